@@ -1,0 +1,28 @@
+include("${PROJECT_SOURCE_DIR}/cmake/Embed.cmake")
+find_package(Threads REQUIRED)
+
+add_library(tensorexpr SHARED)
+add_library(tensorexpr::tensorexpr ALIAS tensorexpr)
+target_include_directories(tensorexpr PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(tensorexpr PRIVATE Threads::Threads m)
+
+# te_folder(<name>) makes the object library te_<name> from the C files of a folder. A folder that needs more says so in
+# a folder.cmake of its own.
+function(te_folder name)
+  file(GLOB sources CONFIGURE_DEPENDS "${name}/*.c")
+  if(NOT sources)
+    return()
+  endif()
+  add_library(te_${name} OBJECT ${sources})
+  set_target_properties(te_${name} PROPERTIES C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(te_${name} PUBLIC . "${PROJECT_SOURCE_DIR}/include")
+  target_compile_definitions(te_${name} PUBLIC _GNU_SOURCE)
+  target_compile_options(te_${name} PRIVATE -fno-semantic-interposition)
+  target_link_libraries(te_${name} PRIVATE te_warnings)
+  target_link_libraries(tensorexpr PRIVATE $<BUILD_INTERFACE:te_${name}>)
+  include("${name}/folder.cmake" OPTIONAL)
+endfunction()
+
+foreach(name base kernel graph ops lower dump cache backend_cpu backend_vk runtime io)
+  te_folder(${name})
+endforeach()

@@ -1,0 +1,68 @@
+#include "base/dtype.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef union {
+    uint8_t u8;
+    int8_t i8;
+    uint16_t u16;
+    uint32_t u32;
+    int32_t i32;
+    uint64_t u64;
+    int64_t i64;
+    float f32;
+    double f64;
+} element;
+
+const char *te_dtype_name(te_dtype type) {
+    static const char *const names[TE_DTYPE_COUNT] = {"bool", "i8", "u8", "i32", "i64", "f16", "bf16", "f32", "f64"};
+    return names[type];
+}
+
+te_dtype te_dtype_promoted(te_dtype a, te_dtype b) {
+    te_dtype low = a < b ? a : b;
+    te_dtype high = a < b ? b : a;
+    bool neither_holds_other = (low == TE_I8 && high == TE_U8) || (low == TE_F16 && high == TE_BF16);
+    return neither_holds_other ? te_dtype_widened(high) : high;
+}
+
+static double f16_real(uint16_t bits) {
+    int exponent = (bits >> 10) & 0x1f;
+    int fraction = bits & 0x3ff;
+    double magnitude = exponent == 0 ? ldexp(fraction, -24) : ldexp(fraction + 0x400, exponent - 25);
+    if (exponent == 0x1f) magnitude = fraction ? (double)NAN : (double)INFINITY;
+    return bits >> 15 ? -magnitude : magnitude;
+}
+
+double te_element_real(te_dtype type, const void *data) {
+    element value = {.u64 = 0};
+    memcpy(&value, data, te_dtype_size(type));
+    switch (type) {
+    case TE_BOOL: return value.u8 != 0;
+    case TE_I8: return value.i8;
+    case TE_U8: return value.u8;
+    case TE_I32: return value.i32;
+    case TE_I64: return (double)value.i64;
+    case TE_F16: return f16_real(value.u16);
+    case TE_BF16: return (double)(element){.u32 = (uint32_t)value.u16 << 16}.f32;
+    case TE_F32: return (double)value.f32;
+    default: return value.f64;
+    }
+}
+
+static int64_t saturated(double value, int64_t low, int64_t high) {
+    if (isnan(value)) return 0;
+    return value <= (double)low ? low : value >= (double)high ? high : (int64_t)value;
+}
+
+uint64_t te_number_word(te_arg number, te_dtype type) {
+    bool real = number.kind == TE_ARG_REAL;
+    switch (type) {
+    case TE_F32: return (element){.f32 = real ? (float)number.real : (float)number.integer}.u32;
+    case TE_F64: return (element){.f64 = real ? number.real : (double)number.integer}.u64;
+    case TE_I32: return (uint32_t)(real ? saturated(number.real, INT32_MIN, INT32_MAX) : number.integer);
+    case TE_I64: return (uint64_t)(real ? saturated(number.real, INT64_MIN, INT64_MAX) : number.integer);
+    default: return real ? number.real != 0 : number.integer != 0;
+    }
+}

@@ -1,0 +1,27 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static _Thread_local char last_message[TE_MESSAGE_BYTES];
+static _Thread_local te_status last_status;
+
+void te_error_set(te_status status, const char *format, ...) {
+    char message[TE_MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    memcpy(last_message, message, strlen(message) + 1);
+    last_status = status;
+}
+
+te_status te_last_status(void) { return last_status; }
+
+const char *te_last_error(void) { return last_message; }
+
+te_status te_blame(const char *name, te_status status) {
+    if (status != TE_OK) te_error_set(status, "%s: %s", name, last_message);
+    return status;
+}

@@ -1,0 +1,30 @@
+// The calling thread's last failure.
+#ifndef TE_BASE_ERROR_H
+#define TE_BASE_ERROR_H
+
+#include <tensorexpr/context.h>
+
+#define TE_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+// Returns from the enclosing function if `call` fails.
+#define TE_TRY(call)                                                                                                   \
+    do {                                                                                                               \
+        te_status try_status = (call);                                                                                 \
+        if (try_status != TE_OK) return try_status;                                                                    \
+    } while (0)
+
+// Longer messages are cut. There is room for the first lines of a compiler's report.
+enum { TE_MESSAGE_BYTES = 2048 };
+
+void te_error_set(te_status status, const char *format, ...) TE_PRINTF(2);
+
+// Sets the message that te_last_error gives, which may itself be an argument, and yields `status`.
+#define te_fail(status, ...) (te_error_set(status, __VA_ARGS__), (status))
+#define te_fail_memory() te_fail(TE_ERR_MEMORY, "out of host memory")
+
+te_status te_last_status(void);
+
+// If `status` is a failure, puts the public function `name` before the message. Returns `status`.
+te_status te_blame(const char *name, te_status status);
+
+#endif

@@ -1,0 +1,89 @@
+// The scalar ops: what an elementwise node, or one instruction of a kernel, computes.
+#ifndef TE_BASE_OP_H
+#define TE_BASE_OP_H
+
+// How an op's operands are typed, and what it gives.
+typedef enum {
+    TE_TYPING_ANY,      // any type, kept
+    TE_TYPING_NUMERIC,  // integers and floats, kept
+    TE_TYPING_FLOAT,    // floats, kept; other operands become f32
+    TE_TYPING_BITS,     // integers and bool, kept
+    TE_TYPING_INTEGER,  // integers, kept
+    TE_TYPING_COMPARE,  // any type, gives bool
+    TE_TYPING_CLASSIFY, // floats, gives bool; other operands become f32
+    TE_TYPING_INTERNAL  // set by the builder
+} te_typing;
+
+// X(enum suffix, name, operands, typing, rough cost in additions, infix spelling in a dump)
+// Kernels compute arithmetic on bool in i32, so of the ops that keep their type only TE_TYPING_BITS and `select` meet
+// bool there. `select` is (condition, a, b). `random` gives 64 bits from an i64 seed and an i64 counter.
+#define TE_OPS(X)                                                                                                      \
+    X(NEG, neg, 1, NUMERIC, 1, "-")                                                                                    \
+    X(ABS, abs, 1, ANY, 1, NULL)                                                                                       \
+    X(SIGN, sign, 1, ANY, 2, NULL)                                                                                     \
+    X(SQUARE, square, 1, ANY, 1, NULL)                                                                                 \
+    X(FLOOR, floor, 1, ANY, 1, NULL)                                                                                   \
+    X(CEIL, ceil, 1, ANY, 1, NULL)                                                                                     \
+    X(ROUND, round, 1, ANY, 1, NULL)                                                                                   \
+    X(RELU, relu, 1, ANY, 1, NULL)                                                                                     \
+    X(NOT, not, 1, BITS, 1, "~")                                                                                       \
+    X(RECIPROCAL, reciprocal, 1, FLOAT, 4, NULL)                                                                       \
+    X(SQRT, sqrt, 1, FLOAT, 6, NULL)                                                                                   \
+    X(RSQRT, rsqrt, 1, FLOAT, 10, NULL)                                                                                \
+    X(EXP, exp, 1, FLOAT, 14, NULL)                                                                                    \
+    X(EXPM1, expm1, 1, FLOAT, 18, NULL)                                                                                \
+    X(LOG, log, 1, FLOAT, 20, NULL)                                                                                    \
+    X(LOG1P, log1p, 1, FLOAT, 24, NULL)                                                                                \
+    X(SIN, sin, 1, FLOAT, 30, NULL)                                                                                    \
+    X(COS, cos, 1, FLOAT, 30, NULL)                                                                                    \
+    X(TANH, tanh, 1, FLOAT, 20, NULL)                                                                                  \
+    X(ERF, erf, 1, FLOAT, 24, NULL)                                                                                    \
+    X(SIGMOID, sigmoid, 1, FLOAT, 20, NULL)                                                                            \
+    X(GELU, gelu, 1, FLOAT, 30, NULL)                                                                                  \
+    X(GELU_TANH, gelu_tanh, 1, FLOAT, 26, NULL)                                                                        \
+    X(SILU, silu, 1, FLOAT, 22, NULL)                                                                                  \
+    X(SOFTPLUS, softplus, 1, FLOAT, 36, NULL)                                                                          \
+    X(ISNAN, isnan, 1, CLASSIFY, 1, NULL)                                                                              \
+    X(ISINF, isinf, 1, CLASSIFY, 1, NULL)                                                                              \
+    X(ADD, add, 2, ANY, 1, "+")                                                                                        \
+    X(SUB, sub, 2, NUMERIC, 1, "-")                                                                                    \
+    X(MUL, mul, 2, ANY, 1, "*")                                                                                        \
+    X(DIV, div, 2, FLOAT, 4, "/")                                                                                      \
+    X(FLOOR_DIV, floor_div, 2, NUMERIC, 24, "//")                                                                      \
+    X(MOD, mod, 2, NUMERIC, 24, "%")                                                                                   \
+    X(POW, pow, 2, NUMERIC, 48, NULL)                                                                                  \
+    X(MAXIMUM, maximum, 2, ANY, 1, NULL)                                                                               \
+    X(MINIMUM, minimum, 2, ANY, 1, NULL)                                                                               \
+    X(ATAN2, atan2, 2, FLOAT, 32, NULL)                                                                                \
+    X(EQ, eq, 2, COMPARE, 1, "==")                                                                                     \
+    X(NE, ne, 2, COMPARE, 1, "!=")                                                                                     \
+    X(LT, lt, 2, COMPARE, 1, "<")                                                                                      \
+    X(LE, le, 2, COMPARE, 1, "<=")                                                                                     \
+    X(GT, gt, 2, COMPARE, 1, ">")                                                                                      \
+    X(GE, ge, 2, COMPARE, 1, ">=")                                                                                     \
+    X(AND, and, 2, BITS, 1, "&")                                                                                       \
+    X(OR, or, 2, BITS, 1, "|")                                                                                         \
+    X(XOR, xor, 2, BITS, 1, "^")                                                                                       \
+    X(SHIFT_LEFT, shift_left, 2, INTEGER, 1, "<<")                                                                     \
+    X(SHIFT_RIGHT, shift_right, 2, INTEGER, 1, ">>")                                                                   \
+    X(SELECT, select, 3, INTERNAL, 1, NULL)                                                                            \
+    X(CAST, cast, 1, INTERNAL, 1, NULL)                                                                                \
+    X(RANDOM, random, 2, INTERNAL, 48, NULL)
+
+typedef enum {
+#define TE_OP_ENUMERATOR(suffix, ...) TE_OP_##suffix,
+    TE_OPS(TE_OP_ENUMERATOR)
+#undef TE_OP_ENUMERATOR
+} te_op;
+
+typedef struct {
+    const char *name;
+    const char *infix;
+    int arity;
+    te_typing typing;
+    int cost;
+} te_op_info;
+
+extern const te_op_info te_ops[];
+
+#endif

@@ -1,0 +1,35 @@
+// A growing string of text or bytes, empty when zeroed.
+// Running out of memory sets `failed` and makes later appends do nothing, so a writer checks once, at the end.
+#ifndef TE_BASE_TEXT_H
+#define TE_BASE_TEXT_H
+
+#include "base/error.h"
+
+#include <stdbool.h>
+
+typedef struct {
+    char *data; // NUL-terminated once anything has been appended
+    size_t length, capacity;
+    int depth; // indentation of the next te_text_line
+    bool failed;
+} te_text;
+
+void te_text_append(te_text *text, const void *bytes, size_t count);
+
+// As printf. Do not format reals with it, for they would follow the host's locale: use te_text_real.
+void te_text_print(te_text *text, const char *format, ...) TE_PRINTF(2);
+
+// Prints one indented line of code. A line that ends in '{' indents those after it, and one that starts with '}' ends
+// that.
+void te_text_line(te_text *text, const char *format, ...) TE_PRINTF(2);
+
+// Prints `value` by the printf conversion 'e', 'f' or 'g', with a decimal point in any locale.
+void te_text_real(te_text *text, double value, char conversion, int precision);
+
+// The text so far, never NULL.
+const char *te_text_string(const te_text *text);
+
+te_status te_text_status(const te_text *text);
+void te_text_free(te_text *text);
+
+#endif

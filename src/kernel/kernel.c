@@ -1,0 +1,49 @@
+#include "kernel/kernel.h"
+
+bool te_instr_spans_loop(const te_instr *instr) {
+    return instr->kind == TE_INSTR_REDUCE || instr->kind == TE_INSTR_DOT || instr->kind == TE_INSTR_SCAN ||
+           instr->kind == TE_INSTR_SORT;
+}
+
+bool te_instr_touches_memory(const te_instr *instr) {
+    return instr->kind == TE_INSTR_LOAD || instr->kind == TE_INSTR_STORE || instr->kind == TE_INSTR_SCATTER;
+}
+
+bool te_instr_has_access(const te_instr *instr) {
+    return te_instr_touches_memory(instr) || instr->kind == TE_INSTR_POSITION || instr->kind == TE_INSTR_INSIDE;
+}
+
+int te_kernel_find(const te_kernel *kernel, te_instr_kind kind) {
+    for (int i = 0; i < kernel->instr_count; i++)
+        if (kernel->instrs[i].kind == kind) return i;
+    return -1;
+}
+
+void te_kernel_mark_cone(const te_kernel *kernel, const bool *known, bool *needed) {
+    for (int i = kernel->instr_count - 1; i >= 0; i--) {
+        const te_instr *instr = &kernel->instrs[i];
+        if (!needed[i] || te_instr_spans_loop(instr) || (known && known[i])) continue;
+        for (int a = 0; a < TE_MAX_ARGS; a++)
+            if (instr->arg[a] != TE_NO_ARG) needed[instr->arg[a]] = true;
+    }
+}
+
+bool te_kernel_uses_type(const te_kernel *kernel, te_dtype type) {
+    for (int i = 0; i < kernel->instr_count; i++)
+        if (kernel->instrs[i].type == type) return true;
+    return false;
+}
+
+int te_kernel_cost(const te_kernel *kernel, unsigned loops) {
+    int cost = 0;
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const te_instr *instr = &kernel->instrs[i];
+        if (instr->varies & loops) cost += instr->kind == TE_INSTR_OP ? te_ops[instr->op].cost : 1;
+    }
+    return cost;
+}
+
+const char *te_kernel_kind_name(te_kernel_kind kind) {
+    static const char *const names[] = {"map", "reduce", "contract", "scan", "sort", "scatter"};
+    return names[kind];
+}
