@@ -1,0 +1,22 @@
+add_library(test_support STATIC expect.c main.c process.c runner.c tensors.c)
+target_include_directories(test_support PUBLIC ..)
+target_include_directories(test_support SYSTEM PUBLIC ${CHECK_INCLUDE_DIRS})
+target_compile_definitions(test_support PUBLIC _GNU_SOURCE)
+target_link_libraries(test_support PUBLIC tensorexpr te_warnings)
+
+# Static where possible, so that the programs also run on a machine without Check.
+foreach(name IN LISTS CHECK_LIBRARIES)
+  if(name MATCHES "check|subunit")
+    find_library(TE_LIBRARY_${name} NAMES lib${name}.a ${name} HINTS ${CHECK_LIBRARY_DIRS} REQUIRED)
+    target_link_libraries(test_support PUBLIC ${TE_LIBRARY_${name}})
+  endif()
+endforeach()
+target_link_libraries(test_support PUBLIC Threads::Threads m)
+
+if(vulkan IN_LIST TE_TEST_DEVICES)
+  find_package(Vulkan REQUIRED)
+  add_executable(hazard hazard.c)
+  target_link_libraries(hazard PRIVATE Vulkan::Vulkan te_warnings)
+  te_test(validation_catches_a_hazard COMMAND hazard DEVICES vulkan)
+  set_tests_properties(validation_catches_a_hazard.vulkan PROPERTIES WILL_FAIL ON)
+endif()

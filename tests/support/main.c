@@ -1,0 +1,6 @@
+// Alone in its file, so that the linker leaves it out of a program that has a main of its own.
+#include "support/runner.h"
+
+#include <errno.h>
+
+int main(void) { return run_tests(program_invocation_short_name); }

@@ -1,0 +1,46 @@
+// Declaring tests, and the context that they run in.
+//
+// The tests of a program share one process and one context, because opening Vulkan is slow. CK_RUN_CASE=<name> runs one
+// test, and CK_FORK=yes gives each its own process.
+#ifndef TESTS_SUPPORT_RUNNER_H
+#define TESTS_SUPPORT_RUNNER_H
+
+#include <check.h>
+#include <stdbool.h>
+#include <tensorexpr/tensorexpr.h>
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+// On the device that TE_DEVICE names. Each test runs in a scope of its own.
+extern te_context *ctx;
+
+// TEST(name) { ... } defines and registers a test. TEST_EACH runs it for `_i` from 0 up to `count`, and TEST_TABLE for
+// each index of an array. A TEST_CHILD runs only when run_child names it.
+#define TEST(name) TEST_DEFINE(name, 1, false)
+#define TEST_EACH(name, count) TEST_DEFINE(name, count, false)
+#define TEST_TABLE(name, table) TEST_DEFINE(name, COUNT(table), false)
+#define TEST_CHILD(name) TEST_DEFINE(name, 1, true)
+#define TEST_DEFINE(name, count, is_child)                                                                             \
+    static void name(int _i);                                                                                          \
+    __attribute__((constructor)) static void register_##name(void) {                                                   \
+        static const TTest test = {#name, name, __FILE__, __LINE__};                                                   \
+        register_test(&test, (int)(count), is_child);                                                                  \
+    }                                                                                                                  \
+    static void name(int _i __attribute__((unused)))
+
+void register_test(const TTest *test, int count, bool is_child);
+int run_tests(const char *suite_name);
+
+// Replaces `ctx` by a new context, whose statistics start at zero.
+void reopen(void);
+
+bool on_cpu(void);
+
+// Calls `action(argument)` when the test ends, last first.
+void defer(void (*action)(void *), void *argument);
+
+// Zeroed memory, and formatted text, that last until the test ends.
+void *scratch(size_t bytes);
+__attribute__((format(printf, 1, 2))) char *text(const char *format, ...);
+
+#endif
