@@ -113,15 +113,17 @@ def gelu_fit() -> Fit:
     """Left of -1 it is the absolute error of gelu that counts. Left of the interval the fit falls ever faster."""
 
     def weight(x: Real) -> Real:
-        return mp.ln2 * (1 if x > -1 else -x * mp.ncdf(x) / mp.ncdf(-1))
+        return mp.ln2 * x * (1 if x > -1 else -x * mp.ncdf(x) / mp.ncdf(-1))
 
-    meaning = "log2 of the normal distribution function"
-    return Fit("gelu", meaning, {"f32": 8}, mp.mpf(-6), mp.mpf(0), lambda x: mp.log(mp.ncdf(x), 2), weight, at_zero=-1)
+    def target(x: Real) -> Real:
+        return mp.log(2 * mp.ncdf(x), 2) / x
+
+    return Fit("gelu", "log2(2 P(Z < x)) / x", {"f32": 7}, mp.mpf(-6), mp.mpf(0), target, weight)
 
 
 def gelu_floor() -> Real:
     coefficients, _ = solve(gelu_fit(), "f32")
-    return mp.findroot(lambda x: mp.polyval(coefficients[::-1], x) + BIAS["f32"] + LIFT, -12)
+    return mp.findroot(lambda x: x * mp.polyval(coefficients[::-1], x) + BIAS["f32"] + LIFT, -12)
 
 
 def scaled_tail(t: Real) -> Real:
