@@ -8,13 +8,7 @@ enum { NAME_SIZE = 96, MAX_OPERANDS = 3 };
 const char *te_source_type(te_dtype type) { return type == TE_BOOL ? "b32" : te_dtype_name(te_dtype_widened(type)); }
 
 static void print_constant(te_text *out, te_dtype type, int value) {
-    switch (te_dtype_widened(type)) {
-    case TE_BOOL: te_text_print(out, "splat_b32(%d)", value != 0); break;
-    case TE_I64: te_text_print(out, "splat_i64(I64(%d))", value); break;
-    case TE_F32: te_text_print(out, "splat_f32(%d.0f)", value); break;
-    case TE_F64: te_text_print(out, "splat_f64(F64(%d.0))", value); break;
-    default: te_text_print(out, "splat_i32(%d)", value); break;
-    }
+    te_text_print(out, "splat_%s(%d)", te_source_type(type), type == TE_BOOL ? value != 0 : value);
 }
 
 static void print_cast(te_text *out, te_dtype to, te_dtype from, const char *operand) {

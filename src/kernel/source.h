@@ -6,7 +6,9 @@
 //     b32 i32 u32 i64 u64 f32 f64   the types; b32 is bool, as a lane mask in C
 //     fn                            what precedes a function's definition
 //     let                           what precedes a variable's; in GLSL `precise`, which forbids contraction to FMA
-//     F64(1.5) I64(1) U64(1)        64-bit literals; the others are written 1.5f, 1 and 1u
+//
+// Literals are written 1, 1u, 1L, 1UL and 1.5f, and convert to any type that holds them. The two languages share no
+// spelling of an f64 literal, so one that f32 cannot hold is made from its bits.
 //
 // The operators + - * on numbers, / on floats, and & | ^ ~ << >> on integers (counts below the width) work on two
 // values of one type, or a value and a literal. Signed integers wrap. All else is a function named <op>_<type>, which
@@ -20,7 +22,7 @@
 //     fma_T sqrt_T floor_T                    f32 and f64; `fma` may round twice, and `sqrt` be a few ulps off
 //     bits_of_f32 f32_of_bits                 to and from u32
 //     bits_of_f64 f64_of_bits                 to and from u64
-//     convert_<to>_<from>                     as a C cast of a value in range, among the six numeric types
+//     convert_<to>_<from>                     as a C cast among the six numeric types; integers wrap
 //     quotient_u32 quotient_u64               for a divisor that is not 0
 //
 // A library is text: definitions separated by blank lines. Each is a function or a function-like macro, after any

@@ -4,6 +4,7 @@ Each polynomial is a weighted minimax fit. In f32, on an interval that ends at 0
 time, and the rest fitted again.
 """
 
+import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,7 +46,12 @@ def literal(value: Real, dtype: str) -> str:
     if dtype == "f32":
         text = f"{float(rounded(value, 24)):.9g}"
         return f"splat_f32({text}f)" if "." in text or "e" in text else f"splat_f32({text}.0f)"
-    return f"splat_f64(F64({float(value)!r}))"
+    return f"pattern_f64(0x{struct.pack('>d', float(value)).hex()}UL)"
+
+
+def remark(value: Real, dtype: str) -> str:
+    """Spells out an f64, whose literal is its bits."""
+    return f" // {float(value)!r}" if dtype == "f64" else ""
 
 
 def extrema(errors: list[Real], count: int) -> list[int]:
@@ -92,13 +98,13 @@ def solve(fit: Fit, dtype: str) -> tuple[list[Real], Real]:
 def polynomial(fit: Fit, dtype: str) -> str:
     coefficients, error = solve(fit, dtype)
     factor, parameter = ("factor * ", f", {dtype} factor") if fit.scaled else ("", "")
-    first, *others = (factor + literal(c, dtype) for c in reversed(coefficients))
+    first, *others = reversed(coefficients)
     interval = f"[{float(fit.low):.4g}, {float(fit.high):.4g}]"
     lines = [
         f"// {fit.meaning} on {interval}, with a weighted error of {float(error):.1e}.",
         f"fn {dtype} {fit.name}_polynomial_{dtype}({dtype} x{parameter}) {{",
-        f"    let {dtype} p = {first};",
-        *(f"    p = fma_{dtype}(p, x, {c});" for c in others),
+        f"    let {dtype} p = {factor}{literal(first, dtype)};{remark(first, dtype)}",
+        *(f"    p = fma_{dtype}(p, x, {factor}{literal(c, dtype)});{remark(c, dtype)}" for c in others),
         "    return p;",
         "}",
     ]
@@ -201,20 +207,21 @@ def turn_words(dtype: str, count: int) -> str:
     lines = [
         "// Word `index` of 1 / 2pi in base 2^64. Word 0 is the integer part.",
         f"fn u64 turn_word_{dtype}(u64 index) {{",
-        "    let u64 word = splat_u64(U64(0));",
+        "    let u64 word = splat_u64(0UL);",
     ]
     for index in range(1, count + 1):
         with mp.workprec(64 * count + 128):
             word = int(mp.ldexp(1 / (2 * mp.pi), 64 * index)) % 2**64
-        found = f"eq_u64(index, splat_u64(U64({index})))"
-        lines.append(f"    word = select_u64({found}, splat_u64(U64({word:#018x})), word);")
+        found = f"eq_u64(index, splat_u64({index}UL))"
+        lines.append(f"    word = select_u64({found}, splat_u64({word:#018x}UL), word);")
     return "\n".join([*lines, "    return word;", "}"])
 
 
 def main() -> None:
     blocks = ["// Written by fit.py."]
     for dtype, words in (("f32", 4), ("f64", 19)):
-        blocks += [f"fn {dtype} {k}_{dtype}() {{ return {literal(v, dtype)}; }}" for k, v in constants(dtype).items()]
+        for name, value in constants(dtype).items():
+            blocks.append(f"fn {dtype} {name}_{dtype}() {{ return {literal(value, dtype)}; }}{remark(value, dtype)}")
         blocks += [polynomial(fit, dtype) for fit in fits() if dtype in fit.degrees]
         blocks.append(turn_words(dtype, words))
     Path(__file__).with_name("constants.txt").write_text("\n\n".join(blocks) + "\n")
