@@ -19,7 +19,7 @@ enum { TE_MESSAGE_BYTES = 2048 };
 void te_error_set(te_status status, const char *format, ...) TE_PRINTF(2);
 
 // Sets the message that te_last_error gives, which may itself be an argument, and yields `status`.
-#define te_fail(status, ...) (te_error_set(status, __VA_ARGS__), (status))
+#define te_fail(status, ...) (te_error_set(status, __VA_ARGS__), (te_status)(status))
 #define te_fail_memory() te_fail(TE_ERR_MEMORY, "out of host memory")
 
 te_status te_last_status(void);

@@ -17,7 +17,7 @@ typedef enum {
 // X(enum suffix, name, operands, typing, rough cost in additions, infix spelling in a dump)
 // Kernels compute arithmetic on bool in i32, so of the ops that keep their type only TE_TYPING_BITS and `select` meet
 // bool there. `select` is (condition, a, b). `random` gives 64 bits from an i64 seed and an i64 counter.
-#define TE_OPS(X)                                                                                                      \
+#define TE_PUBLIC_OPS(X)                                                                                               \
     X(NEG, neg, 1, NUMERIC, 1, "-")                                                                                    \
     X(ABS, abs, 1, ANY, 1, NULL)                                                                                       \
     X(SIGN, sign, 1, ANY, 2, NULL)                                                                                     \
@@ -65,7 +65,9 @@ typedef enum {
     X(OR, or, 2, BITS, 1, "|")                                                                                         \
     X(XOR, xor, 2, BITS, 1, "^")                                                                                       \
     X(SHIFT_LEFT, shift_left, 2, INTEGER, 1, "<<")                                                                     \
-    X(SHIFT_RIGHT, shift_right, 2, INTEGER, 1, ">>")                                                                   \
+    X(SHIFT_RIGHT, shift_right, 2, INTEGER, 1, ">>")
+#define TE_OPS(X)                                                                                                      \
+    TE_PUBLIC_OPS(X)                                                                                                   \
     X(SELECT, select, 3, INTERNAL, 1, NULL)                                                                            \
     X(CAST, cast, 1, INTERNAL, 1, NULL)                                                                                \
     X(RANDOM, random, 2, INTERNAL, 48, NULL)
