@@ -6,6 +6,14 @@ add_library(tensorexpr::tensorexpr ALIAS tensorexpr)
 target_include_directories(tensorexpr PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(tensorexpr PRIVATE Threads::Threads m)
 
+# The version script also hides whatever is linked in statically, such as glslang.
+set(exports "${PROJECT_SOURCE_DIR}/cmake/exports.map")
+target_link_options(tensorexpr PRIVATE "LINKER:--version-script=${exports}")
+set_target_properties(tensorexpr PROPERTIES
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}
+  LINK_DEPENDS "${exports}")
+
 # te_folder(<name>) makes the object library te_<name> from the C files of a folder. A folder that needs more says so in
 # a folder.cmake of its own.
 function(te_folder name)
@@ -23,6 +31,6 @@ function(te_folder name)
   include("${name}/folder.cmake" OPTIONAL)
 endfunction()
 
-foreach(name base kernel graph ops lower dump cache backend_cpu backend_vk runtime io)
+foreach(name base kernel graph ops lower dump cache backend_cpu backend_vk runtime io train)
   te_folder(${name})
 endforeach()
