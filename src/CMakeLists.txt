@@ -1,4 +1,5 @@
 include("${PROJECT_SOURCE_DIR}/cmake/Embed.cmake")
+include("${PROJECT_SOURCE_DIR}/cmake/Vulkan.cmake")
 find_package(Threads REQUIRED)
 
 add_library(tensorexpr SHARED)
@@ -18,7 +19,7 @@ set_target_properties(tensorexpr PROPERTIES
 # a folder.cmake of its own.
 function(te_folder name)
   file(GLOB sources CONFIGURE_DEPENDS "${name}/*.c")
-  if(NOT sources)
+  if(NOT sources OR (name STREQUAL backend_vk AND NOT TE_HAVE_VULKAN))
     return()
   endif()
   add_library(te_${name} OBJECT ${sources})
@@ -34,3 +35,11 @@ endfunction()
 foreach(name base kernel graph ops lower dump cache backend_cpu backend_vk runtime io train)
   te_folder(${name})
 endforeach()
+
+if(TARGET te_backend_vk)
+  target_link_libraries(te_backend_vk PRIVATE te_vulkan_sdk)
+  target_link_libraries(tensorexpr PRIVATE te_vulkan_sdk)
+  if(TARGET te_runtime)
+    target_compile_definitions(te_runtime PRIVATE TE_HAVE_VULKAN)
+  endif()
+endif()
