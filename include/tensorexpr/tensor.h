@@ -39,6 +39,10 @@ TE_API te_dtype te_dtype_of(const te_tensor *t);
 // TE_OK, or the status of an error tensor, whose message te_last_error then gives. Runs nothing.
 TE_API te_status te_check(const te_tensor *t);
 
+// An error tensor with a copy of `message`, for a function of your own to fail as the ops do. If `ctx` is NULL, no
+// scope owns it and it lasts as long as the process.
+TE_API te_tensor *te_error(te_context *ctx, te_status status, const char *message);
+
 // Evaluates `t`, waits for the device and copies it out. `bytes` must be its exact size.
 TE_API te_status te_read(te_tensor *t, void *out, size_t bytes);
 

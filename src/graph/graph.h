@@ -66,7 +66,7 @@ te_tensor *te_tensor_new(te_node *node, te_tensor *base);
 // Makes an error tensor of the last error.
 te_tensor *te_tensor_failed(te_graph *graph);
 
-// An error tensor that belongs to no context and lives for ever. Both strings must be literals.
+// An error tensor that belongs to no context and lives for ever.
 te_tensor *te_tensor_orphan(te_status status, const char *function, const char *cause);
 
 static inline te_tensor *te_tensor_retain(te_tensor *tensor) {

@@ -48,25 +48,38 @@ te_tensor *te_tensor_failed(te_graph *graph) {
 
 typedef struct orphan {
     te_tensor tensor;
-    const char *function, *cause;
     struct orphan *next;
     char message[];
 } orphan;
 
-te_tensor *te_tensor_orphan(te_status status, const char *function, const char *cause) {
+// Equal errors share one tensor, so that a loop that keeps failing does not grow.
+static te_tensor *orphan_of(te_status status, const char *message) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static orphan *orphans;
     pthread_mutex_lock(&lock);
     orphan *found = orphans;
-    while (found && (found->function != function || found->cause != cause)) found = found->next;
-    size_t bytes = strlen(function) + strlen(cause) + sizeof ": ";
+    while (found && (found->tensor.status != status || strcmp(found->message, message) != 0)) found = found->next;
+    size_t bytes = strlen(message) + 1;
     if (!found && (found = te_malloc(sizeof *found + bytes))) {
-        *found = (orphan){{.status = status, .message = found->message}, function, cause, orphans};
-        (void)snprintf(found->message, bytes, "%s: %s", function, cause);
+        *found = (orphan){{.status = status, .message = found->message}, orphans};
+        memcpy(found->message, message, bytes);
         orphans = found;
     }
     pthread_mutex_unlock(&lock);
     return found ? &found->tensor : &out_of_memory;
+}
+
+te_tensor *te_tensor_orphan(te_status status, const char *function, const char *cause) {
+    char message[TE_MESSAGE_BYTES];
+    (void)snprintf(message, sizeof message, "%s: %s", function, cause);
+    return orphan_of(status, message);
+}
+
+te_tensor *te_error(te_context *ctx, te_status status, const char *message) {
+    if (!message || status <= TE_OK || status > TE_ERR_UNSUPPORTED)
+        return te_tensor_orphan(TE_ERR_ARGUMENT, __func__, "the status is no failure, or the message is NULL");
+    te_error_set(status, "%s", message);
+    return ctx ? te_tensor_failed(te_graph_of(ctx)) : orphan_of(status, te_last_error());
 }
 
 void te_tensor_release(te_tensor *tensor) {
