@@ -1,0 +1,42 @@
+find_package(OpenMP REQUIRED COMPONENTS C)
+
+# What te-bench and the peers in C++ share: the workloads, their data and the protocol of compare.py.
+file(GLOB workloads CONFIGURE_DEPENDS workloads/*.c)
+add_library(bench_problems STATIC problem.c subject.c ${workloads})
+target_include_directories(bench_problems PUBLIC .)
+target_compile_definitions(bench_problems PUBLIC _GNU_SOURCE)
+target_link_libraries(bench_problems PUBLIC tensorexpr::tensorexpr te_warnings OpenMP::OpenMP_C m)
+
+add_executable(te-bench main.c ours.c ceiling.c timing.c report.c)
+target_link_libraries(te-bench PRIVATE bench_problems)
+set_source_files_properties(ceiling.c PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
+
+# `cmake --install <build> --component bench --prefix <folder>` makes a folder that runs on another machine.
+set_target_properties(te-bench PROPERTIES INSTALL_RPATH "$ORIGIN")
+install(TARGETS te-bench tensorexpr DESTINATION . COMPONENT bench EXCLUDE_FROM_ALL)
+install(DIRECTORY ./ DESTINATION . COMPONENT bench EXCLUDE_FROM_ALL USE_SOURCE_PERMISSIONS
+        FILES_MATCHING PATTERN "*.py" PATTERN workloads EXCLUDE PATTERN __pycache__ EXCLUDE)
+
+# bench_peer(<name> <pkg-config module>) declares te-bench-<name>, which is built only when asked for by name.
+function(bench_peer name module)
+  pkg_check_modules(${name} QUIET IMPORTED_TARGET ${module})
+  if(NOT ${name}_FOUND)
+    return()
+  endif()
+  add_executable(te-bench-${name} EXCLUDE_FROM_ALL peers/native.c peers/${name}.cpp)
+  target_compile_features(te-bench-${name} PRIVATE cxx_std_17)
+  target_compile_options(te-bench-${name} PRIVATE -O3 -march=native)
+  # GCC 12 warns about its own AVX-512 intrinsics.
+  target_compile_options(te-bench-${name} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)
+  target_link_libraries(te-bench-${name} PRIVATE bench_problems PkgConfig::${name} OpenMP::OpenMP_CXX)
+endfunction()
+
+include(CheckLanguage)
+check_language(CXX)
+find_package(PkgConfig)
+if(CMAKE_CXX_COMPILER AND PKG_CONFIG_FOUND)
+  enable_language(CXX)
+  find_package(OpenMP REQUIRED COMPONENTS CXX)
+  bench_peer(eigen eigen3)
+  bench_peer(openblas openblas)
+endif()

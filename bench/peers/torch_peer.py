@@ -1,0 +1,195 @@
+"""PyTorch with its built-in layers and fused optimizer: eager, compiled, and compiled inside a CUDA graph."""
+
+from functools import partial
+from typing import Any
+
+import torch
+from torch._inductor.cpu_vec_isa import pick_vec_isa
+from torch.nn import functional
+
+from peers import formulas as f
+from peers.peer import Array, Formula, Input, Step, UnsupportedError
+
+
+def adamw(*arrays: Array) -> list[Array]:
+    """The form that torch.compile turns into few kernels, as it does torch.optim.AdamW."""
+    weights, firsts, seconds, gradients = f.adamw_groups(arrays)
+    torch._foreach_lerp_(firsts, gradients, 1 - f.BETA1)
+    torch._foreach_mul_(seconds, f.BETA2)
+    torch._foreach_addcmul_(seconds, gradients, gradients, 1 - f.BETA2)
+    roots = torch._foreach_add(torch._foreach_sqrt(torch._foreach_mul(seconds, f.UNBIAS)), f.ADAM_EPSILON)
+    torch._foreach_mul_(weights, 1 - f.RATE * f.DECAY)
+    torch._foreach_addcdiv_(weights, firsts, roots, -f.STEP_SIZE)
+    return weights + firsts + seconds
+
+
+def fused_adamw(arrays: list[Array]) -> Step:
+    """The kernel of torch.optim.AdamW(fused=True), without the optimizer's bookkeeping."""
+    weights, firsts, seconds, gradients = f.adamw_groups(arrays)
+    steps = [torch.tensor(float(f.STEP), device=w.device) for w in weights]
+    overwritten = weights + firsts + seconds
+
+    def step() -> list[Array]:
+        torch._fused_adamw_(
+            weights, gradients, firsts, seconds, [], steps,
+            lr=f.RATE, beta1=f.BETA1, beta2=f.BETA2, weight_decay=f.DECAY, eps=f.ADAM_EPSILON,
+            amsgrad=False, maximize=False,
+        )  # fmt: skip
+        return overwritten
+
+    return step
+
+
+def transfer(target: Array, source: Array) -> list[Array]:
+    return [target.copy_(source)]
+
+
+def five_ops(a: Array, b: Array, c: Array) -> Array:
+    return torch.relu((a * b + c) * 0.5 - a)
+
+
+def triad(a: Array, b: Array) -> Array:
+    return torch.add(a, b, alpha=3)
+
+
+def bias_gelu(x: Array, bias: Array) -> Array:
+    return functional.gelu(x + bias, approximate="tanh")
+
+
+def swiglu(gate: Array, x: Array) -> Array:
+    return functional.silu(gate).mul_(x)
+
+
+def gather(table: Array, index: Array, values: Array) -> Array:
+    return torch.add(values, table.index_select(0, index), alpha=8)
+
+
+def scatter_add(table: Array, index: Array, values: Array) -> Array:
+    return table.index_add(0, index, values)
+
+
+def softmax(x: Array) -> Array:
+    return torch.softmax(x, -1)
+
+
+def layer_norm(x: Array, gain: Array, bias: Array) -> Array:
+    return functional.layer_norm(x, gain.shape, gain, bias, f.EPSILON)
+
+
+def standardize(x: Array) -> Array:
+    return functional.batch_norm(x, None, None, training=True, eps=f.EPSILON)
+
+
+def rms_norm(x: Array, gain: Array) -> Array:
+    return functional.rms_norm(x, gain.shape, gain, f.EPSILON)
+
+
+def cross_entropy(x: Array, label: Array) -> Array:
+    return functional.cross_entropy(x, label[:, 0], reduction="none")
+
+
+def squared_error(a: Array, b: Array) -> Array:
+    return functional.mse_loss(a, b)
+
+
+def nearest_by_cdist(points: Array, centres: Array) -> Array:
+    return torch.cdist(points, centres).amin(-1).square()
+
+
+def max_pool(x: Array) -> Array:
+    return functional.max_pool2d(x, 3, 2)
+
+
+def cross_map(x: Array) -> Array:
+    squares = functional.pad(x * x, (0, 0, 2, 2))
+    energy = squares[:, :-4] + squares[:, 1:-3] + squares[:, 2:-2] + squares[:, 3:-1] + squares[:, 4:]
+    return x * (2 + 0.2 * energy) ** -0.75
+
+
+def matmul(a: Array, b: Array) -> Array:
+    if b.shape[-1] == 1:
+        return torch.mv(a, b[:, 0])
+    return torch.mv(b.T, a[0]) if a.shape[-2] == 1 else a @ b
+
+
+def matmul_bias_relu(a: Array, b: Array, bias: Array) -> Array:
+    return torch._addmm_activation(bias, a, b)
+
+
+def conv_relu(x: Array, filters: Array) -> Array:
+    return functional.conv2d(x, filters).relu_()
+
+
+class Eager:
+    """Implements Peer."""
+
+    def __init__(self, device: str) -> None:
+        self.device = device
+        torch.set_grad_enabled(False)
+        torch.backends.cudnn.allow_tf32 = False
+        torch.backends.cudnn.benchmark = True
+        torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
+        torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
+
+    def describe(self) -> str:
+        if self.device == "cuda":
+            return f"PyTorch {torch.__version__}, {torch.cuda.get_device_name()}"
+        capability = torch.backends.cpu.get_cpu_capability()
+        return f"PyTorch {torch.__version__}, {capability}, {torch.get_num_threads()} threads"
+
+    def upload(self, inputs: list[Input]) -> list[Array]:
+        return [
+            torch.from_numpy(x.values).to("cpu" if x.on_host else self.device, getattr(torch, x.type), copy=True)
+            for x in inputs
+        ]
+
+    def prepare(self, formula: str, inputs: list[Input], overwrites: list[int]) -> Step:
+        if formula == "adamw":
+            return fused_adamw(self.upload(inputs))
+        function = nearest_by_cdist if formula == "nearest" else f.find(formula, globals(), torch)
+        return partial(function, *self.upload(inputs))
+
+    def wait(self, result: Any) -> None:
+        if self.device == "cuda":
+            torch.cuda.synchronize()
+
+    def pick(self, array: Array, indices: list[int]) -> list[float]:
+        return [float(x) for x in array.flatten()[indices].cpu()]
+
+
+class Compiled(Eager):
+    """torch.compile, specialised to each problem's sizes."""
+
+    def describe(self) -> str:
+        if self.device == "cuda":
+            return super().describe()
+        if not pick_vec_isa():
+            raise RuntimeError("torch.compile would emit scalar code here, which is no fair peer")
+        return f"{super().describe()}, generating {pick_vec_isa()}"
+
+    def compile(self, formula: str) -> Formula:
+        if formula == "transfer":
+            raise UnsupportedError
+        torch.compiler.reset()
+        return torch.compile(f.find(formula, globals(), torch), dynamic=False, fullgraph=True)
+
+    def prepare(self, formula: str, inputs: list[Input], overwrites: list[int]) -> Step:
+        return partial(self.compile(formula), *self.upload(inputs))
+
+
+class Graphed(Compiled):
+    """The compiled step replayed as a CUDA graph."""
+
+    def prepare(self, formula: str, inputs: list[Input], overwrites: list[int]) -> Step:
+        function, arrays = self.compile(formula), self.upload(inputs)
+        function(*self.upload(inputs))  # compiles, which a capture cannot, and leaves `arrays` as they are
+        torch.cuda.synchronize()
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            result = function(*arrays)
+
+        def step(_alive: list[Array] = arrays) -> Any:
+            graph.replay()
+            return result
+
+        return step

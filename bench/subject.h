@@ -1,0 +1,23 @@
+// Something that can be timed on a problem: this library, or a peer in C++.
+#ifndef BENCH_SUBJECT_H
+#define BENCH_SUBJECT_H
+
+#include "problem.h"
+
+// A function returns NULL, or what went wrong.
+typedef struct {
+    const char *(*load)(const bench_problem *p); // makes the inputs, runs one step and checks its result
+    const char *(*run)(int64_t steps);           // returns when the device has finished
+    void (*unload)(void);                        // frees what is loaded, if anything
+} bench_subject;
+
+// What `load` returns for a problem that the subject has no way to compute.
+extern const char bench_unsupported[];
+
+double bench_now(void);
+
+// Answers compare.py, a line for a line, until standard input ends. It starts with the line `description`.
+// The requests are `load PROBLEM` and `run STEPS`, and the answers `ok SECONDS`, `skip` and `fail REASON`.
+void bench_serve(const bench_subject *subject, const char *description);
+
+#endif
