@@ -1,0 +1,10 @@
+# The examples and the benchmark check their own results.
+if(TE_BUILD_EXAMPLES)
+  te_test(example_classifier COMMAND classifier --epochs 2 DEVICES cpu)
+  te_test(example_cross_map COMMAND cross_map)
+  te_test(example_jacobi COMMAND jacobi DEVICES cpu)
+  te_test(example_kmeans COMMAND kmeans)
+endif()
+if(TE_BUILD_BENCH)
+  te_test(bench_results COMMAND te-bench --check --no-eager --sizes cache)
+endif()
