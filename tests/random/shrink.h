@@ -1,0 +1,12 @@
+// Makes a failing program as small as it can while it still fails.
+#ifndef RANDOM_SHRINK_H
+#define RANDOM_SHRINK_H
+
+#include "program.h"
+
+typedef bool failure_test(const program *candidate, void *data);
+
+// `fails` is shown valid programs only.
+void shrink(program *p, failure_test *fails, void *data);
+
+#endif
