@@ -1,0 +1,312 @@
+// Prints a kernel's instructions, at one point or at all points of a visit.
+#include "backend_vk/shader.h"
+
+static const char *memory_type(const te_instr *instr) { return te_dtype_name((te_dtype)instr->type); }
+static int element_size(const te_instr *instr) { return (int)te_dtype_size((te_dtype)instr->type); }
+static char array_letter(const te_vk_visit *visit) { return visit->array_set ? 'y' : 'x'; }
+static int lane_loop(const te_vk_visit *visit) { return te_last_bit(visit->spans[0].loops); }
+
+static bool has_array(const te_vk_shader *shader, const te_vk_visit *visit, int instr) {
+    return visit && shader->values[instr].array_depth[visit->array_set];
+}
+
+static bool moves_as_vector(const te_vk_shader *shader, const te_vk_visit *visit, int instr) {
+    return visit && visit->lanes == TE_VK_PACK && visit->aligned &&
+           te_vk_is_packed(shader->kernel, &shader->kernel->instrs[instr], lane_loop(visit));
+}
+
+static void print_offset(te_vk_shader *shader, int slot) {
+    const te_access *access = &shader->kernel->accesses[slot];
+    if (!access->moves) te_text_print(shader->out, "0");
+    TE_EACH_BIT (loop, access->moves) {
+        te_text_print(shader->out, "%si%d", loop == te_first_bit(access->moves) ? "" : " + ", loop);
+        if (!te_has_bit(access->unit, loop)) te_text_print(shader->out, " * stride%d_%d", slot, loop);
+    }
+}
+
+void te_vk_print_address(te_vk_shader *shader, int instr) {
+    const te_instr *it = &shader->kernel->instrs[instr];
+    te_text_print(shader->out, "element(base%d, ", it->slot);
+    print_offset(shader, it->slot);
+    if (it->kind == TE_INSTR_LOAD && it->arg[1] != TE_NO_ARG) te_text_print(shader->out, " + v%d", it->arg[1]);
+    te_text_print(shader->out, ", %d)", element_size(it));
+}
+
+static void print_position(te_vk_shader *shader, int slot) {
+    te_text_print(shader->out, "base%d + u64(i64(", slot);
+    print_offset(shader, slot);
+    te_text_print(shader->out, "))");
+}
+
+static void print_load(te_vk_shader *shader, int instr) {
+    const te_instr *load = &shader->kernel->instrs[instr];
+    if (load->arg[0] != TE_NO_ARG) te_text_print(shader->out, "v%d ? ", load->arg[0]);
+    te_text_print(shader->out, "load_%s(", memory_type(load));
+    te_vk_print_address(shader, instr);
+    te_text_print(shader->out, ")");
+    if (load->arg[0] != TE_NO_ARG) te_text_print(shader->out, " : %s(0)", te_vk_type(shader, instr));
+}
+
+static void print_expression(te_vk_shader *shader, int instr) {
+    const te_instr *it = &shader->kernel->instrs[instr];
+    te_text *out = shader->out;
+    switch (it->kind) {
+    case TE_INSTR_SCALAR:
+        te_text_print(out, "scalar_%s(word(%d))", te_dtype_name(te_held_type(shader->kernel, instr)), it->slot);
+        break;
+    case TE_INSTR_POSITION:
+        te_text_print(out, "i64(");
+        print_position(shader, it->slot);
+        te_text_print(out, ")");
+        break;
+    case TE_INSTR_INSIDE:
+        print_position(shader, it->slot);
+        te_text_print(out, " < u64(v%d)", it->arg[0]);
+        break;
+    case TE_INSTR_LOAD: print_load(shader, instr); break;
+    case TE_INSTR_FAULT: te_text_print(out, "v%d", it->arg[0]); break;
+    default:
+        if (it->kind == TE_INSTR_OP && it->op == TE_OP_DIV && it->type == TE_F32)
+            te_text_print(out, "divide_f32(v%d, v%d)", it->arg[0], it->arg[1]);
+        else
+            te_source_expression(out, shader->kernel, instr, "");
+    }
+}
+
+static void print_store(te_vk_shader *shader, const te_vk_visit *visit, int instr) {
+    const te_instr *store = &shader->kernel->instrs[instr];
+    if (moves_as_vector(shader, visit, instr)) {
+        te_vk_line(shader, "pack%d[lane] = v%d;", instr, store->arg[0]);
+        return;
+    }
+    te_vk_indent(shader);
+    te_text_print(shader->out, "%sstore_%s(", visit && visit->ragged ? "if (live) " : "", memory_type(store));
+    te_vk_print_address(shader, instr);
+    te_text_print(shader->out, ", v%d);\n", store->arg[0]);
+}
+
+static void print_value(te_vk_shader *shader, const te_vk_visit *visit, int instr) {
+    bool from_array = has_array(shader, visit, instr);
+    te_vk_indent(shader);
+    te_text_print(shader->out, "let %s v%d = ", te_vk_type(shader, instr), instr);
+    if (from_array)
+        te_text_print(shader->out, "%c%d[point]", array_letter(visit), instr);
+    else if (moves_as_vector(shader, visit, instr))
+        te_text_print(shader->out, "pack%d[lane]", instr);
+    else
+        print_expression(shader, instr);
+    te_text_print(shader->out, ";\n");
+    shader->values[instr].value_depth = (uint8_t)shader->out->depth;
+    if (shader->kernel->instrs[instr].kind == TE_INSTR_FAULT && !from_array)
+        te_vk_line(shader, "if (v%d && %s) store_i32(fault_flag, 1);", instr, shader->live);
+}
+
+// Prints the needed instructions that are not in scope and do not vary along `skipped`.
+static void print_needed(te_vk_shader *shader, const te_vk_visit *visit, unsigned skipped) {
+    for (int i = 0; i < shader->kernel->instr_count; i++) {
+        const te_instr *instr = &shader->kernel->instrs[i];
+        if (!shader->needed[i] || shader->values[i].value_depth || (instr->varies & skipped)) continue;
+        if (instr->kind != TE_INSTR_STORE)
+            print_value(shader, visit, i);
+        else if (!skipped)
+            print_store(shader, visit, i);
+    }
+}
+
+void te_vk_want(te_vk_shader *shader, int instr) { shader->values[instr].wanted = true; }
+
+void te_vk_want_stores(te_vk_shader *shader, unsigned along, bool moving) {
+    const te_kernel *kernel = shader->kernel;
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const te_instr *instr = &kernel->instrs[i];
+        if (instr->kind == TE_INSTR_STORE && ((kernel->accesses[instr->slot].moves & along) != 0) == moving)
+            te_vk_want(shader, i);
+    }
+}
+
+static void want_nothing(te_vk_shader *shader) {
+    for (int i = 0; i < shader->kernel->instr_count; i++) shader->values[i].wanted = false;
+}
+
+// Sets `known`, and `needed` to what is wanted with all that it is computed from.
+static void mark_needed(te_vk_shader *shader, const te_vk_visit *visit) {
+    for (int i = 0; i < shader->kernel->instr_count; i++) {
+        shader->known[i] = shader->values[i].value_depth || has_array(shader, visit, i);
+        shader->needed[i] = shader->values[i].wanted;
+    }
+    te_kernel_mark_cone(shader->kernel, shader->known, shader->needed);
+}
+
+static bool is_computed_here(const te_vk_shader *shader, int instr) {
+    return shader->needed[instr] && !shader->known[instr];
+}
+
+void te_vk_compute(te_vk_shader *shader) {
+    mark_needed(shader, NULL);
+    print_needed(shader, NULL, 0);
+    want_nothing(shader);
+}
+
+void te_vk_hoist(te_vk_shader *shader, unsigned loops) {
+    mark_needed(shader, NULL);
+    print_needed(shader, NULL, loops);
+}
+
+void te_vk_declare_value(te_vk_shader *shader, int instr, const char *initial) {
+    te_vk_line(shader, "let %s v%d = %s;", te_vk_type(shader, instr), instr, initial);
+    shader->values[instr].value_depth = (uint8_t)shader->out->depth;
+}
+
+static void print_array(te_vk_shader *shader, const te_vk_visit *visit, int instr) {
+    te_vk_line(shader, "%s %c%d[%d];", te_vk_type(shader, instr), array_letter(visit), instr,
+               visit->items * visit->lanes);
+}
+
+void te_vk_declare_array(te_vk_shader *shader, const te_vk_visit *visit, int instr) {
+    print_array(shader, visit, instr);
+    shader->values[instr].array_depth[visit->array_set] = (uint8_t)shader->out->depth;
+}
+
+// Puts a value into the array that was printed at `depth`.
+static void keep(te_vk_shader *shader, const te_vk_visit *visit, int instr, int depth) {
+    te_vk_line(shader, "%c%d[point] = v%d;", array_letter(visit), instr, instr);
+    shader->values[instr].array_depth[visit->array_set] = (uint8_t)depth;
+}
+
+static void open_items(te_vk_shader *shader, const te_vk_visit *visit) {
+    te_vk_unrolled(shader, "item", visit->items);
+    te_vk_phrase inside = te_vk_say("%s", shader->live);
+    for (int i = 0; i < TE_VK_SPANS && visit->spans[i].position; i++) {
+        const te_vk_span *span = &visit->spans[i];
+        te_vk_line(shader, "const index place%d = %s;", i, span->position);
+        te_vk_line(shader, "const bool inside%d = place%d < %s;", i, i,
+                   span->end ? span->end : te_vk_count(span->loops).text);
+        te_vk_locate(shader, span->loops, te_vk_say("inside%d ? place%d : 0", i, i).text);
+        inside = te_vk_say("%s && inside%d", inside.text, i);
+    }
+    te_vk_line(shader, "const bool %s = %s;", visit->ragged ? "pack_is_live" : "live", inside.text);
+    shader->live_outside_visit = shader->live;
+    shader->live = "live";
+}
+
+static void declare_pack(te_vk_shader *shader, int instr) {
+    const te_instr *it = &shader->kernel->instrs[instr];
+    te_vk_indent(shader);
+    te_text_print(shader->out, "const u64 at%d = ", instr);
+    te_vk_print_address(shader, instr);
+    te_text_print(shader->out, ";\n");
+    if (it->kind == TE_INSTR_LOAD)
+        te_vk_line(shader, "const %sx4 pack%d = load4_%s(at%d);", te_vk_type(shader, instr), instr, memory_type(it),
+                   instr);
+    else
+        te_vk_line(shader, "%sx4 pack%d;", te_vk_type(shader, instr), instr);
+}
+
+static void open_lanes(te_vk_shader *shader, const te_vk_visit *visit) {
+    if (visit->lanes == 1) {
+        te_vk_line(shader, "const int point = item;");
+        return;
+    }
+    for (int i = 0; i < shader->kernel->instr_count; i++)
+        if (is_computed_here(shader, i) && moves_as_vector(shader, visit, i)) declare_pack(shader, i);
+    int loop = lane_loop(visit);
+    te_vk_line(shader, "const index first_lane = i%d;", loop);
+    te_vk_unrolled(shader, "lane", visit->lanes);
+    te_vk_line(shader, "const int point = item * %d + lane;", visit->lanes);
+    if (visit->ragged) {
+        te_vk_line(shader, "const bool live = pack_is_live && first_lane + lane < n%d;", loop);
+        te_vk_line(shader, "i%d = min(first_lane + lane, n%d - 1);", loop, loop);
+    } else {
+        te_vk_line(shader, "i%d = first_lane + lane;", loop);
+    }
+}
+
+static void close_items(te_vk_shader *shader) {
+    te_vk_close(shader);
+    shader->live = shader->live_outside_visit;
+}
+
+// Narrows `needed` to the loads that wait for no other load, and to what their addresses and masks need.
+static bool mark_first_loads(te_vk_shader *shader) {
+    const te_kernel *kernel = shader->kernel;
+    bool any = false;
+    for (int i = 0; i < kernel->instr_count; i++) { // for now, `needed` says that a value comes from a load
+        const te_instr *instr = &kernel->instrs[i];
+        bool computed = is_computed_here(shader, i), waits = false;
+        for (int a = 0; computed && a < TE_MAX_ARGS; a++)
+            waits = waits || (instr->arg[a] != TE_NO_ARG && shader->needed[instr->arg[a]]);
+        shader->values[i].wanted = computed && instr->kind == TE_INSTR_LOAD && !waits;
+        shader->needed[i] = waits || shader->values[i].wanted;
+        any = any || shader->values[i].wanted;
+    }
+    for (int i = 0; i < kernel->instr_count; i++) shader->needed[i] = shader->values[i].wanted;
+    te_kernel_mark_cone(kernel, shader->known, shader->needed);
+    return any;
+}
+
+void te_vk_prefetch(te_vk_shader *shader, const te_vk_visit *visit) {
+    mark_needed(shader, visit);
+    if (!mark_first_loads(shader)) return;
+    int depth = shader->out->depth;
+    for (int i = 0; i < shader->kernel->instr_count; i++)
+        if (shader->values[i].wanted) print_array(shader, visit, i);
+    open_items(shader, visit);
+    open_lanes(shader, visit);
+    print_needed(shader, visit, 0);
+    for (int i = 0; i < shader->kernel->instr_count; i++)
+        if (shader->values[i].wanted) keep(shader, visit, i, depth);
+    if (visit->lanes > 1) te_vk_close(shader);
+    close_items(shader);
+    want_nothing(shader);
+}
+
+// Leaves wanted the values that are computed here and used after `pass`.
+static void want_for_later(te_vk_shader *shader, int pass) {
+    want_nothing(shader);
+    for (int i = 0; pass >= 0 && i < shader->kernel->instr_count; i++) {
+        const te_instr *user = &shader->kernel->instrs[i];
+        if (shader->needed[i] || (user->kind == TE_INSTR_REDUCE && user->pass <= pass + 1)) continue;
+        for (int a = 0; a < TE_MAX_ARGS; a++)
+            if (user->arg[a] != TE_NO_ARG && is_computed_here(shader, user->arg[a])) te_vk_want(shader, user->arg[a]);
+    }
+}
+
+void te_vk_enter(te_vk_shader *shader, const te_vk_visit *visit, int keep_after) {
+    mark_needed(shader, visit);
+    want_for_later(shader, keep_after);
+    int depth = shader->out->depth;
+    for (int i = 0; i < shader->kernel->instr_count; i++)
+        if (shader->values[i].wanted) print_array(shader, visit, i);
+    open_items(shader, visit);
+    if (!visit->unguarded) te_vk_line(shader, "if (%s) {", visit->ragged ? "pack_is_live" : "live");
+    open_lanes(shader, visit);
+    print_needed(shader, visit, 0);
+    for (int i = 0; i < shader->kernel->instr_count; i++)
+        if (shader->values[i].wanted) keep(shader, visit, i, depth);
+    want_nothing(shader);
+}
+
+void te_vk_leave(te_vk_shader *shader, const te_vk_visit *visit) {
+    if (visit->lanes > 1) te_vk_close(shader);
+    for (int i = 0; i < shader->kernel->instr_count; i++) {
+        const te_instr *store = &shader->kernel->instrs[i];
+        if (!shader->needed[i] || store->kind != TE_INSTR_STORE || !moves_as_vector(shader, visit, i)) continue;
+        if (visit->ragged)
+            te_vk_line(shader, "store_some_%s(at%d, %d, pack%d, n%d - first_lane)", memory_type(store), i,
+                       element_size(store), i, lane_loop(visit));
+        else
+            te_vk_line(shader, "store4_%s(at%d, pack%d);", memory_type(store), i, i);
+    }
+    if (!visit->unguarded) te_vk_close(shader);
+    close_items(shader);
+}
+
+static void want_all_stores(te_vk_shader *shader) { te_vk_want_stores(shader, 0, false); }
+
+void te_vk_visit_stores(te_vk_shader *shader, const te_vk_visit *visit) {
+    want_all_stores(shader);
+    te_vk_prefetch(shader, visit);
+    want_all_stores(shader);
+    te_vk_enter(shader, visit, -1);
+    te_vk_leave(shader, visit);
+}

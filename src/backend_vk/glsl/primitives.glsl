@@ -1,0 +1,102 @@
+// The primitives of the kernel dialect, in GLSL.
+
+each b32 i32 u32 i64 u64 f32 f64
+#define splat_$(x) $(x)
+
+each i32 u32 i64 u64 f32 f64
+#define eq_$(a, b) ((a) == (b))
+
+each i32 u32 i64 u64 f32 f64
+#define ne_$(a, b) ((a) != (b))
+
+each i32 u32 i64 u64 f32 f64
+#define lt_$(a, b) ((a) < (b))
+
+each i32 u32 i64 u64 f32 f64
+#define le_$(a, b) ((a) <= (b))
+
+each i32 u32 i64 u64 f32 f64
+#define gt_$(a, b) ((a) > (b))
+
+each i32 u32 i64 u64 f32 f64
+#define ge_$(a, b) ((a) >= (b))
+
+// Functions, so that both operands are computed and nothing branches.
+bool and_b32(bool a, bool b) { return a && b; }
+
+bool or_b32(bool a, bool b) { return a || b; }
+
+#define xor_b32(a, b) ((a) != (b))
+
+#define not_b32(a) (!(a))
+
+each b32 i32 u32 i64 u64 f32 f64
+$ select_$(bool condition, $ a, $ b) { return condition ? a : b; }
+
+#define any_lane(condition) (condition)
+
+each f32 f64
+$ fma_$($ a, $ b, $ c) {
+    precise $ sum = fma(a, b, c);
+    return sum;
+}
+
+each f32 f64
+#define sqrt_$(x) sqrt(x)
+
+each f32 f64
+#define floor_$(x) floor(x)
+
+#define bits_of_f32(x) floatBitsToUint(x)
+
+#define f32_of_bits(x) uintBitsToFloat(x)
+
+#define bits_of_f64(x) doubleBitsToUint64(x)
+
+#define f64_of_bits(x) uint64BitsToDouble(x)
+
+each i32 u32 i64 u64 f32 f64
+#define convert_i32_$(x) i32(x)
+
+each i32 u32 i64 u64 f32 f64
+#define convert_u32_$(x) u32(x)
+
+each i32 u32 i64 u64 f32 f64
+#define convert_i64_$(x) i64(x)
+
+each i32 u32 i64 u64 f32 f64
+#define convert_u64_$(x) u64(x)
+
+each i32 u32 i64 u64 f32 f64
+#define convert_f32_$(x) f32(x)
+
+each i32 u32 i64 u64 f32 f64
+#define convert_f64_$(x) f64(x)
+
+each u32 u64
+#define quotient_$(a, b) ((a) / (b))
+
+// Vulkan lets a quotient be 2.5 ulps off. One Newton step makes it exact wherever it can be.
+f32 divide_f32(f32 a, f32 b) {
+    precise f32 rough = a / b;
+    precise f32 rest = fma(-rough, b, a);
+    precise f32 refined = fma(rest, 1.0f / b, rough);
+    return and_b32(rest != 0.0f, abs(refined) < highest_f32()) ? refined : rough;
+}
+
+// Of loop indices, which are never negative.
+#define over(a, b) index(uindex(a) / uindex(b))
+
+#define modulo(a, b) index(uindex(a) % uindex(b))
+
+#define pieces(count, size) over((count) + (size) - 1, size)
+
+each i32 f32
+#define swap_$(x, distance) subgroupShuffleXor(x, distance)
+
+#define swap_i64(x, distance) packInt2x32(subgroupShuffleXor(unpackInt2x32(x), distance))
+
+#define swap_f64(x, distance) packDouble2x32(subgroupShuffleXor(unpackDouble2x32(x), distance))
+
+// Numbers the invocations so that each subgroup has a run of them.
+#define subgroup_thread() (gl_SubgroupID * gl_SubgroupSize + gl_SubgroupInvocationID)

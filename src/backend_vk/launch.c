@@ -1,0 +1,215 @@
+// A *wave* is a launch that waits, with those after it that do not. Its launches take their steps together, so that
+// they share the barriers between steps. Waves take turns with one block of scratch memory.
+#include "backend_vk/launch.h"
+
+#include "backend_vk/pipeline.h"
+#include "backend_vk/transfer.h"
+
+#include <string.h>
+
+enum { SCRATCH_GRAIN = 256, FEWEST_GROUPS_PER_AXIS = 65535 };
+
+// A launch, ready to be dispatched.
+typedef struct {
+    const te_launch *launch;
+    int step_count;
+    uint32_t groups[TE_VK_MAX_STEPS];
+    size_t first_word; // of its rows among the tables
+} prepared;
+
+// Launches with the memory that they need.
+typedef struct {
+    prepared *launches;
+    size_t count;
+    te_vk_block *scratch, *tables;
+    bool can_fault;
+} batch;
+
+struct te_recording {
+    te_vk_retiree retiree;
+    VkCommandBuffer commands;
+    te_vk_block *scratch, *tables;
+};
+
+// The layout that shader.c declares.
+typedef struct {
+    uint32_t group_count, step;
+    int64_t words[TE_VK_MAX_PUSH_BYTES / 8 - 1]; // the arguments, or a table's address and its number of rows
+} push_constants;
+
+static size_t row_words(const te_kernel *kernel) { return (size_t)(TE_VK_ROW_HEADER + te_vk_argument_count(kernel)); }
+static int scratch_word(const te_kernel *kernel) { return kernel->word_count + te_vk_setting_count(kernel); }
+
+static te_status add_groups(const te_vk_gpu *gpu, const te_vk_schedule *schedule, prepared *out) {
+    int64_t across = gpu->adapter.properties.limits.maxComputeWorkGroupCount[0];
+    int64_t most = te_vk_min(INT32_MAX, across * FEWEST_GROUPS_PER_AXIS);
+    for (int step = 0; step < schedule->step_count; step++) {
+        if (schedule->groups[step] > most - out->groups[step])
+            return te_fail(TE_ERR_LIMIT, "a %s kernel needs more than %lld workgroups",
+                           te_kernel_kind_name(out->launch->kernel->kind), (long long)most);
+        out->groups[step] += (uint32_t)schedule->groups[step];
+    }
+    if (schedule->step_count > out->step_count) out->step_count = schedule->step_count;
+    return TE_OK;
+}
+
+// Appends the launch's rows to the tables. For now they hold offsets into scratch memory, counted in `scratch_bytes`.
+static te_status prepare_launch(te_vk_gpu *gpu, const te_launch *launch, int64_t *scratch_bytes, prepared *out) {
+    const te_kernel *kernel = launch->kernel;
+    const te_vk_skeleton *skeleton = te_vk_skeleton_of(kernel);
+    te_vk_form form = {&gpu->adapter.limits, kernel, launch->variant};
+    size_t width = row_words(kernel);
+    bool can_fault = te_vk_can_fault(kernel);
+    *out = (prepared){launch, .first_word = gpu->tables.count};
+    if (!TE_RESERVE(gpu->tables, gpu->tables.count + width * (size_t)launch->row_count)) return TE_ERR_MEMORY;
+    for (int row = 0; row < launch->row_count; row++, gpu->tables.count += width) {
+        te_vk_schedule schedule = {0};
+        skeleton->schedule(&form, te_vk_row(launch, row), &schedule);
+        int64_t *header = gpu->tables.items + gpu->tables.count, *words = header + TE_VK_ROW_HEADER;
+        for (int step = 0; step < TE_VK_ROW_HEADER; step++) header[step] = out->groups[step];
+        TE_TRY(add_groups(gpu, &schedule, out));
+        memcpy(words, te_vk_row(launch, row), (size_t)kernel->word_count * sizeof *words);
+        memcpy(words + kernel->word_count, schedule.settings, (size_t)te_vk_setting_count(kernel) * sizeof *words);
+        if (skeleton->takes_scratch) words[scratch_word(kernel)] = *scratch_bytes;
+        if (can_fault) header[width - 1] = (int64_t)gpu->fault_flag->address;
+        *scratch_bytes += te_vk_round_up(schedule.scratch_bytes, SCRATCH_GRAIN);
+    }
+    return TE_OK;
+}
+
+static void point_to_scratch(te_vk_gpu *gpu, const prepared *it, uint64_t address) {
+    const te_kernel *kernel = it->launch->kernel;
+    if (!te_vk_skeleton_of(kernel)->takes_scratch) return;
+    int64_t *word = gpu->tables.items + it->first_word + TE_VK_ROW_HEADER + scratch_word(kernel);
+    size_t width = row_words(kernel);
+    for (size_t row = 0; row < (size_t)it->launch->row_count; row++) word[row * width] += (int64_t)address;
+}
+
+// On failure too, `out` must be released.
+static te_status prepare(te_vk_gpu *gpu, const te_launch *launches, size_t count, batch *out) {
+    *out = (batch){.count = count};
+    TE_TRY(te_vk_check(gpu));
+    te_vk_collect(gpu);
+    if (!(out->launches = te_malloc((count + 1) * sizeof *out->launches))) return TE_ERR_MEMORY;
+    gpu->tables.count = 0;
+    int64_t wave_bytes = 0, scratch_bytes = 0;
+    size_t table_words = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (launches[i].waits) wave_bytes = 0;
+        TE_TRY(prepare_launch(gpu, &launches[i], &wave_bytes, &out->launches[i]));
+        scratch_bytes = te_vk_max(scratch_bytes, wave_bytes);
+        if (launches[i].variant & TE_VK_TABLE) table_words = gpu->tables.count;
+        out->can_fault = out->can_fault || te_vk_can_fault(launches[i].kernel);
+    }
+    if (scratch_bytes > 0) {
+        TE_TRY(te_vk_take_block(gpu, (size_t)scratch_bytes, &out->scratch));
+        for (size_t i = 0; i < count; i++) point_to_scratch(gpu, &out->launches[i], out->scratch->address);
+    }
+    if (table_words == 0) return TE_OK;
+    TE_TRY(te_vk_take_block(gpu, table_words * sizeof(int64_t), &out->tables));
+    return te_vk_write_block(gpu, out->tables, gpu->tables.items, table_words * sizeof(int64_t));
+}
+
+static void release_batch(batch *self) {
+    te_vk_give_block(self->scratch);
+    te_vk_give_block(self->tables);
+    free(self->launches);
+}
+
+static void dispatch(const te_vk_gpu *gpu, VkCommandBuffer commands, const batch *self, const prepared *it, int step) {
+    const te_launch *launch = it->launch;
+    push_constants push = {.group_count = it->groups[step], .step = (uint32_t)step};
+    size_t words = 2;
+    if (launch->variant & TE_VK_TABLE) {
+        push.words[0] = (int64_t)(self->tables->address + it->first_word * sizeof(int64_t));
+        push.words[1] = launch->row_count;
+    } else {
+        words = (size_t)te_vk_argument_count(launch->kernel);
+        memcpy(push.words, gpu->tables.items + it->first_word + TE_VK_ROW_HEADER, words * sizeof(int64_t));
+    }
+    gpu->vk.CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, launch->code->pipeline);
+    gpu->vk.CmdPushConstants(commands, gpu->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
+                             (uint32_t)(offsetof(push_constants, words) + words * sizeof(int64_t)), &push);
+    int64_t down = te_vk_pieces(push.group_count, gpu->adapter.properties.limits.maxComputeWorkGroupCount[0]);
+    gpu->vk.CmdDispatch(commands, (uint32_t)te_vk_pieces(push.group_count, down), (uint32_t)down, 1);
+}
+
+// `commands` ends in a barrier.
+static void record_batch(const te_vk_gpu *gpu, VkCommandBuffer commands, const batch *self) {
+    for (size_t first = 0, end = 0; first < self->count; first = end) {
+        int step_count = 0;
+        for (; end < self->count && (end == first || !self->launches[end].launch->waits); end++)
+            if (self->launches[end].step_count > step_count) step_count = self->launches[end].step_count;
+        for (int step = 0; step < step_count; step++) {
+            if (first > 0 || step > 0) te_vk_barrier(gpu, commands);
+            for (size_t i = first; i < end; i++)
+                if (step < self->launches[i].step_count) dispatch(gpu, commands, self, &self->launches[i], step);
+        }
+    }
+    if (self->can_fault) te_vk_host_barrier(gpu, commands);
+}
+
+te_status te_vk_submit(te_device *device, const te_launch *launches, size_t count) {
+    te_vk_gpu *gpu = te_vk_gpu_of(device);
+    batch self;
+    VkCommandBuffer commands;
+    te_status status = prepare(gpu, launches, count, &self);
+    if (status == TE_OK) status = te_vk_commands(gpu, &commands);
+    if (status == TE_OK) {
+        record_batch(gpu, commands, &self);
+        status = te_vk_flush(gpu, NULL);
+    }
+    release_batch(&self);
+    return status;
+}
+
+static te_status record_for_replay(const te_vk_gpu *gpu, const batch *self, VkCommandBuffer *out) {
+    VkCommandBufferAllocateInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, .commandPool = gpu->queue.pool,
+                                        .commandBufferCount = 1};
+    TE_TRY(te_vk_status(gpu->vk.AllocateCommandBuffers(gpu->device, &info, out), "recording commands"));
+    VkCommandBufferBeginInfo begin = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
+                                      .flags = VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT};
+    VkResult result = gpu->vk.BeginCommandBuffer(*out, &begin);
+    if (result == VK_SUCCESS) {
+        te_vk_barrier(gpu, *out);
+        record_batch(gpu, *out, self);
+        result = gpu->vk.EndCommandBuffer(*out);
+    }
+    if (result != VK_SUCCESS) gpu->vk.FreeCommandBuffers(gpu->device, gpu->queue.pool, 1, out);
+    return te_vk_status(result, "recording commands");
+}
+
+te_status te_vk_record(te_device *device, const te_launch *launches, size_t count, te_recording **out) {
+    te_vk_gpu *gpu = te_vk_gpu_of(device);
+    te_recording *recording = te_malloc(sizeof *recording);
+    if (!recording) return TE_ERR_MEMORY;
+    batch self;
+    te_status status = prepare(gpu, launches, count, &self);
+    if (status == TE_OK) status = record_for_replay(gpu, &self, &recording->commands);
+    if (status != TE_OK) {
+        release_batch(&self);
+        free(recording);
+        return status;
+    }
+    recording->scratch = self.scratch;
+    recording->tables = self.tables;
+    free(self.launches);
+    *out = recording;
+    return TE_OK;
+}
+
+te_status te_vk_replay(te_device *device, te_recording *recording) {
+    return te_vk_flush(te_vk_gpu_of(device), recording->commands);
+}
+
+static void destroy_recording(te_vk_gpu *gpu, te_vk_retiree *recording) {
+    if (!te_vk_is_forked())
+        gpu->vk.FreeCommandBuffers(gpu->device, gpu->queue.pool, 1, &((te_recording *)recording)->commands);
+    free(recording);
+}
+
+void te_vk_forget(te_device *device, te_recording *recording) {
+    te_vk_give_block(recording->scratch);
+    te_vk_give_block(recording->tables);
+    te_vk_retire(te_vk_gpu_of(device), &recording->retiree, destroy_recording);
+}

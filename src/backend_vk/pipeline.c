@@ -1,0 +1,100 @@
+#include "backend_vk/pipeline.h"
+
+#include <glslang/Include/glslang_c_interface.h>
+#include <glslang/Public/resource_limits_c.h>
+#include <glslang/build_info.h>
+#include <pthread.h>
+
+static pthread_once_t glslang_once = PTHREAD_ONCE_INIT;
+
+// Never ended, since other contexts, or the host program, may be using glslang.
+static void start_glslang(void) { (void)glslang_initialize_process(); }
+
+static te_status generate(glslang_shader_t *shader, int messages, te_text *binary) {
+    glslang_program_t *program = glslang_program_create();
+    glslang_program_add_shader(program, shader);
+    te_status status;
+    if (glslang_program_link(program, messages)) {
+        glslang_program_SPIRV_generate(program, GLSLANG_STAGE_COMPUTE);
+        te_text_append(binary, glslang_program_SPIRV_get_ptr(program),
+                       glslang_program_SPIRV_get_size(program) * sizeof(uint32_t));
+        status = te_text_status(binary);
+    } else {
+        status = te_fail(TE_ERR_COMPILE, "glslang cannot link a kernel: %s", glslang_program_get_info_log(program));
+    }
+    glslang_program_delete(program);
+    return status;
+}
+
+te_status te_vk_compile(te_device *device, const char *source, te_text *binary) {
+    (void)device;
+    TE_TRY(te_vk_check_process());
+    pthread_once(&glslang_once, start_glslang);
+    const glslang_input_t input = {.language = GLSLANG_SOURCE_GLSL,
+                                   .stage = GLSLANG_STAGE_COMPUTE,
+                                   .client = GLSLANG_CLIENT_VULKAN,
+                                   .client_version = GLSLANG_TARGET_VULKAN_1_3,
+                                   .target_language = GLSLANG_TARGET_SPV,
+                                   .target_language_version = GLSLANG_TARGET_SPV_1_6,
+                                   .code = source,
+                                   .default_version = 460,
+                                   .default_profile = GLSLANG_NO_PROFILE,
+                                   .messages = GLSLANG_MSG_SPV_RULES_BIT | GLSLANG_MSG_VULKAN_RULES_BIT,
+                                   .resource = glslang_default_resource()};
+    glslang_shader_t *shader = glslang_shader_create(&input);
+    te_status status;
+    if (glslang_shader_preprocess(shader, &input) && glslang_shader_parse(shader, &input))
+        status = generate(shader, (int)input.messages, binary);
+    else
+        status = te_fail(TE_ERR_COMPILE, "glslang rejects a kernel: %s", glslang_shader_get_info_log(shader));
+    glslang_shader_delete(shader);
+    return status;
+}
+
+void te_vk_toolchain(te_device *device, te_text *out) {
+    (void)device;
+    te_text_print(out, "glslang %d.%d.%d, SPIR-V 1.6", GLSLANG_VERSION_MAJOR, GLSLANG_VERSION_MINOR,
+                  GLSLANG_VERSION_PATCH);
+}
+
+static VkResult create_pipeline(const te_vk_gpu *gpu, const te_vk_form *form, VkShaderModule module, VkPipeline *out) {
+    VkComputePipelineCreateInfo info = {VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO, .layout = gpu->layout};
+    info.stage =
+        (VkPipelineShaderStageCreateInfo){VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                                          .stage = VK_SHADER_STAGE_COMPUTE_BIT, .module = module, .pName = "main"};
+    if (te_vk_skeleton_of(form->kernel)->uses_subgroups)
+        info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+    return gpu->vk.CreateComputePipelines(gpu->device, VK_NULL_HANDLE, 1, &info, NULL, out);
+}
+
+te_status te_vk_load(te_device *device, const te_kernel *kernel, uint32_t variant, const te_text *binary,
+                     te_code **out) {
+    const te_vk_gpu *gpu = te_vk_gpu_of(device);
+    TE_TRY(te_vk_check(gpu));
+    te_code *code = te_malloc(sizeof *code);
+    if (!code) return TE_ERR_MEMORY;
+    VkShaderModuleCreateInfo info = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = binary->length,
+                                     .pCode = (const void *)binary->data};
+    VkShaderModule module;
+    VkResult result = gpu->vk.CreateShaderModule(gpu->device, &info, NULL, &module);
+    if (result == VK_SUCCESS) {
+        result = create_pipeline(gpu, &(te_vk_form){&gpu->adapter.limits, kernel, variant}, module, &code->pipeline);
+        gpu->vk.DestroyShaderModule(gpu->device, module, NULL);
+    }
+    if (result == VK_SUCCESS) {
+        *out = code;
+        return TE_OK;
+    }
+    free(code);
+    te_status status = te_vk_status(result, "the driver compiled a kernel");
+    return status == TE_ERR_MEMORY ? status : te_fail(TE_ERR_COMPILE, "%s", te_last_error());
+}
+
+static void destroy_code(te_vk_gpu *gpu, te_vk_retiree *code) {
+    if (!te_vk_is_forked()) gpu->vk.DestroyPipeline(gpu->device, ((te_code *)code)->pipeline, NULL);
+    free(code);
+}
+
+void te_vk_unload(te_device *device, te_code *code) {
+    te_vk_retire(te_vk_gpu_of(device), &code->retiree, destroy_code);
+}

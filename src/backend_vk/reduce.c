@@ -1,0 +1,210 @@
+// The reduce skeleton. A team takes a line and makes each pass over it. With several passes, a line that fits is held
+// in registers between them. With one, long lines are split, and a second step folds the pieces' sums in order.
+#include "backend_vk/team.h"
+
+enum { PACKED = TE_VK_OWN_BIT, ALIGNED = TE_VK_OWN_BIT << 1, LENGTH_UNIT = TE_VK_OWN_BIT << 2 };
+
+typedef enum {
+    SHORT_LINES, // held if there are several passes, with few points to a member
+    HELD_LINES,
+    LONG_HELD_LINES, // by the largest workgroup
+    STREAMED_LINES
+} length_class;
+
+enum { LONGEST_SHORT = 32, SHORT_POINTS = 4, MOST_POINTS = 16, REGISTERS_FOR_LOADS = 64, BUSY_GROUPS = 1024 };
+
+static length_class class_of(uint32_t variant) { return (length_class)(variant / LENGTH_UNIT); }
+
+static bool holds_lines(const te_vk_form *form) {
+    return form->kernel->pass_count > 1 && class_of(form->variant) != STREAMED_LINES;
+}
+
+// How many points' loads fit in a member's registers.
+static int points_per_member(const te_kernel *kernel) {
+    int registers = 0;
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const te_instr *instr = &kernel->instrs[i];
+        if (instr->kind == TE_INSTR_LOAD && (instr->varies & kernel->loops[TE_LOOP_REDUCED]))
+            registers += te_dtype_size((te_dtype)instr->type) == 8 ? 2 : 1;
+    }
+    int points = MOST_POINTS;
+    while (points > TE_VK_PACK && points * registers > REGISTERS_FOR_LOADS) points /= 2;
+    return points;
+}
+
+static int count_sums(const te_kernel *kernel) {
+    int count = 0;
+    for (int i = 0; i < kernel->instr_count; i++) count += kernel->instrs[i].kind == TE_INSTR_REDUCE;
+    return count;
+}
+
+static te_vk_team_shape shape_of(const te_vk_form *form) {
+    const te_kernel *kernel = form->kernel;
+    length_class length = class_of(form->variant);
+    bool large = kernel->pass_count > 1 && length >= LONG_HELD_LINES;
+    return (te_vk_team_shape){.group_size = large ? form->limits->largest_group : TE_VK_GROUP,
+                              .points = length == SHORT_LINES ? SHORT_POINTS : points_per_member(kernel),
+                              .lanes = form->variant & PACKED ? TE_VK_PACK : 1,
+                              .busy = kernel->pass_count == 1 ? BUSY_GROUPS : 0,
+                              .sum_count = count_sums(kernel)};
+}
+
+// Packs follow from the extents alone, so the order of a sum does not depend on where its operands lie.
+static uint32_t choose(const te_vk_limits *limits, const te_launch *launch) {
+    const te_kernel *kernel = launch->kernel;
+    int64_t length = 0;
+    for (int row = 0; row < launch->row_count; row++)
+        length = te_vk_max(length, te_points(kernel->loops[TE_LOOP_REDUCED], te_vk_row(launch, row)));
+    if (length <= LONGEST_SHORT) return SHORT_LINES * LENGTH_UNIT;
+
+    int inner = te_inner_loop(kernel, TE_LOOP_REDUCED);
+    bool columns = te_vk_lines_are_columns(kernel);
+    uint32_t packing = 0;
+    if (!columns && te_vk_packs_are_whole(launch, inner))
+        packing = PACKED | (te_vk_packs_are_aligned(launch, inner) ? ALIGNED : 0);
+    if (kernel->pass_count == 1) return STREAMED_LINES * LENGTH_UNIT | packing;
+
+    int64_t members = te_vk_pieces(length, points_per_member(kernel));
+    if (members <= te_vk_largest_team(kernel, launch->rows, TE_VK_GROUP)) return HELD_LINES * LENGTH_UNIT | packing;
+    if ((packing || columns) && members <= te_vk_largest_team(kernel, launch->rows, limits->largest_group))
+        return LONG_HELD_LINES * LENGTH_UNIT | packing;
+    return STREAMED_LINES * LENGTH_UNIT;
+}
+
+static void name(const te_vk_form *form, te_text *out) {
+    static const char *const lengths[] = {"short ", "", "long ", ""};
+    te_text_print(out, "%s%s", lengths[class_of(form->variant)],
+                  te_vk_lines_are_columns(form->kernel) ? "columns" : "rows");
+    if (form->kernel->pass_count > 1)
+        te_text_print(out, holds_lines(form) ? " held in registers" : " read again in each pass (slower)");
+    if (form->variant & ALIGNED) te_text_print(out, ", vectors of 4");
+}
+
+static void schedule(const te_vk_form *form, const int64_t *row, te_vk_schedule *out) {
+    te_vk_team_shape shape = shape_of(form);
+    te_vk_schedule_teams(form->kernel, &shape, row, out);
+}
+
+// The next REDUCE of a pass after instruction `after`, or -1.
+static int next_sum(const te_kernel *kernel, int pass, int after) {
+    for (int i = after + 1; i < kernel->instr_count; i++)
+        if (kernel->instrs[i].kind == TE_INSTR_REDUCE && kernel->instrs[i].pass == pass + 1) return i;
+    return -1;
+}
+
+#define EACH_SUM(sum, shader, pass)                                                                                    \
+    for (int sum = next_sum((shader)->kernel, pass, -1); (sum) >= 0; (sum) = next_sum((shader)->kernel, pass, sum))
+
+static void want_pass(te_vk_shader *shader, int pass) {
+    const te_kernel *kernel = shader->kernel;
+    EACH_SUM(sum, shader, pass) te_vk_want(shader, kernel->instrs[sum].arg[0]);
+    if (pass == kernel->pass_count - 1) te_vk_want_stores(shader, kernel->loops[TE_LOOP_REDUCED], true);
+}
+
+// One trip, which folds into the variables <prefix><sum>.
+static void emit_trip(te_vk_shader *shader, const te_vk_visit *visit, int pass, const char *prefix) {
+    te_vk_prefetch(shader, visit);
+    want_pass(shader, pass);
+    te_vk_enter(shader, visit, holds_lines(&shader->form) ? pass : -1);
+    EACH_SUM(sum, shader, pass)
+    te_vk_accumulate(shader, sum, te_vk_say("%s%d", prefix, sum).text,
+                     te_vk_say("v%d", shader->kernel->instrs[sum].arg[0]).text);
+    te_vk_leave(shader, visit);
+}
+
+static void emit_trips(te_vk_shader *shader, const te_vk_visit *visit, int pass) {
+    te_vk_line(shader, "for (index start = begin; start < end; start += team * %d) {", visit->items * visit->lanes);
+    EACH_SUM(sum, shader, pass) te_vk_declare_accumulator(shader, sum, te_vk_say("block%d", sum).text);
+    emit_trip(shader, visit, pass, "block");
+    EACH_SUM(sum, shader, pass)
+    te_vk_accumulate(shader, sum, te_vk_say("sum%d", sum).text, te_vk_say("block%d", sum).text);
+    te_vk_close(shader);
+}
+
+static void gather_pieces(te_vk_shader *shader) {
+    te_vk_line(shader, "for (index first = member; first < splits && line_is_live; first += 8 * team) {");
+    te_vk_unrolled(shader, "item", 8);
+    te_vk_line(shader, "const index piece = first + item * team;");
+    int number = 0;
+    EACH_SUM(sum, shader, 0) {
+        const char *type = te_vk_type(shader, sum);
+        te_vk_phrase piece = te_vk_say("piece%d", sum);
+        te_vk_declare_accumulator(shader, sum, piece.text);
+        te_vk_line(shader, "%s = select_%s(piece < splits, load_%s(%s), %s);", piece.text, type, type,
+                   te_vk_partial_sum(number++, "min(piece, splits - 1)").text, piece.text);
+        te_vk_accumulate(shader, sum, te_vk_say("sum%d", sum).text, piece.text);
+    }
+    te_vk_close(shader);
+    te_vk_close(shader);
+}
+
+static void leave_piece(te_vk_shader *shader) {
+    te_vk_line(shader, "if (step == 0 && splits > 1) {");
+    int number = 0;
+    EACH_SUM(sum, shader, 0)
+    te_vk_line(shader, "if (member == 0 && line_is_live) store_%s(%s, sum%d);", te_vk_type(shader, sum),
+               te_vk_partial_sum(number++, "split").text, sum);
+    te_vk_line(shader, "return;");
+    te_vk_close(shader);
+}
+
+static void emit_pass(te_vk_shader *shader, const te_vk_visit *visit, int pass) {
+    bool may_split = shader->kernel->pass_count == 1;
+    te_vk_line(shader, "// pass %d", pass);
+    EACH_SUM(sum, shader, pass) te_vk_declare_accumulator(shader, sum, te_vk_say("sum%d", sum).text);
+    if (may_split) te_vk_line(shader, "if (step == 0) {");
+    want_pass(shader, pass);
+    te_vk_hoist(shader, shader->kernel->loops[TE_LOOP_REDUCED]);
+    if (holds_lines(&shader->form))
+        emit_trip(shader, visit, pass, "sum");
+    else
+        emit_trips(shader, visit, pass);
+    if (may_split) {
+        te_vk_else(shader);
+        gather_pieces(shader);
+        te_vk_close(shader);
+    }
+    EACH_SUM(sum, shader, pass) {
+        te_vk_phrase variable = te_vk_say("sum%d", sum);
+        te_vk_team_fold(shader, sum, variable.text);
+        te_vk_declare_value(shader, sum, variable.text);
+    }
+    if (may_split) leave_piece(shader);
+}
+
+static bool stores_per_line(const te_kernel *kernel) {
+    for (int i = 0; i < kernel->instr_count; i++)
+        if (kernel->instrs[i].kind == TE_INSTR_STORE &&
+            !(kernel->accesses[kernel->instrs[i].slot].moves & kernel->loops[TE_LOOP_REDUCED]))
+            return true;
+    return false;
+}
+
+static void emit(te_vk_shader *shader) {
+    const te_kernel *kernel = shader->kernel;
+    unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
+    te_vk_team_shape shape = shape_of(&shader->form);
+    te_vk_phrase position =
+        te_vk_say("%s(item * team + member) * %d", holds_lines(&shader->form) ? "" : "start + ", shape.lanes);
+    te_vk_visit visit = {shape.points / shape.lanes, shape.lanes, .spans = {{reduced, position.text, "end"}},
+                         .aligned = shader->form.variant & ALIGNED};
+    te_vk_define_team_folds(shader);
+    te_vk_begin_main(shader, shape.group_size);
+    te_vk_join_team(shader);
+    for (int pass = 0; pass < kernel->pass_count; pass++) emit_pass(shader, &visit, pass);
+    if (!stores_per_line(kernel)) return;
+    // A store may overwrite what other members load, unless a fold has waited for them.
+    if (next_sum(kernel, kernel->pass_count - 1, -1) < 0) te_vk_line(shader, "barrier();");
+    te_vk_line(shader, "if (member == 0 && line_is_live) {");
+    te_vk_want_stores(shader, reduced, false);
+    te_vk_compute(shader);
+    te_vk_close(shader);
+}
+
+const te_vk_skeleton te_vk_reduce = {.settings = TE_VK_TEAM_SETTINGS,
+                                     .takes_scratch = true,
+                                     .uses_subgroups = true,
+                                     .choose = choose,
+                                     .name = name,
+                                     .schedule = schedule,
+                                     .emit = emit};
