@@ -3,6 +3,7 @@ project(tensorexpr VERSION 0.1.0 DESCRIPTION "Lazy tensor expressions, fused int
 
 set(TE_VULKAN AUTO CACHE STRING "Build the Vulkan back end: AUTO, ON or OFF")
 set_property(CACHE TE_VULKAN PROPERTY STRINGS AUTO ON OFF)
+option(TE_STATIC "Build a static library in place of the shared one" OFF)
 option(TE_BUILD_TESTS "Build the test suite" OFF)
 option(TE_BUILD_EXAMPLES "Build the examples" OFF)
 option(TE_BUILD_BENCH "Build the benchmark" OFF)

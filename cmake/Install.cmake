@@ -1,6 +1,32 @@
 # Installs the library, its headers, the CMake package and the pkg-config file. The installed tree can be moved.
 include(CMakePackageConfigHelpers)
 
+# Appends to `dependencies` the flags and files that `items` stand for, leaving out the project's own objects.
+function(flatten items)
+  foreach(item IN LISTS items)
+    if(TARGET ${item})
+      get_target_property(location ${item} IMPORTED_LOCATION)
+      get_target_property(inner ${item} INTERFACE_LINK_LIBRARIES)
+      flatten("${location};${inner}")
+    elseif(item AND NOT item MATCHES "^(\\$<|::@)")
+      if(NOT item MATCHES "^[-/]")
+        set(item "-l${item}")
+      endif()
+      list(APPEND dependencies "${item}")
+    endif()
+  endforeach()
+  set(dependencies "${dependencies}" PARENT_SCOPE)
+endfunction()
+
+# The user of a static library links what it needs, and should not have to find that again.
+set(dependencies "")
+if(TE_STATIC)
+  get_target_property(items tensorexpr LINK_LIBRARIES)
+  flatten("${items}")
+  set_target_properties(tensorexpr PROPERTIES INTERFACE_LINK_LIBRARIES "${dependencies}")
+  list(JOIN dependencies " " dependencies)
+endif()
+
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/tensorexpr")
 install(TARGETS tensorexpr EXPORT tensorexpr INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/include/tensorexpr" TYPE INCLUDE)
@@ -11,3 +37,18 @@ install(FILES "${PROJECT_BINARY_DIR}/tensorexprConfigVersion.cmake" DESTINATION 
 file(RELATIVE_PATH lib_to_include "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
 configure_file("${CMAKE_CURRENT_LIST_DIR}/tensorexpr.pc.in" tensorexpr.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/tensorexpr.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+
+# `cpack` in a build folder makes a .deb. The CPU back end needs a C compiler at run time.
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR DEB)
+  set(CPACK_PACKAGE_CONTACT "The tensorexpr maintainers")
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "gcc | clang, libc6-dev")
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libvulkan1)
+  file(WRITE "${PROJECT_BINARY_DIR}/triggers" "activate-noawait ldconfig\n")
+  set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "${PROJECT_BINARY_DIR}/triggers")
+  include(CPack)
+endif()
