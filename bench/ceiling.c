@@ -27,6 +27,7 @@ typedef struct {
     kernel read, copy, stream, update, fma;
 } kernel_set;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and attributes
 #define DEFINE_COPY(name, vector, TARGET, STORE)                                                                       \
     TARGET static float name(float *data, size_t count) {                                                              \
         size_t half = count * sizeof(float) / sizeof(vector) / 2;                                                      \
@@ -64,7 +65,6 @@ typedef struct {
     }                                                                                                                  \
     static const kernel_set set = {lanes, set##_read, set##_copy, set##_stream, set##_update, set##_fma};
 
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and attributes
 #ifdef __x86_64__
 DEFINE_KERNELS(avx512, 16, __attribute__((target("avx512f"))), _mm512_stream_ps)
 DEFINE_KERNELS(avx2, 8, __attribute__((target("avx2,fma"))), _mm256_stream_ps)
