@@ -1,0 +1,153 @@
+#include "backend_cpu/code.h"
+
+#include "backend_cpu/job.h"
+
+// Values of 64 bits take two registers each, unless they are most of the kernel's work.
+int te_lane_count(const te_machine *machine, const te_kernel *kernel) {
+    int balance = 0;
+    for (int i = 0; i < kernel->instr_count; i++) {
+        te_dtype type = (te_dtype)kernel->instrs[i].type;
+        if (type == TE_F64) return machine->isa->vector_bytes / 8;
+        if (type != TE_BOOL) balance += type == TE_I64 ? 1 : -kernel->instr_count;
+    }
+    return machine->isa->vector_bytes / (balance > 0 ? 8 : 4);
+}
+
+static void mark_uses(const te_builder *builder, te_sweep *sweep) {
+    const te_kernel *kernel = builder->kernel;
+    bool *wanted = builder->wanted;
+    for (int i = 0; i < kernel->instr_count; i++) {
+        if (!wanted[i] || !te_is_fold(&kernel->instrs[i])) continue;
+        bool is_along = te_has_bit(kernel->loops[TE_LOOP_REDUCED], sweep->lane_loop);
+        sweep->fold = is_along ? TE_FOLD_ALONG_LANES : TE_FOLD_ACROSS_LANES;
+        sweep->uses[i] = TE_COMPUTES;
+        for (int a = 0; a < TE_MAX_ARGS; a++)
+            if (kernel->instrs[i].arg[a] != TE_NO_ARG) wanted[kernel->instrs[i].arg[a]] = true;
+    }
+    te_kernel_mark_cone(kernel, builder->known, wanted);
+    for (int i = 0; i < kernel->instr_count; i++) {
+        if (wanted[i] && !sweep->uses[i])
+            sweep->uses[i] = builder->known[i] || te_instr_spans_loop(&kernel->instrs[i]) ? TE_RECALLS : TE_COMPUTES;
+        wanted[i] = false;
+    }
+}
+
+static void keep_what_is_recalled(const te_builder *builder, const te_sweep *sweep) {
+    for (int i = 0; i < builder->kernel->instr_count; i++) {
+        if (sweep->uses[i] != TE_RECALLS || te_instr_spans_loop(&builder->kernel->instrs[i])) continue;
+        const te_sweep *source = sweep;
+        while (!(source->uses[i] & TE_COMPUTES)) source--;
+        source->uses[i] |= TE_KEEPS;
+    }
+}
+
+void te_add_sweep(te_builder *builder, te_sweep like) {
+    if (builder->failed) return;
+    te_code *code = builder->code;
+    like.uses = te_calloc((size_t)builder->kernel->instr_count, sizeof *like.uses);
+    if (!like.uses || !TE_PUSH(code->sweeps, like)) {
+        free(like.uses);
+        builder->failed = true;
+        return;
+    }
+    te_sweep *sweep = &code->sweeps.items[code->sweeps.count - 1];
+    mark_uses(builder, sweep);
+    keep_what_is_recalled(builder, sweep);
+}
+
+void te_add_operand_sweep(te_builder *builder, int instr, te_sweep like) {
+    builder->wanted[instr] = true;
+    te_add_sweep(builder, like);
+    if (!builder->failed) builder->code->sweeps.items[builder->code->sweeps.count - 1].uses[instr] |= TE_KEEPS;
+}
+
+void te_add_store_sweep(te_builder *builder, te_sweep like) {
+    for (int i = 0; i < builder->kernel->instr_count; i++) {
+        te_instr_kind kind = (te_instr_kind)builder->kernel->instrs[i].kind;
+        builder->wanted[i] = kind == TE_INSTR_STORE || kind == TE_INSTR_SCATTER;
+    }
+    te_add_sweep(builder, like);
+}
+
+// Sweeps that load the same thing share a stage, which may then be filled only once.
+static int stage_for_access(te_code *code, int instr) {
+    for (size_t s = 0; s < code->sweeps.count; s++) {
+        for (size_t p = 0; p < code->sweeps.items[s].ports.count; p++) {
+            const te_port *port = &code->sweeps.items[s].ports.items[p];
+            if (port->instr == instr && port->access != TE_NONE && port->stage != TE_NONE) return port->stage;
+        }
+    }
+    return code->stage_count++;
+}
+
+static te_port access_port(te_code *code, const te_kernel *kernel, const te_sweep *sweep, int index) {
+    const te_instr *instr = &kernel->instrs[index];
+    const te_access *access = &kernel->accesses[instr->slot];
+    bool is_store = instr->kind == TE_INSTR_STORE;
+    bool needs_unit = is_store || (te_is_plain_load(instr) && te_has_bit(access->moves, sweep->lane_loop));
+    bool is_staged = needs_unit && !te_has_bit(access->unit, sweep->lane_loop);
+    return (te_port){.instr = index,
+                     .access = instr->slot,
+                     .size = te_instr_touches_memory(instr) ? (int)te_dtype_size((te_dtype)instr->type) : 1,
+                     .stage = is_staged ? stage_for_access(code, index) : TE_NONE,
+                     .is_written = is_store || instr->kind == TE_INSTR_SCATTER};
+}
+
+// Only a contraction lays out its buffers with no regard for the lanes.
+static te_port buffer_port(te_code *code, const te_kernel *kernel, const te_sweep *sweep, int index) {
+    bool is_written = sweep->uses[index] != TE_RECALLS;
+    bool needs_unit = is_written || te_has_bit(kernel->instrs[index].varies, sweep->lane_loop);
+    return (te_port){.instr = index,
+                     .access = TE_NONE,
+                     .size = (int)te_dtype_size(te_held_type(kernel, index)),
+                     .stage = needs_unit && code->skeleton == &te_contract_skeleton ? code->stage_count++ : TE_NONE,
+                     .is_written = is_written};
+}
+
+static bool list_ports(te_code *code, const te_kernel *kernel, te_sweep *sweep) {
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const te_instr *instr = &kernel->instrs[i];
+        bool computes = sweep->uses[i] & TE_COMPUTES;
+        if (computes && te_instr_has_access(instr)) {
+            te_port port = access_port(code, kernel, sweep, i);
+            if (!TE_PUSH(sweep->ports, port)) return false;
+        }
+        if (sweep->uses[i] & (TE_RECALLS | TE_KEEPS) || (computes && te_is_fold(instr))) {
+            te_port port = buffer_port(code, kernel, sweep, i);
+            if (!TE_PUSH(sweep->ports, port)) return false;
+        }
+    }
+    if ((int)sweep->ports.count > code->most_ports) code->most_ports = (int)sweep->ports.count;
+    return true;
+}
+
+te_code *te_code_build(const te_machine *machine, const te_kernel *kernel, uint32_t variant) {
+    te_code *code = te_calloc(1, sizeof *code);
+    bool *flags = te_calloc(2 * (size_t)kernel->instr_count, sizeof *flags);
+    te_builder builder = {.code = code, .kernel = kernel, .failed = !code || !flags};
+    if (!builder.failed) {
+        code->skeleton = te_skeleton_of(kernel, variant);
+        code->variant = variant;
+        code->lanes = te_lane_count(machine, kernel);
+        code->cost = te_kernel_cost(kernel, te_all_loops(kernel)) + 2 * kernel->access_count;
+        builder.wanted = flags;
+        builder.known = flags + kernel->instr_count;
+        code->skeleton->build(&builder);
+    }
+    for (size_t s = 0; !builder.failed && s < code->sweeps.count; s++)
+        builder.failed = !list_ports(code, kernel, &code->sweeps.items[s]);
+    free(flags);
+    if (!builder.failed) return code;
+    te_code_free(code);
+    return NULL;
+}
+
+void te_code_free(te_code *code) {
+    if (!code) return;
+    for (size_t s = 0; s < code->sweeps.count; s++) {
+        free(code->sweeps.items[s].uses);
+        free(code->sweeps.items[s].ports.items);
+    }
+    free(code->sweeps.items);
+    free(code);
+}

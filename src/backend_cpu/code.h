@@ -1,0 +1,115 @@
+// A variant of a kernel, taken apart into sweeps.
+//
+// A *sweep* is one generated function. It computes some of the kernel's instructions over a tile of up to three loops:
+// an outer one, a middle one, and the one that the vector lanes lie along. Only the last is fixed in the code. Values
+// pass from one sweep to another through *buffers*. All else is the library's: the other loops, the threads, and what
+// happens to a buffer between two sweeps.
+#ifndef TE_BACKEND_CPU_CODE_H
+#define TE_BACKEND_CPU_CODE_H
+
+#include "backend_cpu/machine.h"
+#include "base/alloc.h"
+#include "kernel/device.h"
+
+// Where a port lies for one tile: a byte address or a position, and its steps in elements.
+typedef struct {
+    int64_t at, outer, middle, lane;
+    int64_t streams; // stores may bypass the caches
+} te_place;
+
+// Generated code declares this and te_place alike.
+typedef struct {
+    const int64_t *words;
+    int *fault;
+    int64_t outers, middles, lanes;
+    int64_t continues; // folds go on from what their buffers hold
+} te_tile;
+
+typedef void te_sweep_function(const te_tile *tile, const te_place *places);
+
+enum { TE_NONE = -1 };
+
+// What a sweep reads or writes for one instruction: its access, or the buffer of its value.
+typedef struct {
+    int instr;
+    int access; // TE_NONE for a buffer
+    int size;   // of an element; 1 for a position
+    int stage;  // the code takes its lanes to be side by side; where they are not, they pass through this stage
+    bool is_written;
+} te_port;
+
+// What a sweep does with an instruction. Computing a REDUCE or a DOT means folding into its buffer.
+enum { TE_COMPUTES = 1, TE_RECALLS = 2, TE_KEEPS = 4 };
+
+// In a sweep that folds, the outer loop is never a reduced one, and the middle one always is.
+typedef enum { TE_FOLD_NONE, TE_FOLD_ALONG_LANES, TE_FOLD_ACROSS_LANES } te_fold;
+
+typedef struct {
+    const char *purpose;
+    unsigned loops;
+    int lane_loop;
+    te_fold fold;
+    bool is_minor; // it does too little of the work to be worth unrolling
+    uint8_t *uses; // for each instruction
+    TE_LIST(te_port) ports;
+    te_sweep_function *function;
+} te_sweep;
+
+typedef struct te_skeleton te_skeleton;
+
+struct te_code {
+    const te_skeleton *skeleton;
+    uint32_t variant;
+    int lanes;
+    int cost; // of one vector of points
+    int stage_count, most_ports;
+    TE_LIST(te_sweep) sweeps;
+    void *library;
+};
+
+// Adds sweeps to code. Running out of memory sets `failed`, and makes later calls do nothing.
+typedef struct {
+    te_code *code;
+    const te_kernel *kernel;
+    bool *wanted; // what the next sweep must compute; it clears these
+    bool *known;  // what it may recall from the last sweep that computed it, besides values that span a loop
+    bool failed;
+} te_builder;
+
+// Returns NULL if out of memory.
+te_code *te_code_build(const te_machine *machine, const te_kernel *kernel, uint32_t variant);
+void te_code_free(te_code *code);
+
+// `like` gives the purpose, the loops and is_minor. A wanted REDUCE or DOT is folded.
+void te_add_sweep(te_builder *builder, te_sweep like);
+
+// Adds a sweep that writes one value to its buffer.
+void te_add_operand_sweep(te_builder *builder, int instr, te_sweep like);
+
+// Adds a sweep for the kernel's stores.
+void te_add_store_sweep(te_builder *builder, te_sweep like);
+
+// How many lanes the kernel's vectors have.
+int te_lane_count(const te_machine *machine, const te_kernel *kernel);
+
+static inline bool te_is_fold(const te_instr *instr) {
+    return instr->kind == TE_INSTR_REDUCE || instr->kind == TE_INSTR_DOT;
+}
+
+static inline te_op te_fold_op(const te_instr *instr) {
+    return instr->kind == TE_INSTR_DOT ? TE_OP_ADD : (te_op)instr->op;
+}
+
+// A load with no guard and no index.
+static inline bool te_is_plain_load(const te_instr *instr) {
+    return instr->kind == TE_INSTR_LOAD && instr->arg[0] == TE_NO_ARG && instr->arg[1] == TE_NO_ARG;
+}
+
+static inline unsigned te_all_loops(const te_kernel *kernel) { return te_bits_below(kernel->loop_count); }
+
+// The loops that are not reduced: each of their points is a line.
+static inline unsigned te_line_loops(const te_kernel *kernel) {
+    return te_all_loops(kernel) & ~kernel->loops[TE_LOOP_REDUCED];
+}
+
+#endif

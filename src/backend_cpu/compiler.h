@@ -1,0 +1,29 @@
+// Generated C to machine code in this process, by the system's compiler and dynamic loader.
+#ifndef TE_BACKEND_CPU_COMPILER_H
+#define TE_BACKEND_CPU_COMPILER_H
+
+#include "backend_cpu/machine.h"
+#include "base/text.h"
+
+#include <limits.h>
+
+typedef struct {
+    const te_isa *isa;
+    char path[PATH_MAX];   // empty if there is no compiler
+    char wanted[NAME_MAX]; // the start of TE_CC, for the error if it is not there
+    int64_t bytes, modified;
+} te_compiler;
+
+// Looks for TE_CC, or else cc, gcc or clang. That there is none is an error only once there is something to compile.
+void te_compiler_find(te_compiler *compiler, const te_isa *isa);
+
+// Names all that a binary depends on besides its source, without running the compiler.
+void te_compiler_identify(const te_compiler *compiler, te_text *out);
+
+// Builds a shared object.
+te_status te_compiler_run(const te_compiler *compiler, const char *source, te_text *binary);
+
+// Loads a shared object from memory. The handle is for dlsym and dlclose.
+te_status te_load_shared_object(const te_text *binary, void **handle);
+
+#endif

@@ -1,0 +1,283 @@
+// Contractions. For each block of the reduced loops, a task packs a block of the right operand, which stays in the
+// second cache, and multiplies strips of the left operand by it. Prologues run as operands are packed, and the epilogue
+// on each strip of finished sums. The register tiles themselves are in routines/multiply.c.
+#include "backend_cpu/contract.h"
+
+enum { TINY_MATRIX = 512, MANY_MATRICES = 64, PACKED_ROWS = 16 };
+
+static unsigned loops_of_sweep(const te_kernel *kernel, int sweep) {
+    static const te_loop_role absent[] = {TE_LOOP_COLUMN, TE_LOOP_ROW, TE_LOOP_REDUCED};
+    return te_all_loops(kernel) & ~kernel->loops[absent[sweep]];
+}
+
+static uint32_t choose(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
+    unsigned batch = kernel->loops[TE_LOOP_PARALLEL];
+    unsigned results = kernel->loops[TE_LOOP_ROW] | kernel->loops[TE_LOOP_COLUMN];
+    if (row[te_last_bit(batch)] >= MANY_MATRICES &&
+        te_points(results, row) <= TINY_MATRIX / te_points(kernel->loops[TE_LOOP_REDUCED], row))
+        return TE_VARIANT_AS_REDUCTION | (uint32_t)te_last_bit(batch);
+    uint32_t variant = 0;
+    for (int sweep = 0; sweep <= TE_SWEEP_EPILOGUE; sweep++) {
+        if (sweep != TE_SWEEP_EPILOGUE && te_is_plain_matrix(kernel, sweep)) continue;
+        int loop = te_choose_lane_loop(machine, kernel, row, loops_of_sweep(kernel, sweep), batch);
+        variant |= (uint32_t)loop << sweep * TE_LOOP_BITS;
+    }
+    return variant;
+}
+
+static void name(const te_kernel *kernel, uint32_t variant, te_text *out) {
+    (void)variant;
+    int prologues = !te_is_plain_matrix(kernel, 0) + !te_is_plain_matrix(kernel, 1);
+    te_text_print(out, "register tiles");
+    if (prologues) te_text_print(out, ", %s computed while packing", prologues == 1 ? "one operand" : "both operands");
+}
+
+static void build(te_builder *builder) {
+    static const char *const purposes[] = {"first operand", "second operand", "epilogue"};
+    const te_kernel *kernel = builder->kernel;
+    const te_instr *dot = &kernel->instrs[te_kernel_find(kernel, TE_INSTR_DOT)];
+    for (int which = 0; which <= TE_SWEEP_EPILOGUE; which++) {
+        te_sweep sweep = {.purpose = purposes[which],
+                          .loops = loops_of_sweep(kernel, which),
+                          .lane_loop = te_lane_loop(builder->code->variant, which)};
+        if (which == TE_SWEEP_EPILOGUE)
+            te_add_store_sweep(builder, sweep);
+        else if (te_is_plain_matrix(kernel, which))
+            te_add_sweep(builder, sweep);
+        else
+            te_add_operand_sweep(builder, dot->arg[which], sweep);
+    }
+}
+
+typedef struct {
+    const te_job *job;
+    te_worker *worker;
+    te_contraction_sizes sizes;
+    unsigned rows, columns, reduced;
+    te_box box;
+    te_product product;
+} task_state;
+
+static int operand_of(const task_state *task, int which) {
+    return task->job->kernel->instrs[task->sizes.dot].arg[which];
+}
+
+static const te_sweep *sweep_of(const task_state *task, int which) { return &task->job->code->sweeps.items[which]; }
+
+// The box's part of a load or store, as a matrix along two loops.
+static te_matrix matrix_in_memory(const task_state *task, int instr, unsigned rows, unsigned columns) {
+    const te_kernel *kernel = task->job->kernel;
+    const te_view *view = &task->worker->accesses[kernel->instrs[instr].slot];
+    unsigned loops = kernel->loops[TE_LOOP_PARALLEL] | rows | columns;
+    return (te_matrix){(void *)te_view_at(view, task->box.start, loops, task->sizes.size),
+                       view->stride[te_last_bit(rows)], view->stride[te_last_bit(columns)]};
+}
+
+static te_matrix moved(te_matrix matrix, int64_t rows, int64_t columns, int64_t size) {
+    matrix.data = (char *)matrix.data + (rows * matrix.row + columns * matrix.column) * size;
+    return matrix;
+}
+
+// Runs a sweep over the box, with the value of `instr` in a matrix whose columns have stride 1.
+static void sweep_matrix(task_state *task, int which, int instr, te_matrix matrix, unsigned rows, unsigned columns) {
+    te_layout layout;
+    te_layout_clear(&layout, task->job->kernel);
+    te_layout_add_from(&layout, &task->box, columns, te_last_bit(columns), 1);
+    te_layout_add(&layout, &task->box, rows, matrix.row);
+    te_worker_set_buffer(task->worker, instr, matrix.data, &layout);
+    te_sweep_box(task->worker, sweep_of(task, which), &task->box);
+}
+
+// The tiles read whole registers, and stray bits there could be slow denormals.
+static void clear_last_register(const task_state *task, te_matrix packed, int64_t columns) {
+    const te_contraction_sizes *sizes = &task->sizes;
+    static const int64_t zeros[TE_CACHE_LINE / sizeof(int64_t)];
+    if (columns % sizes->lanes == 0) return;
+    te_copy_routine_for(task->job->machine, sizes->size)(moved(packed, 0, columns & -sizes->lanes, sizes->size),
+                                                         (te_matrix){(void *)zeros, 0, 1}, task->product.depth,
+                                                         sizes->lanes);
+}
+
+// Rows that lie along the panels are read a few at a time, all the way across.
+static void copy_panels(const task_state *task, te_matrix from) {
+    const te_product *product = &task->product;
+    const te_contraction_sizes *sizes = &task->sizes;
+    te_copy_routine *copy = te_copy_routine_for(task->job->machine, sizes->size);
+    int64_t rows = from.column == 1 && product->columns > sizes->panel ? PACKED_ROWS : product->depth;
+    for (int64_t row = 0; row < product->depth; row += rows) {
+        te_matrix to = {task->worker->scratch, product->right_step, 1};
+        for (int64_t column = 0; column < product->columns; column += sizes->panel) {
+            copy(moved(to, row, 0, sizes->size), moved(from, row, column, sizes->size),
+                 te_min64(rows, product->depth - row), te_min64(sizes->panel, product->columns - column));
+            to = moved(to, 0, product->right_panel, sizes->size);
+        }
+    }
+}
+
+static void compute_panels(task_state *task, int which) {
+    const te_contraction_sizes *sizes = &task->sizes;
+    int loop = te_last_bit(task->columns);
+    int64_t start = task->box.start[loop];
+    te_matrix to = {task->worker->scratch, task->product.right_step, 1};
+    for (int64_t column = 0; column < task->product.columns; column += sizes->panel) {
+        task->box.start[loop] = start + column;
+        task->box.count[loop] = te_min64(sizes->panel, task->product.columns - column);
+        sweep_matrix(task, which, operand_of(task, which), to, task->reduced, task->columns);
+        to = moved(to, 0, task->product.right_panel, sizes->size);
+    }
+    task->box.start[loop] = start;
+    task->box.count[loop] = task->product.columns;
+}
+
+// Packs panel after panel or, where the columns span several loops, whole rows. `name` tells one block from another.
+static void prepare_right(task_state *task, int64_t name) {
+    const te_contraction_sizes *sizes = &task->sizes;
+    te_product *product = &task->product;
+    int which = task->job->contraction.right;
+    product->depth = te_points(task->reduced, task->box.count);
+    if (task->job->contraction.reads_right_in_place && product->columns % sizes->lanes == 0) {
+        te_matrix right = matrix_in_memory(task, operand_of(task, which), task->reduced, task->columns);
+        product->right = right.data;
+        product->right_step = right.row;
+        product->right_panel = sizes->panel;
+        return;
+    }
+    bool has_panels = product->columns == task->box.count[te_last_bit(task->columns)];
+    product->right = task->worker->scratch;
+    product->right_step =
+        has_panels ? te_min64(sizes->panel, te_round_up(product->columns, sizes->lanes)) : sizes->pitch;
+    product->right_panel = has_panels ? product->depth * sizes->panel : sizes->panel;
+    if (task->worker->packed == name) return;
+    task->worker->packed = name;
+    te_matrix packed = {task->worker->scratch, product->right_step, 1};
+    clear_last_register(task, moved(packed, 0, product->columns / sizes->panel * product->right_panel, sizes->size),
+                        product->columns % sizes->panel);
+    if (!sweep_of(task, which)->ports.count)
+        copy_panels(task, matrix_in_memory(task, operand_of(task, which), task->reduced, task->columns));
+    else if (has_panels)
+        compute_panels(task, which);
+    else
+        sweep_matrix(task, which, operand_of(task, which), packed, task->reduced, task->columns);
+}
+
+static void prepare_left(task_state *task) {
+    int which = task->job->contraction.left;
+    te_product *product = &task->product;
+    te_matrix packed = {task->worker->scratch + task->sizes.right_bytes, task->sizes.left_pitch, 1};
+    product->rows = te_points(task->rows, task->box.count);
+    product->left = packed;
+    if (sweep_of(task, which)->ports.count) {
+        sweep_matrix(task, which, operand_of(task, which), packed, task->rows, task->reduced);
+        return;
+    }
+    te_matrix left = matrix_in_memory(task, operand_of(task, which), task->rows, task->reduced);
+    if (task->job->contraction.reads_left_in_place)
+        product->left = left;
+    else
+        te_copy_routine_for(task->job->machine, task->sizes.size)(packed, left, product->rows, product->depth);
+}
+
+static void multiply(task_state *task, const void *before, te_matrix out) {
+    task->product.before = before;
+    task->product.before_row = task->sizes.pitch;
+    task->product.out = out.data;
+    task->product.out_row = out.row;
+    task->job->machine->isa->multiply[task->job->kernel->instrs[task->sizes.dot].type](&task->product);
+}
+
+static te_matrix strip_of_sums(const task_state *task, int64_t strip) {
+    const te_contraction_sizes *sizes = &task->sizes;
+    return (te_matrix){task->worker->scratch + sizes->right_bytes + sizes->left_bytes + strip * sizes->strip_bytes,
+                       sizes->pitch, 1};
+}
+
+// Where the tiles can store the box's results themselves, if there is no epilogue and they fill whole registers.
+static bool find_plain_output(const task_state *task, te_matrix *out) {
+    const te_kernel *kernel = task->job->kernel;
+    int store = kernel->instr_count - 1;
+    const te_instr *instr = &kernel->instrs[store];
+    if (sweep_of(task, TE_SWEEP_EPILOGUE)->ports.count != 2 || instr->arg[0] != task->sizes.dot ||
+        instr->type != kernel->instrs[task->sizes.dot].type || task->product.columns % task->sizes.lanes != 0 ||
+        task->product.columns != task->box.count[te_last_bit(task->columns)] ||
+        task->product.rows != task->box.count[te_last_bit(task->rows)] || task->job->streams)
+        return false;
+    *out = matrix_in_memory(task, store, task->rows, task->columns);
+    return out->column == 1;
+}
+
+static void finish_strip(task_state *task, const void *before) {
+    te_matrix out;
+    if (find_plain_output(task, &out)) {
+        multiply(task, before, out);
+        return;
+    }
+    multiply(task, before, strip_of_sums(task, 0));
+    sweep_matrix(task, TE_SWEEP_EPILOGUE, task->sizes.dot, strip_of_sums(task, 0), task->rows, task->columns);
+}
+
+static void run_whole(task_state *task, int64_t result_block, int64_t group) {
+    const te_job *job = task->job;
+    int64_t blocks = te_block_count(job, task->reduced);
+    int64_t strips = te_block_count(job, task->rows);
+    int64_t first = strips * group / job->contraction.row_groups;
+    int64_t end = strips * (group + 1) / job->contraction.row_groups;
+    for (int64_t block = 0; block < blocks; block++) {
+        te_box_select(&task->box, job, task->reduced, block);
+        prepare_right(task, result_block * blocks + block);
+        for (int64_t strip = first; strip < end; strip++) {
+            te_box_select(&task->box, job, task->rows, strip);
+            prepare_left(task);
+            te_matrix waiting = strip_of_sums(task, blocks > 1 ? 1 + strip - first : 0);
+            if (block + 1 < blocks)
+                multiply(task, block > 0 ? waiting.data : NULL, waiting);
+            else
+                finish_strip(task, block > 0 ? waiting.data : NULL);
+        }
+    }
+}
+
+// Shared memory holds the sums of each strip of the result over each block of the reduced loops.
+static te_matrix shared_sums(const task_state *task, int64_t result_block, int64_t strip, int64_t block) {
+    int64_t index = block * task->job->tasks[1] + result_block * task->job->contraction.strips_per_task + strip;
+    return (te_matrix){task->job->shared + index * task->sizes.strip_bytes, task->sizes.pitch, 1};
+}
+
+static void run_block(task_state *task, int64_t result_block, int64_t block) {
+    te_box_select(&task->box, task->job, task->reduced, block);
+    prepare_right(task, result_block * te_block_count(task->job, task->reduced) + block);
+    for (int64_t strip = 0; strip < task->job->contraction.strips_per_task; strip++) {
+        te_box_select(&task->box, task->job, task->rows, strip);
+        prepare_left(task);
+        multiply(task, NULL, shared_sums(task, result_block, strip, block));
+    }
+}
+
+// Adds the blocks in the order that run_whole would.
+static void add_blocks(task_state *task, int64_t result_block, int64_t strip) {
+    const te_job *job = task->job;
+    te_merge_routine *merge = job->machine->isa->merge[job->kernel->instrs[task->sizes.dot].type];
+    te_box_select(&task->box, job, task->rows, strip);
+    te_matrix sums = shared_sums(task, result_block, strip, 0);
+    int64_t count = te_points(task->rows, task->box.count) * sums.row;
+    for (int64_t block = 1, blocks = te_block_count(job, task->reduced); block < blocks; block++)
+        merge(TE_OP_ADD, sums.data, NULL, shared_sums(task, result_block, strip, block).data, count);
+    sweep_matrix(task, TE_SWEEP_EPILOGUE, task->sizes.dot, sums, task->rows, task->columns);
+}
+
+static void run(const te_job *job, te_worker *worker, int phase, int64_t index) {
+    const te_contraction *plan = &job->contraction;
+    task_state task;
+    task.job = job;
+    task.worker = worker;
+    task.sizes = te_contraction_measure(job);
+    task.rows = plan->rows;
+    task.columns = plan->columns;
+    task.reduced = job->kernel->loops[TE_LOOP_REDUCED];
+    int64_t parts = plan->row_groups;
+    if (plan->is_split) parts = phase == 0 ? te_block_count(job, task.reduced) : plan->strips_per_task;
+    te_box_select(&task.box, job, job->kernel->loops[TE_LOOP_PARALLEL] | plan->columns, index / parts);
+    task.product.columns = te_points(plan->columns, task.box.count);
+    (!plan->is_split ? run_whole : phase == 0 ? run_block : add_blocks)(&task, index / parts, index % parts);
+}
+
+const te_skeleton te_contract_skeleton = {choose, name, build, te_contraction_plan, run};

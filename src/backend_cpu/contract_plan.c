@@ -1,0 +1,187 @@
+// Cuts a contraction for the caches and the threads.
+//
+// The blocks of the reduced loops fix the order of every sum, so they follow from the extents and the machine alone.
+// All else may also follow the number of threads.
+#include "backend_cpu/contract.h"
+
+enum {
+    DEPTH = 384,
+    STRIP_ROWS = 8 * TE_TILE_ROWS,
+    MOST_COLUMNS = 1024,
+    MOST_SUMS_BYTES = 4 << 20,
+    MOST_SPLIT_BYTES = 64 << 20,
+    // With so few rows, the right operand is read once, and as a stream: a few long rows at a time.
+    FEW_ROWS = 2 * TE_TILE_ROWS,
+    STREAMED_DEPTH = 16,
+    STREAMED_COLUMNS = 2048,
+    // What packing an element costs, in multiplications of one lane.
+    PACK_COST = 8,
+    TRANSPOSE_COST = 16
+};
+
+bool te_is_plain_matrix(const te_kernel *kernel, int which) {
+    const te_instr *dot = &kernel->instrs[te_kernel_find(kernel, TE_INSTR_DOT)];
+    const te_instr *operand = &kernel->instrs[dot->arg[which]];
+    unsigned own = kernel->loops[which ? TE_LOOP_COLUMN : TE_LOOP_ROW];
+    unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
+    return te_is_plain_load(operand) && operand->type == dot->type && !(own & (own - 1)) && !(reduced & (reduced - 1));
+}
+
+// An odd number of cache lines, so that rows spread over all the sets of a cache.
+static int64_t pitch_for(int64_t count, int64_t size) {
+    return (te_round_up(count * size, TE_CACHE_LINE) | TE_CACHE_LINE) >> __builtin_ctzll((uint64_t)size);
+}
+
+static te_contraction_sizes element_sizes(const te_job *job) {
+    te_contraction_sizes sizes = {.dot = te_kernel_find(job->kernel, TE_INSTR_DOT)};
+    sizes.size = (int64_t)te_dtype_size(te_held_type(job->kernel, sizes.dot));
+    sizes.lanes = job->machine->isa->vector_bytes >> __builtin_ctzll((uint64_t)sizes.size);
+    sizes.panel = sizes.lanes * TE_TILE_VECTORS(job->machine->isa->registers);
+    return sizes;
+}
+
+te_contraction_sizes te_contraction_measure(const te_job *job) {
+    te_contraction_sizes sizes = element_sizes(job);
+    int64_t columns = te_points(job->contraction.columns, job->block);
+    sizes.strip = te_points(job->contraction.rows, job->block);
+    sizes.depth = te_points(job->kernel->loops[TE_LOOP_REDUCED], job->block);
+    sizes.pitch = pitch_for(columns, sizes.size);
+    sizes.left_pitch = pitch_for(sizes.depth, sizes.size);
+    sizes.right_bytes = sizes.depth * pitch_for(te_round_up(columns, sizes.panel), sizes.size) * sizes.size;
+    sizes.left_bytes = sizes.strip * sizes.left_pitch * sizes.size;
+    sizes.strip_bytes = sizes.strip * sizes.pitch * sizes.size;
+    return sizes;
+}
+
+// The operand's stride along the innermost of `loops`, or INT64_MAX unless it is a plain matrix.
+static int64_t plain_stride(const te_job *job, int which, unsigned loops) {
+    const te_kernel *kernel = job->kernel;
+    if (!te_is_plain_matrix(kernel, which)) return INT64_MAX;
+    const te_instr *load = &kernel->instrs[kernel->instrs[te_kernel_find(kernel, TE_INSTR_DOT)].arg[which]];
+    return te_stride(&kernel->accesses[load->slot], te_last_bit(loops), job->row);
+}
+
+// What a step of depth costs with operand `right` in the lanes, and its share of the epilogue.
+static double orientation_cost(const te_job *job, const te_contraction_sizes *sizes, int right) {
+    const te_kernel *kernel = job->kernel;
+    unsigned columns = kernel->loops[right ? TE_LOOP_COLUMN : TE_LOOP_ROW];
+    unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
+    double height = (double)te_points(kernel->loops[right ? TE_LOOP_ROW : TE_LOOP_COLUMN], job->row);
+    int64_t width = te_points(columns, job->row);
+    double cost = height * (double)te_round_up(width, sizes->lanes) * (width > sizes->lanes ? 1 : 1.25);
+    bool is_transposed = !te_has_bit(columns, te_lane_loop(job->code->variant, right));
+    if (te_is_plain_matrix(kernel, right)) is_transposed = plain_stride(job, right, columns) != 1;
+    cost += (double)width * (is_transposed ? TRANSPOSE_COST : PACK_COST);
+    if (plain_stride(job, !right, reduced) != 1) cost += height * PACK_COST;
+    if (!te_has_bit(columns, te_lane_loop(job->code->variant, TE_SWEEP_EPILOGUE)))
+        cost += height * (double)width * 2 * TRANSPOSE_COST / (double)te_points(reduced, job->row);
+    return cost;
+}
+
+static void orient(te_job *job, const te_contraction_sizes *sizes) {
+    const te_kernel *kernel = job->kernel;
+    int right = orientation_cost(job, sizes, 0) < 0.9 * orientation_cost(job, sizes, 1) ? 0 : 1;
+    job->contraction = (te_contraction){.left = !right,
+                                        .right = right,
+                                        .rows = kernel->loops[right ? TE_LOOP_ROW : TE_LOOP_COLUMN],
+                                        .columns = kernel->loops[right ? TE_LOOP_COLUMN : TE_LOOP_ROW]};
+}
+
+// Tries narrower blocks of columns and more groups of rows, for the split at which the slowest thread ends first.
+static void share_out(te_job *job, const te_contraction_sizes *sizes, int64_t most_columns, int64_t most_strips) {
+    te_contraction *plan = &job->contraction;
+    int threads = te_threads_for(job->work, job->threads);
+    int64_t batches = te_points(job->kernel->loops[TE_LOOP_PARALLEL], job->row);
+    int64_t strips = te_block_count(job, plan->rows);
+    int64_t strip = te_points(plan->rows, job->block);
+    int64_t best_columns = most_columns;
+    double least = 0;
+    plan->row_groups = te_divide_up(strips, most_strips);
+    int64_t fewest_groups = plan->row_groups;
+    for (int64_t most = most_columns, tries = 0; threads > 1 && most >= sizes->panel && tries < 2 * threads; tries++) {
+        int64_t columns = te_cut(job, plan->columns, most, sizes->panel);
+        int64_t blocks = batches * te_block_count(job, plan->columns);
+        for (int64_t groups = fewest_groups; groups < fewest_groups + threads && groups <= strips; groups++) {
+            int64_t rows = te_divide_up(strips, groups) * strip;
+            double time = (double)te_divide_up(blocks * groups, threads) *
+                          (double)(rows * columns + PACK_COST * (rows + 2 * columns));
+            if (least > 0 && time >= least) continue;
+            least = 0.98 * time;
+            best_columns = most;
+            plan->row_groups = groups;
+        }
+        most = (columns - 1) & -sizes->panel;
+    }
+    te_cut(job, plan->columns, best_columns, sizes->panel);
+}
+
+// Threads that share a small result would each read the whole of both operands. Better that each takes some depth.
+static bool should_split(const te_job *job, const te_contraction_sizes *sizes) {
+    const te_kernel *kernel = job->kernel;
+    int64_t threads = te_threads_for(job->work, job->threads);
+    int64_t blocks = te_block_count(job, kernel->loops[TE_LOOP_REDUCED]);
+    int64_t rows = te_points(job->contraction.rows, job->row);
+    int64_t columns = te_round_up(te_points(job->contraction.columns, job->row), sizes->lanes);
+    int64_t batches = te_points(kernel->loops[TE_LOOP_PARALLEL], job->row);
+    if (threads == 1 || blocks < 2 * threads || batches >= threads || rows > 4096 || columns > 4096) return false;
+    int64_t depth = te_points(kernel->loops[TE_LOOP_REDUCED], job->block);
+    return rows * columns <= 128 * 64 * threads && 8 * rows * columns <= depth * (rows + columns) * threads / 2 &&
+           blocks <= MOST_SPLIT_BYTES / (batches * rows * columns * sizes->size);
+}
+
+static void cut(te_job *job, const te_contraction_sizes *sizes) {
+    te_contraction *plan = &job->contraction;
+    unsigned reduced = job->kernel->loops[TE_LOOP_REDUCED];
+    int64_t rows = te_points(plan->rows, job->row);
+    int64_t columns = te_points(plan->columns, job->row);
+    int64_t right_step = plain_stride(job, plan->right, reduced);
+    bool has_whole_rows = plain_stride(job, plan->right, plan->columns) == 1;
+    bool is_streamed = has_whole_rows && rows <= FEW_ROWS && columns > 2 * sizes->panel;
+    int64_t depth = te_cut(job, reduced, is_streamed ? STREAMED_DEPTH : DEPTH, 16);
+    int64_t most_columns = te_min64(job->machine->level2_bytes / 2 / (depth * sizes->size), MOST_COLUMNS);
+    most_columns = is_streamed ? STREAMED_COLUMNS : te_max64(most_columns & -sizes->panel, sizes->panel);
+    plan->reads_right_in_place =
+        has_whole_rows && (is_streamed || rows <= 2 * FEW_ROWS || llabs(right_step) <= sizes->panel);
+    int64_t left_step = plain_stride(job, plan->left, reduced);
+    plan->reads_left_in_place = left_step != INT64_MAX && llabs(left_step) * sizes->size <= 4 * TE_CACHE_LINE;
+
+    te_cut(job, job->kernel->loops[TE_LOOP_PARALLEL], 1, 1);
+    int64_t strip = te_cut(job, plan->rows, STRIP_ROWS, 2 * TE_TILE_ROWS);
+    int64_t strips = te_block_count(job, plan->rows);
+    plan->is_split = should_split(job, sizes);
+    if (plan->is_split) {
+        te_cut(job, plan->columns, most_columns, sizes->panel);
+        plan->row_groups = 1;
+    } else if (te_block_count(job, reduced) == 1) {
+        // No sums wait for the next block, and the packed right operand serves one task after another.
+        share_out(job, sizes, most_columns, strips);
+        if (job->threads > 1 && strips >= 8) plan->row_groups = te_min64(strips, 8 * plan->row_groups);
+    } else {
+        int64_t strip_bytes = strip * te_min64(columns, most_columns) * sizes->size;
+        share_out(job, sizes, most_columns, te_max64(MOST_SUMS_BYTES / strip_bytes, 1));
+    }
+    plan->strips_per_task = te_divide_up(strips, plan->row_groups);
+}
+
+void te_contraction_plan(te_job *job) {
+    const te_kernel *kernel = job->kernel;
+    te_contraction *plan = &job->contraction;
+    te_contraction_sizes sizes = element_sizes(job);
+    unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
+    double results = (double)te_points(te_line_loops(kernel), job->row);
+    double work = results * (2 * (double)te_points(reduced, job->row) + job->code->cost) / (double)sizes.lanes;
+    job->work = work < 1e15 ? (int64_t)work : (int64_t)1e15;
+    job->streams = results * (double)sizes.size > (double)job->machine->last_level_bytes;
+    orient(job, &sizes);
+    cut(job, &sizes);
+
+    sizes = te_contraction_measure(job);
+    int64_t blocks = te_block_count(job, reduced);
+    int64_t result_blocks = te_block_count(job, kernel->loops[TE_LOOP_PARALLEL] | plan->columns);
+    int64_t waiting_strips = blocks > 1 && !plan->is_split ? plan->strips_per_task : 0;
+    job->private_bytes = sizes.right_bytes + sizes.left_bytes + (1 + waiting_strips) * sizes.strip_bytes;
+    job->tasks[0] = result_blocks * (plan->is_split ? blocks : plan->row_groups);
+    if (!plan->is_split) return;
+    job->tasks[1] = result_blocks * plan->strips_per_task;
+    job->shared_bytes = job->tasks[1] * blocks * sizes.strip_bytes;
+}

@@ -1,0 +1,186 @@
+// The device interface, over the parts of the back end.
+#include "backend_cpu/cpu.h"
+
+#include "backend_cpu/compiler.h"
+#include "backend_cpu/emit.h"
+#include "backend_cpu/float_state.h"
+#include "backend_cpu/pool.h"
+#include "backend_cpu/team.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <string.h>
+
+typedef struct {
+    te_device device;
+    te_machine machine;
+    te_team team;
+    te_cpu_pool pool;
+    te_compiler compiler;
+} cpu_device;
+
+static cpu_device *cpu_of(te_device *device) { return (cpu_device *)device; }
+
+static void trim(te_device *device) {
+    te_cpu_pool_trim(&cpu_of(device)->pool, 0);
+    te_team_trim(&cpu_of(device)->team);
+}
+
+static void close_device(te_device *device) {
+    trim(device);
+    free(device);
+}
+
+static void describe(te_device *device, te_text *out) {
+    const cpu_device *cpu = cpu_of(device);
+    int threads = te_team_size(&cpu->team);
+    te_text_print(out, "cpu, %s, %d thread%s, compiler %s", cpu->machine.isa->name, threads, threads == 1 ? "" : "s",
+                  *cpu->compiler.path ? cpu->compiler.path : "not found");
+}
+
+static te_status set_threads(te_device *device, int64_t count) {
+    if (count < 0 || count > TE_MAX_THREADS)
+        return te_fail(TE_ERR_ARGUMENT, "the thread count is %lld, but must be from 1 to %d, or 0 for the default",
+                       (long long)count, TE_MAX_THREADS);
+    cpu_of(device)->team.threads = count ? (int)count : te_default_threads();
+    return TE_OK;
+}
+
+static te_status allocate(te_device *device, size_t bytes, te_memory *out) {
+    return te_cpu_pool_take(&cpu_of(device)->pool, bytes, out);
+}
+
+static void release(te_device *device, const te_memory *memory) { te_cpu_pool_give(&cpu_of(device)->pool, memory); }
+
+static te_status upload(te_device *device, const te_memory *memory, const void *data) {
+    (void)device;
+    memmove((void *)(uintptr_t)memory->address, data, memory->bytes);
+    return TE_OK;
+}
+
+static te_status download(te_device *device, const te_memory *memory, void *data) {
+    (void)device;
+    memmove(data, (const void *)(uintptr_t)memory->address, memory->bytes);
+    return TE_OK;
+}
+
+// The largest row decides.
+static uint32_t choose_variant(te_device *device, const te_launch *launch) {
+    const te_kernel *kernel = launch->kernel;
+    if (kernel->loop_count == 1) return 0;
+    const int64_t *largest = launch->rows;
+    for (int r = 1; r < launch->row_count; r++) {
+        const int64_t *row = launch->rows + (int64_t)r * kernel->word_count;
+        if (te_points(te_all_loops(kernel), row) > te_points(te_all_loops(kernel), largest)) largest = row;
+    }
+    te_float_state saved = te_float_state_enter();
+    uint32_t variant = te_skeleton_of(kernel, 0)->choose(&cpu_of(device)->machine, kernel, largest);
+    te_float_state_leave(saved);
+    return variant;
+}
+
+static void name_variant(te_device *device, const te_kernel *kernel, uint32_t variant, te_text *out) {
+    (void)device;
+    te_skeleton_of(kernel, variant)->name(kernel, variant, out);
+}
+
+static void emit(te_device *device, const te_kernel *kernel, uint32_t variant, te_text *source) {
+    const te_machine *machine = &cpu_of(device)->machine;
+    te_code *code = te_code_build(machine, kernel, variant);
+    if (code)
+        te_emit_code(source, machine->isa, kernel, code);
+    else
+        source->failed = true;
+    te_code_free(code);
+}
+
+static te_status compile(te_device *device, const char *source, te_text *binary) {
+    return te_compiler_run(&cpu_of(device)->compiler, source, binary);
+}
+
+static void unload(te_device *device, te_code *code) {
+    (void)device;
+    if (code->library) dlclose(code->library);
+    te_code_free(code);
+}
+
+static te_status find_sweeps(te_code *code) {
+    for (size_t s = 0; s < code->sweeps.count; s++) {
+        if (!code->sweeps.items[s].ports.count) continue;
+        char name[32];
+        (void)snprintf(name, sizeof name, TE_SWEEP_NAME, s);
+        code->sweeps.items[s].function = (te_sweep_function *)dlsym(code->library, name);
+        if (!code->sweeps.items[s].function) return te_fail(TE_ERR_COMPILE, "a compiled kernel lacks %s", name);
+    }
+    return TE_OK;
+}
+
+static te_status load(te_device *device, const te_kernel *kernel, uint32_t variant, const te_text *binary,
+                      te_code **out) {
+    te_code *code = te_code_build(&cpu_of(device)->machine, kernel, variant);
+    if (!code) return TE_ERR_MEMORY;
+    te_status status = te_load_shared_object(binary, &code->library);
+    if (status == TE_OK) status = find_sweeps(code);
+    if (status == TE_OK)
+        *out = code;
+    else
+        unload(device, code);
+    return status;
+}
+
+static void toolchain(te_device *device, te_text *out) { te_compiler_identify(&cpu_of(device)->compiler, out); }
+
+static te_status submit(te_device *device, const te_launch *launches, size_t count) {
+    return te_team_run(&cpu_of(device)->team, launches, count);
+}
+
+static te_status wait_for_work(te_device *device) {
+    (void)device;
+    return TE_OK;
+}
+
+static bool take_fault(te_device *device) {
+    bool is_raised = cpu_of(device)->team.fault;
+    cpu_of(device)->team.fault = 0;
+    return is_raised;
+}
+
+static const te_device_ops ops = {.close = close_device,
+                                  .describe = describe,
+                                  .set_threads = set_threads,
+                                  .allocate = allocate,
+                                  .release = release,
+                                  .trim = trim,
+                                  .upload = upload,
+                                  .download = download,
+                                  .choose_variant = choose_variant,
+                                  .name_variant = name_variant,
+                                  .emit = emit,
+                                  .compile = compile,
+                                  .load = load,
+                                  .unload = unload,
+                                  .toolchain = toolchain,
+                                  .submit = submit,
+                                  .wait = wait_for_work,
+                                  .take_fault = take_fault};
+
+te_status te_cpu_open(te_device **out) {
+    te_machine machine;
+    TE_TRY(te_machine_detect(&machine));
+    cpu_device *cpu = te_calloc(1, sizeof *cpu);
+    if (!cpu) return TE_ERR_MEMORY;
+    cpu->device = (te_device){&ops,
+                              {.is_host = true,
+                               .types = te_bits_below(TE_DTYPE_COUNT),
+                               .longest_row = 1 << 18,
+                               .longest_column = 1 << 11,
+                               .enough_lines = 1 << 12}};
+    cpu->machine = machine;
+    te_team_start(&cpu->team, &cpu->machine);
+    te_compiler_find(&cpu->compiler, machine.isa);
+    const char *poison = getenv("TE_POISON");
+    cpu->pool.poisons = poison && *poison && strcmp(poison, "0") != 0;
+    cpu->pool.idle_limit = (size_t)machine.memory_bytes / 4;
+    *out = &cpu->device;
+    return TE_OK;
+}

@@ -1,0 +1,259 @@
+// The loops of a sweep, and the translation unit around them.
+#include "backend_cpu/emit.h"
+
+#include "backend_cpu/statement.h"
+#include "kernel/source.h"
+
+extern const char te_cpu_prelude_text[], te_cpu_portable_text[], te_cpu_f16c_text[];
+
+enum { LIGHT_BODY = 40, HEAVY_BODY = 160, LONG_BODY = 64 };
+
+// Where in the loops a statement goes.
+typedef enum { PER_TILE = 1, PER_ROW = 2, PER_LANE = 4 } level;
+
+#define EACH_PORT(port, sweep)                                                                                         \
+    for (const te_port *(port) = (sweep)->ports.items; (port) < (sweep)->ports.items + (sweep)->ports.count; (port)++)
+
+#define LINE(...) te_text_line(printer->out, __VA_ARGS__)
+
+static bool is_fold(const te_printer *printer, const te_port *port) {
+    return port->is_written && te_is_fold(&printer->kernel->instrs[port->instr]);
+}
+
+static level level_of(const te_printer *printer, int instr) {
+    if (te_is_per_lane(printer, instr)) return PER_LANE;
+    return printer->kernel->instrs[instr].varies ? PER_ROW : PER_TILE;
+}
+
+static void print_level(const te_printer *printer, unsigned levels) {
+    const uint8_t *uses = printer->sweep->uses;
+    for (int i = 0; i < printer->kernel->instr_count; i++)
+        if (uses[i] && level_of(printer, i) & levels) te_print_instr(printer, i);
+    for (int i = 0; i < printer->kernel->instr_count; i++)
+        if (uses[i] & TE_KEEPS && levels & PER_LANE) te_print_keep(printer, i);
+}
+
+// How many vectors the main loop takes at once; 0 if the masked loop is to do all.
+static int copies_for(const te_isa *isa, const te_kernel *kernel, const te_code *code, const te_sweep *sweep) {
+    int cost = 0;
+    int length = 0;
+    int folds = 0;
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const te_instr *instr = &kernel->instrs[i];
+        if (!sweep->uses[i]) continue;
+        length++;
+        folds += sweep->uses[i] & TE_COMPUTES && te_is_fold(instr);
+        if (!te_has_bit(instr->varies, sweep->lane_loop)) continue;
+        cost += instr->kind == TE_INSTR_OP && sweep->uses[i] & TE_COMPUTES ? te_ops[instr->op].cost : 1;
+        if (instr->kind == TE_INSTR_LOAD && !te_is_plain_load(instr)) cost += LIGHT_BODY / 4;
+        if (te_held_type(kernel, i) == TE_I64 && code->lanes * 8 > isa->vector_bytes) cost += 4;
+    }
+    if (sweep->is_minor || (isa->has_mask_registers && length > 4 * LONG_BODY)) return 0;
+    if (cost > HEAVY_BODY || length > LONG_BODY || kernel->kind == TE_KERNEL_SCATTER) return 1;
+    return cost > LIGHT_BODY || folds * 8 > isa->registers ? 2 : 4;
+}
+
+static te_phrase port_name(const te_port *port) {
+    return te_phrase_of("%c%d", port->access == TE_NONE ? 'b' : 'p', port->instr);
+}
+
+static bool is_position(const te_printer *printer, const te_port *port) {
+    return port->access != TE_NONE && !te_instr_touches_memory(&printer->kernel->instrs[port->instr]);
+}
+
+static bool is_fixed(const te_printer *printer, const te_port *port) {
+    return !port->is_written && level_of(printer, port->instr) == PER_TILE;
+}
+
+// Defines the ports that move, at the outer index `o`, or those that do not.
+static void print_ports(const te_printer *printer, bool fixed) {
+    EACH_PORT(port, printer->sweep) {
+        if (is_fixed(printer, port) != fixed) continue;
+        long number = port - printer->sweep->ports.items;
+        te_phrase type = te_phrase_of(is_position(printer, port) ? "long " : "%s_cell *", te_cell_name(port->size));
+        te_phrase offset = te_phrase_of(fixed ? "" : " + o * places[%ld].outer", number);
+        LINE("%s%s = (%s)places[%ld].at%s;", type.text, port_name(port).text,
+             is_position(printer, port) ? "long" : type.text, number, offset.text);
+    }
+}
+
+static void print_steps(const te_printer *printer) {
+    EACH_PORT(port, printer->sweep) {
+        if (port->access == TE_NONE || port->stage != TE_NONE) continue;
+        const te_access *access = &printer->kernel->accesses[port->access];
+        if (te_has_bit(access->moves & ~access->unit, printer->sweep->lane_loop))
+            LINE("long step%d = places[%ld].lane;", port->instr, port - printer->sweep->ports.items);
+    }
+}
+
+static void print_next_row(const te_printer *printer) {
+    EACH_PORT(port, printer->sweep)
+    if (!is_fixed(printer, port) && !is_fold(printer, port))
+        LINE("%s += places[%ld].middle;", port_name(port).text, port - printer->sweep->ports.items);
+}
+
+// Long rows begin with as many lanes as bring the first store to a cache line. Returns false if there is none to align.
+static bool print_head(const te_printer *printer) {
+    bool has_head = false;
+    EACH_PORT(port, printer->sweep) {
+        if (!te_may_stream(printer, port)) continue;
+        if (!has_head) LINE("long head = count >= 16 * LANES ? cells_to_line(p%d) : 0;", port->instr);
+        LINE("int s%d = places[%ld].streams && starts_line(p%d + head);", port->instr,
+             port - printer->sweep->ports.items, port->instr);
+        has_head = true;
+    }
+    return has_head;
+}
+
+static void print_accumulators(const te_printer *printer, int copies) {
+    EACH_PORT(port, printer->sweep) {
+        if (!is_fold(printer, port)) continue;
+        const te_instr *fold = &printer->kernel->instrs[port->instr];
+        te_text identity = {0};
+        te_source_identity(&identity, te_fold_op(fold), (te_dtype)fold->type);
+        for (int copy = 0; copy < copies; copy++) {
+            te_phrase start = te_phrase_of("%s", te_text_string(&identity));
+            if (printer->sweep->fold == TE_FOLD_ACROSS_LANES)
+                start =
+                    te_phrase_of("continues ? %s : %s", te_buffer_lanes(printer, port->instr, copy).text, start.text);
+            LINE("%s %s = %s;", te_source_type((te_dtype)fold->type), te_accumulator(port->instr, copy).text,
+                 start.text);
+        }
+        printer->out->failed |= identity.failed;
+        te_text_free(&identity);
+    }
+}
+
+static void print_merge(const te_printer *printer, const char *condition, int instr, int copy, te_phrase term) {
+    const te_instr *fold = &printer->kernel->instrs[instr];
+    te_phrase sum = te_accumulator(instr, copy);
+    te_text merged = {0};
+    te_source_fold(&merged, te_fold_op(fold), (te_dtype)fold->type, sum.text, term.text);
+    LINE("%s%s = %s;", condition, sum.text, te_text_string(&merged));
+    printer->out->failed |= merged.failed;
+    te_text_free(&merged);
+}
+
+// Folds the copies and then the lanes into one number, pairwise.
+static void print_lane_folds(const te_printer *printer, int copies, int lanes) {
+    EACH_PORT(port, printer->sweep) {
+        if (!is_fold(printer, port)) continue;
+        int fold = port->instr;
+        const char *type = te_source_type(te_held_type(printer->kernel, fold));
+        te_phrase sum = te_accumulator(fold, 0);
+        for (int half = copies / 2; half > 0; half /= 2)
+            for (int copy = 0; copy < half; copy++)
+                print_merge(printer, "", fold, copy, te_accumulator(fold, copy + half));
+        for (int distance = lanes / 2; distance > 0; distance /= 2)
+            print_merge(printer, "", fold, 0, te_phrase_of("swap_%s(%s, %d)", type, sum.text, distance));
+        print_merge(printer, "if (continues) ", fold, 0, te_phrase_of("splat_%s(*(%s_cell *)b%d)", type, type, fold));
+        LINE("*(%s_cell *)b%d = %s[0];", type, fold, sum.text);
+    }
+}
+
+// What one turn of the loop over the lanes does: one row or, in a fold across the lanes, all of them.
+static void print_turn(const te_printer *printer) {
+    if (printer->sweep->fold != TE_FOLD_ACROSS_LANES) {
+        print_level(printer, PER_LANE);
+        return;
+    }
+    print_ports(printer, false);
+    print_accumulators(printer, printer->copies);
+    LINE("for (long m = 0; m < middles; m++) {");
+    print_level(printer, PER_ROW | PER_LANE);
+    print_next_row(printer);
+    LINE("}");
+    EACH_PORT(port, printer->sweep)
+    for (int copy = 0; copy < printer->copies && is_fold(printer, port); copy++)
+        te_print_buffer_store(printer, port->instr, copy, te_accumulator(port->instr, copy).text);
+}
+
+static void print_lane_loops(te_printer *printer, int copies) {
+    bool has_head = copies > 0 && print_head(printer);
+    LINE(has_head ? "for (long i = 0; i < count;) {" : "long i = 0;");
+    if (copies > 0) {
+        printer->copies = copies;
+        if (has_head) LINE("long end = i < head ? head : count, whole = i < head ? 0 : count;");
+        LINE("for (; i + %d * LANES <= %s; i += %d * LANES) {", copies, has_head ? "whole" : "count", copies);
+        print_turn(printer);
+        LINE("}");
+    }
+    printer->copies = 1;
+    printer->is_masked = true;
+    const char *end = has_head ? "end" : "count";
+    LINE("for (; i < %s; i += LANES) {", end);
+    LINE("b32 on = first_lanes(least(%s - i, LANES));", end);
+    print_turn(printer);
+    LINE("}");
+    printer->is_masked = false;
+    if (!has_head) return;
+    LINE("i = end;");
+    LINE("}");
+}
+
+static void print_sweep(te_printer *printer, size_t number, int copies, int lanes) {
+    const te_sweep *sweep = printer->sweep;
+    LINE("// %s", sweep->purpose);
+    LINE("void " TE_SWEEP_NAME "(const struct tile *tile, const struct place *restrict places) {", number);
+    LINE("long outers = tile->outers, middles = tile->middles, count = tile->lanes%s;",
+         sweep->fold ? ", continues = tile->continues" : "");
+    print_steps(printer);
+    print_ports(printer, true);
+    print_level(printer, PER_TILE);
+    LINE("for (long o = 0; o < outers; o++) {");
+    if (sweep->fold == TE_FOLD_ACROSS_LANES) {
+        print_lane_loops(printer, copies);
+    } else {
+        print_ports(printer, false);
+        print_accumulators(printer, copies ? copies : 1);
+        LINE("for (long m = 0; m < middles; m++) {");
+        print_level(printer, PER_ROW);
+        print_lane_loops(printer, copies);
+        print_next_row(printer);
+        LINE("}");
+        print_lane_folds(printer, copies, lanes);
+    }
+    LINE("}");
+    LINE("}");
+}
+
+static void print_prelude(te_text *out, const te_isa *isa, const te_kernel *kernel, int lanes) {
+    int pieces = lanes * 8 / isa->vector_bytes;
+    te_text_print(out, "// A %s kernel for %s.\n#define LANES %d\n#define PIECES %d\n#define LANE_NUMBERS 0",
+                  te_kernel_kind_name(kernel->kind), isa->name, lanes, pieces);
+    for (int lane = 1; lane < lanes; lane++) te_text_print(out, ", %d", lane);
+    te_text_print(out, "\n%s", te_cpu_prelude_text);
+    if (isa->has_mask_registers)
+        te_text_print(out, "typedef unsigned %s b32;\n\n", lanes > 8 ? "short" : "char");
+    else
+        te_text_print(out, "typedef %s b32;\n\n", pieces == 1 ? "i64" : "i32");
+}
+
+// AddressSanitizer sees only the memory that plain C touches.
+static void link_libraries(te_text *out, const te_isa *isa, int lanes, const char *sweeps) {
+    const char *candidates[] = {TE_SANITIZED ? NULL : isa->memory[0],
+                                TE_SANITIZED ? NULL : isa->memory[1],
+                                isa->has_f16c && lanes >= 8 ? te_cpu_f16c_text : NULL,
+                                isa->arithmetic[0],
+                                isa->arithmetic[1],
+                                te_cpu_portable_text};
+    const char *libraries[TE_COUNT_OF(candidates) + 1] = {NULL};
+    for (size_t i = 0, count = 0; i < TE_COUNT_OF(candidates); i++)
+        if (candidates[i]) libraries[count++] = candidates[i];
+    te_source_link(out, sweeps, libraries);
+}
+
+void te_emit_code(te_text *out, const te_isa *isa, const te_kernel *kernel, const te_code *code) {
+    te_text sweeps = {0};
+    for (size_t s = 0; s < code->sweeps.count; s++) {
+        te_printer printer = {.out = &sweeps, .kernel = kernel, .sweep = &code->sweeps.items[s], .copies = 1};
+        if (!printer.sweep->ports.count) continue;
+        if (sweeps.length) te_text_print(&sweeps, "\n");
+        print_sweep(&printer, s, copies_for(isa, kernel, code, printer.sweep), code->lanes);
+    }
+    print_prelude(out, isa, kernel, code->lanes);
+    link_libraries(out, isa, code->lanes, te_text_string(&sweeps));
+    te_text_append(out, te_text_string(&sweeps), sweeps.length);
+    out->failed |= sweeps.failed;
+    te_text_free(&sweeps);
+}

@@ -1,0 +1,40 @@
+find_package(OpenMP REQUIRED COMPONENTS C)
+target_link_libraries(te_backend_cpu PRIVATE OpenMP::OpenMP_C)
+target_link_libraries(tensorexpr PRIVATE OpenMP::OpenMP_C ${CMAKE_DL_LIBS})
+# OpenMP's threads outlive dlclose, so the code they run must too.
+target_link_options(tensorexpr PRIVATE LINKER:-z,nodelete)
+
+foreach(library prelude portable x86 x86_memory f16c avx2 avx2_memory avx512 avx512_memory neon)
+  te_embed(te_backend_cpu te_cpu_${library}_text backend_cpu/library/${library}.txt)
+endforeach()
+
+# te_routines(<isa> <register bytes> <registers> <flag>...) builds routines/ for each element type. They rely on the
+# optimizer in every build type.
+function(te_routines isa bytes registers)
+  # The name of an element, its C type, its size, and its routines.
+  foreach(row "i8;int8_t;1;copy" "i16;int16_t;2;copy" "i32;int32_t;4;copy;multiply;sum"
+              "i64;int64_t;8;copy;multiply;sum;rank" "f32;float;4;multiply;sum" "f64;double;8;multiply;sum")
+    list(POP_FRONT row name element size)
+    list(TRANSFORM row REPLACE ".+" "backend_cpu/routines/\\0.c")
+    set(target te_routines_${isa}_${name})
+    add_library(${target} OBJECT ${row})
+    set_target_properties(${target} PROPERTIES C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
+    target_include_directories(${target} PRIVATE .)
+    target_compile_definitions(${target} PRIVATE TE_SUFFIX=${isa}_${name} TE_ELEMENT=${element} TE_ELEMENT_BYTES=${size}
+                                                 TE_VECTOR_BYTES=${bytes} TE_REGISTERS=${registers})
+    target_compile_options(${target} PRIVATE -O2 -g0 -fopenmp-simd -ffp-contract=fast -fwrapv -fno-trapping-math
+                                             -fno-sanitize=undefined ${ARGN}
+                                             $<$<C_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed>)
+    target_link_libraries(${target} PRIVATE te_warnings)
+    target_link_libraries(tensorexpr PRIVATE $<BUILD_INTERFACE:${target}>)
+  endforeach()
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
+  te_routines(base 16 16)
+  te_routines(avx2 32 16 -mavx2 -mfma -mtune=haswell)
+  te_routines(avx512 64 32 -mavx512f -mavx512vl -mavx512bw -mavx512dq -mfma -mtune=skylake-avx512
+              -mprefer-vector-width=512)
+else()
+  te_routines(base 16 32)
+endif()

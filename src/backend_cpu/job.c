@@ -1,0 +1,110 @@
+#include "backend_cpu/job.h"
+
+enum {
+    WORK_PER_THREAD = 24000,
+    SMALL_POINTS = 2048,
+    // Rough costs, in vector instructions.
+    ROW_COST = 6,
+    LANE_FOLD_COST = 14,
+    STAGE_COST = 10,
+    GATHER_COST = 40
+};
+
+static int64_t bytes_moved(const te_job *job) {
+    int64_t bytes = 0;
+    for (int i = 0; i < job->kernel->instr_count && bytes < INT64_MAX / 2; i++) {
+        const te_instr *instr = &job->kernel->instrs[i];
+        if (!te_instr_touches_memory(instr)) continue;
+        unsigned moves = job->kernel->accesses[instr->slot].moves;
+        bytes += te_points(moves, job->row) * (int64_t)te_dtype_size((te_dtype)instr->type);
+    }
+    return bytes;
+}
+
+void te_job_weigh(te_job *job) {
+    int64_t points = te_min64(te_points(te_all_loops(job->kernel), job->row), INT64_C(1) << 36);
+    job->work = points * job->code->cost >> __builtin_ctz((unsigned)job->code->lanes);
+    job->streams = points > SMALL_POINTS && bytes_moved(job) > job->machine->last_level_bytes;
+}
+
+int te_threads_for(int64_t work, int most) { return (int)te_max64(1, te_min64(work / WORK_PER_THREAD, most)); }
+
+// Whether the instruction touches memory, and a sweep over `loops` can reach it.
+static const te_access *memory_within(const te_kernel *kernel, int index, unsigned loops) {
+    const te_instr *instr = &kernel->instrs[index];
+    if (!te_instr_touches_memory(instr) || kernel->accesses[instr->slot].moves & ~loops) return NULL;
+    return &kernel->accesses[instr->slot];
+}
+
+static int unit_accesses(const te_kernel *kernel, unsigned loops, int loop) {
+    int count = 0;
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const te_access *access = memory_within(kernel, i, loops);
+        count += access && te_has_bit(access->unit, loop);
+    }
+    return count;
+}
+
+// Of the innermost loops of the roles, the last of those with the most unit strides.
+static int natural_lane_loop(const te_kernel *kernel, unsigned loops, unsigned barred) {
+    int best = te_last_bit(loops);
+    for (int role = TE_LOOP_ROLES - 2; role >= 0; role--) {
+        int loop = te_last_bit(kernel->loops[role] & loops & ~barred);
+        if (loop >= 0 && loop != best && unit_accesses(kernel, loops, loop) > unit_accesses(kernel, loops, best))
+            best = loop;
+    }
+    return best;
+}
+
+// Per point. What is staged costs less if other loops reuse it.
+static double lane_cost(const te_kernel *kernel, const int64_t *row, unsigned loops, int loop, int lanes) {
+    double per_vector = te_kernel_cost(kernel, te_bit(loop)) + 1;
+    double per_row = ROW_COST;
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const te_instr *instr = &kernel->instrs[i];
+        if (instr->kind == TE_INSTR_REDUCE && te_has_bit(kernel->loops[TE_LOOP_REDUCED], loop))
+            per_row += LANE_FOLD_COST;
+        const te_access *access = memory_within(kernel, i, loops);
+        if (!access) continue;
+        per_row += 1;
+        bool is_plain = instr->kind == TE_INSTR_STORE || te_is_plain_load(instr);
+        int offset = instr->arg[1];
+        if (!is_plain && offset != TE_NO_ARG && te_has_bit(kernel->instrs[offset].varies, loop))
+            per_vector += GATHER_COST;
+        else if (te_has_bit(access->moves & ~access->unit, loop) && !is_plain)
+            per_vector += GATHER_COST;
+        else if (te_has_bit(access->moves & ~access->unit, loop))
+            per_vector += te_points(loops & ~access->moves, row) < 4 ? STAGE_COST : STAGE_COST / 4.0;
+    }
+    return (per_row + per_vector * (double)te_divide_up(row[loop], lanes)) / (double)row[loop];
+}
+
+int te_choose_lane_loop(const te_machine *machine, const te_kernel *kernel, const int64_t *row, unsigned loops,
+                        unsigned barred) {
+    int best = natural_lane_loop(kernel, loops, barred);
+    if (te_points(loops, row) <= SMALL_POINTS) return best;
+    int lanes = te_lane_count(machine, kernel);
+    double least = 0.8 * lane_cost(kernel, row, loops, best, lanes);
+    for (int loop = te_last_bit(loops); loop >= 0; loop = te_last_bit(loops & te_bits_below(loop))) {
+        double cost = lane_cost(kernel, row, loops, loop, lanes);
+        if (cost >= least || te_has_bit(barred, loop)) continue;
+        best = loop;
+        least = 0.8 * cost;
+    }
+    return best;
+}
+
+void te_name_lanes(const te_kernel *kernel, uint32_t variant, te_text *out) {
+    int loop = te_lane_loop(variant, 0);
+    if (kernel->loops[TE_LOOP_REDUCED])
+        te_text_print(out, "lanes %s lines", te_has_bit(kernel->loops[TE_LOOP_REDUCED], loop) ? "along" : "across");
+    else
+        te_text_print(out, "lanes along %s loop", loop == kernel->loop_count - 1 ? "the inner" : "an outer");
+    int strided = 0;
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const te_access *access = memory_within(kernel, i, te_all_loops(kernel));
+        strided += access && te_has_bit(access->moves & ~access->unit, loop);
+    }
+    if (strided) te_text_print(out, ", %d strided", strided);
+    if (variant & TE_VARIANT_LONG_LINES) te_text_print(out, ", long lines recomputed in each pass");
+}

@@ -1,0 +1,86 @@
+// One row of a launch, as tasks for workers, and the skeletons that plan and run them.
+#ifndef TE_BACKEND_CPU_JOB_H
+#define TE_BACKEND_CPU_JOB_H
+
+#include "backend_cpu/code.h"
+
+enum { TE_MAX_PHASES = 3 };
+
+typedef struct {
+    int left, right;          // the DOT's operands, perhaps exchanged: the lanes of the sums lie along `right`
+    unsigned rows, columns;   // their loops
+    int64_t strips_per_task;  // a strip is one block of the rows
+    int64_t row_groups;       // of that many strips
+    bool reads_left_in_place; // with no packing
+    bool reads_right_in_place;
+    bool is_split; // each block of the reduced loops is a task of its own
+} te_contraction;
+
+// The tasks of one phase are independent, and end before those of the next begin.
+typedef struct {
+    const te_machine *machine;
+    const te_kernel *kernel;
+    const te_code *code;
+    const int64_t *row;
+    int threads; // the most that it may get
+
+    // From the skeleton's `plan`.
+    int64_t tasks[TE_MAX_PHASES];
+    int64_t work; // about as many vector instructions
+    int64_t private_bytes, shared_bytes;
+    bool streams; // it moves more than the caches hold
+    union {
+        int64_t segments; // of each line of a reduction or a scan
+        te_contraction contraction;
+    };
+    int64_t block[TE_MAX_LOOPS]; // the extents of the boxes that the loops are cut into
+
+    int64_t first_task[TE_MAX_PHASES]; // among those of the launch
+    char *shared;
+} te_job;
+
+typedef struct te_worker te_worker;
+
+struct te_skeleton {
+    uint32_t (*choose)(const te_machine *machine, const te_kernel *kernel, const int64_t *row);
+    void (*name)(const te_kernel *kernel, uint32_t variant, te_text *out);
+    void (*build)(te_builder *builder);
+    void (*plan)(te_job *job);
+    void (*run)(const te_job *job, te_worker *worker, int phase, int64_t task);
+};
+
+extern const te_skeleton te_map_skeleton, te_reduce_skeleton, te_contract_skeleton, te_scan_skeleton, te_sort_skeleton,
+    te_scatter_skeleton;
+
+// A variant is the lane loops of up to three sweeps, and these flags.
+enum {
+    TE_LOOP_BITS = 5,
+    TE_VARIANT_LONG_LINES = 1 << 3 * TE_LOOP_BITS, // no value is kept from one pass to the next
+    TE_VARIANT_AS_REDUCTION = TE_VARIANT_LONG_LINES << 1
+};
+
+static inline int te_lane_loop(uint32_t variant, int which) {
+    return (int)(variant >> which * TE_LOOP_BITS & te_bits_below(TE_LOOP_BITS));
+}
+
+static inline const te_skeleton *te_skeleton_of(const te_kernel *kernel, uint32_t variant) {
+    static const te_skeleton *const by_kind[] = {&te_map_skeleton,  &te_reduce_skeleton, &te_contract_skeleton,
+                                                 &te_scan_skeleton, &te_sort_skeleton,   &te_scatter_skeleton};
+    return by_kind[variant & TE_VARIANT_AS_REDUCTION ? TE_KERNEL_REDUCE : kernel->kind];
+}
+
+// Estimates the job's work from its points, and decides whether it streams.
+void te_job_weigh(te_job *job);
+
+// How many threads so much work is worth.
+int te_threads_for(int64_t work, int most);
+
+// Of `loops` but `barred`, the one best laid along the lanes of a sweep over them. Small work is judged by its strides
+// alone.
+int te_choose_lane_loop(const te_machine *machine, const te_kernel *kernel, const int64_t *row, unsigned loops,
+                        unsigned barred);
+
+// Says where the lanes lie, and how much must be gathered for that.
+void te_name_lanes(const te_kernel *kernel, uint32_t variant, te_text *out);
+
+#endif

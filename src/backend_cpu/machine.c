@@ -1,0 +1,115 @@
+#include "backend_cpu/machine.h"
+
+#include "base/alloc.h"
+#include "base/error.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define FOR_NUMBERS(name, isa)                                                                                         \
+    te_##name##_##isa##_i32, te_##name##_##isa##_i64, te_##name##_##isa##_f32, te_##name##_##isa##_f64
+#define BY_TYPE(name, isa)                                                                                             \
+    {                                                                                                                  \
+        [TE_I32] = te_##name##_##isa##_i32, [TE_I64] = te_##name##_##isa##_i64, [TE_F32] = te_##name##_##isa##_f32,    \
+        [TE_F64] = te_##name##_##isa##_f64                                                                             \
+    }
+#define COPIES(isa) te_copy_##isa##_i8, te_copy_##isa##_i16, te_copy_##isa##_i32, te_copy_##isa##_i64
+#define DECLARE_ROUTINES(isa)                                                                                          \
+    te_copy_routine COPIES(isa);                                                                                       \
+    te_multiply_routine FOR_NUMBERS(multiply, isa);                                                                    \
+    te_merge_routine FOR_NUMBERS(merge, isa);                                                                          \
+    te_scan_routine FOR_NUMBERS(scan, isa);                                                                            \
+    te_rank_routine te_rank_##isa##_i64
+#define ROUTINES(isa)                                                                                                  \
+    .copy = {COPIES(isa)}, .multiply = BY_TYPE(multiply, isa), .merge = BY_TYPE(merge, isa),                           \
+    .scan = BY_TYPE(scan, isa), .rank = te_rank_##isa##_i64
+
+DECLARE_ROUTINES(base);
+
+#if defined(__x86_64__)
+
+DECLARE_ROUTINES(avx2);
+DECLARE_ROUTINES(avx512);
+extern const char te_cpu_x86_text[], te_cpu_x86_memory_text[], te_cpu_avx2_text[], te_cpu_avx2_memory_text[],
+    te_cpu_avx512_text[], te_cpu_avx512_memory_text[];
+
+// Each needs all that those before it need.
+static const te_isa isas[] = {
+    {.name = "sse2", .vector_bytes = 16, .registers = 16, .flags = {"-march=x86-64"}, ROUTINES(base)},
+    {.name = "avx2",
+     .vector_bytes = 32,
+     .registers = 16,
+     .has_f16c = true,
+     .flags = {"-march=x86-64", "-mtune=haswell", "-mavx2", "-mfma", "-mf16c", "-mbmi2"},
+     .arithmetic = {te_cpu_avx2_text, te_cpu_x86_text},
+     .memory = {te_cpu_avx2_memory_text, te_cpu_x86_memory_text},
+     ROUTINES(avx2)},
+    {.name = "avx512",
+     .vector_bytes = 64,
+     .registers = 32,
+     .has_mask_registers = true,
+     .has_f16c = true,
+     .flags = {"-march=x86-64", "-mtune=skylake-avx512", "-mavx512vl", "-mavx512bw", "-mavx512dq", "-mfma", "-mf16c",
+               "-mbmi2", "-mprefer-vector-width=512"},
+     .arithmetic = {te_cpu_avx512_text, te_cpu_x86_text},
+     .memory = {te_cpu_avx512_memory_text, te_cpu_x86_memory_text},
+     ROUTINES(avx512)}};
+
+// Every processor with AVX2, FMA and BMI2 has F16C too.
+static size_t best_isa(void) {
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2")) return 0;
+    bool has_avx512 =
+        __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq");
+    return has_avx512 ? 2 : 1;
+}
+
+#else
+
+#if defined(__aarch64__)
+extern const char te_cpu_neon_text[];
+static const te_isa isas[] = {
+    {.name = "neon", .vector_bytes = 16, .registers = 32, .arithmetic = {te_cpu_neon_text}, ROUTINES(base)}};
+#else
+static const te_isa isas[] = {{.name = "portable", .vector_bytes = 16, .registers = 32, ROUTINES(base)}};
+#endif
+
+static size_t best_isa(void) { return 0; }
+
+#endif
+
+static te_status choose_isa(const te_isa **isa) {
+    const char *wanted = getenv("TE_CPU_ISA");
+    size_t best = best_isa();
+    *isa = &isas[best];
+    if (!wanted || !*wanted) return TE_OK;
+    for (size_t i = 0; i < TE_COUNT_OF(isas); i++) {
+        if (strcmp(wanted, isas[i].name) != 0) continue;
+        if (i < best) *isa = &isas[i];
+        return TE_OK;
+    }
+    return te_fail(TE_ERR_ARGUMENT, "TE_CPU_ISA is \"%.40s\", but must be %s", wanted,
+                   TE_COUNT_OF(isas) > 1 ? "sse2, avx2 or avx512" : isas[0].name);
+}
+
+// Linux lists the caches as level 1 data, level 1 instructions, level 2 and level 3.
+static int64_t cache_bytes(int index, int sysconf_name, int64_t usual) {
+    char text[80];
+    (void)snprintf(text, sizeof text, "/sys/devices/system/cpu/cpu0/cache/index%d/size", index);
+    FILE *file = fopen(text, "re");
+    int64_t bytes = file && fgets(text, sizeof text, file) ? strtoll(text, NULL, 10) * 1024 : sysconf(sysconf_name);
+    if (file) (void)fclose(file);
+    return bytes >= usual / 8 ? bytes : usual;
+}
+
+#ifndef _SC_LEVEL1_DCACHE_SIZE
+enum { _SC_LEVEL1_DCACHE_SIZE = -1, _SC_LEVEL2_CACHE_SIZE = -1, _SC_LEVEL3_CACHE_SIZE = -1 };
+#endif
+
+te_status te_machine_detect(te_machine *machine) {
+    machine->level1_bytes = cache_bytes(0, _SC_LEVEL1_DCACHE_SIZE, 32 << 10);
+    machine->level2_bytes = cache_bytes(2, _SC_LEVEL2_CACHE_SIZE, 1 << 20);
+    machine->last_level_bytes = cache_bytes(3, _SC_LEVEL3_CACHE_SIZE, 8 << 20);
+    machine->memory_bytes = te_max64(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), 1 << 30);
+    return choose_isa(&machine->isa);
+}

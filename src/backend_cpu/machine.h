@@ -1,0 +1,56 @@
+// The processor that the library finds itself on.
+#ifndef TE_BACKEND_CPU_MACHINE_H
+#define TE_BACKEND_CPU_MACHINE_H
+
+#include "backend_cpu/routines/routines.h"
+#include "base/dtype.h"
+
+#if defined(__SANITIZE_ADDRESS__)
+#define TE_SANITIZED 1
+#elif defined(__has_feature)
+#define TE_SANITIZED __has_feature(address_sanitizer)
+#else
+#define TE_SANITIZED 0
+#endif
+
+enum { TE_CACHE_LINE = 64, TE_MAX_ISA_FLAGS = 10 };
+
+typedef struct {
+    const char *name;
+    int vector_bytes, registers;
+    bool has_mask_registers, has_f16c;
+    const char *flags[TE_MAX_ISA_FLAGS];
+    const char *arithmetic[2], *memory[2]; // its libraries of the kernel dialect, most specific first
+    te_copy_routine *copy[4];              // for elements of 1, 2, 4 and 8 bytes
+    te_multiply_routine *multiply[TE_DTYPE_COUNT];
+    te_merge_routine *merge[TE_DTYPE_COUNT];
+    te_scan_routine *scan[TE_DTYPE_COUNT];
+    te_rank_routine *rank;
+} te_isa;
+
+typedef struct {
+    const te_isa *isa;
+    int64_t level1_bytes, level2_bytes, last_level_bytes; // data caches
+    int64_t memory_bytes;
+} te_machine;
+
+// Picks the best instruction set that the processor has and TE_CPU_ISA allows.
+te_status te_machine_detect(te_machine *machine);
+
+static inline te_copy_routine *te_copy_routine_for(const te_machine *machine, int64_t element_bytes) {
+    return machine->isa->copy[__builtin_ctzll((uint64_t)element_bytes)];
+}
+
+// Makes the stores that bypassed the caches visible to other threads.
+static inline void te_end_streams(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_sfence();
+#endif
+}
+
+static inline int64_t te_min64(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t te_max64(int64_t a, int64_t b) { return a > b ? a : b; }
+static inline int64_t te_divide_up(int64_t a, int64_t b) { return a <= b ? a > 0 : (a + b - 1) / b; }
+static inline int64_t te_round_up(int64_t a, int64_t power_of_two) { return (a + power_of_two - 1) & -power_of_two; }
+
+#endif

@@ -1,0 +1,51 @@
+// Maps and scatters: one sweep, and one box for each task.
+#include "backend_cpu/worker.h"
+
+enum { TASK_POINTS = 1 << 14, TASK_WORK = 1 << 15, SCATTER_LANES = 256 };
+
+static uint32_t choose(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
+    return (uint32_t)te_choose_lane_loop(machine, kernel, row, te_all_loops(kernel), 0);
+}
+
+static void build(te_builder *builder) {
+    te_add_store_sweep(builder, (te_sweep){.purpose = te_kernel_kind_name(builder->kernel->kind),
+                                           .loops = te_all_loops(builder->kernel),
+                                           .lane_loop = te_lane_loop(builder->code->variant, 0)});
+}
+
+static void plan_map(te_job *job) {
+    const te_code *code = job->code;
+    unsigned loops = te_all_loops(job->kernel);
+    te_job_weigh(job);
+    job->tasks[0] = 1;
+    TE_EACH_BIT (loop, loops) job->block[loop] = job->row[loop];
+    if (job->work < TASK_WORK / 4) return;
+    int64_t points = te_min64(TASK_POINTS, (int64_t)TASK_WORK * code->lanes / code->cost);
+    if (job->work > 256 * TASK_WORK) points *= 4;
+    te_cut_around_lanes(job, loops, te_lane_loop(code->variant, 0), points, points);
+    job->tasks[0] = te_block_count(job, loops);
+}
+
+// Only lines are independent, so the reduced loop stays whole.
+static void plan_scatter(te_job *job) {
+    unsigned lines = te_line_loops(job->kernel);
+    int reduced = te_inner_loop(job->kernel, TE_LOOP_REDUCED);
+    te_job_weigh(job);
+    job->streams = false;
+    job->block[reduced] = job->row[reduced];
+    int64_t share = te_divide_up(te_points(lines, job->row), te_threads_for(job->work, job->threads));
+    int64_t unit = te_lane_loop(job->code->variant, 0) == reduced ? 1 : TE_CACHE_LINE / 2;
+    te_cut(job, lines, te_min64(te_round_up(share, unit), te_max64(SCATTER_LANES, TASK_POINTS / job->row[reduced])),
+           unit);
+    job->tasks[0] = te_block_count(job, lines);
+}
+
+static void run(const te_job *job, te_worker *worker, int phase, int64_t task) {
+    (void)phase;
+    te_box box;
+    te_box_select(&box, job, te_all_loops(job->kernel), task);
+    te_sweep_box(worker, job->code->sweeps.items, &box);
+}
+
+const te_skeleton te_map_skeleton = {choose, te_name_lanes, build, plan_map, run};
+const te_skeleton te_scatter_skeleton = {choose, te_name_lanes, build, plan_scatter, run};

@@ -1,0 +1,283 @@
+// Reductions. A task takes a block of lines through every sweep: one for each pass, and between them one for what is
+// computed once per line, with the lanes across the lines.
+//
+// A pass folds one block of the reduced loops at a time, and the blocks are merged with compensation. Nothing here may
+// depend on the number of threads, since the cuts fix the order of every sum.
+#include "backend_cpu/worker.h"
+
+#include <string.h>
+
+enum {
+    LONGEST_KEPT_LINE = 1 << 18,
+    COSTLY_OP = 4,
+    CHAIN = 128,        // the most additions to one accumulator in a block
+    ACCUMULATORS = 64,  // about as many work side by side along a line
+    PASS_POINTS = 4096, // what several passes share should stay in the first cache
+    TASK_POINTS = 1 << 15,
+    MOST_LINES = 2048,
+    ENOUGH_TASKS = 64,
+    WORD = 8 // buffers have room for any type
+};
+
+static uint32_t choose(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
+    uint32_t variant = (uint32_t)te_choose_lane_loop(machine, kernel, row, te_all_loops(kernel), 0);
+    int64_t points = te_points(kernel->loops[TE_LOOP_REDUCED], row);
+    if (!te_has_bit(kernel->loops[TE_LOOP_REDUCED], (int)variant)) points *= ACCUMULATORS;
+    return kernel->pass_count > 1 && points > LONGEST_KEPT_LINE ? variant | TE_VARIANT_LONG_LINES : variant;
+}
+
+static bool is_per_line(const te_kernel *kernel, int index) {
+    const te_instr *instr = &kernel->instrs[index];
+    unsigned varies = instr->kind == TE_INSTR_STORE ? kernel->accesses[instr->slot].moves : instr->varies;
+    return !(varies & kernel->loops[TE_LOOP_REDUCED]);
+}
+
+static bool is_along(const te_kernel *kernel, uint32_t variant) {
+    return te_has_bit(kernel->loops[TE_LOOP_REDUCED], te_lane_loop(variant, 0));
+}
+
+static int line_lane_loop(const te_kernel *kernel, uint32_t variant) {
+    return is_along(kernel, variant) ? te_last_bit(te_line_loops(kernel)) : te_lane_loop(variant, 0);
+}
+
+// Lets later passes recall what the last sweep computed from a costly op or a gather.
+static void remember_costly(te_builder *builder) {
+    const te_kernel *kernel = builder->kernel;
+    const te_sweep *sweep = &builder->code->sweeps.items[builder->code->sweeps.count - 1];
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const te_instr *instr = &kernel->instrs[i];
+        if (!(sweep->uses[i] & TE_COMPUTES) || is_per_line(kernel, i)) continue;
+        bool is_costly = instr->kind == TE_INSTR_OP && te_ops[instr->op].cost >= COSTLY_OP;
+        if (instr->kind == TE_INSTR_LOAD && instr->arg[1] != TE_NO_ARG)
+            is_costly = te_has_bit(kernel->instrs[instr->arg[1]].varies, sweep->lane_loop);
+        for (int a = 0; a < TE_MAX_ARGS && instr->kind == TE_INSTR_OP; a++)
+            is_costly |=
+                instr->arg[a] != TE_NO_ARG && builder->known[instr->arg[a]] && !is_per_line(kernel, instr->arg[a]);
+        builder->known[i] = is_costly;
+    }
+}
+
+static void add_pass(te_builder *builder, int pass) {
+    const te_kernel *kernel = builder->kernel;
+    uint32_t variant = builder->code->variant;
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const te_instr *instr = &kernel->instrs[i];
+        if (instr->kind == TE_INSTR_STORE)
+            builder->wanted[i] = pass == kernel->pass_count && !is_per_line(kernel, i);
+        else
+            builder->wanted[i] = instr->kind == TE_INSTR_DOT || (instr->kind == TE_INSTR_REDUCE && instr->pass == pass);
+    }
+    te_add_sweep(builder,
+                 (te_sweep){.purpose = "pass", .loops = te_all_loops(kernel), .lane_loop = te_lane_loop(variant, 0)});
+    if (!builder->failed && !(variant & TE_VARIANT_LONG_LINES)) remember_costly(builder);
+}
+
+// After the last pass it does the stores, and after the others the arithmetic that has become possible.
+static void add_line_sweep(te_builder *builder, int pass) {
+    const te_kernel *kernel = builder->kernel;
+    bool is_last = pass == kernel->pass_count;
+    bool is_needed = false;
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const te_instr *instr = &kernel->instrs[i];
+        bool is_due = is_last ? instr->kind == TE_INSTR_STORE : instr->kind == TE_INSTR_OP && instr->pass == pass;
+        is_needed |= builder->wanted[i] = is_due && is_per_line(kernel, i);
+    }
+    if (!is_needed) return;
+    te_add_sweep(builder, (te_sweep){.purpose = "once per line",
+                                     .loops = te_line_loops(kernel),
+                                     .lane_loop = line_lane_loop(kernel, builder->code->variant),
+                                     .is_minor = true});
+    for (int i = 0; i < kernel->instr_count; i++)
+        if (kernel->instrs[i].kind == TE_INSTR_OP && kernel->instrs[i].pass == pass && is_per_line(kernel, i))
+            builder->known[i] = true;
+}
+
+static void build(te_builder *builder) {
+    for (int pass = 1; pass <= builder->kernel->pass_count; pass++) {
+        add_pass(builder, pass);
+        add_line_sweep(builder, pass);
+    }
+}
+
+// Each written buffer of each sweep, in turn.
+#define EACH_RESULT(port, code)                                                                                        \
+    for (const te_sweep *each = (code)->sweeps.items; each < (code)->sweeps.items + (code)->sweeps.count; each++)      \
+        for (const te_port *(port) = each->ports.items; (port) < each->ports.items + each->ports.count; (port)++)      \
+            if ((port)->access == TE_NONE && (port)->is_written)
+
+static int64_t line_buffer_bytes(const te_job *job) {
+    return te_round_up(te_points(te_line_loops(job->kernel), job->block) * WORD, TE_CACHE_LINE);
+}
+
+// A fold has three buffers: its total, what that could not take, and the result of the latest block.
+static int64_t buffer_bytes(const te_job *job, const te_port *port) {
+    if (te_is_fold(&job->kernel->instrs[port->instr])) return 3 * line_buffer_bytes(job);
+    if (is_per_line(job->kernel, port->instr)) return line_buffer_bytes(job);
+    int64_t lines = te_points(te_line_loops(job->kernel), job->block);
+    return te_round_up(lines * te_points(job->kernel->loops[TE_LOOP_REDUCED], job->row) * port->size, TE_CACHE_LINE);
+}
+
+static void cut_along(te_job *job, int lane_loop) {
+    const te_kernel *kernel = job->kernel;
+    unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
+    int64_t most = CHAIN * te_min64(job->row[lane_loop], ACCUMULATORS);
+    int64_t points = te_cut_around_lanes(job, reduced, lane_loop, most, most);
+    int64_t lines = kernel->pass_count > 1 ? PASS_POINTS / te_points(reduced, job->row) : TASK_POINTS / points;
+    for (int a = 0; a < kernel->access_count; a++)
+        if (!te_has_bit(kernel->accesses[a].unit, lane_loop) && kernel->accesses[a].unit & ~reduced &&
+            te_has_bit(kernel->accesses[a].moves, lane_loop))
+            lines = te_max64(lines, kernel->pass_count > 1 ? 8 : 32);
+    te_cut(job, te_line_loops(kernel), te_min64(te_max64(lines, 1), MOST_LINES), 1);
+}
+
+static void cut_across(te_job *job, int lane_loop) {
+    const te_kernel *kernel = job->kernel;
+    unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
+    int64_t points = te_cut(job, reduced, CHAIN, 1);
+    int64_t lines = job->code->stage_count ? TE_STAGE_POINTS / points : MOST_LINES;
+    if (kernel->pass_count > 1) {
+        int64_t cached = job->machine->level2_bytes / 16 / te_points(reduced, job->row);
+        int64_t shared = te_points(te_line_loops(kernel), job->row) / 8;
+        lines = te_min64(te_min64(lines, shared), te_max64(cached, 256));
+    }
+    lines = te_min64(te_max64(lines, ACCUMULATORS), MOST_LINES);
+    int64_t most = job->row[lane_loop] < lines ? te_min64(lines, te_max64(TASK_POINTS / points, 1)) : lines;
+    te_cut_around_lanes(job, te_line_loops(kernel), lane_loop, te_max64(most, te_min64(job->row[lane_loop], lines)),
+                        lines);
+}
+
+static void plan(te_job *job) {
+    const te_kernel *kernel = job->kernel;
+    unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
+    te_job_weigh(job);
+    (is_along(kernel, job->code->variant) ? cut_along : cut_across)(job, te_lane_loop(job->code->variant, 0));
+    int64_t line_blocks = te_block_count(job, te_line_loops(kernel));
+    job->segments = 1;
+    if (kernel->pass_count == 1 && line_blocks < ENOUGH_TASKS) {
+        int64_t points = te_points(te_line_loops(kernel), job->block) * te_points(reduced, job->row);
+        int64_t worthwhile = te_min64(te_block_count(job, reduced), te_divide_up(points, TASK_POINTS));
+        job->segments = te_min64(worthwhile, ENOUGH_TASKS / line_blocks);
+    }
+    job->tasks[0] = line_blocks * job->segments;
+    job->tasks[1] = job->segments > 1 ? line_blocks : 0;
+    EACH_RESULT(port, job->code) {
+        job->private_bytes += buffer_bytes(job, port);
+        if (job->segments > 1) job->shared_bytes += job->tasks[0] * line_buffer_bytes(job);
+    }
+}
+
+// One task's lines.
+typedef struct {
+    const te_job *job;
+    te_worker *worker;
+    te_box box;
+    te_layout per_line, per_point;
+    int64_t lines, line_bytes;
+} task_state;
+
+static void lay_out(task_state *task) {
+    const te_job *job = task->job;
+    const te_kernel *kernel = job->kernel;
+    unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
+    unsigned lines = te_line_loops(kernel);
+    int lane_loop = te_lane_loop(job->code->variant, 0);
+    te_layout_clear(&task->per_line, kernel);
+    task->lines = te_layout_add_from(&task->per_line, &task->box, lines, line_lane_loop(kernel, job->code->variant), 1);
+    task->line_bytes = line_buffer_bytes(job);
+    if (kernel->pass_count > 1) {
+        TE_EACH_BIT (loop, reduced) {
+            task->box.start[loop] = 0;
+            task->box.count[loop] = job->row[loop];
+        }
+        te_layout_clear(&task->per_point, kernel);
+        te_layout_add_from(&task->per_point, &task->box, lines | reduced, lane_loop, 1);
+    }
+    char *next = task->worker->scratch;
+    EACH_RESULT(port, job->code) {
+        const te_layout *layout = is_per_line(kernel, port->instr) ? &task->per_line : &task->per_point;
+        te_worker_set_buffer(task->worker, port->instr, next, layout);
+        next += buffer_bytes(job, port);
+    }
+}
+
+// The folds of a sweep.
+#define EACH_FOLD(port, sweep, kernel)                                                                                 \
+    for (const te_port *(port) = (sweep)->ports.items; (port) < (sweep)->ports.items + (sweep)->ports.count; (port)++) \
+        if ((port)->is_written && te_is_fold(&(kernel)->instrs[(port)->instr]))
+
+static char *total_of(const task_state *task, const te_port *fold) {
+    return (char *)(task->worker->buffers[fold->instr].address - task->per_line.origin * fold->size);
+}
+
+static void merge(const task_state *task, const te_port *fold, const void *part, bool is_first) {
+    const te_instr *instr = &task->job->kernel->instrs[fold->instr];
+    char *total = total_of(task, fold);
+    if (is_first) memset(total + task->line_bytes, 0, (size_t)(task->lines * fold->size));
+    task->job->machine->isa->merge[instr->type](te_fold_op(instr), total, total + task->line_bytes, part, task->lines);
+}
+
+static void run_pass(task_state *task, const te_sweep *sweep, int64_t first, int64_t end) {
+    const te_kernel *kernel = task->job->kernel;
+    te_view *buffers = task->worker->buffers;
+    for (int64_t block = first; block < end; block++) {
+        te_box_select(&task->box, task->job, kernel->loops[TE_LOOP_REDUCED], block);
+        if (block == first) {
+            te_sweep_box(task->worker, sweep, &task->box);
+            continue;
+        }
+        EACH_FOLD(fold, sweep, kernel) buffers[fold->instr].address += 2 * task->line_bytes;
+        te_sweep_box(task->worker, sweep, &task->box);
+        EACH_FOLD(fold, sweep, kernel) {
+            buffers[fold->instr].address -= 2 * task->line_bytes;
+            merge(task, fold, total_of(task, fold) + 2 * task->line_bytes, block == first + 1);
+        }
+    }
+}
+
+// Shared memory holds, for each fold, the totals of each task of the first phase.
+static void run_segment(task_state *task, int64_t index, int64_t segment) {
+    const te_job *job = task->job;
+    const te_sweep *pass = job->code->sweeps.items;
+    int64_t blocks = te_block_count(job, job->kernel->loops[TE_LOOP_REDUCED]);
+    run_pass(task, pass, blocks * segment / job->segments, blocks * (segment + 1) / job->segments);
+    char *part = job->shared + index * task->line_bytes;
+    EACH_FOLD(fold, pass, job->kernel) {
+        memcpy(part, total_of(task, fold), (size_t)(task->lines * fold->size));
+        part += job->tasks[0] * task->line_bytes;
+    }
+}
+
+static void merge_segments(const task_state *task, int64_t line_block) {
+    const te_job *job = task->job;
+    const char *part = job->shared + line_block * task->line_bytes;
+    EACH_FOLD(fold, job->code->sweeps.items, job->kernel) {
+        memcpy(total_of(task, fold), part, (size_t)(task->lines * fold->size));
+        for (int64_t segment = 1; segment < job->segments; segment++)
+            merge(task, fold, part + segment * job->tasks[1] * task->line_bytes, segment == 1);
+        part += job->tasks[0] * task->line_bytes;
+    }
+}
+
+static void run(const te_job *job, te_worker *worker, int phase, int64_t index) {
+    unsigned reduced = job->kernel->loops[TE_LOOP_REDUCED];
+    task_state task;
+    task.job = job;
+    task.worker = worker;
+    int64_t segment = te_box_select(&task.box, job, te_line_loops(job->kernel), index);
+    lay_out(&task);
+    if (phase == 0 && job->segments > 1) {
+        run_segment(&task, index, segment);
+        return;
+    }
+    if (phase == 1) merge_segments(&task, index);
+    int64_t blocks = te_block_count(job, reduced);
+    for (size_t s = (size_t)phase; s < job->code->sweeps.count; s++) {
+        const te_sweep *sweep = &job->code->sweeps.items[s];
+        if (sweep->loops & reduced)
+            run_pass(&task, sweep, 0, blocks);
+        else
+            te_sweep_box(worker, sweep, &task.box);
+    }
+}
+
+const te_skeleton te_reduce_skeleton = {choose, te_name_lanes, build, plan, run};

@@ -1,0 +1,137 @@
+// Strided copies and transposes of elements of TE_ELEMENT, in registers of TE_VECTOR_BYTES.
+#include "backend_cpu/routines/routines.h"
+
+#include <stdbool.h>
+
+typedef TE_ELEMENT element __attribute__((may_alias));
+
+enum { LANES = TE_VECTOR_BYTES / sizeof(element) };
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+#define VECTOR(lanes) __attribute__((vector_size((lanes) * sizeof(TE_ELEMENT)), aligned(sizeof(TE_ELEMENT)), may_alias))
+
+#if defined(__clang__) || __GNUC__ >= 12
+#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (__typeof__(a)){__VA_ARGS__})
+#endif
+
+// The lanes that interleave two vectors of `width` lanes, from lane `from` of each.
+#define ZIP_2(from, width) (from), (from) + (width)
+#define ZIP_4(from, width) ZIP_2(from, width), ZIP_2((from) + 1, width)
+#define ZIP_8(from, width) ZIP_4(from, width), ZIP_4((from) + 2, width)
+#define ZIP_16(from, width) ZIP_8(from, width), ZIP_8((from) + 4, width)
+
+// The start of the block after the one at `at`. The last block overlaps the one before it, and so stays inside.
+INLINE int64_t next_block(int64_t at, int64_t width, int64_t count) {
+    return at + width < count && at + 2 * width > count ? count - width : at + width;
+}
+
+// Defines transpose_<width>: to[r][c] = from[c][r], for at least `width` rows and columns, in square blocks. Each round
+// of interleaving moves one bit of the row number into the lane number.
+#define TRANSPOSE(width)                                                                                               \
+    INLINE void transpose_block_##width(element *to, int64_t to_row, const element *from, int64_t from_row) {          \
+        typedef TE_ELEMENT vector VECTOR(width);                                                                       \
+        vector rows[width];                                                                                            \
+        UNROLLED for (int i = 0; i < (width); i++, from += from_row) rows[i] = *(const vector *)from;                  \
+        UNROLLED for (int round = 0; round < __builtin_ctz(width); round++) {                                          \
+            vector zipped[width];                                                                                      \
+            UNROLLED for (int i = 0; i < (width) / 2; i++) {                                                           \
+                zipped[2 * i] = SHUFFLE(rows[i], rows[i + (width) / 2], ZIP_##width(0, width));                        \
+                zipped[2 * i + 1] = SHUFFLE(rows[i], rows[i + (width) / 2], ZIP_##width((width) / 2, width));          \
+            }                                                                                                          \
+            UNROLLED for (int i = 0; i < (width); i++) rows[i] = zipped[i];                                            \
+        }                                                                                                              \
+        UNROLLED for (int i = 0; i < (width); i++, to += to_row) * (vector *)to = rows[i];                             \
+    }                                                                                                                  \
+    static bool transpose_##width(element *to, int64_t to_row, const element *from, int64_t from_row, int64_t rows,    \
+                                  int64_t columns) {                                                                   \
+        if ((width) > LANES || rows < (width) || columns < (width)) return false;                                      \
+        for (int64_t c = 0; c < columns; c = next_block(c, width, columns))                                            \
+            for (int64_t r = 0; r < rows; r = next_block(r, width, rows))                                              \
+                transpose_block_##width(to + r * to_row + c, to_row, from + c * from_row + r, from_row);               \
+        return true;                                                                                                   \
+    }
+
+TRANSPOSE(2)
+TRANSPOSE(4)
+TRANSPOSE(8)
+TRANSPOSE(16)
+
+// With a constant `count` the compiler turns these two into shuffles.
+INLINE void deinterleave(element *restrict to, int64_t to_row, const element *restrict from, const int count,
+                         int64_t length) {
+    _Pragma("omp simd") for (int64_t i = 0; i < length; i++) {
+        UNROLLED for (int k = 0; k < count; k++) to[k * to_row + i] = from[i * count + k];
+    }
+}
+
+INLINE void interleave(element *restrict to, const element *restrict from, int64_t from_row, const int count,
+                       int64_t length) {
+    _Pragma("omp simd") for (int64_t i = 0; i < length; i++) {
+        UNROLLED for (int k = 0; k < count; k++) to[i * count + k] = from[k * from_row + i];
+    }
+}
+
+// to[r][c] = from[c][r]. Declines if a side is too short for any block.
+static bool transpose(element *to, int64_t to_row, const element *from, int64_t from_row, int64_t rows,
+                      int64_t columns) {
+    switch (from_row == rows ? rows : 0) {
+    case 2: deinterleave(to, to_row, from, 2, columns); return true;
+    case 3: deinterleave(to, to_row, from, 3, columns); return true;
+    case 4: deinterleave(to, to_row, from, 4, columns); return true;
+    default: break;
+    }
+    switch (to_row == columns ? columns : 0) {
+    case 2: interleave(to, from, from_row, 2, rows); return true;
+    case 3: interleave(to, from, from_row, 3, rows); return true;
+    case 4: interleave(to, from, from_row, 4, rows); return true;
+    default: break;
+    }
+    return transpose_16(to, to_row, from, from_row, rows, columns) ||
+           transpose_8(to, to_row, from, from_row, rows, columns) ||
+           transpose_4(to, to_row, from, from_row, rows, columns) ||
+           transpose_2(to, to_row, from, from_row, rows, columns);
+}
+
+INLINE void copy_run(element *restrict to, int64_t to_step, const element *restrict from, int64_t from_step,
+                     int64_t count) {
+    _Pragma("omp simd") for (int64_t i = 0; i < count; i++) to[i * to_step] = from[i * from_step];
+}
+
+// Copies at least `width` elements that lie side by side.
+#define COPY_VECTORS(width, to, from, count)                                                                           \
+    for (int64_t i = 0; i < (count); i = next_block(i, width, count)) {                                                \
+        typedef TE_ELEMENT vector VECTOR(width);                                                                       \
+        *(vector *)((to) + i) = *(const vector *)((from) + i);                                                         \
+    }
+
+INLINE void copy_row(element *to, int64_t to_step, const element *from, int64_t from_step, int64_t count) {
+    if (to_step == 1 && from_step == 1 && count >= LANES) {
+        COPY_VECTORS(LANES, to, from, count)
+    } else if (to_step == 1 && from_step == 1 && count >= 4) {
+        COPY_VECTORS(4, to, from, count)
+    } else if (to_step == 1 && from_step == 2) {
+        copy_run(to, 1, from, 2, count);
+    } else if (to_step == 1 && from_step == -1) {
+        copy_run(to, 1, from, -1, count);
+    } else if (to_step == -1 && from_step == 1) {
+        copy_run(to, -1, from, 1, count);
+    } else {
+        _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++) to[i * to_step] = from[i * from_step];
+    }
+}
+
+te_copy_routine TE_ROUTINE(copy);
+
+void TE_ROUTINE(copy)(te_matrix to, te_matrix from, int64_t rows, int64_t columns) {
+    element *target = to.data;
+    const element *source = from.data;
+    if (rows > 1 && to.column != from.column) {
+        if (to.column == 1 && from.row == 1 && transpose(target, to.row, source, from.column, rows, columns)) return;
+        if (from.column == 1 && to.row == 1 && transpose(target, to.column, source, from.row, columns, rows)) return;
+    }
+    for (int64_t row = 0; row < rows; row++)
+        copy_row(target + row * to.row, to.column, source + row * from.row, from.column, columns);
+}

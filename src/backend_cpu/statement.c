@@ -1,0 +1,288 @@
+#include "backend_cpu/statement.h"
+
+#include "kernel/source.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+te_phrase te_phrase_of(const char *format, ...) {
+    te_phrase phrase;
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(phrase.text, sizeof phrase.text, format, arguments);
+    va_end(arguments);
+    return phrase;
+}
+
+const char *te_cell_name(int size) { return size == 1 ? "u8" : size == 2 ? "u16" : size == 4 ? "u32" : "u64"; }
+
+static const char *cell_of(te_dtype type) { return te_cell_name((int)te_dtype_size(type)); }
+
+static const te_instr *instr_of(const te_printer *printer, int instr) { return &printer->kernel->instrs[instr]; }
+
+static const te_access *access_of(const te_printer *printer, int instr) {
+    return &printer->kernel->accesses[instr_of(printer, instr)->slot];
+}
+
+static bool varies(const te_printer *printer, int instr) {
+    return instr != TE_NO_ARG && te_has_bit(instr_of(printer, instr)->varies, printer->sweep->lane_loop);
+}
+
+bool te_is_per_lane(const te_printer *printer, int instr) {
+    const te_instr *own = instr_of(printer, instr);
+    bool is_effect = own->kind == TE_INSTR_STORE || own->kind == TE_INSTR_SCATTER || te_is_fold(own);
+    return varies(printer, instr) || (is_effect && printer->sweep->uses[instr] & TE_COMPUTES);
+}
+
+bool te_may_stream(const te_printer *printer, const te_port *port) {
+    return instr_of(printer, port->instr)->kind == TE_INSTR_STORE && port->size >= 2 && port->stage == TE_NONE &&
+           !printer->sweep->is_minor && printer->sweep->fold == TE_FOLD_NONE;
+}
+
+te_phrase te_accumulator(int instr, int copy) { return te_phrase_of("fold%d%c", instr, 'a' + copy); }
+
+static te_phrase value_of(const te_printer *printer, int instr, int copy) {
+    if (printer->copies > 1 && varies(printer, instr)) return te_phrase_of("v%d%c", instr, 'a' + copy);
+    return te_phrase_of("v%d", instr);
+}
+
+static te_phrase first_lane(int copy) {
+    return te_phrase_of(copy == 0 ? "i" : copy == 1 ? "i + LANES" : "i + %d * LANES", copy);
+}
+
+static te_phrase lane_step(const te_printer *printer, int instr) {
+    const te_access *access = access_of(printer, instr);
+    int loop = printer->sweep->lane_loop;
+    if (te_has_bit(access->moves & ~access->unit, loop)) return te_phrase_of("step%d", instr);
+    return te_phrase_of("%d", te_has_bit(access->moves, loop));
+}
+
+// The pointer or position of the copy's first lane.
+static te_phrase lanes_at(const te_printer *printer, int instr, int copy) {
+    const te_access *access = access_of(printer, instr);
+    int loop = printer->sweep->lane_loop;
+    if (!te_has_bit(access->moves, loop)) return te_phrase_of("p%d", instr);
+    if (te_has_bit(access->unit, loop)) return te_phrase_of("p%d + %s", instr, first_lane(copy).text);
+    return te_phrase_of("p%d + (%s) * step%d", instr, first_lane(copy).text, instr);
+}
+
+// The lanes that exist, and for which `condition` holds unless it is TE_NO_ARG.
+static te_phrase lanes_on(const te_printer *printer, int condition, int copy) {
+    if (condition == TE_NO_ARG) return te_phrase_of(printer->is_masked ? "on" : "splat_b32(1)");
+    te_phrase value = value_of(printer, condition, copy);
+    return printer->is_masked ? te_phrase_of("and_b32(on, %s)", value.text) : value;
+}
+
+static te_phrase from_bits(te_dtype type, te_phrase bits) {
+    if (type == TE_I8 || type == TE_F16 || type == TE_BF16)
+        return te_phrase_of("%s_of_%s_bits(%s)", te_source_type(type), te_dtype_name(type), bits.text);
+    return te_phrase_of("%s_of_bits(%s)", te_source_type(type), bits.text);
+}
+
+static te_phrase to_bits(te_dtype type, const char *value) {
+    if (type == TE_F16 || type == TE_BF16) return te_phrase_of("%s_bits_of_f32(%s)", te_dtype_name(type), value);
+    return te_phrase_of("bits_of_%s(%s)", te_source_type(type), value);
+}
+
+static te_phrase load_lanes(const te_printer *printer, te_dtype type, char port, int instr, int copy) {
+    te_phrase at = te_phrase_of("%c%d + %s", port, instr, first_lane(copy).text);
+    const char *form = printer->is_masked ? "load_where_%s(%s, on)" : "load_%s(%s)";
+    return from_bits(type, te_phrase_of(form, cell_of(type), at.text));
+}
+
+static void print_store_lanes(const te_printer *printer, te_dtype type, te_phrase at, const char *value) {
+    const char *form = printer->is_masked ? "store_where_%s(%s, %s, on);" : "store_%s(%s, %s);";
+    te_text_line(printer->out, form, cell_of(type), at.text, to_bits(type, value).text);
+}
+
+te_phrase te_buffer_lanes(const te_printer *printer, int instr, int copy) {
+    return load_lanes(printer, te_held_type(printer->kernel, instr), 'b', instr, copy);
+}
+
+void te_print_buffer_store(const te_printer *printer, int instr, int copy, const char *value) {
+    te_phrase at = te_phrase_of("b%d + %s", instr, first_lane(copy).text);
+    print_store_lanes(printer, te_held_type(printer->kernel, instr), at, value);
+}
+
+static te_phrase recall(const te_printer *printer, int instr, int copy) {
+    te_dtype type = te_held_type(printer->kernel, instr);
+    if (varies(printer, instr)) return te_buffer_lanes(printer, instr, copy);
+    return from_bits(type, te_phrase_of("splat_%s(*b%d)", cell_of(type), instr));
+}
+
+static te_phrase load_one(const te_printer *printer, int index) {
+    const te_instr *load = instr_of(printer, index);
+    te_phrase element = te_phrase_of(load->arg[1] == TE_NO_ARG ? "*p%d" : "p%d[v%d[0]]", index, load->arg[1]);
+    if (load->arg[0] != TE_NO_ARG) element = te_phrase_of("any_lane(v%d) ? %s : 0", load->arg[0], element.text);
+    return te_phrase_of("splat_%s(%s)", cell_of((te_dtype)load->type), element.text);
+}
+
+// A load with a guard or an index.
+static te_phrase load_some(const te_printer *printer, int index, int copy) {
+    const te_instr *load = instr_of(printer, index);
+    const char *cell = cell_of((te_dtype)load->type);
+    int loop = printer->sweep->lane_loop;
+    int offset = load->arg[1];
+    te_phrase at = lanes_at(printer, index, copy);
+    te_phrase on = lanes_on(printer, load->arg[0], copy);
+    if (varies(printer, offset)) {
+        te_phrase offsets = value_of(printer, offset, copy);
+        if (te_has_bit(access_of(printer, index)->moves, loop))
+            offsets = te_phrase_of("%s + ramp(0, %s)", offsets.text, lane_step(printer, index).text);
+        return te_phrase_of("gather_%s(%s, %s, %s)", cell, at.text, offsets.text, on.text);
+    }
+    if (offset != TE_NO_ARG) at = te_phrase_of("%s + v%d[0]", at.text, offset);
+    if (te_has_bit(access_of(printer, index)->unit, loop))
+        return te_phrase_of("load_where_%s(%s, %s)", cell, at.text, on.text);
+    return te_phrase_of("load_every_%s(%s, %s, %s)", cell, at.text, lane_step(printer, index).text, on.text);
+}
+
+static te_phrase load(const te_printer *printer, int index, int copy) {
+    te_dtype type = (te_dtype)instr_of(printer, index)->type;
+    if (!varies(printer, index)) return from_bits(type, load_one(printer, index));
+    if (te_is_plain_load(instr_of(printer, index))) return load_lanes(printer, type, 'p', index, copy);
+    return from_bits(type, load_some(printer, index, copy));
+}
+
+static te_phrase position(const te_printer *printer, int index, int copy) {
+    if (!varies(printer, index)) return te_phrase_of("splat_i64(p%d)", index);
+    return te_phrase_of("ramp(%s, %s)", lanes_at(printer, index, copy).text, lane_step(printer, index).text);
+}
+
+static te_phrase inside(const te_printer *printer, int index, int copy) {
+    int limit = instr_of(printer, index)->arg[0];
+    te_phrase at = lanes_at(printer, index, copy);
+    if (!varies(printer, index)) return te_phrase_of("splat_b32((unsigned long)p%d < w%d)", index, limit);
+    if (te_has_bit(access_of(printer, index)->unit, printer->sweep->lane_loop))
+        return te_phrase_of("inside_run(%s, w%d)", at.text, limit);
+    return te_phrase_of("inside_ramp(%s, step%d, w%d)", at.text, index, limit);
+}
+
+// The shared spelling gives every operand one suffix, but only those that vary along the lanes have copies.
+static te_phrase operation(const te_printer *printer, int index, int copy) {
+    te_text spelled = {0};
+    te_source_expression(&spelled, printer->kernel, index, "@");
+    printer->out->failed |= spelled.failed;
+    te_phrase result = {""};
+    const char *rest = te_text_string(&spelled);
+    for (const char *mark; (mark = strchr(rest, '@')); rest = mark + 1) {
+        const char *name = mark;
+        while (*name != 'v') name--;
+        te_phrase operand = value_of(printer, (int)strtol(name + 1, NULL, 10), copy);
+        result = te_phrase_of("%s%.*s%s", result.text, (int)(name - rest), rest, operand.text);
+    }
+    result = te_phrase_of("%s%s", result.text, rest);
+    te_text_free(&spelled);
+    return result;
+}
+
+static te_phrase fault(const te_printer *printer, int index, int copy) {
+    int condition = instr_of(printer, index)->arg[0];
+    te_phrase value = value_of(printer, condition, copy);
+    te_phrase raised = varies(printer, index) ? lanes_on(printer, condition, copy) : value;
+    te_text_line(printer->out, "raise_if(tile->fault, %s);", raised.text);
+    return value;
+}
+
+static te_phrase expression(const te_printer *printer, int index, int copy) {
+    const te_instr *instr = instr_of(printer, index);
+    if (printer->sweep->uses[index] == TE_RECALLS) return recall(printer, index, copy);
+    switch (instr->kind) {
+    case TE_INSTR_SCALAR: return te_phrase_of("scalar_%s(w%d)", te_source_type((te_dtype)instr->type), index);
+    case TE_INSTR_POSITION: return position(printer, index, copy);
+    case TE_INSTR_INSIDE: return inside(printer, index, copy);
+    case TE_INSTR_LOAD: return load(printer, index, copy);
+    case TE_INSTR_FAULT: return fault(printer, index, copy);
+    default: return operation(printer, index, copy);
+    }
+}
+
+// Along the lanes, those that do not exist must leave the accumulator as it is.
+static void print_fold(const te_printer *printer, int index, int copy) {
+    const te_instr *instr = instr_of(printer, index);
+    const char *type = te_source_type((te_dtype)instr->type);
+    te_phrase sum = te_accumulator(index, copy);
+    te_phrase term = value_of(printer, instr->arg[0], copy);
+    if (instr->kind == TE_INSTR_DOT)
+        term = te_phrase_of("%s * %s", term.text, value_of(printer, instr->arg[1], copy).text);
+    te_text folded = {0};
+    te_source_fold(&folded, te_fold_op(instr), (te_dtype)instr->type, sum.text, term.text);
+    if (printer->is_masked && printer->sweep->fold == TE_FOLD_ALONG_LANES)
+        te_text_line(printer->out, "%s = select_%s(on, %s, %s);", sum.text, type, te_text_string(&folded), sum.text);
+    else
+        te_text_line(printer->out, "%s = %s;", sum.text, te_text_string(&folded));
+    printer->out->failed |= folded.failed;
+    te_text_free(&folded);
+}
+
+static void print_store(const te_printer *printer, const te_port *port) {
+    const te_instr *store = instr_of(printer, port->instr);
+    te_dtype type = (te_dtype)store->type;
+    bool may_stream = !printer->is_masked && te_may_stream(printer, port);
+    if (may_stream) te_text_line(printer->out, "if (s%d) {", port->instr);
+    for (int copy = 0; may_stream && copy < printer->copies; copy++)
+        te_text_line(printer->out, "stream_%s(p%d + %s, %s);", cell_of(type), port->instr, first_lane(copy).text,
+                     to_bits(type, value_of(printer, store->arg[0], copy).text).text);
+    if (may_stream) te_text_line(printer->out, "} else {");
+    for (int copy = 0; copy < printer->copies; copy++)
+        print_store_lanes(printer, type, te_phrase_of("p%d + %s", port->instr, first_lane(copy).text),
+                          value_of(printer, store->arg[0], copy).text);
+    if (may_stream) te_text_line(printer->out, "}");
+}
+
+// Lanes that lie side by side and go to one place move together. Others move one by one, in order.
+static void print_scatter(const te_printer *printer, int index, int copy) {
+    const te_instr *instr = instr_of(printer, index);
+    te_dtype type = (te_dtype)instr->type;
+    const char *cell = cell_of(type);
+    te_phrase at = lanes_at(printer, index, copy);
+    te_phrase value = value_of(printer, instr->arg[0], copy);
+    te_phrase target = value_of(printer, instr->arg[1], copy);
+    if (!varies(printer, instr->arg[1]) && te_has_bit(access_of(printer, index)->unit, printer->sweep->lane_loop)) {
+        at = te_phrase_of("%s + %s[0] * w%d", at.text, target.text, instr->arg[2]);
+        te_phrase old = te_phrase_of(printer->is_masked ? "load_where_%s(%s, on)" : "load_%s(%s)", cell, at.text);
+        if (instr->op == TE_OP_ADD) value = te_phrase_of("%s + %s", from_bits(type, old).text, value.text);
+        te_text_line(printer->out, "if (%s[0] >= 0) {", target.text);
+        print_store_lanes(printer, type, at, value.text);
+        te_text_line(printer->out, "}");
+        return;
+    }
+    te_phrase offsets =
+        te_phrase_of("%s * v%d + ramp(0, %s)", target.text, instr->arg[2], lane_step(printer, index).text);
+    te_phrase on =
+        te_phrase_of("and_b32(%s, ge_i64(%s, splat_i64(0)))", lanes_on(printer, TE_NO_ARG, copy).text, target.text);
+    if (instr->op == TE_OP_ADD)
+        te_text_line(printer->out, "scatter_add_%s(%s, %s, %s, %s);", type == TE_I8 ? "u8" : te_dtype_name(type),
+                     at.text, offsets.text, value.text, on.text);
+    else
+        te_text_line(printer->out, "scatter_%s(%s, %s, %s, %s);", cell, at.text, offsets.text,
+                     to_bits(type, value.text).text, on.text);
+}
+
+void te_print_instr(const te_printer *printer, int index) {
+    const te_instr *instr = instr_of(printer, index);
+    if (instr->kind == TE_INSTR_STORE) {
+        const te_port *port = printer->sweep->ports.items;
+        while (port->instr != index) port++;
+        print_store(printer, port);
+        return;
+    }
+    if (instr->kind == TE_INSTR_SCALAR) te_text_line(printer->out, "long w%d = tile->words[%d];", index, instr->slot);
+    for (int copy = 0; copy < (te_is_per_lane(printer, index) ? printer->copies : 1); copy++) {
+        if (instr->kind == TE_INSTR_SCATTER) {
+            print_scatter(printer, index, copy);
+        } else if (te_is_fold(instr) && printer->sweep->uses[index] & TE_COMPUTES) {
+            print_fold(printer, index, copy);
+        } else {
+            te_phrase value = expression(printer, index, copy);
+            te_text_line(printer->out, "%s %s = %s;", te_source_type((te_dtype)instr->type),
+                         value_of(printer, index, copy).text, value.text);
+        }
+    }
+}
+
+void te_print_keep(const te_printer *printer, int instr) {
+    for (int copy = 0; copy < printer->copies; copy++)
+        te_print_buffer_store(printer, instr, copy, value_of(printer, instr, copy).text);
+}

@@ -1,0 +1,47 @@
+// The statements of a sweep's loops.
+//
+// The value of instruction 7 is v7. Where it changes along the lanes and the loop is unrolled, its copies are v7a, v7b
+// and so on. The port of its access is p7, that of its buffer is b7, and `i` counts lanes from the start of either.
+#ifndef TE_BACKEND_CPU_STATEMENT_H
+#define TE_BACKEND_CPU_STATEMENT_H
+
+#include "backend_cpu/code.h"
+
+typedef struct {
+    te_text *out;
+    const te_kernel *kernel;
+    const te_sweep *sweep;
+    int copies;     // of the body being printed
+    bool is_masked; // only the lanes of `on` exist
+} te_printer;
+
+// A short piece of source.
+typedef struct {
+    char text[256];
+} te_phrase;
+
+te_phrase te_phrase_of(const char *format, ...) TE_PRINTF(1);
+
+// "u32" for an element of 4 bytes.
+const char *te_cell_name(int size);
+
+// Whether the statements of an instruction belong inside the loop over the lanes.
+bool te_is_per_lane(const te_printer *printer, int instr);
+
+// Whether a store may bypass the caches, if the variable s<instr> says so.
+bool te_may_stream(const te_printer *printer, const te_port *port);
+
+// The accumulator of a fold.
+te_phrase te_accumulator(int instr, int copy);
+
+// Reading and writing the lanes from `i` of a buffer.
+te_phrase te_buffer_lanes(const te_printer *printer, int instr, int copy);
+void te_print_buffer_store(const te_printer *printer, int instr, int copy, const char *value);
+
+// Defines the instruction's value, or does what it does.
+void te_print_instr(const te_printer *printer, int instr);
+
+// Writes the instruction's value to its buffer.
+void te_print_keep(const te_printer *printer, int instr);
+
+#endif

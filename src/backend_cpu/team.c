@@ -1,0 +1,195 @@
+#include "backend_cpu/team.h"
+
+#include "backend_cpu/float_state.h"
+#include "backend_cpu/worker.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+
+// Declared here, so that tools which lack <omp.h> can read this file.
+int omp_get_max_threads(void);
+int omp_get_thread_num(void);
+
+enum { PAGE = 4096, HUGE_PAGE = 2 << 20 };
+
+// How far the tasks of one thread's share have been taken. It starts that thread's memory.
+typedef struct {
+    _Alignas(2 * TE_CACHE_LINE) _Atomic int64_t taken[TE_MAX_PHASES];
+} cursor;
+
+// One launch.
+typedef struct {
+    te_job *jobs;
+    int job_count;
+    int threads;
+    int64_t tasks[TE_MAX_PHASES];
+    int64_t thread_bytes, shared_bytes;
+} schedule;
+
+// OpenMP's threads do not survive a fork, and it would wait for them for ever.
+static bool is_forked;
+static void note_fork(void) { is_forked = true; }
+static void watch_forks(void) {
+    if (pthread_atfork(NULL, NULL, note_fork) != 0) is_forked = true;
+}
+
+int te_default_threads(void) { return (int)te_min64(omp_get_max_threads(), TE_MAX_THREADS); }
+
+void te_team_start(te_team *team, const te_machine *machine) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    team->machine = machine;
+    team->threads = te_default_threads();
+}
+
+int te_team_size(const te_team *team) { return is_forked ? 1 : team->threads; }
+
+void te_team_trim(te_team *team) {
+    free(team->jobs.items);
+    free(team->private_memory.data);
+    free(team->shared_memory.data);
+    *team = (te_team){.machine = team->machine, .threads = team->threads, .fault = team->fault};
+}
+
+// Huge pages keep a packed block from colliding with itself in the cache.
+static bool reserve(te_arena *arena, int64_t bytes) {
+    if (bytes <= arena->bytes) return true;
+    free(arena->data);
+    int64_t alignment = bytes >= HUGE_PAGE / 8 ? HUGE_PAGE : PAGE;
+    bytes = te_round_up(bytes + bytes / 4, alignment);
+    arena->data = te_aligned_alloc((size_t)alignment, (size_t)bytes);
+    arena->bytes = arena->data ? bytes : 0;
+    if (arena->data && alignment == HUGE_PAGE) (void)madvise(arena->data, (size_t)bytes, MADV_HUGEPAGE);
+    return arena->data != NULL;
+}
+
+static void plan_jobs(const te_team *team, const te_launch *launch, te_job *jobs) {
+    for (int r = 0; r < launch->row_count; r++) {
+        te_job *job = &jobs[r];
+        job->machine = team->machine;
+        job->kernel = launch->kernel;
+        job->code = launch->code;
+        job->row = launch->rows + (int64_t)r * launch->kernel->word_count;
+        job->threads = te_team_size(team);
+        job->tasks[1] = job->tasks[2] = job->private_bytes = job->shared_bytes = 0;
+        job->code->skeleton->plan(job);
+    }
+}
+
+static schedule schedule_jobs(const te_team *team, te_job *jobs, int job_count) {
+    schedule plan = {.jobs = jobs, .job_count = job_count};
+    int64_t work = 0;
+    for (te_job *job = jobs; job < jobs + job_count; job++) {
+        for (int phase = 0; phase < TE_MAX_PHASES; phase++) {
+            job->first_task[phase] = plan.tasks[phase];
+            plan.tasks[phase] += job->tasks[phase];
+        }
+        job->shared = (char *)((intptr_t)team->shared_memory.data + plan.shared_bytes);
+        plan.shared_bytes += te_round_up(job->shared_bytes, TE_CACHE_LINE);
+        plan.thread_bytes = te_max64(plan.thread_bytes, te_worker_bytes(job));
+        work += job->work;
+    }
+    plan.thread_bytes = te_round_up(plan.thread_bytes + (int64_t)sizeof(cursor), PAGE);
+    plan.threads = te_threads_for(work, (int)te_min64(te_team_size(team), plan.tasks[0]));
+    return plan;
+}
+
+static cursor *cursor_of(const te_team *team, const schedule *plan, int thread) {
+    return (cursor *)(team->private_memory.data + thread * plan->thread_bytes);
+}
+
+static void start_worker(te_worker *worker, te_team *team, const schedule *plan, int thread) {
+    worker->memory = (char *)(cursor_of(team, plan, thread) + 1);
+    worker->fault = &team->fault;
+    worker->job = NULL;
+}
+
+static void run_task(const schedule *plan, te_worker *worker, int phase, int64_t task) {
+    const te_job *job = plan->jobs;
+    for (int count = plan->job_count; count > 1; count -= count / 2)
+        if (job[count / 2].first_task[phase] <= task) job += count / 2;
+    if (worker->job != job) te_worker_bind(worker, job);
+    job->code->skeleton->run(job, worker, phase, task - job->first_task[phase]);
+}
+
+// A thread starts on its own share, which keeps data in the same core's cache from one launch to the next. Then it
+// helps with the others'.
+static void run_shares(te_team *team, const schedule *plan, te_worker *worker, int phase, int thread) {
+    for (int i = 0; i < plan->threads; i++) {
+        int owner = (thread + i) % plan->threads;
+        int64_t first = plan->tasks[phase] * owner / plan->threads;
+        int64_t count = plan->tasks[phase] * (owner + 1) / plan->threads - first;
+        _Atomic int64_t *taken = &cursor_of(team, plan, owner)->taken[phase];
+        for (int64_t next; (next = atomic_load_explicit(taken, memory_order_relaxed)) < count;) {
+            int64_t end = next + 1 + (count - next) / 8;
+            if (!atomic_compare_exchange_weak(taken, &next, end)) continue;
+            while (next < end) run_task(plan, worker, phase, first + next++);
+        }
+    }
+}
+
+static void run_together(te_team *team, const schedule *plan) {
+    for (int thread = 0; thread < plan->threads; thread++)
+        for (int phase = 0; phase < TE_MAX_PHASES; phase++)
+            atomic_init(&cursor_of(team, plan, thread)->taken[phase], 0);
+#pragma omp parallel num_threads(plan->threads)
+    {
+        te_float_state saved = te_float_state_enter();
+        te_worker worker;
+        start_worker(&worker, team, plan, omp_get_thread_num());
+        for (int phase = 0; phase < TE_MAX_PHASES && plan->tasks[phase] > 0; phase++) {
+            if (phase > 0) {
+                te_end_streams();
+#pragma omp barrier
+            }
+            run_shares(team, plan, &worker, phase, omp_get_thread_num());
+        }
+        te_end_streams();
+        te_float_state_leave(saved);
+    }
+}
+
+static void run_alone(te_team *team, const schedule *plan) {
+    te_worker worker;
+    start_worker(&worker, team, plan, 0);
+    bool streams = false;
+    for (const te_job *job = plan->jobs; job < plan->jobs + plan->job_count; job++) {
+        te_worker_bind(&worker, job);
+        for (int phase = 0; phase < TE_MAX_PHASES; phase++)
+            for (int64_t task = 0; task < job->tasks[phase]; task++)
+                job->code->skeleton->run(job, &worker, phase, task);
+        streams |= job->streams;
+    }
+    if (streams) te_end_streams();
+}
+
+// Plans every job, and takes the memory that the most demanding launch needs.
+static te_status prepare(te_team *team, const te_launch *launches, size_t count) {
+    size_t first = 0;
+    for (const te_launch *launch = launches; launch < launches + count; first += (size_t)launch++->row_count) {
+        if (!TE_RESERVE(team->jobs, first + (size_t)launch->row_count)) return TE_ERR_MEMORY;
+        plan_jobs(team, launch, team->jobs.items + first);
+        schedule plan = schedule_jobs(team, team->jobs.items + first, launch->row_count);
+        if (plan.thread_bytes > INT64_MAX / 2 / TE_MAX_THREADS) return te_fail_memory();
+        if (!reserve(&team->private_memory, plan.thread_bytes * plan.threads) ||
+            !reserve(&team->shared_memory, plan.shared_bytes))
+            return TE_ERR_MEMORY;
+    }
+    return TE_OK;
+}
+
+te_status te_team_run(te_team *team, const te_launch *launches, size_t count) {
+    te_float_state saved = te_float_state_enter();
+    te_status status = prepare(team, launches, count);
+    te_job *jobs = team->jobs.items;
+    for (size_t i = 0; status == TE_OK && i < count; jobs += launches[i++].row_count) {
+        schedule plan = schedule_jobs(team, jobs, launches[i].row_count);
+        if (plan.threads > 1)
+            run_together(team, &plan);
+        else
+            run_alone(team, &plan);
+    }
+    te_float_state_leave(saved);
+    return status;
+}

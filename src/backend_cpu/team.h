@@ -1,0 +1,36 @@
+// Runs launches on threads.
+#ifndef TE_BACKEND_CPU_TEAM_H
+#define TE_BACKEND_CPU_TEAM_H
+
+#include "backend_cpu/job.h"
+
+enum { TE_MAX_THREADS = 1024 };
+
+typedef struct {
+    char *data;
+    int64_t bytes;
+} te_arena;
+
+// Zero it, and call te_team_start.
+typedef struct {
+    const te_machine *machine;
+    int threads;
+    int fault;
+    TE_LIST(te_job) jobs;
+    te_arena private_memory, shared_memory;
+} te_team;
+
+void te_team_start(te_team *team, const te_machine *machine);
+
+// As many threads as OpenMP would start.
+int te_default_threads(void);
+
+// The threads that work will get, which is one in a forked child.
+int te_team_size(const te_team *team);
+
+te_status te_team_run(te_team *team, const te_launch *launches, size_t count);
+
+// Frees its memory. It takes more when it next needs it.
+void te_team_trim(te_team *team);
+
+#endif

@@ -1,0 +1,234 @@
+#include "backend_cpu/worker.h"
+
+#include <string.h>
+
+enum {
+    STAGE_BYTES = TE_STAGE_POINTS * 8 + 5 * TE_CACHE_LINE, // not a multiple of the page, for the sake of cache sets
+    STAGE_SIDE = 64,
+    STAGE_LANES = 16,
+    // A fold across wide lanes reads so many rows at once, which the hardware can still prefetch.
+    WIDE_LANES = 128,
+    ROWS_AT_ONCE = 8
+};
+
+// A dense copy of one tile of a port whose lanes do not lie side by side.
+struct te_stage {
+    char *data;
+    bool is_in_use;
+    te_place place; // in memory
+    int64_t outers, middles, lanes;
+};
+
+// The loops of a sweep's tiles, and their most points. A loop is TE_NONE where none is left for it.
+typedef struct {
+    int outer, middle;
+    int64_t outers, middles, lanes;
+} tile_shape;
+
+// Hands out the worker's memory or, if it has none, only counts it.
+static int64_t divide_memory(te_worker *worker, const te_job *job, int64_t **strides, char **stage_data) {
+    const te_kernel *kernel = job->kernel;
+    intptr_t at = (intptr_t)worker->memory;
+#define TAKE(pointer, count)                                                                                           \
+    ((pointer) = (void *)at, at += te_round_up((int64_t)(count) * (int64_t)sizeof *(pointer), TE_CACHE_LINE))
+    TAKE(worker->accesses, kernel->access_count);
+    TAKE(*strides, kernel->access_count * kernel->loop_count);
+    TAKE(worker->streams, kernel->access_count);
+    TAKE(worker->places, job->code->most_ports);
+    TAKE(worker->buffers, kernel->instr_count);
+    TAKE(worker->stages, job->code->stage_count);
+    TAKE(*stage_data, (int64_t)job->code->stage_count * STAGE_BYTES);
+    TAKE(worker->scratch, job->private_bytes);
+#undef TAKE
+    return at - (intptr_t)worker->memory;
+}
+
+int64_t te_worker_bytes(const te_job *job) {
+    te_worker nobody = {0};
+    int64_t *strides = NULL;
+    char *stage_data = NULL;
+    return divide_memory(&nobody, job, &strides, &stage_data);
+}
+
+// What was just loaded is in the cache already, and is better stored there.
+static void choose_streams(te_worker *worker, const te_kernel *kernel) {
+    for (int a = 0; a < kernel->access_count; a++) {
+        worker->streams[a] = true;
+        for (int i = 0; i < kernel->instr_count; i++) {
+            const te_instr *instr = &kernel->instrs[i];
+            if (instr->kind == TE_INSTR_LOAD && worker->accesses[instr->slot].address == worker->accesses[a].address)
+                worker->streams[a] = false;
+        }
+    }
+}
+
+void te_worker_bind(te_worker *worker, const te_job *job) {
+    const te_kernel *kernel = job->kernel;
+    int64_t *stride = NULL;
+    char *stage_data = NULL;
+    divide_memory(worker, job, &stride, &stage_data);
+    worker->job = job;
+    worker->packed = TE_NONE;
+    for (int a = 0; a < kernel->access_count; a++) {
+        const te_access *access = &kernel->accesses[a];
+        const int64_t *word = &job->row[access->word];
+        worker->accesses[a] = (te_view){*word++, stride};
+        for (int loop = 0; loop < kernel->loop_count; loop++)
+            *stride++ = te_has_bit(access->moves & ~access->unit, loop) ? *word++ : te_has_bit(access->moves, loop);
+    }
+    for (int s = 0; s < job->code->stage_count; s++)
+        worker->stages[s] = (te_stage){.data = stage_data + (int64_t)s * STAGE_BYTES};
+    if (job->streams) choose_streams(worker, kernel);
+}
+
+static const te_view *view_of(const te_worker *worker, const te_port *port) {
+    return port->access == TE_NONE ? &worker->buffers[port->instr] : &worker->accesses[port->access];
+}
+
+// The loop along which the first staged port has its least stride: the lane loop at worst, or TE_NONE if none is
+// staged.
+static int nearest_loop(const te_worker *worker, const te_sweep *sweep, unsigned loops) {
+    int nearest = TE_NONE;
+    for (size_t p = 0; p < sweep->ports.count && (nearest == TE_NONE || nearest == sweep->lane_loop); p++) {
+        const te_port *port = &sweep->ports.items[p];
+        if (port->stage == TE_NONE) continue;
+        const int64_t *stride = view_of(worker, port)->stride;
+        if (stride[sweep->lane_loop] == 1) continue;
+        nearest = sweep->lane_loop;
+        TE_EACH_BIT (loop, loops)
+            if (stride[loop] != 0 && llabs(stride[loop]) < llabs(stride[nearest])) nearest = loop;
+    }
+    return nearest;
+}
+
+static void fit_to_stage(tile_shape *shape, int nearest) {
+    int64_t *near = nearest == shape->outer ? &shape->outers : &shape->middles;
+    int64_t *far = nearest == shape->outer ? &shape->middles : &shape->outers;
+    int64_t side = nearest == shape->outer || nearest == shape->middle ? te_min64(*near, STAGE_SIDE) : 1;
+    shape->lanes = te_min64(shape->lanes, TE_STAGE_POINTS / side & -STAGE_SIDE);
+    int64_t rows = TE_STAGE_POINTS / te_round_up(shape->lanes, STAGE_LANES);
+    *near = te_min64(*near, rows);
+    *far = te_min64(*far, rows / *near);
+}
+
+// `loops` are those of the box with several points, but for the lane loop.
+static tile_shape shape_tiles(const te_worker *worker, const te_sweep *sweep, const te_box *box, unsigned loops) {
+    tile_shape shape = {.lanes = box->count[sweep->lane_loop]};
+    int nearest = worker->job->code->stage_count && shape.lanes > 1 ? nearest_loop(worker, sweep, loops) : TE_NONE;
+    unsigned near = nearest == TE_NONE ? 0 : te_bit(nearest) & loops;
+    unsigned middles = sweep->fold ? loops & worker->job->kernel->loops[TE_LOOP_REDUCED] : loops;
+    shape.middle = te_last_bit(middles & near ? near : middles);
+    unsigned outers = loops & ~(sweep->fold || !middles ? middles : te_bit(shape.middle));
+    shape.outer = te_last_bit(outers & near ? near : outers);
+    shape.middles = shape.middle == TE_NONE ? 1 : box->count[shape.middle];
+    shape.outers = shape.outer == TE_NONE ? 1 : box->count[shape.outer];
+    if (nearest != TE_NONE)
+        fit_to_stage(&shape, nearest);
+    else if (sweep->fold == TE_FOLD_ACROSS_LANES && shape.lanes > WIDE_LANES && shape.middles > 2 * ROWS_AT_ONCE)
+        shape.middles = ROWS_AT_ONCE;
+    return shape;
+}
+
+// Where a stage holds its tile. What repeats in memory is held once.
+static te_place place_in_stage(const te_stage *stage) {
+    int64_t pitch = te_round_up(stage->lanes, STAGE_LANES);
+    return (te_place){.at = (intptr_t)stage->data,
+                      .outer = stage->place.outer ? pitch * stage->middles : 0,
+                      .middle = stage->place.middle ? pitch : 0,
+                      .lane = 1};
+}
+
+static void move_stage(const te_machine *machine, const te_stage *stage, int size, bool is_written) {
+    te_place far = stage->place;
+    te_place near = place_in_stage(stage);
+    int64_t planes = stage->outers;
+    int64_t rows = stage->middles;
+    if (rows == 1 || (planes > 1 && llabs(far.outer) < llabs(far.middle))) {
+        far = (te_place){.at = far.at, .outer = far.middle, .middle = far.outer, .lane = far.lane};
+        near = (te_place){.at = near.at, .outer = near.middle, .middle = near.outer};
+        planes = stage->middles;
+        rows = stage->outers;
+    }
+    te_copy_routine *copy = te_copy_routine_for(machine, size);
+    for (int64_t plane = 0; plane < planes; plane++) {
+        te_matrix memory = {(void *)(far.at + plane * far.outer * size), far.middle, far.lane};
+        te_matrix dense = {(void *)(near.at + plane * near.outer * size), near.middle, 1};
+        copy(is_written ? memory : dense, is_written ? dense : memory, rows, stage->lanes);
+    }
+}
+
+// No sweep reads memory that its job has stored to, so a stage that holds the right tile need not be filled again.
+static te_place enter_stage(const te_worker *worker, const te_port *port, te_place place, const te_tile *tile) {
+    te_stage *stage = &worker->stages[port->stage];
+    int64_t outers = place.outer ? tile->outers : 1;
+    int64_t middles = place.middle ? tile->middles : 1;
+    bool is_filled = port->access != TE_NONE && memcmp(&place, &stage->place, sizeof place) == 0 &&
+                     stage->outers == outers && stage->middles == middles && stage->lanes == tile->lanes;
+    *stage = (te_stage){stage->data, true, place, outers, middles, tile->lanes};
+    if (!port->is_written && !is_filled) move_stage(worker->job->machine, stage, port->size, false);
+    return place_in_stage(stage);
+}
+
+static void run_tile(te_worker *worker, const te_sweep *sweep, const tile_shape *shape, const te_tile *tile,
+                     const int64_t *start) {
+    bool has_stages = false;
+    for (size_t p = 0; p < sweep->ports.count; p++) {
+        const te_port *port = &sweep->ports.items[p];
+        const te_view *view = view_of(worker, port);
+        te_place *place = &worker->places[p];
+        place->at = te_view_at(view, start, sweep->loops, port->size);
+        place->outer = shape->outer == TE_NONE ? 0 : view->stride[shape->outer];
+        place->middle = shape->middle == TE_NONE ? 0 : view->stride[shape->middle];
+        place->lane = view->stride[sweep->lane_loop];
+        place->streams = worker->job->streams && port->access != TE_NONE && worker->streams[port->access];
+        if (port->stage == TE_NONE || place->lane == 1 || tile->lanes == 1) continue;
+        *place = enter_stage(worker, port, *place, tile);
+        has_stages = true;
+    }
+    sweep->function(tile, worker->places);
+    for (size_t p = 0; has_stages && p < sweep->ports.count; p++) {
+        const te_port *port = &sweep->ports.items[p];
+        if (port->stage == TE_NONE) continue;
+        te_stage *stage = &worker->stages[port->stage];
+        if (stage->is_in_use && port->is_written) move_stage(worker->job->machine, stage, port->size, true);
+        stage->is_in_use = false;
+    }
+}
+
+static int64_t points_left(const te_box *box, const int64_t *start, int loop, int64_t most) {
+    return loop == TE_NONE ? 1 : te_min64(most, box->start[loop] + box->count[loop] - start[loop]);
+}
+
+// Moves on to the next tile, and keeps `moved` as the loops that are past their start. Returns false after the last.
+static bool advance(const te_sweep *sweep, const te_box *box, const tile_shape *shape, int64_t *start,
+                    unsigned *moved) {
+    for (int loop = te_last_bit(sweep->loops); loop >= 0; loop = te_last_bit(sweep->loops & te_bits_below(loop))) {
+        int64_t step = loop == shape->middle ? shape->middles : loop == shape->outer ? shape->outers : 1;
+        start[loop] += loop == sweep->lane_loop ? shape->lanes : step;
+        *moved |= te_bit(loop);
+        if (start[loop] < box->start[loop] + box->count[loop]) return true;
+        start[loop] = box->start[loop];
+        *moved &= ~te_bit(loop);
+    }
+    return false;
+}
+
+void te_sweep_box(te_worker *worker, const te_sweep *sweep, const te_box *box) {
+    int64_t start[TE_MAX_LOOPS];
+    unsigned long_loops = 0;
+    TE_EACH_BIT (loop, sweep->loops) {
+        start[loop] = box->start[loop];
+        if (box->count[loop] > 1) long_loops |= te_bit(loop);
+    }
+    tile_shape shape = shape_tiles(worker, sweep, box, long_loops & ~te_bit(sweep->lane_loop));
+    unsigned moved = 0;
+    do {
+        te_tile tile = {.words = worker->job->row,
+                        .fault = worker->fault,
+                        .outers = points_left(box, start, shape.outer, shape.outers),
+                        .middles = points_left(box, start, shape.middle, shape.middles),
+                        .lanes = points_left(box, start, sweep->lane_loop, shape.lanes),
+                        .continues = moved & worker->job->kernel->loops[TE_LOOP_REDUCED]};
+        run_tile(worker, sweep, &shape, &tile, start);
+    } while (advance(sweep, box, &shape, start, &moved));
+}

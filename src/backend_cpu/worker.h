@@ -1,0 +1,52 @@
+// One thread's state while it runs tasks, and how it runs a sweep over a box.
+#ifndef TE_BACKEND_CPU_WORKER_H
+#define TE_BACKEND_CPU_WORKER_H
+
+#include "backend_cpu/box.h"
+
+enum { TE_STAGE_POINTS = 4096 };
+
+// An access, or a buffer: its address at the point 0, and its stride along each loop.
+typedef struct {
+    int64_t address;
+    const int64_t *stride;
+} te_view;
+
+typedef struct te_stage te_stage;
+
+struct te_worker {
+    char *memory; // te_worker_bytes of it
+    int *fault;
+    const te_job *job; // the one that the rest is for, or NULL
+
+    te_view *accesses;
+    te_view *buffers; // for each instruction; a skeleton sets those that its sweeps use
+    bool *streams;    // for each access
+    te_place *places;
+    te_stage *stages;
+    char *scratch;  // the job's private bytes
+    int64_t packed; // a skeleton's name for what it has left in `scratch`; TE_NONE in a new job
+};
+
+int64_t te_worker_bytes(const te_job *job);
+
+// Makes the worker ready for tasks of this job.
+void te_worker_bind(te_worker *worker, const te_job *job);
+
+// The layout must outlast the sweeps that use the buffer.
+static inline void te_worker_set_buffer(te_worker *worker, int instr, void *data, const te_layout *layout) {
+    int64_t size = (int64_t)te_dtype_size(te_held_type(worker->job->kernel, instr));
+    worker->buffers[instr] = (te_view){(intptr_t)data + layout->origin * size, layout->stride};
+}
+
+// Where the first point of the box lies in a view of elements of `size` bytes.
+static inline int64_t te_view_at(const te_view *view, const int64_t *start, unsigned loops, int64_t size) {
+    int64_t offset = 0;
+    for (; loops; loops &= loops - 1) offset += view->stride[__builtin_ctz(loops)] * start[__builtin_ctz(loops)];
+    return view->address + offset * size;
+}
+
+// Folds start afresh in each box.
+void te_sweep_box(te_worker *worker, const te_sweep *sweep, const te_box *box);
+
+#endif
