@@ -1,5 +1,6 @@
 #include "backend_vk/adapter.h"
 
+#include "backend_vk/tensor_cores.h"
 #include "base/alloc.h"
 
 #include <string.h>
@@ -26,11 +27,21 @@ static int64_t largest_group(const te_vk_adapter *adapter) {
     return te_vk_power_of_two(te_vk_min(most, LARGEST_GROUP) + 1) / 2;
 }
 
+bool te_vk_can_pin_subgroups(const te_vk_adapter *adapter) {
+    const VkPhysicalDeviceVulkan13Properties *sizes = &adapter->properties13;
+    return sizes->minSubgroupSize < sizes->maxSubgroupSize &&
+           (sizes->requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) &&
+           (int64_t)sizes->maxComputeWorkgroupSubgroups * adapter->properties11.subgroupSize >= largest_group(adapter);
+}
+
 static te_vk_limits limits_of(const te_vk_adapter *adapter) {
     const VkPhysicalDeviceVulkan12Properties *floats = &adapter->properties12;
     int64_t push_bytes = te_vk_min(adapter->properties.limits.maxPushConstantsSize, TE_VK_MAX_PUSH_BYTES);
     return (te_vk_limits){.push_words = (int)push_bytes / 8 - 1,
+                          .shared_bytes =
+                              (int)te_vk_min(adapter->properties.limits.maxComputeSharedMemorySize, INT32_MAX),
                           .largest_group = (int)largest_group(adapter),
+                          .subgroup_size = (int)adapter->properties11.subgroupSize,
                           .keeps_special_f32 = floats->shaderSignedZeroInfNanPreserveFloat32,
                           .keeps_special_f64 = floats->shaderSignedZeroInfNanPreserveFloat64};
 }
@@ -130,7 +141,7 @@ te_status te_vk_choose_adapter(const te_vk_api *api, const char *selector, te_vk
     else if (!best)
         te_error_set(TE_ERR_DEVICE, "no suitable Vulkan device (%s)", te_text_string(&list));
     te_text_free(&list);
-    return best ? TE_OK : TE_ERR_DEVICE;
+    return best ? te_vk_find_tensor_cores(api, out) : TE_ERR_DEVICE;
 }
 
 te_status te_vk_create_device(const te_vk_api *api, const te_vk_adapter *adapter, VkDevice *out) {
@@ -143,6 +154,7 @@ te_status te_vk_create_device(const te_vk_api *api, const te_vk_adapter *adapter
                                                    .shaderFloat16 = adapter->features12.shaderFloat16,
                                                    .shaderInt8 = adapter->features12.shaderInt8,
                                                    .timelineSemaphore = true,
+                                                   .vulkanMemoryModel = adapter->features12.vulkanMemoryModel,
                                                    .bufferDeviceAddress = true};
     VkPhysicalDeviceVulkan11Features features11 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES, &features12,
                                                    .storageBuffer16BitAccess = true};
@@ -154,6 +166,8 @@ te_status te_vk_create_device(const te_vk_api *api, const te_vk_adapter *adapter
                                      .pQueuePriorities = &(float){1}};
     VkDeviceCreateInfo info = {VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, &features11, .queueCreateInfoCount = 1,
                                .pQueueCreateInfos = &queue, .pEnabledFeatures = &features};
+    te_vk_tensor_core_request request;
+    te_vk_request_tensor_cores(adapter, &request, &info);
     VkDevice device;
     TE_TRY(te_vk_status(api->CreateDevice(adapter->handle, &info, NULL, &device), "opening the device"));
     *out = device;
@@ -167,4 +181,5 @@ void te_vk_describe_adapter(const te_vk_adapter *adapter, te_text *out) {
                   adapter->properties12.driverName, adapter->properties12.driverInfo,
                   adapter->properties11.subgroupSize);
     if (!adapter->features.shaderFloat64) te_text_print(out, ", no f64");
+    te_vk_describe_tensor_cores(&adapter->limits, out);
 }

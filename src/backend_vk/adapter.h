@@ -27,6 +27,9 @@ te_status te_vk_choose_adapter(const te_vk_api *api, const char *selector, te_vk
 te_status te_vk_create_device(const te_vk_api *api, const te_vk_adapter *adapter, VkDevice *out);
 void te_vk_describe_adapter(const te_vk_adapter *adapter, te_text *out);
 
+// Whether the device has several subgroup sizes, and lets a pipeline insist on one for any workgroup.
+bool te_vk_can_pin_subgroups(const te_vk_adapter *adapter);
+
 static inline bool te_vk_is_software(const te_vk_adapter *adapter) {
     return adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
 }

@@ -1,57 +1,71 @@
-// The contract skeleton. A workgroup computes a tile of the result. It walks the depth in slices: the next slice of
-// each operand is fetched into registers while the current one is multiplied out of shared memory, and the prologues
-// run on the way from the one to the other. A deep contraction with few tiles is split along its depth; a second step
-// then adds the pieces in order and runs the epilogue.
-#include "backend_vk/shader.h"
+// The contract skeleton. A workgroup computes a tile of the result, walking the depth in slices. A deep contraction
+// with few tiles is split along its depth; a second step then adds the pieces in order and runs the epilogue.
+#include "backend_vk/contract.h"
 
-enum { PACKED = TE_VK_OWN_BIT, TILING_UNIT = TE_VK_OWN_BIT << 1 };
+enum { PACKED = TE_VK_OWN_BIT, MATRICES = TE_VK_OWN_BIT << 1, SIZE_UNIT = TE_VK_OWN_BIT << 2 };
 enum {
-    BUSY_GROUPS = 256,
-    FEWEST_LARGE_TILES = 128,
-    UNSPLIT_DEPTH = 256, // costs no more than a second step
-    SHORTEST_PIECE = 64,
+    BUSY_GROUPS = 256,  // keep a large GPU busy
+    ENOUGH_GROUPS = 96, // do so nearly, so that a second step would cost more than it saves
+    UNSPLIT_SLICES = 8, // cost no more than a second step
+    FEWEST_SLICES = 2,  // that a piece is worth
+    LARGE_DEPTH = 256,  // below which a large tile spends too long on its epilogue
+    SHALLOW_DEPTH = 32,
+    ROOMY_BYTES = 49152, // of shared memory
+    BANK_RUN = 8,        // of invocations whose stores down a plain slice go to different banks
     // Bounds the error of a running sum, and keeps loops short: lavapipe silently ends them at 65,535 iterations.
     LONGEST_PIECE = 32768
 };
 
-typedef struct {
-    int rows, columns, depth;  // of a workgroup's tile, for 32-bit sums
-    int own_rows, own_columns; // an invocation's share, in blocks of 4 x 4 that are spread over the tile
-    bool splits;
-} tiling;
+typedef enum { LARGE, MEDIUM, SMALL, TINY, SHALLOW } tile_size;
 
-enum { LARGE, MEDIUM, SMALL };
-static const tiling tilings[] = {
-    [LARGE] = {128, 128, 8, 8, 8, false}, [MEDIUM] = {64, 64, 16, 8, 4, true}, [SMALL] = {32, 32, 32, 4, 4, true}};
+// For 32-bit sums.
+static const te_vk_tiling plain_tilings[] = {[LARGE] = {128, 128, 8, 16, 8, 1, .splits = false},
+                                             [MEDIUM] = {64, 64, 16, 8, 4, 1, .splits = true},
+                                             [SMALL] = {32, 32, 64, 4, 4, 4, .splits = true},
+                                             [TINY] = {16, 16, 128, 4, 4, 16, .splits = true},
+                                             [SHALLOW] = {16, 16, 16, 4, 4, 2, .splits = true}};
 
-typedef struct {
-    const char *name; // of its tile in shared memory
-    const char *origin;
-    te_loop_role role;
-    int instr, extent;
-    bool along_depth; // neighbouring invocations load neighbours along the depth
-    te_vk_visit visit;
-    te_vk_phrase across, down; // an item's place in the slice
-    te_vk_phrase positions[TE_VK_SPANS];
-} operand;
+// Counted in matrices of the device's shape.
+static const te_vk_tiling matrix_tilings[] = {
+    [LARGE] = {8, 8, 2, 4, 4, 1, .splits = false}, [MEDIUM] = {4, 4, 2, 2, 2, 1, .splits = true}};
 
-static int dot_of(const te_kernel *kernel) { return te_kernel_find(kernel, TE_INSTR_DOT); }
-static int sum_size(const te_kernel *kernel) { return (int)te_dtype_size(te_held_type(kernel, dot_of(kernel))); }
-static int group_size(const tiling *tile) { return tile->rows / tile->own_rows * (tile->columns / tile->own_columns); }
+static int sum_size(const te_kernel *kernel) { return (int)te_dtype_size(te_held_type(kernel, te_vk_dot(kernel))); }
 
-static tiling tiling_of(const te_vk_form *form) {
-    tiling tile = tilings[form->variant / TILING_UNIT];
+// Such a device also has the registers for 128 sums an invocation.
+static bool is_roomy(const te_vk_limits *limits) {
+    return limits->shared_bytes >= ROOMY_BYTES && limits->subgroup_size >= 32;
+}
+
+// Copied operands take so few registers that slices can be twice as deep.
+static void fit_to_matrices(const te_vk_form *form, te_vk_tiling *tile) {
+    te_vk_matrix_shape shape = form->limits->matrices[te_vk_operand_type(form->kernel)];
+    bool copied = tile->packed && te_vk_is_copied(form->kernel, 0) && te_vk_is_copied(form->kernel, 1);
+    tile->rows *= shape.side;
+    tile->columns *= shape.side;
+    tile->depth *= shape.depth * (copied && is_roomy(form->limits) ? 2 : 1);
+    tile->own_rows *= shape.side;
+    tile->own_columns *= shape.side;
+    tile->group_size *= form->limits->subgroup_size;
+    tile->longest_run = tile->group_size;
+}
+
+static te_vk_tiling tiling_of(const te_vk_form *form) {
+    te_vk_tiling tile = (form->variant & MATRICES ? matrix_tilings : plain_tilings)[form->variant / SIZE_UNIT];
+    tile.packed = form->variant & PACKED;
+    tile.group_size = tile.rows / tile.own_rows * (tile.columns / tile.own_columns) * tile.layers;
+    tile.longest_run = BANK_RUN;
     if (sum_size(form->kernel) == 8) tile.depth /= 2;
+    if (form->variant & MATRICES) fit_to_matrices(form, &tile);
     return tile;
 }
 
-static int64_t count_tiles(const te_kernel *kernel, const tiling *tile, const int64_t *row) {
+static int64_t count_tiles(const te_kernel *kernel, const te_vk_tiling *tile, const int64_t *row) {
     return te_points(kernel->loops[TE_LOOP_PARALLEL], row) *
            te_vk_pieces(te_points(kernel->loops[TE_LOOP_ROW], row), tile->rows) *
            te_vk_pieces(te_points(kernel->loops[TE_LOOP_COLUMN], row), tile->columns);
 }
 
-static bool lies_along_depth(const te_kernel *kernel, te_loop_role role) {
+bool te_vk_lies_along_depth(const te_kernel *kernel, te_loop_role role) {
     int votes = 0;
     for (int i = 0; i < kernel->instr_count; i++) {
         if (kernel->instrs[i].kind != TE_INSTR_LOAD) continue;
@@ -64,171 +78,118 @@ static bool lies_along_depth(const te_kernel *kernel, te_loop_role role) {
     return votes > 0;
 }
 
-static bool packs(const te_launch *launch, te_loop_role role) {
-    int loop = te_inner_loop(launch->kernel, role);
+static te_loop_role role_of(int side) { return side == 0 ? TE_LOOP_ROW : TE_LOOP_COLUMN; }
+
+static bool packs(const te_launch *launch, int loop) {
     return te_vk_packs_are_whole(launch, loop) && te_vk_packs_are_aligned(launch, loop);
 }
 
-// The largest tile that the result fills well and has enough of.
-static uint32_t choose_tiling(const te_kernel *kernel, const int64_t *row) {
-    int64_t depth = te_points(kernel->loops[TE_LOOP_REDUCED], row);
-    int64_t large = count_tiles(kernel, &tilings[LARGE], row), medium = count_tiles(kernel, &tilings[MEDIUM], row);
-    int64_t small = count_tiles(kernel, &tilings[SMALL], row);
-    if (sum_size(kernel) == 4 && large >= FEWEST_LARGE_TILES && 10 * large <= 3 * medium && depth <= LONGEST_PIECE)
+static bool operand_packs(const te_launch *launch, int side, bool on_matrices) {
+    const te_kernel *kernel = launch->kernel;
+    int loop = te_inner_loop(kernel, te_vk_lies_along_depth(kernel, role_of(side)) ? TE_LOOP_REDUCED : role_of(side));
+    if (!packs(launch, loop)) return false;
+    if (!on_matrices || !te_vk_is_copied(kernel, side)) return true;
+    const te_instr *load = &kernel->instrs[kernel->instrs[te_vk_dot(kernel)].arg[side]];
+    int run = TE_VK_COPIED_BYTES / (int)te_dtype_size((te_dtype)load->type);
+    return launch->rows[loop] % run == 0 && te_vk_runs_are_aligned(kernel, load, loop, run, launch->rows);
+}
+
+// The largest tile that the result fills well and has enough of, if need be by splitting a great depth.
+static tile_size choose_size(const te_vk_limits *limits, const te_kernel *kernel, const int64_t *row,
+                             bool on_matrices) {
+    int64_t depth = te_points(kernel->loops[TE_LOOP_REDUCED], row), tiles[TINY + 1];
+    for (int size = LARGE; size <= TINY; size++) tiles[size] = count_tiles(kernel, &plain_tilings[size], row);
+    bool fits_large = on_matrices || (is_roomy(limits) && sum_size(kernel) == 4);
+    if (fits_large && tiles[LARGE] >= BUSY_GROUPS && 10 * tiles[LARGE] <= 3 * tiles[MEDIUM] && depth >= LARGE_DEPTH &&
+        depth <= LONGEST_PIECE)
         return LARGE;
-    bool enough = medium * te_vk_pieces(depth, UNSPLIT_DEPTH) >= BUSY_GROUPS / 2;
-    return enough && 3 * medium <= small ? MEDIUM : SMALL;
+    if (on_matrices) return MEDIUM;
+    int64_t enough = te_vk_pieces(ENOUGH_GROUPS, te_vk_pieces(depth, 2 * LARGE_DEPTH));
+    if (tiles[MEDIUM] >= enough && 2 * tiles[MEDIUM] < tiles[SMALL]) return MEDIUM;
+    if (depth <= SHALLOW_DEPTH) return SHALLOW;
+    return tiles[SMALL] >= enough && 2 * tiles[SMALL] < tiles[TINY] ? SMALL : TINY;
+}
+
+static bool has_matrices(const te_vk_limits *limits, const te_kernel *kernel) {
+    te_dtype type = te_vk_operand_type(kernel);
+    return limits->matrices[type].side > 0 && te_held_type(kernel, te_vk_dot(kernel)) == te_dtype_widened(type);
 }
 
 static uint32_t choose(const te_vk_limits *limits, const te_launch *launch) {
-    (void)limits;
     const te_kernel *kernel = launch->kernel;
-    bool left = lies_along_depth(kernel, TE_LOOP_ROW), right = lies_along_depth(kernel, TE_LOOP_COLUMN);
-    bool packed = packs(launch, TE_LOOP_COLUMN) && (left || packs(launch, TE_LOOP_ROW)) &&
-                  (!(left || right) || packs(launch, TE_LOOP_REDUCED));
-    return choose_tiling(kernel, launch->rows) * TILING_UNIT | (packed ? PACKED : 0);
+    bool on_matrices = has_matrices(limits, kernel);
+    tile_size size = choose_size(limits, kernel, launch->rows, on_matrices);
+    bool packed = packs(launch, te_inner_loop(kernel, TE_LOOP_COLUMN)) && operand_packs(launch, 0, on_matrices) &&
+                  operand_packs(launch, 1, on_matrices);
+    return size * SIZE_UNIT | (on_matrices ? MATRICES : 0) | (packed ? PACKED : 0);
 }
 
 static void name(const te_vk_form *form, te_text *out) {
-    tiling tile = tiling_of(form);
-    te_text_print(out, "%dx%dx%d tiles, %s", tile.rows, tile.columns, tile.depth,
-                  form->variant & PACKED ? "vectors of 4" : "single elements (slower: rows are not aligned)");
+    te_vk_tiling tile = tiling_of(form);
+    te_text_print(out, "%dx%dx%d tiles", tile.rows, tile.columns, tile.depth);
+    te_dtype type = te_vk_operand_type(form->kernel);
+    if (form->variant & MATRICES)
+        te_text_print(out, " on tensor cores");
+    else if (te_dtype_size(type) <= 2 && type != TE_BOOL)
+        te_text_print(out, " without tensor cores (slower: %s)", form->limits->why_no_matrices);
+    te_text_print(out, tile.packed ? ", vectors" : ", single elements (slower: rows are not aligned)");
+}
+
+// The pieces, and so the order of a sum, must not depend on whether the operands are aligned.
+static int deepest_slice(const te_vk_form *form) {
+    te_vk_form unpacked = {form->limits, form->kernel, form->variant & ~(uint32_t)PACKED};
+    return tiling_of(&unpacked).depth * (form->variant & MATRICES ? 2 : 1);
 }
 
 static void schedule(const te_vk_form *form, const int64_t *row, te_vk_schedule *out) {
-    tiling tile = tiling_of(form);
+    te_vk_tiling tile = tiling_of(form);
     int64_t tiles = count_tiles(form->kernel, &tile, row);
     int64_t depth = te_points(form->kernel->loops[TE_LOOP_REDUCED], row), piece = depth;
-    if (tile.splits && tiles < BUSY_GROUPS && depth > UNSPLIT_DEPTH)
-        piece = te_vk_max(SHORTEST_PIECE, te_vk_pieces(depth, 2 * BUSY_GROUPS / tiles));
-    piece = te_vk_round_up(te_vk_min(piece, LONGEST_PIECE), tile.depth);
+    int slice = deepest_slice(form);
+    if (tile.splits && tiles < ENOUGH_GROUPS && depth > UNSPLIT_SLICES * slice)
+        piece = te_vk_max(FEWEST_SLICES * slice, te_vk_pieces(depth, BUSY_GROUPS / tiles));
+    piece = te_vk_round_up(te_vk_min(piece, LONGEST_PIECE), slice);
     int64_t splits = te_vk_pieces(depth, piece);
     out->settings[0] = splits;
     out->settings[1] = piece;
     out->groups[out->step_count++] = tiles * splits;
     if (splits == 1) return;
-    out->groups[out->step_count++] = tiles * (tile.rows * tile.columns / group_size(&tile));
+    out->groups[out->step_count++] = tiles * (tile.rows * tile.columns / tile.group_size);
     out->scratch_bytes = splits * tiles * tile.rows * tile.columns * sum_size(form->kernel);
 }
 
-static void describe_operand(const te_vk_shader *shader, const tiling *tile, int side, operand *out) {
+void te_vk_describe_operand(const te_vk_shader *shader, const te_vk_tiling *tile, int side, int run, int lanes,
+                            te_vk_operand *out) {
     const te_kernel *kernel = shader->kernel;
-    int lanes = shader->form.variant & PACKED ? TE_VK_PACK : 1;
-    *out = side == 0 ? (operand){"left", "first_row", TE_LOOP_ROW, .extent = tile->rows}
-                     : (operand){"right", "first_column", TE_LOOP_COLUMN, .extent = tile->columns};
-    out->instr = kernel->instrs[dot_of(kernel)].arg[side];
-    out->along_depth = lies_along_depth(kernel, out->role);
-    int per_line = (out->along_depth ? tile->depth : out->extent) / lanes, lines = group_size(tile) / per_line;
-    te_vk_phrase fast = te_vk_say("thread %% %d * %d", per_line, lanes);
-    te_vk_phrase slow = te_vk_say("thread / %d + item * %d", per_line, lines);
+    *out = (te_vk_operand){side == 0 ? "left" : "right", kernel->instrs[te_vk_dot(kernel)].arg[side],
+                           side == 0 ? tile->rows : tile->columns,
+                           .along_depth = te_vk_lies_along_depth(kernel, role_of(side))};
+    int runs_per_line = (out->along_depth ? tile->depth : out->extent) / run, items_per_run = run / lanes;
+    int lines = out->along_depth ? out->extent : tile->depth;
+    int width = out->along_depth ? (int)te_vk_min(runs_per_line, tile->longest_run) : runs_per_line;
+    int lines_at_once = (int)te_vk_min(tile->group_size / width, lines), trips_down = lines / lines_at_once;
+    int width_bits = te_first_bit((unsigned)width), band_bits = width_bits + te_first_bit((unsigned)lines_at_once);
+    // The workgroup covers `lines_at_once` lines, in bands of `width` runs. Its items go down the lines, then along.
+    te_vk_phrase fast =
+        te_vk_say("((thread & %d) + (thread >> %d) * %d + item / %d * %d) * %d + item %% %d * %d", width - 1, band_bits,
+                  tile->group_size >> band_bits > 1 ? width : 0, items_per_run * trips_down,
+                  tile->group_size / lines_at_once, run, items_per_run, lanes);
+    te_vk_phrase slow = te_vk_say("(thread >> %d & %d) + item / %d %% %d * %d", width_bits, lines_at_once - 1,
+                                  items_per_run, trips_down, lines_at_once);
     out->across = out->along_depth ? slow : fast;
     out->down = out->along_depth ? fast : slow;
-    out->positions[0] = te_vk_say("%s + %s", out->origin, out->across.text);
+    out->positions[0] = te_vk_say("%s + %s", side == 0 ? "first_row" : "first_column", out->across.text);
     out->positions[1] = te_vk_say("start + %s", out->down.text);
-    out->visit = (te_vk_visit){out->extent * tile->depth / lanes / group_size(tile), lanes, .aligned = true,
+    out->visit = (te_vk_visit){out->extent * tile->depth / lanes / tile->group_size, lanes, .aligned = true,
                                .unguarded = true, .array_set = side};
-    out->visit.spans[out->along_depth] = (te_vk_span){kernel->loops[out->role], out->positions[0].text, NULL};
+    out->visit.spans[out->along_depth] = (te_vk_span){kernel->loops[role_of(side)], out->positions[0].text, NULL};
     out->visit.spans[!out->along_depth] = (te_vk_span){kernel->loops[TE_LOOP_REDUCED], out->positions[1].text, "end"};
-}
-
-// Runs the prologue and writes the slice. Only the depth needs a guard: rows and columns past the edge feed sums that
-// are never stored.
-static void stash(te_vk_shader *shader, const operand *it) {
-    bool as_vectors = it->visit.lanes > 1 && !it->along_depth;
-    te_vk_want(shader, it->instr);
-    if (as_vectors) te_vk_line(shader, "Sums %s_packs[%d];", it->name, it->visit.items);
-    te_vk_enter(shader, &it->visit, -1);
-    te_vk_line(shader, "const Sum value = inside%d ? v%d : Sum(0);", !it->along_depth, it->instr);
-    if (as_vectors) {
-        te_vk_line(shader, "%s_packs[item][lane] = value;", it->name);
-        te_vk_line(shader, "if (lane == 3) %s[stage][%s][(%s) / 4] = %s_packs[item];", it->name, it->down.text,
-                   it->across.text, it->name);
-    } else {
-        te_vk_line(shader, "const uint across = %s;", it->across.text);
-        te_vk_line(shader, "%s[stage][%s%s][across / 4][across %% 4] = value;", it->name, it->down.text,
-                   it->visit.lanes > 1 ? " + lane" : "");
-    }
-    te_vk_leave(shader, &it->visit);
-}
-
-static void multiply(te_vk_shader *shader, const tiling *tile) {
-    bool is_float = te_dtype_is_float(te_held_type(shader->kernel, dot_of(shader->kernel)));
-    te_vk_unrolled(shader, "k", tile->depth);
-    te_vk_line(shader, "Sums a[OWN_ROWS / 4], b[OWN_COLUMNS / 4];");
-    te_vk_line(shader, "[[unroll]] for (int r = 0; r < OWN_ROWS / 4; r++) a[r] = left[stage ^ 1][k][r * DOWN + y];");
-    te_vk_line(shader,
-               "[[unroll]] for (int c = 0; c < OWN_COLUMNS / 4; c++) b[c] = right[stage ^ 1][k][c * ACROSS + x];");
-    te_vk_unrolled(shader, "r", tile->own_rows);
-    te_vk_unrolled(shader, "c", tile->own_columns / 4);
-    if (is_float)
-        te_vk_line(shader, "sums[r][c] = fma(Sums(a[r / 4][r %% 4]), b[c], sums[r][c]);");
-    else
-        te_vk_line(shader, "sums[r][c] += a[r / 4][r %% 4] * b[c];");
-    te_vk_close(shader);
-    te_vk_close(shader);
-    te_vk_close(shader);
-}
-
-static void sum_tile(te_vk_shader *shader, const tiling *tile) {
-    const te_kernel *kernel = shader->kernel;
-    operand operands[2];
-    for (int side = 0; side < 2; side++) describe_operand(shader, tile, side, &operands[side]);
-    te_vk_line(shader, "const index begin = split * piece, end = min(begin + piece, %s);",
-               te_vk_count(kernel->loops[TE_LOOP_REDUCED]).text);
-    te_vk_line(shader, "Sums sums[OWN_ROWS][OWN_COLUMNS / 4];");
-    te_vk_line(shader, "[[unroll]] for (int r = 0; r < OWN_ROWS; r++)");
-    te_vk_line(shader, "    [[unroll]] for (int c = 0; c < OWN_COLUMNS / 4; c++) sums[r][c] = Sums(0);");
-    te_vk_line(shader, "int stage = 0;");
-    te_vk_line(shader, "for (index start = begin; start < end + DEPTH; start += DEPTH, stage ^= 1) {");
-    for (int side = 0; side < 2; side++) {
-        te_vk_want(shader, operands[side].instr);
-        te_vk_hoist(shader, ~kernel->loops[TE_LOOP_PARALLEL]);
-        te_vk_prefetch(shader, &operands[side].visit);
-    }
-    te_vk_line(shader, "if (start > begin) {");
-    multiply(shader, tile);
-    te_vk_close(shader);
-    for (int side = 0; side < 2; side++) stash(shader, &operands[side]);
-    te_vk_line(shader, "barrier();");
-    te_vk_close(shader);
-}
-
-// Runs the epilogue on four rows of the invocation's sums at a time.
-static void finish_tile(te_vk_shader *shader, const tiling *tile) {
-    const te_kernel *kernel = shader->kernel;
-    int dot = dot_of(kernel), lanes = shader->form.variant & PACKED ? TE_VK_PACK : 1;
-    te_vk_phrase column =
-        te_vk_say("first_column + (item * %d %% OWN_COLUMNS / 4 * ACROSS + x) * 4 + item * %d %% 4", lanes, lanes);
-    te_vk_phrase row = te_vk_say("first_row + (block * DOWN + y) * 4 + item * %d / OWN_COLUMNS", lanes);
-    te_vk_visit visit = {4 * tile->own_columns / lanes, lanes, .aligned = true};
-    visit.spans[0] = (te_vk_span){kernel->loops[TE_LOOP_COLUMN], column.text, NULL};
-    visit.spans[1] = (te_vk_span){kernel->loops[TE_LOOP_ROW], row.text, NULL};
-    te_vk_unrolled(shader, "block", tile->own_rows / 4);
-    te_vk_declare_array(shader, &visit, dot);
-    te_vk_unrolled(shader, "point", 4 * tile->own_columns);
-    te_vk_line(shader, "x%d[point] = sums[block * 4 + point / OWN_COLUMNS][point %% OWN_COLUMNS / 4][point %% 4];",
-               dot);
-    te_vk_close(shader);
-    te_vk_visit_stores(shader, &visit);
-    te_vk_close(shader);
-}
-
-static void leave_piece(te_vk_shader *shader, const tiling *tile) {
-    te_vk_line(shader, "if (splits > 1) {");
-    te_vk_unrolled(shader, "r", tile->own_rows);
-    te_vk_unrolled(shader, "c", tile->own_columns / 4);
-    te_vk_line(shader, "const int place = ((r / 4 * DOWN + y) * 4 + r %% 4) * COLUMNS + (c * ACROSS + x) * 4;");
-    te_vk_line(shader, "store4_%s(partial(split, place), sums[r][c]);", te_vk_type(shader, dot_of(shader->kernel)));
-    te_vk_close(shader);
-    te_vk_close(shader);
-    te_vk_line(shader, "return;");
-    te_vk_close(shader);
 }
 
 // The second step, with one invocation for each element of a tile.
 static void add_pieces(te_vk_shader *shader) {
     const te_kernel *kernel = shader->kernel;
-    int dot = dot_of(kernel);
+    int dot = te_vk_dot(kernel);
     te_vk_visit visit = {1, 1, .spans = {{kernel->loops[TE_LOOP_COLUMN], "first_column + place % COLUMNS", NULL}}};
     visit.spans[1] = (te_vk_span){kernel->loops[TE_LOOP_ROW], "first_row + place / COLUMNS", NULL};
     te_vk_line(shader, "if (step > 0) {");
@@ -249,21 +210,20 @@ static void add_pieces(te_vk_shader *shader) {
     te_vk_close(shader);
 }
 
-static void declare_tiles(te_vk_shader *shader, const tiling *tile) {
-    const char *type = te_vk_type(shader, dot_of(shader->kernel));
+static void declare_tile(te_vk_shader *shader, const te_vk_tiling *tile) {
+    const char *type = te_vk_type(shader, te_vk_dot(shader->kernel));
     te_vk_line(shader, "#define Sum %s\n#define Sums %sx4", type, type);
     te_vk_line(shader, "const int ROWS = %d, COLUMNS = %d, DEPTH = %d, OWN_ROWS = %d, OWN_COLUMNS = %d;", tile->rows,
                tile->columns, tile->depth, tile->own_rows, tile->own_columns);
     te_vk_line(shader, "const int DOWN = ROWS / OWN_ROWS, ACROSS = COLUMNS / OWN_COLUMNS;");
-    te_vk_line(shader, "shared Sums left[2][DEPTH][ROWS / 4 + 1], right[2][DEPTH][COLUMNS / 4 + 1];");
     if (tile->splits)
         te_vk_line(shader,
                    "#define partial(split, place) element(scratch, "
-                   "(i64(split) * tiles + tile) * (ROWS * COLUMNS) + (place), %d)\n",
+                   "(i64(split) * tiles + tile) * (ROWS * COLUMNS) + (place), %d)",
                    sum_size(shader->kernel));
 }
 
-static void find_tile(te_vk_shader *shader, const tiling *tile) {
+static void find_tile(te_vk_shader *shader, const te_vk_tiling *tile) {
     const te_kernel *kernel = shader->kernel;
     te_vk_line(shader, "const index tile_rows = pieces(%s, ROWS), tile_columns = pieces(%s, COLUMNS);",
                te_vk_count(kernel->loops[TE_LOOP_ROW]).text, te_vk_count(kernel->loops[TE_LOOP_COLUMN]).text);
@@ -277,24 +237,24 @@ static void find_tile(te_vk_shader *shader, const tiling *tile) {
     te_vk_line(shader, "const index first_column = modulo(tile, tile_columns) * COLUMNS;");
     te_vk_line(shader, "const index first_row = modulo(over(tile, tile_columns), tile_rows) * ROWS;");
     te_vk_locate(shader, kernel->loops[TE_LOOP_PARALLEL], "over(tile, tile_rows * tile_columns)");
-    te_vk_line(shader, "// 32 neighbouring invocations cover 4 x 8 blocks, and so share most of what they read.");
-    te_vk_line(shader, "const int x = thread / 32 %% (ACROSS / 8) * 8 + thread %% 8;");
-    te_vk_line(shader, "const int y = thread / (4 * ACROSS) * 4 + thread / 8 %% 4;");
 }
 
 static void emit(te_vk_shader *shader) {
-    tiling tile = tiling_of(&shader->form);
-    declare_tiles(shader, &tile);
-    te_vk_begin_main(shader, group_size(&tile));
+    te_vk_tiling tile = tiling_of(&shader->form);
+    bool on_matrices = shader->form.variant & MATRICES;
+    declare_tile(shader, &tile);
+    (on_matrices ? te_vk_declare_matrix_tile : te_vk_declare_plain_tile)(shader, &tile);
+    te_vk_begin_main(shader, tile.group_size);
     find_tile(shader, &tile);
     if (tile.splits) add_pieces(shader);
-    sum_tile(shader, &tile);
-    if (tile.splits) leave_piece(shader, &tile);
-    finish_tile(shader, &tile);
+    te_vk_line(shader, "const index begin = split * piece, end = min(begin + piece, %s);",
+               te_vk_count(shader->kernel->loops[TE_LOOP_REDUCED]).text);
+    (on_matrices ? te_vk_multiply_matrix_tile : te_vk_multiply_plain_tile)(shader, &tile);
 }
 
 const te_vk_skeleton te_vk_contract = {.settings = {"splits", "piece"},
                                        .takes_scratch = true,
+                                       .subgroup_variants = MATRICES,
                                        .choose = choose,
                                        .name = name,
                                        .schedule = schedule,

@@ -11,13 +11,15 @@
 
 #define TE_VK_INSTANCE_FUNCTIONS(X)                                                                                    \
     X(DestroyInstance)                                                                                                 \
-    X(EnumeratePhysicalDevices) X(GetPhysicalDeviceProperties) X(GetPhysicalDeviceProperties2)                         \
-        X(GetPhysicalDeviceFeatures2) X(GetPhysicalDeviceMemoryProperties) X(GetPhysicalDeviceQueueFamilyProperties)   \
+    X(EnumeratePhysicalDevices)                                                                                        \
+    X(GetPhysicalDeviceProperties) X(GetPhysicalDeviceProperties2) X(GetPhysicalDeviceFeatures2)                       \
+        X(GetPhysicalDeviceMemoryProperties) X(GetPhysicalDeviceQueueFamilyProperties)                                 \
             X(EnumerateDeviceExtensionProperties) X(CreateDevice) X(GetDeviceProcAddr)
 
 #define TE_VK_DEVICE_FUNCTIONS(X)                                                                                      \
     X(DestroyDevice)                                                                                                   \
-    X(GetDeviceQueue) X(QueueSubmit) X(QueueWaitIdle) X(CreateSemaphore) X(DestroySemaphore) X(WaitSemaphores)         \
+    X(GetDeviceQueue)                                                                                                  \
+    X(QueueSubmit) X(QueueWaitIdle) X(CreateSemaphore) X(DestroySemaphore) X(WaitSemaphores)                           \
         X(GetSemaphoreCounterValue) X(CreateCommandPool) X(DestroyCommandPool) X(AllocateCommandBuffers)               \
             X(FreeCommandBuffers) X(BeginCommandBuffer) X(EndCommandBuffer) X(CmdPipelineBarrier) X(CmdBindPipeline)   \
                 X(CmdPushConstants) X(CmdDispatch) X(CmdCopyBuffer) X(CmdFillBuffer) X(CreateBuffer) X(DestroyBuffer)  \

@@ -62,8 +62,13 @@ static VkResult create_pipeline(const te_vk_gpu *gpu, const te_vk_form *form, Vk
     info.stage =
         (VkPipelineShaderStageCreateInfo){VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                                           .stage = VK_SHADER_STAGE_COMPUTE_BIT, .module = module, .pName = "main"};
-    if (te_vk_skeleton_of(form->kernel)->uses_subgroups)
+    VkPipelineShaderStageRequiredSubgroupSizeCreateInfo size = {
+        VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
+        .requiredSubgroupSize = (uint32_t)form->limits->subgroup_size};
+    if (te_vk_uses_subgroups(form)) {
         info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+        if (te_vk_can_pin_subgroups(&gpu->adapter)) info.stage.pNext = &size;
+    }
     return gpu->vk.CreateComputePipelines(gpu->device, VK_NULL_HANDLE, 1, &info, NULL, out);
 }
 

@@ -107,7 +107,7 @@ void te_vk_begin_main(te_vk_shader *shader, int group_size) {
     else
         te_vk_line(shader, "const index group = index(flat_group);");
     te_vk_line(shader, "const int thread = int(%s);",
-               te_vk_skeleton_of(shader->kernel)->uses_subgroups ? "subgroup_thread()" : "gl_LocalInvocationIndex");
+               te_vk_uses_subgroups(&shader->form) ? "subgroup_thread()" : "gl_LocalInvocationIndex");
     read_arguments(shader);
 }
 

@@ -13,6 +13,11 @@ const te_vk_skeleton *te_vk_skeleton_of(const te_kernel *kernel) {
     return skeletons[kernel->kind];
 }
 
+bool te_vk_uses_subgroups(const te_vk_form *form) {
+    const te_vk_skeleton *skeleton = te_vk_skeleton_of(form->kernel);
+    return skeleton->uses_subgroups || (form->variant & skeleton->subgroup_variants);
+}
+
 int te_vk_setting_count(const te_kernel *kernel) {
     const te_vk_skeleton *skeleton = te_vk_skeleton_of(kernel);
     int count = 0;
@@ -62,10 +67,11 @@ bool te_vk_is_packed(const te_kernel *kernel, const te_instr *instr, int loop) {
     return (plain_load || instr->kind == TE_INSTR_STORE) && te_has_bit(kernel->accesses[instr->slot].unit, loop);
 }
 
-static bool is_aligned(const te_access *access, te_dtype type, int loop, const int64_t *row) {
-    if ((uint64_t)row[access->word] & (TE_VK_PACK * te_dtype_size(type) - 1)) return false;
+bool te_vk_runs_are_aligned(const te_kernel *kernel, const te_instr *instr, int loop, int run, const int64_t *row) {
+    const te_access *access = &kernel->accesses[instr->slot];
+    if ((uint64_t)row[access->word] & ((size_t)run * te_dtype_size((te_dtype)instr->type) - 1)) return false;
     TE_EACH_BIT (other, access->moves & ~te_bit(loop))
-        if (row[other] > 1 && te_stride(access, other, row) % TE_VK_PACK != 0) return false;
+        if (row[other] > 1 && te_stride(access, other, row) % run != 0) return false;
     return true;
 }
 
@@ -75,8 +81,7 @@ bool te_vk_packs_are_aligned(const te_launch *launch, int loop) {
         const te_instr *instr = &kernel->instrs[i];
         if (!te_vk_is_packed(kernel, instr, loop)) continue;
         for (int row = 0; row < launch->row_count; row++)
-            if (!is_aligned(&kernel->accesses[instr->slot], (te_dtype)instr->type, loop, te_vk_row(launch, row)))
-                return false;
+            if (!te_vk_runs_are_aligned(kernel, instr, loop, TE_VK_PACK, te_vk_row(launch, row))) return false;
     }
     return true;
 }

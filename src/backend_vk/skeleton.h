@@ -13,7 +13,7 @@ enum {
     TE_VK_MAX_SETTINGS = 3,
     TE_VK_MAX_PUSH_BYTES = 256,
     TE_VK_GROUP = 256,          // invocations in a workgroup, unless a skeleton says otherwise
-    TE_VK_SHARED_BYTES = 32768, // what a skeleton may use
+    TE_VK_SHARED_BYTES = 32768, // what every device has
     TE_VK_PACK = 4,             // elements moved by one vector load
     // In a table, each row is preceded by its first workgroup in the first step, and in the second.
     TE_VK_ROW_HEADER = 2
@@ -26,11 +26,20 @@ enum {
     TE_VK_OWN_BIT = 4
 };
 
+// A cooperative matrix product of `side` x `depth` by `depth` x `side`, with 32-bit sums.
+typedef struct {
+    int side, depth;
+} te_vk_matrix_shape;
+
 // What shaders need to know of a device.
 typedef struct {
-    int push_words;                            // argument words that fit in the push constants
-    int largest_group;                         // a power of two, at least TE_VK_GROUP
-    bool keeps_special_f32, keeps_special_f64; // it can promise to preserve NaN, infinities and -0
+    int push_words;                              // argument words that fit in the push constants
+    int shared_bytes;                            // at least TE_VK_SHARED_BYTES
+    int largest_group;                           // a power of two, at least TE_VK_GROUP
+    bool keeps_special_f32, keeps_special_f64;   // it can promise to preserve NaN, infinities and -0
+    int subgroup_size;                           // exact if there are `matrices`
+    te_vk_matrix_shape matrices[TE_DTYPE_COUNT]; // by the operands' type; zero without tensor cores for it
+    const char *why_no_matrices;
 } te_vk_limits;
 
 // A variant of a kernel on a device.
@@ -54,6 +63,7 @@ typedef struct {
     const char *settings[TE_VK_MAX_SETTINGS]; // their names in the shader
     bool takes_scratch;
     bool uses_subgroups;
+    uint32_t subgroup_variants; // else, the bits of a variant that make it use them
     uint32_t (*choose)(const te_vk_limits *limits, const te_launch *launch);
     void (*name)(const te_vk_form *form, te_text *out);
     void (*schedule)(const te_vk_form *form, const int64_t *row, te_vk_schedule *out); // `out` starts zeroed
@@ -67,12 +77,16 @@ const te_vk_skeleton *te_vk_skeleton_of(const te_kernel *kernel);
 uint32_t te_vk_choose_variant(const te_vk_limits *limits, const te_launch *launch);
 void te_vk_name_variant(const te_vk_form *form, te_text *out);
 
+bool te_vk_uses_subgroups(const te_vk_form *form);
 int te_vk_setting_count(const te_kernel *kernel);
 bool te_vk_can_fault(const te_kernel *kernel);
 int te_vk_argument_count(const te_kernel *kernel);
 
 // Whether the instruction is a plain load or store whose elements lie side by side along `loop`.
 bool te_vk_is_packed(const te_kernel *kernel, const te_instr *instr, int loop);
+
+// Whether it finds runs of `run` such elements aligned to their joint size.
+bool te_vk_runs_are_aligned(const te_kernel *kernel, const te_instr *instr, int loop, int run, const int64_t *row);
 
 // Whether, in every row, each such instruction finds its packs aligned.
 bool te_vk_packs_are_aligned(const te_launch *launch, int loop);

@@ -77,16 +77,22 @@ void store_i64(u64 at, i64 x) { Bytes8(at).bits = unpackUint2x32(u64(x)); }
 void store_f64(u64 at, f64 x) { Bytes8(at).bits = unpackDouble2x32(x); }
 
 each i8 u8
-void store4_$(u64 at, i32x4 x) {
+u32 pack4_$(i32x4 x) {
     ivec4 placed = (x & 255) << ivec4(0, 8, 16, 24);
-    store_i32(at, placed.x | placed.y | placed.z | placed.w);
+    return uint(placed.x | placed.y | placed.z | placed.w);
 }
+
+uvec2 pack4_f16(f32x4 x) { return uvec2(packHalf2x16(x.xy), packHalf2x16(x.zw)); }
+
+uvec2 pack4_bf16(f32x4 x) { return (floatBitsToUint(x.xz) >> 16) | (floatBitsToUint(x.yw) & 0xffff0000u); }
+
+each i8 u8
+void store4_$(u64 at, i32x4 x) { Bytes4(at).bits = pack4_$(x); }
 
 void store4_bool(u64 at, b32x4 x) { store4_u8(at, ivec4(x)); }
 
-void store4_f16(u64 at, f32x4 x) { Bytes8(at).bits = uvec2(packHalf2x16(x.xy), packHalf2x16(x.zw)); }
-
-void store4_bf16(u64 at, f32x4 x) { Bytes8(at).bits = (floatBitsToUint(x.xz) >> 16) | (floatBitsToUint(x.yw) & 0xffff0000u); }
+each f16 bf16
+void store4_$(u64 at, f32x4 x) { Bytes8(at).bits = pack4_$(x); }
 
 void store4_i32(u64 at, i32x4 x) { Bytes16(at).bits = uvec4(x); }
 

@@ -1,0 +1,55 @@
+// What the two ways of multiplying a tile share with the contract skeleton.
+//
+// In `main` they find ROWS, COLUMNS and DEPTH of the tile, its `first_row` and `first_column`, the batch's indices, and
+// `begin` and `end` along the depth. The sums have the type `Sum`, and four of them `Sums`. Where `splits` exceeds 1
+// they leave each sum at `partial(split, place)`, by its row-major place in the tile; otherwise they run the epilogue.
+#ifndef TE_BACKEND_VK_CONTRACT_H
+#define TE_BACKEND_VK_CONTRACT_H
+
+#include "backend_vk/shader.h"
+
+typedef struct {
+    int rows, columns, depth;  // of a workgroup's tile
+    int own_rows, own_columns; // the share of an invocation, or on tensor cores of a subgroup
+    int layers;                // of invocations, which share out the depth
+    int group_size;
+    int longest_run; // of invocations that load neighbours along the depth
+    bool splits;
+    bool packed; // operands and results may move as vectors
+} te_vk_tiling;
+
+// How a workgroup loads one slice of an operand.
+typedef struct {
+    const char *name;
+    int instr;
+    int extent;       // across the depth
+    bool along_depth; // neighbouring invocations load neighbours along the depth
+    te_vk_visit visit;
+    te_vk_phrase across, down; // an item's place in the slice, which begins at the depth `start`
+    te_vk_phrase positions[TE_VK_SPANS];
+} te_vk_operand;
+
+// Gives each invocation runs of `run` neighbours, which it visits `lanes` at a time.
+void te_vk_describe_operand(const te_vk_shader *shader, const te_vk_tiling *tile, int side, int run, int lanes,
+                            te_vk_operand *out);
+
+bool te_vk_lies_along_depth(const te_kernel *kernel, te_loop_role role);
+
+static inline int te_vk_dot(const te_kernel *kernel) { return te_kernel_find(kernel, TE_INSTR_DOT); }
+static inline te_dtype te_vk_operand_type(const te_kernel *kernel) {
+    return (te_dtype)kernel->instrs[te_vk_dot(kernel)].slot;
+}
+
+// With ordinary arithmetic. The first declares what goes before `main`.
+void te_vk_declare_plain_tile(te_vk_shader *shader, const te_vk_tiling *tile);
+void te_vk_multiply_plain_tile(te_vk_shader *shader, const te_vk_tiling *tile);
+
+// With cooperative matrices.
+void te_vk_declare_matrix_tile(te_vk_shader *shader, const te_vk_tiling *tile);
+void te_vk_multiply_matrix_tile(te_vk_shader *shader, const te_vk_tiling *tile);
+
+// Whether an operand is a plain load of the matrices' type. In a packed tile it then moves in runs of this many bytes.
+bool te_vk_is_copied(const te_kernel *kernel, int side);
+enum { TE_VK_COPIED_BYTES = 16 };
+
+#endif
