@@ -7,7 +7,8 @@ int te_lane_count(const te_machine *machine, const te_kernel *kernel) {
     int balance = 0;
     for (int i = 0; i < kernel->instr_count; i++) {
         te_dtype type = (te_dtype)kernel->instrs[i].type;
-        if (type == TE_F64) return machine->isa->vector_bytes / 8;
+        if (type == TE_F64 || (type == TE_I64 && kernel->instrs[i].kind == TE_INSTR_SCAN))
+            return machine->isa->vector_bytes / 8;
         if (type != TE_BOOL) balance += type == TE_I64 ? 1 : -kernel->instr_count;
     }
     return machine->isa->vector_bytes / (balance > 0 ? 8 : 4);
@@ -64,7 +65,7 @@ void te_add_operand_sweep(te_builder *builder, int instr, te_sweep like) {
 void te_add_store_sweep(te_builder *builder, te_sweep like) {
     for (int i = 0; i < builder->kernel->instr_count; i++) {
         te_instr_kind kind = (te_instr_kind)builder->kernel->instrs[i].kind;
-        builder->wanted[i] = kind == TE_INSTR_STORE || kind == TE_INSTR_SCATTER;
+        builder->wanted[i] |= kind == TE_INSTR_STORE || kind == TE_INSTR_SCATTER;
     }
     te_add_sweep(builder, like);
 }
@@ -115,6 +116,9 @@ static bool list_ports(te_code *code, const te_kernel *kernel, te_sweep *sweep) 
         if (sweep->uses[i] & (TE_RECALLS | TE_KEEPS) || (computes && te_is_fold(instr))) {
             te_port port = buffer_port(code, kernel, sweep, i);
             if (!TE_PUSH(sweep->ports, port)) return false;
+            port.is_carry = true;
+            port.is_written = false;
+            if (instr->kind == TE_INSTR_SCAN && !TE_PUSH(sweep->ports, port)) return false;
         }
     }
     if ((int)sweep->ports.count > code->most_ports) code->most_ports = (int)sweep->ports.count;

@@ -14,7 +14,7 @@
 // Where a port lies for one tile: a byte address or a position, and its steps in elements.
 typedef struct {
     int64_t at, outer, middle, lane;
-    int64_t streams; // stores may bypass the caches
+    int64_t hint; // for a store, whether it may bypass the caches; for a load, how many elements ahead to prefetch
 } te_place;
 
 // Generated code declares this and te_place alike.
@@ -36,9 +36,10 @@ typedef struct {
     int size;   // of an element; 1 for a position
     int stage;  // the code takes its lanes to be side by side; where they are not, they pass through this stage
     bool is_written;
+    bool is_carry; // the second buffer of a SCAN: what the sums of the box start from
 } te_port;
 
-// What a sweep does with an instruction. Computing a REDUCE or a DOT means folding into its buffer.
+// What a sweep does with an instruction. Computing a REDUCE, DOT or SCAN means folding into its buffer.
 enum { TE_COMPUTES = 1, TE_RECALLS = 2, TE_KEEPS = 4 };
 
 // In a sweep that folds, the outer loop is never a reduced one, and the middle one always is.
@@ -49,8 +50,9 @@ typedef struct {
     unsigned loops;
     int lane_loop;
     te_fold fold;
-    bool is_minor; // it does too little of the work to be worth unrolling
-    uint8_t *uses; // for each instruction
+    bool is_minor;   // it does too little of the work to be worth unrolling
+    bool prefetches; // it loads what is in the cache already, and so has time to ask for what comes next
+    uint8_t *uses;   // for each instruction
     TE_LIST(te_port) ports;
     te_sweep_function *function;
 } te_sweep;
@@ -80,24 +82,24 @@ typedef struct {
 te_code *te_code_build(const te_machine *machine, const te_kernel *kernel, uint32_t variant);
 void te_code_free(te_code *code);
 
-// `like` gives the purpose, the loops and is_minor. A wanted REDUCE or DOT is folded.
+// `like` gives the purpose, the loops and the two flags. A wanted REDUCE, DOT or SCAN is folded.
 void te_add_sweep(te_builder *builder, te_sweep like);
 
 // Adds a sweep that writes one value to its buffer.
 void te_add_operand_sweep(te_builder *builder, int instr, te_sweep like);
 
-// Adds a sweep for the kernel's stores.
+// Adds a sweep that wants the kernel's stores too.
 void te_add_store_sweep(te_builder *builder, te_sweep like);
 
 // How many lanes the kernel's vectors have.
 int te_lane_count(const te_machine *machine, const te_kernel *kernel);
 
 static inline bool te_is_fold(const te_instr *instr) {
-    return instr->kind == TE_INSTR_REDUCE || instr->kind == TE_INSTR_DOT;
+    return instr->kind == TE_INSTR_REDUCE || instr->kind == TE_INSTR_DOT || instr->kind == TE_INSTR_SCAN;
 }
 
 static inline te_op te_fold_op(const te_instr *instr) {
-    return instr->kind == TE_INSTR_DOT ? TE_OP_ADD : (te_op)instr->op;
+    return instr->kind == TE_INSTR_REDUCE ? (te_op)instr->op : TE_OP_ADD;
 }
 
 // A load with no guard and no index.

@@ -18,7 +18,7 @@ enum { TIMEOUT_SECONDS = 120, MAX_FOLDER = 1024, MAX_FILE = MAX_FOLDER + 32 };
 // The code is vectorized already, and links to nothing but what the process has.
 static const char *const common_flags[] = {
     "-std=gnu11",
-    "-O2",
+
     "-fno-tree-vectorize",
     "-fwrapv",
     "-ffp-contract=off",
@@ -38,6 +38,13 @@ static const char *const common_flags[] = {
 #endif
 };
 
+// GCC compiles a third sooner at -O1, and the code is as good once it interleaves the copies of an unrolled loop. It
+// needs -fexpensive-optimizations to clear the upper halves of registers on return.
+static const char *const gcc_flags[] = {"-O1", "-fexpensive-optimizations", "-fschedule-insns", "-fsched-pressure",
+                                        "-falign-loops"};
+
+enum { MAX_FLAGS = TE_COUNT_OF(common_flags) + TE_COUNT_OF(gcc_flags) + TE_MAX_ISA_FLAGS };
+
 static bool take_if_program(te_compiler *compiler, const char *folder, size_t length, const char *name) {
     char path[PATH_MAX];
     struct stat facts;
@@ -45,6 +52,7 @@ static bool take_if_program(te_compiler *compiler, const char *folder, size_t le
     if (needed >= PATH_MAX || stat(path, &facts) != 0 || !S_ISREG(facts.st_mode) || access(path, X_OK) != 0)
         return false;
     memcpy(compiler->path, path, (size_t)needed + 1);
+    compiler->is_gcc = realpath(compiler->path, path) && strstr(strrchr(path, '/'), "gcc");
     compiler->bytes = facts.st_size;
     compiler->modified = facts.st_mtime;
     return true;
@@ -76,12 +84,14 @@ void te_compiler_find(te_compiler *compiler, const te_isa *isa) {
 static size_t list_flags(const te_compiler *compiler, const char **flags) {
     size_t count = TE_COUNT_OF(common_flags);
     memcpy(flags, common_flags, sizeof common_flags);
+    for (size_t i = 0; i < TE_COUNT_OF(gcc_flags) && compiler->is_gcc; i++) flags[count++] = gcc_flags[i];
+    if (!compiler->is_gcc) flags[count++] = "-O2";
     for (size_t i = 0; i < TE_MAX_ISA_FLAGS && compiler->isa->flags[i]; i++) flags[count++] = compiler->isa->flags[i];
     return count;
 }
 
 void te_compiler_identify(const te_compiler *compiler, te_text *out) {
-    const char *flags[TE_COUNT_OF(common_flags) + TE_MAX_ISA_FLAGS];
+    const char *flags[MAX_FLAGS];
     size_t count = list_flags(compiler, flags);
     te_text_print(out, "%s: %s (%lld bytes, modified %lld)", compiler->isa->name, compiler->path,
                   (long long)compiler->bytes, (long long)compiler->modified);
@@ -161,7 +171,7 @@ static te_status compile_in(const te_compiler *compiler, const char *folder, con
     (void)snprintf(output, sizeof output, "%s/kernel.so", folder);
     (void)snprintf(setting, sizeof setting, "TMPDIR=%s", folder);
     TE_TRY(write_source(input, source));
-    const char *arguments[TE_COUNT_OF(common_flags) + TE_MAX_ISA_FLAGS + 5] = {compiler->path, input, "-o", output};
+    const char *arguments[MAX_FLAGS + 5] = {compiler->path, input, "-o", output};
     (void)list_flags(compiler, arguments + 4);
     char **environment = environment_with(setting);
     if (!environment) return TE_ERR_MEMORY;

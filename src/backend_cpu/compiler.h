@@ -11,6 +11,7 @@ typedef struct {
     const te_isa *isa;
     char path[PATH_MAX];   // empty if there is no compiler
     char wanted[NAME_MAX]; // the start of TE_CC, for the error if it is not there
+    bool is_gcc;           // by the name of the file; others get only the flags that GCC and Clang share
     int64_t bytes, modified;
 } te_compiler;
 

@@ -54,7 +54,7 @@ static int copies_for(const te_isa *isa, const te_kernel *kernel, const te_code 
 }
 
 static te_phrase port_name(const te_port *port) {
-    return te_phrase_of("%c%d", port->access == TE_NONE ? 'b' : 'p', port->instr);
+    return te_phrase_of("%c%d", port->is_carry ? 'c' : port->access == TE_NONE ? 'b' : 'p', port->instr);
 }
 
 static bool is_position(const te_printer *printer, const te_port *port) {
@@ -81,6 +81,8 @@ static void print_steps(const te_printer *printer) {
     EACH_PORT(port, printer->sweep) {
         if (port->access == TE_NONE || port->stage != TE_NONE) continue;
         const te_access *access = &printer->kernel->accesses[port->access];
+        if (te_may_prefetch(printer, port->instr))
+            LINE("long ahead%d = places[%ld].hint;", port->instr, port - printer->sweep->ports.items);
         if (te_has_bit(access->moves & ~access->unit, printer->sweep->lane_loop))
             LINE("long step%d = places[%ld].lane;", port->instr, port - printer->sweep->ports.items);
     }
@@ -92,17 +94,26 @@ static void print_next_row(const te_printer *printer) {
         LINE("%s += places[%ld].middle;", port_name(port).text, port - printer->sweep->ports.items);
 }
 
-// Long rows begin with as many lanes as bring the first store to a cache line. Returns false if there is none to align.
+// Long rows begin with as many lanes as bring the first store to a cache line, unless that would change the order of a
+// fold. Returns whether they may.
 static bool print_head(const te_printer *printer) {
-    bool has_head = false;
     EACH_PORT(port, printer->sweep) {
-        if (!te_may_stream(printer, port)) continue;
-        if (!has_head) LINE("long head = count >= 16 * LANES ? cells_to_line(p%d) : 0;", port->instr);
-        LINE("int s%d = places[%ld].streams && starts_line(p%d + head);", port->instr,
-             port - printer->sweep->ports.items, port->instr);
-        has_head = true;
+        if (printer->sweep->fold || !te_may_stream(printer, port)) continue;
+        LINE("long head = count >= 16 * LANES ? cells_to_line(p%d) : 0;", port->instr);
+        return true;
     }
-    return has_head;
+    return false;
+}
+
+static void print_stream_flags(const te_printer *printer, const char *from) {
+    EACH_PORT(port, printer->sweep)
+    if (te_may_stream(printer, port))
+        LINE("int s%d = places[%ld].hint && starts_line(p%d%s);", port->instr, port - printer->sweep->ports.items,
+             port->instr, from);
+}
+
+static bool is_scan_along_lanes(const te_printer *printer) {
+    return printer->kernel->kind == TE_KERNEL_SCAN && printer->sweep->fold == TE_FOLD_ALONG_LANES;
 }
 
 static void print_accumulators(const te_printer *printer, int copies) {
@@ -111,13 +122,15 @@ static void print_accumulators(const te_printer *printer, int copies) {
         const te_instr *fold = &printer->kernel->instrs[port->instr];
         te_text identity = {0};
         te_source_identity(&identity, te_fold_op(fold), (te_dtype)fold->type);
-        for (int copy = 0; copy < copies; copy++) {
+        const char *type = te_source_type((te_dtype)fold->type);
+        for (int copy = 0; copy < (is_scan_along_lanes(printer) ? 1 : copies); copy++) {
             te_phrase start = te_phrase_of("%s", te_text_string(&identity));
+            if (is_scan_along_lanes(printer))
+                start = te_phrase_of("splat_%s(continues ? *(%s_cell *)b%d : 0)", type, type, port->instr);
             if (printer->sweep->fold == TE_FOLD_ACROSS_LANES)
                 start =
                     te_phrase_of("continues ? %s : %s", te_buffer_lanes(printer, port->instr, copy).text, start.text);
-            LINE("%s %s = %s;", te_source_type((te_dtype)fold->type), te_accumulator(port->instr, copy).text,
-                 start.text);
+            LINE("%s %s = %s;", type, te_accumulator(port->instr, copy).text, start.text);
         }
         printer->out->failed |= identity.failed;
         te_text_free(&identity);
@@ -135,19 +148,22 @@ static void print_merge(const te_printer *printer, const char *condition, int in
 }
 
 // Folds the copies and then the lanes into one number, pairwise.
-static void print_lane_folds(const te_printer *printer, int copies, int lanes) {
+static void print_lane_fold(const te_printer *printer, int fold, int copies, int lanes) {
+    const char *type = te_source_type(te_held_type(printer->kernel, fold));
+    for (int half = copies / 2; half > 0; half /= 2)
+        for (int copy = 0; copy < half; copy++) print_merge(printer, "", fold, copy, te_accumulator(fold, copy + half));
+    for (int distance = lanes / 2; distance > 0; distance /= 2)
+        print_merge(printer, "", fold, 0,
+                    te_phrase_of("swap_%s(%s, %d)", type, te_accumulator(fold, 0).text, distance));
+    print_merge(printer, "if (continues) ", fold, 0, te_phrase_of("splat_%s(*(%s_cell *)b%d)", type, type, fold));
+}
+
+static void print_line_results(const te_printer *printer, int copies, int lanes) {
     EACH_PORT(port, printer->sweep) {
         if (!is_fold(printer, port)) continue;
-        int fold = port->instr;
-        const char *type = te_source_type(te_held_type(printer->kernel, fold));
-        te_phrase sum = te_accumulator(fold, 0);
-        for (int half = copies / 2; half > 0; half /= 2)
-            for (int copy = 0; copy < half; copy++)
-                print_merge(printer, "", fold, copy, te_accumulator(fold, copy + half));
-        for (int distance = lanes / 2; distance > 0; distance /= 2)
-            print_merge(printer, "", fold, 0, te_phrase_of("swap_%s(%s, %d)", type, sum.text, distance));
-        print_merge(printer, "if (continues) ", fold, 0, te_phrase_of("splat_%s(*(%s_cell *)b%d)", type, type, fold));
-        LINE("*(%s_cell *)b%d = %s[0];", type, fold, sum.text);
+        if (!is_scan_along_lanes(printer)) print_lane_fold(printer, port->instr, copies, lanes);
+        LINE("*(%s_cell *)b%d = %s[0];", te_source_type(te_held_type(printer->kernel, port->instr)), port->instr,
+             te_accumulator(port->instr, 0).text);
     }
 }
 
@@ -160,6 +176,7 @@ static void print_turn(const te_printer *printer) {
     print_ports(printer, false);
     print_accumulators(printer, printer->copies);
     LINE("for (long m = 0; m < middles; m++) {");
+    if (!printer->is_masked) print_stream_flags(printer, " + i");
     print_level(printer, PER_ROW | PER_LANE);
     print_next_row(printer);
     LINE("}");
@@ -170,6 +187,8 @@ static void print_turn(const te_printer *printer) {
 
 static void print_lane_loops(te_printer *printer, int copies) {
     bool has_head = copies > 0 && print_head(printer);
+    if (copies > 0 && printer->sweep->fold != TE_FOLD_ACROSS_LANES)
+        print_stream_flags(printer, has_head ? " + head" : "");
     LINE(has_head ? "for (long i = 0; i < count;) {" : "long i = 0;");
     if (copies > 0) {
         printer->copies = copies;
@@ -211,7 +230,7 @@ static void print_sweep(te_printer *printer, size_t number, int copies, int lane
         print_lane_loops(printer, copies);
         print_next_row(printer);
         LINE("}");
-        print_lane_folds(printer, copies, lanes);
+        print_line_results(printer, copies, lanes);
     }
     LINE("}");
     LINE("}");

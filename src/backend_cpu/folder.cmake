@@ -11,16 +11,16 @@ endforeach()
 # te_routines(<isa> <register bytes> <registers> <flag>...) builds routines/ for each element type. They rely on the
 # optimizer in every build type.
 function(te_routines isa bytes registers)
-  # The name of an element, its C type, its size, and its routines.
-  foreach(row "i8;int8_t;1;copy" "i16;int16_t;2;copy" "i32;int32_t;4;copy;multiply;sum"
-              "i64;int64_t;8;copy;multiply;sum;rank" "f32;float;4;multiply;sum" "f64;double;8;multiply;sum")
-    list(POP_FRONT row name element size)
+  # The name of an element, its C type, and its routines.
+  foreach(row "i8;int8_t;copy" "i16;int16_t;copy" "i32;int32_t;copy;multiply;merge"
+              "i64;int64_t;copy;multiply;merge;rank" "f32;float;multiply;merge" "f64;double;multiply;merge")
+    list(POP_FRONT row name element)
     list(TRANSFORM row REPLACE ".+" "backend_cpu/routines/\\0.c")
     set(target te_routines_${isa}_${name})
     add_library(${target} OBJECT ${row})
     set_target_properties(${target} PROPERTIES C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
     target_include_directories(${target} PRIVATE .)
-    target_compile_definitions(${target} PRIVATE TE_SUFFIX=${isa}_${name} TE_ELEMENT=${element} TE_ELEMENT_BYTES=${size}
+    target_compile_definitions(${target} PRIVATE TE_SUFFIX=${isa}_${name} TE_ELEMENT=${element}
                                                  TE_VECTOR_BYTES=${bytes} TE_REGISTERS=${registers})
     target_compile_options(${target} PRIVATE -O2 -g0 -fopenmp-simd -ffp-contract=fast -fwrapv -fno-trapping-math
                                              -fno-sanitize=undefined ${ARGN}

@@ -28,7 +28,8 @@ typedef struct {
     int64_t tasks[TE_MAX_PHASES];
     int64_t work; // about as many vector instructions
     int64_t private_bytes, shared_bytes;
-    bool streams; // it moves more than the caches hold
+    bool streams;      // it moves more than the caches hold
+    int prefetch_loop; // the next task will read one block further along it; or TE_NONE
     union {
         int64_t segments; // of each line of a reduction or a scan
         te_contraction contraction;
@@ -36,6 +37,7 @@ typedef struct {
     int64_t block[TE_MAX_LOOPS]; // the extents of the boxes that the loops are cut into
 
     int64_t first_task[TE_MAX_PHASES]; // among those of the launch
+    int64_t worker_bytes;
     char *shared;
 } te_job;
 
@@ -68,6 +70,9 @@ static inline const te_skeleton *te_skeleton_of(const te_kernel *kernel, uint32_
                                                  &te_scan_skeleton, &te_sort_skeleton,   &te_scatter_skeleton};
     return by_kind[variant & TE_VARIANT_AS_REDUCTION ? TE_KERNEL_REDUCE : kernel->kind];
 }
+
+// Runs a map that is one small tile at once, without a job. Returns false for any other launch.
+bool te_run_small_map(const te_launch *launch, int *fault);
 
 // Estimates the job's work from its points, and decides whether it streams.
 void te_job_weigh(te_job *job);

@@ -19,11 +19,9 @@
     te_copy_routine COPIES(isa);                                                                                       \
     te_multiply_routine FOR_NUMBERS(multiply, isa);                                                                    \
     te_merge_routine FOR_NUMBERS(merge, isa);                                                                          \
-    te_scan_routine FOR_NUMBERS(scan, isa);                                                                            \
     te_rank_routine te_rank_##isa##_i64
 #define ROUTINES(isa)                                                                                                  \
-    .copy = {COPIES(isa)}, .multiply = BY_TYPE(multiply, isa), .merge = BY_TYPE(merge, isa),                           \
-    .scan = BY_TYPE(scan, isa), .rank = te_rank_##isa##_i64
+    .copy = {COPIES(isa)}, .multiply = BY_TYPE(multiply, isa), .merge = BY_TYPE(merge, isa), .rank = te_rank_##isa##_i64
 
 DECLARE_ROUTINES(base);
 

@@ -24,7 +24,7 @@ typedef struct {
     te_copy_routine *copy[4];              // for elements of 1, 2, 4 and 8 bytes
     te_multiply_routine *multiply[TE_DTYPE_COUNT];
     te_merge_routine *merge[TE_DTYPE_COUNT];
-    te_scan_routine *scan[TE_DTYPE_COUNT];
+
     te_rank_routine *rank;
 } te_isa;
 

@@ -1,7 +1,7 @@
 // Maps and scatters: one sweep, and one box for each task.
 #include "backend_cpu/worker.h"
 
-enum { TASK_POINTS = 1 << 14, TASK_WORK = 1 << 15, SCATTER_LANES = 256 };
+enum { TASK_POINTS = 1 << 14, TASK_WORK = 1 << 15, SCATTER_LANES = 256, SMALL_MAP_POINTS = 2048, SMALL_MAP_PORTS = 32 };
 
 static uint32_t choose(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
     return (uint32_t)te_choose_lane_loop(machine, kernel, row, te_all_loops(kernel), 0);
@@ -45,6 +45,28 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t task) {
     te_box box;
     te_box_select(&box, job, te_all_loops(job->kernel), task);
     te_sweep_box(worker, job->code->sweeps.items, &box);
+}
+
+bool te_run_small_map(const te_launch *launch, int *fault) {
+    const te_kernel *kernel = launch->kernel;
+    const te_code *code = launch->code;
+    const te_sweep *sweep = code->sweeps.items;
+    const int64_t *row = launch->rows;
+    int inner = kernel->loop_count - 1;
+    if (kernel->kind != TE_KERNEL_MAP || launch->row_count > 1 || inner > 1 || sweep->lane_loop != inner ||
+        code->stage_count > 0 || code->most_ports > SMALL_MAP_PORTS)
+        return false;
+    te_tile tile = {.words = row, .fault = fault, .outers = 1, .middles = inner ? row[0] : 1, .lanes = row[inner]};
+    if (tile.middles * tile.lanes > SMALL_MAP_POINTS) return false;
+    te_place places[SMALL_MAP_PORTS];
+    for (size_t p = 0; p < sweep->ports.count; p++) {
+        const te_access *access = &kernel->accesses[sweep->ports.items[p].access];
+        places[p] = (te_place){.at = row[access->word],
+                               .middle = inner ? te_stride(access, 0, row) : 0,
+                               .lane = te_stride(access, inner, row)};
+    }
+    sweep->function(&tile, places);
+    return true;
 }
 
 const te_skeleton te_map_skeleton = {choose, te_name_lanes, build, plan_map, run};

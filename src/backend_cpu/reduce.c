@@ -67,8 +67,10 @@ static void add_pass(te_builder *builder, int pass) {
         else
             builder->wanted[i] = instr->kind == TE_INSTR_DOT || (instr->kind == TE_INSTR_REDUCE && instr->pass == pass);
     }
-    te_add_sweep(builder,
-                 (te_sweep){.purpose = "pass", .loops = te_all_loops(kernel), .lane_loop = te_lane_loop(variant, 0)});
+    te_add_sweep(builder, (te_sweep){.purpose = "pass",
+                                     .loops = te_all_loops(kernel),
+                                     .lane_loop = te_lane_loop(variant, 0),
+                                     .prefetches = pass == 2 && is_along(kernel, variant)});
     if (!builder->failed && !(variant & TE_VARIANT_LONG_LINES)) remember_costly(builder);
 }
 
@@ -152,6 +154,8 @@ static void plan(te_job *job) {
     te_job_weigh(job);
     (is_along(kernel, job->code->variant) ? cut_along : cut_across)(job, te_lane_loop(job->code->variant, 0));
     int64_t line_blocks = te_block_count(job, te_line_loops(kernel));
+    if (kernel->pass_count > 1 && te_points(te_all_loops(kernel), job->row) > job->machine->level2_bytes / 2)
+        job->prefetch_loop = te_last_bit(te_line_loops(kernel));
     job->segments = 1;
     if (kernel->pass_count == 1 && line_blocks < ENOUGH_TASKS) {
         int64_t points = te_points(te_line_loops(kernel), job->block) * te_points(reduced, job->row);

@@ -37,7 +37,13 @@ bool te_is_per_lane(const te_printer *printer, int instr) {
 
 bool te_may_stream(const te_printer *printer, const te_port *port) {
     return instr_of(printer, port->instr)->kind == TE_INSTR_STORE && port->size >= 2 && port->stage == TE_NONE &&
-           !printer->sweep->is_minor && printer->sweep->fold == TE_FOLD_NONE;
+           !printer->sweep->is_minor;
+}
+
+bool te_may_prefetch(const te_printer *printer, int instr) {
+    return printer->sweep->prefetches && printer->sweep->uses[instr] & TE_COMPUTES &&
+           te_is_plain_load(instr_of(printer, instr)) &&
+           te_has_bit(access_of(printer, instr)->unit, printer->sweep->lane_loop);
 }
 
 te_phrase te_accumulator(int instr, int copy) { return te_phrase_of("fold%d%c", instr, 'a' + copy); }
@@ -216,6 +222,24 @@ static void print_fold(const te_printer *printer, int index, int copy) {
     te_text_free(&folded);
 }
 
+// Along the lanes, the accumulator holds the line's sum so far in each of them.
+static void print_scan(const te_printer *printer, int index, int copy) {
+    const te_instr *instr = instr_of(printer, index);
+    const char *type = te_source_type((te_dtype)instr->type);
+    te_phrase term = value_of(printer, instr->arg[0], copy);
+    te_phrase value = value_of(printer, index, copy);
+    if (printer->sweep->fold == TE_FOLD_ACROSS_LANES) {
+        te_phrase carry = load_lanes(printer, (te_dtype)instr->type, 'c', index, copy);
+        te_phrase sum = te_accumulator(index, copy);
+        te_text_line(printer->out, "%s += %s;", sum.text, term.text);
+        te_text_line(printer->out, "%s %s = %s + %s;", type, value.text, sum.text, carry.text);
+        return;
+    }
+    if (printer->is_masked) term = te_phrase_of("select_%s(on, %s, splat_%s(0))", type, term.text, type);
+    te_text_line(printer->out, "%s %s = running_sums_%s(&%s, %s) + *(%s_cell *)c%d;", type, value.text, type,
+                 te_accumulator(index, 0).text, term.text, type, index);
+}
+
 static void print_store(const te_printer *printer, const te_port *port) {
     const te_instr *store = instr_of(printer, port->instr);
     te_dtype type = (te_dtype)store->type;
@@ -268,10 +292,15 @@ void te_print_instr(const te_printer *printer, int index) {
         print_store(printer, port);
         return;
     }
+    if (te_may_prefetch(printer, index) && !printer->is_masked)
+        te_text_line(printer->out, "if (ahead%d) prefetch(p%d + ahead%d + i, %d * LANES);", index, index, index,
+                     printer->copies);
     if (instr->kind == TE_INSTR_SCALAR) te_text_line(printer->out, "long w%d = tile->words[%d];", index, instr->slot);
     for (int copy = 0; copy < (te_is_per_lane(printer, index) ? printer->copies : 1); copy++) {
         if (instr->kind == TE_INSTR_SCATTER) {
             print_scatter(printer, index, copy);
+        } else if (instr->kind == TE_INSTR_SCAN) {
+            print_scan(printer, index, copy);
         } else if (te_is_fold(instr) && printer->sweep->uses[index] & TE_COMPUTES) {
             print_fold(printer, index, copy);
         } else {

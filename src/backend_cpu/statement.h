@@ -1,7 +1,8 @@
 // The statements of a sweep's loops.
 //
 // The value of instruction 7 is v7. Where it changes along the lanes and the loop is unrolled, its copies are v7a, v7b
-// and so on. The port of its access is p7, that of its buffer is b7, and `i` counts lanes from the start of either.
+// and so on. The port of its access is p7, that of its buffer is b7, that of its carries c7, and `i` counts lanes from
+// the start of each.
 #ifndef TE_BACKEND_CPU_STATEMENT_H
 #define TE_BACKEND_CPU_STATEMENT_H
 
@@ -30,6 +31,9 @@ bool te_is_per_lane(const te_printer *printer, int instr);
 
 // Whether a store may bypass the caches, if the variable s<instr> says so.
 bool te_may_stream(const te_printer *printer, const te_port *port);
+
+// Whether a load asks for the memory that lies ahead<instr> elements further.
+bool te_may_prefetch(const te_printer *printer, int instr);
 
 // The accumulator of a fold.
 te_phrase te_accumulator(int instr, int copy);

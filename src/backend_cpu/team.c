@@ -73,26 +73,27 @@ static void plan_jobs(const te_team *team, const te_launch *launch, te_job *jobs
         job->row = launch->rows + (int64_t)r * launch->kernel->word_count;
         job->threads = te_team_size(team);
         job->tasks[1] = job->tasks[2] = job->private_bytes = job->shared_bytes = 0;
+        job->prefetch_loop = TE_NONE;
         job->code->skeleton->plan(job);
+        job->worker_bytes = te_worker_bytes(job);
     }
 }
 
-static schedule schedule_jobs(const te_team *team, te_job *jobs, int job_count) {
-    schedule plan = {.jobs = jobs, .job_count = job_count};
+static void schedule_jobs(schedule *plan, const te_team *team, te_job *jobs, int job_count) {
+    *plan = (schedule){.jobs = jobs, .job_count = job_count};
     int64_t work = 0;
     for (te_job *job = jobs; job < jobs + job_count; job++) {
         for (int phase = 0; phase < TE_MAX_PHASES; phase++) {
-            job->first_task[phase] = plan.tasks[phase];
-            plan.tasks[phase] += job->tasks[phase];
+            job->first_task[phase] = plan->tasks[phase];
+            plan->tasks[phase] += job->tasks[phase];
         }
-        job->shared = (char *)((intptr_t)team->shared_memory.data + plan.shared_bytes);
-        plan.shared_bytes += te_round_up(job->shared_bytes, TE_CACHE_LINE);
-        plan.thread_bytes = te_max64(plan.thread_bytes, te_worker_bytes(job));
+        job->shared = (char *)((intptr_t)team->shared_memory.data + plan->shared_bytes);
+        plan->shared_bytes += te_round_up(job->shared_bytes, TE_CACHE_LINE);
+        plan->thread_bytes = te_max64(plan->thread_bytes, job->worker_bytes);
         work += job->work;
     }
-    plan.thread_bytes = te_round_up(plan.thread_bytes + (int64_t)sizeof(cursor), PAGE);
-    plan.threads = te_threads_for(work, (int)te_min64(te_team_size(team), plan.tasks[0]));
-    return plan;
+    plan->thread_bytes = te_round_up(plan->thread_bytes + (int64_t)sizeof(cursor), PAGE);
+    plan->threads = te_threads_for(work, (int)te_min64(te_team_size(team), plan->tasks[0]));
 }
 
 static cursor *cursor_of(const te_team *team, const schedule *plan, int thread) {
@@ -170,7 +171,8 @@ static te_status prepare(te_team *team, const te_launch *launches, size_t count)
     for (const te_launch *launch = launches; launch < launches + count; first += (size_t)launch++->row_count) {
         if (!TE_RESERVE(team->jobs, first + (size_t)launch->row_count)) return TE_ERR_MEMORY;
         plan_jobs(team, launch, team->jobs.items + first);
-        schedule plan = schedule_jobs(team, team->jobs.items + first, launch->row_count);
+        schedule plan;
+        schedule_jobs(&plan, team, team->jobs.items + first, launch->row_count);
         if (plan.thread_bytes > INT64_MAX / 2 / TE_MAX_THREADS) return te_fail_memory();
         if (!reserve(&team->private_memory, plan.thread_bytes * plan.threads) ||
             !reserve(&team->shared_memory, plan.shared_bytes))
@@ -179,17 +181,21 @@ static te_status prepare(te_team *team, const te_launch *launches, size_t count)
     return TE_OK;
 }
 
+static te_status run_launches(te_team *team, const te_launch *launches, size_t count) {
+    TE_TRY(prepare(team, launches, count));
+    te_job *jobs = team->jobs.items;
+    for (size_t i = 0; i < count; jobs += launches[i++].row_count) {
+        schedule plan;
+        schedule_jobs(&plan, team, jobs, launches[i].row_count);
+        (plan.threads > 1 ? run_together : run_alone)(team, &plan);
+    }
+    return TE_OK;
+}
+
 te_status te_team_run(te_team *team, const te_launch *launches, size_t count) {
     te_float_state saved = te_float_state_enter();
-    te_status status = prepare(team, launches, count);
-    te_job *jobs = team->jobs.items;
-    for (size_t i = 0; status == TE_OK && i < count; jobs += launches[i++].row_count) {
-        schedule plan = schedule_jobs(team, jobs, launches[i].row_count);
-        if (plan.threads > 1)
-            run_together(team, &plan);
-        else
-            run_alone(team, &plan);
-    }
+    bool is_done = count == 1 && te_run_small_map(launches, &team->fault);
+    te_status status = is_done ? TE_OK : run_launches(team, launches, count);
     te_float_state_leave(saved);
     return status;
 }

@@ -33,7 +33,7 @@ static int64_t divide_memory(te_worker *worker, const te_job *job, int64_t **str
     ((pointer) = (void *)at, at += te_round_up((int64_t)(count) * (int64_t)sizeof *(pointer), TE_CACHE_LINE))
     TAKE(worker->accesses, kernel->access_count);
     TAKE(*strides, kernel->access_count * kernel->loop_count);
-    TAKE(worker->streams, kernel->access_count);
+    TAKE(worker->hints, kernel->access_count);
     TAKE(worker->places, job->code->most_ports);
     TAKE(worker->buffers, kernel->instr_count);
     TAKE(worker->stages, job->code->stage_count);
@@ -51,14 +51,22 @@ int64_t te_worker_bytes(const te_job *job) {
 }
 
 // What was just loaded is in the cache already, and is better stored there.
-static void choose_streams(te_worker *worker, const te_kernel *kernel) {
-    for (int a = 0; a < kernel->access_count; a++) {
-        worker->streams[a] = true;
-        for (int i = 0; i < kernel->instr_count; i++) {
-            const te_instr *instr = &kernel->instrs[i];
-            if (instr->kind == TE_INSTR_LOAD && worker->accesses[instr->slot].address == worker->accesses[a].address)
-                worker->streams[a] = false;
-        }
+static bool is_loaded(const te_worker *worker, int64_t address) {
+    const te_kernel *kernel = worker->job->kernel;
+    for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
+        if (instr->kind == TE_INSTR_LOAD && worker->accesses[instr->slot].address == address) return true;
+    return false;
+}
+
+static void choose_hints(te_worker *worker, const te_job *job) {
+    const te_kernel *kernel = job->kernel;
+    for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
+        if (!te_instr_touches_memory(instr)) continue;
+        const te_view *view = &worker->accesses[instr->slot];
+        if (instr->kind != TE_INSTR_LOAD)
+            worker->hints[instr->slot] = job->streams && !is_loaded(worker, view->address);
+        else if (job->prefetch_loop != TE_NONE)
+            worker->hints[instr->slot] = view->stride[job->prefetch_loop] * job->block[job->prefetch_loop];
     }
 }
 
@@ -73,16 +81,18 @@ void te_worker_bind(te_worker *worker, const te_job *job) {
         const te_access *access = &kernel->accesses[a];
         const int64_t *word = &job->row[access->word];
         worker->accesses[a] = (te_view){*word++, stride};
+        worker->hints[a] = 0;
         for (int loop = 0; loop < kernel->loop_count; loop++)
             *stride++ = te_has_bit(access->moves & ~access->unit, loop) ? *word++ : te_has_bit(access->moves, loop);
     }
     for (int s = 0; s < job->code->stage_count; s++)
         worker->stages[s] = (te_stage){.data = stage_data + (int64_t)s * STAGE_BYTES};
-    if (job->streams) choose_streams(worker, kernel);
+    if (job->streams || job->prefetch_loop != TE_NONE) choose_hints(worker, job);
 }
 
 static const te_view *view_of(const te_worker *worker, const te_port *port) {
-    return port->access == TE_NONE ? &worker->buffers[port->instr] : &worker->accesses[port->access];
+    if (port->access != TE_NONE) return &worker->accesses[port->access];
+    return port->is_carry ? &worker->carries : &worker->buffers[port->instr];
 }
 
 // The loop along which the first staged port has its least stride: the lane loop at worst, or TE_NONE if none is
@@ -180,7 +190,7 @@ static void run_tile(te_worker *worker, const te_sweep *sweep, const tile_shape 
         place->outer = shape->outer == TE_NONE ? 0 : view->stride[shape->outer];
         place->middle = shape->middle == TE_NONE ? 0 : view->stride[shape->middle];
         place->lane = view->stride[sweep->lane_loop];
-        place->streams = worker->job->streams && port->access != TE_NONE && worker->streams[port->access];
+        place->hint = port->access == TE_NONE ? 0 : worker->hints[port->access];
         if (port->stage == TE_NONE || place->lane == 1 || tile->lanes == 1) continue;
         *place = enter_stage(worker, port, *place, tile);
         has_stages = true;

@@ -21,7 +21,8 @@ struct te_worker {
 
     te_view *accesses;
     te_view *buffers; // for each instruction; a skeleton sets those that its sweeps use
-    bool *streams;    // for each access
+    te_view carries;
+    int64_t *hints; // for each access, as in te_place
     te_place *places;
     te_stage *stages;
     char *scratch;  // the job's private bytes

@@ -28,13 +28,18 @@ INLINE int64_t next_block(int64_t at, int64_t width, int64_t count) {
     return at + width < count && at + 2 * width > count ? count - width : at + width;
 }
 
-// Defines transpose_<width>: to[r][c] = from[c][r], for at least `width` rows and columns, in square blocks. Each round
-// of interleaving moves one bit of the row number into the lane number.
+// Defines transposes, to[r][c] = from[c][r], in square blocks. Each round of interleaving moves one bit of the row
+// number into the lane number.
+//
+// transpose_<width> needs at least `width` rows and columns. The two others serve a dense side that is shorter than
+// that: their vectors run on into the next rows, so they stop short of the end, and return how far they came.
 #define TRANSPOSE(width)                                                                                               \
-    INLINE void transpose_block_##width(element *to, int64_t to_row, const element *from, int64_t from_row) {          \
+    INLINE void transpose_block_##width(element *to, int64_t to_row, const element *from, int64_t from_row,            \
+                                        int64_t to_rows, int64_t from_rows) {                                          \
         typedef TE_ELEMENT vector VECTOR(width);                                                                       \
         vector rows[width];                                                                                            \
-        UNROLLED for (int i = 0; i < (width); i++, from += from_row) rows[i] = *(const vector *)from;                  \
+        UNROLLED for (int i = 0; i < (width); i++, from += i < from_rows ? from_row : 0) rows[i] =                     \
+            *(const vector *)from;                                                                                     \
         UNROLLED for (int round = 0; round < __builtin_ctz(width); round++) {                                          \
             vector zipped[width];                                                                                      \
             UNROLLED for (int i = 0; i < (width) / 2; i++) {                                                           \
@@ -43,15 +48,28 @@ INLINE int64_t next_block(int64_t at, int64_t width, int64_t count) {
             }                                                                                                          \
             UNROLLED for (int i = 0; i < (width); i++) rows[i] = zipped[i];                                            \
         }                                                                                                              \
-        UNROLLED for (int i = 0; i < (width); i++, to += to_row) * (vector *)to = rows[i];                             \
+        UNROLLED for (int i = 0; i < (width); i++, to += to_row) if (i < to_rows) * (vector *)to = rows[i];            \
     }                                                                                                                  \
     static bool transpose_##width(element *to, int64_t to_row, const element *from, int64_t from_row, int64_t rows,    \
                                   int64_t columns) {                                                                   \
         if ((width) > LANES || rows < (width) || columns < (width)) return false;                                      \
         for (int64_t c = 0; c < columns; c = next_block(c, width, columns))                                            \
             for (int64_t r = 0; r < rows; r = next_block(r, width, rows))                                              \
-                transpose_block_##width(to + r * to_row + c, to_row, from + c * from_row + r, from_row);               \
+                transpose_block_##width(to + r * to_row + c, to_row, from + c * from_row + r, from_row, width, width); \
         return true;                                                                                                   \
+    }                                                                                                                  \
+    INLINE int64_t spread_##width(element *to, int64_t to_row, const element *from, int64_t rows, int64_t columns) {   \
+        int64_t c = 0;                                                                                                 \
+        for (; (width) <= LANES && c + (width) < columns; c += (width))                                                \
+            transpose_block_##width(to + c, to_row, from + c * rows, rows, rows, width);                               \
+        return c;                                                                                                      \
+    }                                                                                                                  \
+    INLINE int64_t collect_##width(element *to, const element *from, int64_t from_row, int64_t rows,                   \
+                                   int64_t columns) {                                                                  \
+        int64_t r = 0;                                                                                                 \
+        for (; (width) <= LANES && r + (width) < rows; r += (width))                                                   \
+            transpose_block_##width(to + r * columns, columns, from + r, from_row, width, columns);                    \
+        return r;                                                                                                      \
     }
 
 TRANSPOSE(2)
@@ -88,6 +106,15 @@ static bool transpose(element *to, int64_t to_row, const element *from, int64_t 
     case 3: interleave(to, from, from_row, 3, rows); return true;
     case 4: interleave(to, from, from_row, 4, rows); return true;
     default: break;
+    }
+    if (from_row == rows && rows > 4 && rows < 16 && rows != 8) {
+        int64_t done =
+            rows < 8 ? spread_8(to, to_row, from, rows, columns) : spread_16(to, to_row, from, rows, columns);
+        to += done, from += done * rows, columns -= done;
+    } else if (to_row == columns && columns > 4 && columns < 16 && columns != 8) {
+        int64_t done =
+            columns < 8 ? collect_8(to, from, from_row, rows, columns) : collect_16(to, from, from_row, rows, columns);
+        to += done * columns, from += done, rows -= done;
     }
     return transpose_16(to, to_row, from, from_row, rows, columns) ||
            transpose_8(to, to_row, from, from_row, rows, columns) ||

@@ -45,10 +45,6 @@ enum { TE_TILE_ROWS = 6 };
 // what sums of floats have lost to rounding, starting from 0.
 typedef void te_merge_routine(te_op op, void *totals, void *rests, const void *parts, int64_t count);
 
-// Replaces each row of `values` by its running sums plus its carry, and gives its total without the carry. One of the
-// strides is 1.
-typedef void te_scan_routine(te_matrix values, int64_t lines, int64_t points, const void *carries, void *totals);
-
 // Gives the points of up to TE_LONGEST_RANKED keys, in the order of a stable sort.
 typedef void te_rank_routine(int64_t *order, const uint64_t *keys, int64_t count);
 enum { TE_LONGEST_RANKED = 160 };
