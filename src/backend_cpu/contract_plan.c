@@ -14,6 +14,9 @@ enum {
     FEW_ROWS = 2 * TE_TILE_ROWS,
     STREAMED_DEPTH = 16,
     STREAMED_COLUMNS = 2048,
+    // With some more, it is packed in small blocks, each fetched while the one before is multiplied.
+    SOME_ROWS = 2 * STRIP_ROWS,
+    PREFETCHED_DEPTH = 64,
     // What packing an element costs, in multiplications of one lane.
     PACK_COST = 8,
     TRANSPOSE_COST = 16
@@ -137,8 +140,13 @@ static void cut(te_job *job, const te_contraction_sizes *sizes) {
     int64_t right_step = plain_stride(job, plan->right, reduced);
     bool has_whole_rows = plain_stride(job, plan->right, plan->columns) == 1;
     bool is_streamed = has_whole_rows && rows <= FEW_ROWS && columns > 2 * sizes->panel;
-    int64_t depth = te_cut(job, reduced, is_streamed ? STREAMED_DEPTH : DEPTH, 16);
-    int64_t most_columns = te_min64(job->machine->level2_bytes / 2 / (depth * sizes->size), MOST_COLUMNS);
+    int64_t cached = job->machine->level2_bytes / sizes->size / te_points(reduced, job->row);
+    plan->prefetches_right = rows <= SOME_ROWS && columns > 4 * cached && !is_streamed;
+    plan->prefetches_left = rows > cached;
+    int64_t most_depth = plan->prefetches_right && has_whole_rows ? PREFETCHED_DEPTH : DEPTH;
+    int64_t depth = te_cut(job, reduced, is_streamed ? STREAMED_DEPTH : most_depth, 16);
+    int64_t most_columns =
+        te_min64(job->machine->level2_bytes / (plan->prefetches_right ? 4 : 2) / (depth * sizes->size), MOST_COLUMNS);
     most_columns = is_streamed ? STREAMED_COLUMNS : te_max64(most_columns & -sizes->panel, sizes->panel);
     plan->reads_right_in_place =
         has_whole_rows && (is_streamed || rows <= 2 * FEW_ROWS || llabs(right_step) <= sizes->panel);
@@ -146,7 +154,9 @@ static void cut(te_job *job, const te_contraction_sizes *sizes) {
     plan->reads_left_in_place = left_step != INT64_MAX && llabs(left_step) * sizes->size <= 4 * TE_CACHE_LINE;
 
     te_cut(job, job->kernel->loops[TE_LOOP_PARALLEL], 1, 1);
-    int64_t strip = te_cut(job, plan->rows, STRIP_ROWS, 2 * TE_TILE_ROWS);
+    int64_t threads = te_threads_for(job->work, job->threads);
+    int64_t share = threads > 1 && !plan->prefetches_right ? rows / (4 * threads) : STRIP_ROWS;
+    int64_t strip = te_cut(job, plan->rows, te_min64(share, STRIP_ROWS), 2 * TE_TILE_ROWS);
     int64_t strips = te_block_count(job, plan->rows);
     plan->is_split = should_split(job, sizes);
     if (plan->is_split) {

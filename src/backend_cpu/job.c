@@ -36,11 +36,12 @@ static const te_access *memory_within(const te_kernel *kernel, int index, unsign
     return &kernel->accesses[instr->slot];
 }
 
+// What is touched once per line counts for less.
 static int unit_accesses(const te_kernel *kernel, unsigned loops, int loop) {
     int count = 0;
     for (int i = 0; i < kernel->instr_count; i++) {
         const te_access *access = memory_within(kernel, i, loops);
-        count += access && te_has_bit(access->unit, loop);
+        if (access && te_has_bit(access->unit, loop)) count += access->moves & kernel->loops[TE_LOOP_REDUCED] ? 4 : 1;
     }
     return count;
 }

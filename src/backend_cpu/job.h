@@ -13,7 +13,8 @@ typedef struct {
     int64_t row_groups;       // of that many strips
     bool reads_left_in_place; // with no packing
     bool reads_right_in_place;
-    bool is_split; // each block of the reduced loops is a task of its own
+    bool prefetches_left, prefetches_right; // the next strip of the one, or the next block of the other
+    bool is_split;                          // each block of the reduced loops is a task of its own
 } te_contraction;
 
 // The tasks of one phase are independent, and end before those of the next begin.

@@ -224,6 +224,7 @@ static bool advance(const te_sweep *sweep, const te_box *box, const tile_shape *
 }
 
 void te_sweep_box(te_worker *worker, const te_sweep *sweep, const te_box *box) {
+    if (!sweep->function) return;
     int64_t start[TE_MAX_LOOPS];
     unsigned long_loops = 0;
     TE_EACH_BIT (loop, sweep->loops) {

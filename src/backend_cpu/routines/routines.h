@@ -21,6 +21,12 @@ typedef struct {
 // Copies between matrices that do not overlap. The columns of at least one have stride 1.
 typedef void te_copy_routine(te_matrix to, te_matrix from, int64_t rows, int64_t columns);
 
+// Runs of bytes to bring into the cache.
+typedef struct {
+    const char *data;
+    int64_t runs, run_bytes, stride_bytes;
+} te_region;
+
 // out = before + left * right. Each element is summed in the order of depth, whatever the shape.
 typedef struct {
     te_matrix left;
@@ -33,6 +39,7 @@ typedef struct {
     int64_t out_row;
     int64_t rows, depth;
     int64_t columns; // read and written in whole registers
+    te_region next;  // what will be read next; it is asked for bit by bit between the tiles
 } te_product;
 
 typedef void te_multiply_routine(const te_product *product);
