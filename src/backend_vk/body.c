@@ -80,7 +80,8 @@ static void print_store(te_vk_shader *shader, const te_vk_visit *visit, int inst
         return;
     }
     te_vk_indent(shader);
-    te_text_print(shader->out, "%sstore_%s(", visit && visit->ragged ? "if (live) " : "", memory_type(store));
+    te_text_print(shader->out, "%sstore_%s(", visit && (visit->ragged || visit->bunched) ? "if (live) " : "",
+                  memory_type(store));
     te_vk_print_address(shader, instr);
     te_text_print(shader->out, ", v%d);\n", store->arg[0]);
 }
@@ -173,8 +174,15 @@ static void keep(te_vk_shader *shader, const te_vk_visit *visit, int instr, int 
     shader->values[instr].array_depth[visit->array_set] = (uint8_t)depth;
 }
 
-static void open_items(te_vk_shader *shader, const te_vk_visit *visit) {
-    te_vk_unrolled(shader, "item", visit->items);
+static void open_bunches(te_vk_shader *shader, const te_vk_visit *visit) {
+    te_vk_unrolled(shader, "bunch", visit->items / TE_VK_PACK);
+    te_vk_line(shader, "int item = bunch * %d;", TE_VK_PACK);
+    te_vk_line(shader, "if (%s && %s < %s) {", shader->live, visit->spans[0].position, visit->spans[0].end);
+    te_vk_unrolled(shader, "in_bunch", TE_VK_PACK);
+    te_vk_line(shader, "item = bunch * %d + in_bunch;", TE_VK_PACK);
+}
+
+static void locate_item(te_vk_shader *shader, const te_vk_visit *visit) {
     te_vk_phrase inside = te_vk_say("%s", shader->live);
     for (int i = 0; i < TE_VK_SPANS && visit->spans[i].position; i++) {
         const te_vk_span *span = &visit->spans[i];
@@ -250,7 +258,8 @@ void te_vk_prefetch(te_vk_shader *shader, const te_vk_visit *visit) {
     int depth = shader->out->depth;
     for (int i = 0; i < shader->kernel->instr_count; i++)
         if (shader->values[i].wanted) print_array(shader, visit, i);
-    open_items(shader, visit);
+    te_vk_unrolled(shader, "item", visit->items);
+    locate_item(shader, visit);
     open_lanes(shader, visit);
     print_needed(shader, visit, 0);
     for (int i = 0; i < shader->kernel->instr_count; i++)
@@ -277,8 +286,12 @@ void te_vk_enter(te_vk_shader *shader, const te_vk_visit *visit, int keep_after)
     int depth = shader->out->depth;
     for (int i = 0; i < shader->kernel->instr_count; i++)
         if (shader->values[i].wanted) print_array(shader, visit, i);
-    open_items(shader, visit);
-    if (!visit->unguarded) te_vk_line(shader, "if (%s) {", visit->ragged ? "pack_is_live" : "live");
+    if (visit->bunched)
+        open_bunches(shader, visit);
+    else
+        te_vk_unrolled(shader, "item", visit->items);
+    locate_item(shader, visit);
+    if (!visit->unguarded && !visit->bunched) te_vk_line(shader, "if (%s) {", visit->ragged ? "pack_is_live" : "live");
     open_lanes(shader, visit);
     print_needed(shader, visit, 0);
     for (int i = 0; i < shader->kernel->instr_count; i++)
@@ -297,6 +310,7 @@ void te_vk_leave(te_vk_shader *shader, const te_vk_visit *visit) {
         else
             te_vk_line(shader, "store4_%s(at%d, pack%d);", memory_type(store), i, i);
     }
+    if (visit->bunched) te_vk_close(shader);
     if (!visit->unguarded) te_vk_close(shader);
     close_items(shader);
 }

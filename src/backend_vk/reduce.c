@@ -106,9 +106,11 @@ static void emit_trip(te_vk_shader *shader, const te_vk_visit *visit, int pass, 
     te_vk_prefetch(shader, visit);
     want_pass(shader, pass);
     te_vk_enter(shader, visit, holds_lines(&shader->form) ? pass : -1);
+    if (visit->bunched) te_vk_line(shader, "if (live) {");
     EACH_SUM(sum, shader, pass)
     te_vk_accumulate(shader, sum, te_vk_say("%s%d", prefix, sum).text,
                      te_vk_say("v%d", shader->kernel->instrs[sum].arg[0]).text);
+    if (visit->bunched) te_vk_close(shader);
     te_vk_leave(shader, visit);
 }
 
@@ -187,7 +189,7 @@ static void emit(te_vk_shader *shader) {
     te_vk_phrase position =
         te_vk_say("%s(item * team + member) * %d", holds_lines(&shader->form) ? "" : "start + ", shape.lanes);
     te_vk_visit visit = {shape.points / shape.lanes, shape.lanes, .spans = {{reduced, position.text, "end"}},
-                         .aligned = shader->form.variant & ALIGNED};
+                         .aligned = shader->form.variant & ALIGNED, .bunched = shape.lanes == 1};
     te_vk_define_team_folds(shader);
     te_vk_begin_main(shader, shape.group_size);
     te_vk_join_team(shader);

@@ -31,7 +31,10 @@ typedef struct {
     bool aligned;   // packs may move as vectors
     bool ragged;    // the last pack may be partial; the first span is then one loop
     bool unguarded; // also compute the stand-ins; such a visit stores nothing
-    int array_set;  // two visits that are under way at once keep their arrays apart by this
+    // Single points share one branch for each four, which computes their stand-ins too; a skeleton that folds them must
+    // look at `live`. Positions must then grow with `item`, and only the first span have an outside.
+    bool bunched;
+    int array_set; // two visits that are under way at once keep their arrays apart by this
 } te_vk_visit;
 
 typedef struct {

@@ -3,7 +3,7 @@
 
 enum {
     SUM_BYTES = 8,
-    FEWEST_COLUMNS = 32,   // side by side in a workgroup, so that its loads fill cache lines
+    FEWEST_COLUMNS = 32,   // side by side in a workgroup, so that its loads fill cache lines; half, to hold them
     FEWEST_NEIGHBOURS = 8, // likewise for the points of a row
     BUSY_THREADS = 32768,  // below this, larger teams end sooner
     UNSPLIT_TRIPS = 6,     // cost no more than a second step
@@ -27,7 +27,8 @@ bool te_vk_lines_are_columns(const te_kernel *kernel) {
 
 int64_t te_vk_largest_team(const te_kernel *kernel, const int64_t *row, int group_size) {
     if (!te_vk_lines_are_columns(kernel)) return group_size;
-    return group_size / te_vk_min(FEWEST_COLUMNS, te_vk_power_of_two(row[te_inner_loop(kernel, TE_LOOP_PARALLEL)]));
+    int64_t columns = kernel->pass_count > 1 ? FEWEST_COLUMNS / 2 : FEWEST_COLUMNS;
+    return group_size / te_vk_min(columns, te_vk_power_of_two(row[te_inner_loop(kernel, TE_LOOP_PARALLEL)]));
 }
 
 static int64_t team_size(const te_kernel *kernel, const te_vk_team_shape *shape, const int64_t *row) {
@@ -91,8 +92,7 @@ static void define_fold(te_vk_shader *shader, int instr) {
     te_vk_declare_accumulator(shader, instr, "earlier");
     te_vk_line(shader, "let %s total = own;", type);
     te_vk_line(shader, "const int subgroup = int(gl_SubgroupSize);");
-    te_vk_line(shader, "[[unroll]] for (int bit = 1; bit < subgroup; bit *= 2) {");
-    te_vk_line(shader, "if (bit < low || bit >= high) continue;");
+    te_vk_line(shader, "for (int bit = low; bit < min(high, subgroup); bit *= 2) {");
     te_vk_line(shader, "const %s other = swap_%s(total, bit);", type, type);
     te_vk_line(shader, "if ((thread & bit) != 0) {");
     te_vk_accumulate(shader, instr, "earlier", "other");
