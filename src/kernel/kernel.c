@@ -1,5 +1,7 @@
 #include "kernel/kernel.h"
 
+#include <string.h>
+
 bool te_instr_spans_loop(const te_instr *instr) {
     return instr->kind == TE_INSTR_REDUCE || instr->kind == TE_INSTR_DOT || instr->kind == TE_INSTR_SCAN ||
            instr->kind == TE_INSTR_SORT;
@@ -41,6 +43,29 @@ int te_kernel_cost(const te_kernel *kernel, unsigned loops) {
         if (instr->varies & loops) cost += instr->kind == TE_INSTR_OP ? te_ops[instr->op].cost : 1;
     }
     return cost;
+}
+
+static const size_t header_size = offsetof(te_kernel, instr_count) + sizeof(int);
+
+static size_t accesses_size(const te_kernel *kernel) { return (size_t)kernel->access_count * sizeof(te_access); }
+
+size_t te_kernel_packed_size(const te_kernel *kernel) {
+    return header_size + accesses_size(kernel) + (size_t)kernel->instr_count * sizeof(te_instr);
+}
+
+void te_kernel_pack(const te_kernel *kernel, void *bytes) {
+    char *accesses = (char *)bytes + header_size;
+    memcpy(bytes, kernel, header_size);
+    memcpy(accesses, kernel->accesses, accesses_size(kernel));
+    memcpy(accesses + accesses_size(kernel), kernel->instrs, (size_t)kernel->instr_count * sizeof(te_instr));
+}
+
+te_kernel te_kernel_unpack(void *bytes) {
+    te_kernel kernel;
+    memcpy(&kernel, bytes, header_size);
+    kernel.accesses = (void *)((char *)bytes + header_size);
+    kernel.instrs = (void *)(kernel.accesses + kernel.access_count);
+    return kernel;
 }
 
 const char *te_kernel_kind_name(te_kernel_kind kind) {

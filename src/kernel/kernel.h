@@ -155,6 +155,11 @@ bool te_kernel_uses_type(const te_kernel *kernel, te_dtype type);
 // The summed te_op_info.cost of the instructions that vary along any of `loops`, with 1 for each that is no op.
 int te_kernel_cost(const te_kernel *kernel, unsigned loops);
 
+// A kernel as one run of bytes, aligned to 4, which is equal for equal kernels. An unpacked kernel points into it.
+size_t te_kernel_packed_size(const te_kernel *kernel);
+void te_kernel_pack(const te_kernel *kernel, void *bytes);
+te_kernel te_kernel_unpack(void *bytes);
+
 const char *te_kernel_kind_name(te_kernel_kind kind);
 
 #endif

@@ -1,0 +1,28 @@
+// A kernel whose instructions are written, but whose loops are still those of its group.
+#ifndef TE_LOWER_DRAFT_H
+#define TE_LOWER_DRAFT_H
+
+#include "lower/planner.h"
+
+typedef struct {
+    te_affine position; // over loops only
+    te_term *term;      // NULL if it is not to memory
+    bool is_written;
+} te_draft_access;
+
+typedef struct {
+    te_planner *planner;
+    te_group *group;
+    TE_ARRAY(te_instr) instrs; // the slot of a SCALAR counts from the first of `scalars`
+    TE_ARRAY(te_draft_access) accesses;
+    TE_ARRAY(te_word) scalars;
+    int position[TE_GROUP_VARIABLES], is_stray[TE_GROUP_VARIABLES]; // the instructions of each gather, or TE_NONE
+} te_draft;
+
+// Orders and merges the loops, lays out the words, and gives the group its kernel.
+void te_draft_finish(te_draft *draft);
+
+// Lets each map of one point borrow the kernel of a longer one that computes the same, so that they share a launch.
+void te_share_one_point_kernels(te_planner *planner);
+
+#endif

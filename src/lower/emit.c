@@ -1,0 +1,196 @@
+// From a group's uses to instructions. Their order follows from the group's structure alone, so that equal groups give
+// equal kernels.
+#include "lower/draft.h"
+
+enum { NO = TE_NO_ARG };
+
+static int emit_use(te_draft *draft, te_use *use);
+
+static int add(te_draft *draft, te_instr_kind kind, te_op op, te_dtype type, int slot, const int arg[TE_MAX_ARGS]) {
+    te_instr instr = {.kind = (uint8_t)kind, .op = (uint8_t)op, .type = (uint8_t)type, .slot = slot};
+    for (int i = 0; i < TE_MAX_ARGS; i++) instr.arg[i] = arg ? arg[i] : NO;
+    TE_APPEND(&draft->planner->arena, draft->instrs, instr);
+    return draft->instrs.count - 1;
+}
+
+static int op3(te_draft *draft, te_op op, te_dtype type, int a, int b, int c) {
+    return add(draft, TE_INSTR_OP, op, type, 0, (int[]){a, b, c, NO});
+}
+
+static int op2(te_draft *draft, te_op op, te_dtype type, int a, int b) { return op3(draft, op, type, a, b, NO); }
+
+static int constant(te_draft *draft, te_dtype type, int value) {
+    return add(draft, TE_INSTR_CONSTANT, 0, te_dtype_widened(type), value, NULL);
+}
+
+static int scalar(te_draft *draft, te_word word) {
+    TE_APPEND(&draft->planner->arena, draft->scalars, word);
+    return add(draft, TE_INSTR_SCALAR, 0, word.type, draft->scalars.count - 1, NULL);
+}
+
+static int size_scalar(te_draft *draft, te_size size) {
+    return scalar(draft, (te_word){.kind = TE_WORD_SIZE, .type = TE_I64, .size = size});
+}
+
+static int cast(te_draft *draft, int value, te_dtype type) {
+    return te_dtype_widened(draft->instrs.items[value].type) == type ? value : op2(draft, TE_OP_CAST, type, value, NO);
+}
+
+static int add_access(te_draft *draft, te_affine position, te_term *term, bool is_written) {
+    position.variables &= te_group_loops(draft->group);
+    TE_APPEND(&draft->planner->arena, draft->accesses, (te_draft_access){position, term, is_written});
+    return draft->accesses.count - 1;
+}
+
+// --- Positions, masks and gathers ---
+
+static int emit_mask(te_draft *draft, const te_mask *mask);
+
+// Counts a negative index from the end. Gives whether it is still out of range, after raising the fault if so.
+static int resolve_index(te_draft *draft, te_use *index, const te_mask *mask, int limit, int *position) {
+    int given = cast(draft, emit_use(draft, index), TE_I64);
+    int zero = constant(draft, TE_I64, 0);
+    int is_negative = op2(draft, TE_OP_LT, TE_BOOL, given, zero);
+    *position = op3(draft, TE_OP_SELECT, TE_I64, is_negative, op2(draft, TE_OP_ADD, TE_I64, given, limit), given);
+    int is_below = op2(draft, TE_OP_LT, TE_BOOL, *position, zero);
+    int is_stray = op2(draft, TE_OP_OR, TE_BOOL, is_below, op2(draft, TE_OP_GE, TE_BOOL, *position, limit));
+    int matters = mask ? op2(draft, TE_OP_AND, TE_BOOL, is_stray, emit_mask(draft, mask)) : is_stray;
+    int fault = add(draft, TE_INSTR_FAULT, 0, TE_BOOL, 0, (int[]){matters, NO, NO, NO});
+    return mask ? op2(draft, TE_OP_OR, TE_BOOL, fault, is_stray) : fault;
+}
+
+// The position that a gather reads; 0 if its index strays.
+static int emit_gather(te_draft *draft, int variable) {
+    if (draft->position[variable] == TE_NONE) {
+        te_use *take = draft->group->gather[variable];
+        int position = NO;
+        int is_stray = resolve_index(draft, take->in[1], take->mask, size_scalar(draft, take->term->params[0]), &position);
+        draft->is_stray[variable] = is_stray;
+        draft->position[variable] = op3(draft, TE_OP_SELECT, TE_I64, is_stray, constant(draft, TE_I64, 0), position);
+    }
+    return draft->position[variable];
+}
+
+// The part of a position that comes from gathers, or NO.
+static int emit_gathered(te_draft *draft, const te_affine *position) {
+    int sum = NO;
+    TE_EACH_BIT (variable, position->variables & ~te_bits_below(TE_GROUP_LOOPS)) {
+        int part = emit_gather(draft, variable);
+        te_size stride = position->stride[variable];
+        if (stride != TE_ONE) part = op2(draft, TE_OP_MUL, TE_I64, part, size_scalar(draft, stride));
+        sum = sum == NO ? part : op2(draft, TE_OP_ADD, TE_I64, sum, part);
+    }
+    return sum;
+}
+
+static int emit_position(te_draft *draft, const te_affine *position) {
+    int gathered = emit_gathered(draft, position);
+    int along_loops = add(draft, TE_INSTR_POSITION, 0, TE_I64, add_access(draft, *position, NULL, false), NULL);
+    return gathered == NO ? along_loops : op2(draft, TE_OP_ADD, TE_I64, along_loops, gathered);
+}
+
+static int emit_bounds(te_draft *draft, const te_mask *mask) {
+    int size = size_scalar(draft, mask->size);
+    if (te_last_bit(mask->position->variables) < TE_GROUP_LOOPS) {
+        int access = add_access(draft, *mask->position, NULL, false);
+        return add(draft, TE_INSTR_INSIDE, 0, TE_BOOL, access, (int[]){size, NO, NO, NO});
+    }
+    int position = emit_position(draft, mask->position);
+    int has_begun = op2(draft, TE_OP_GE, TE_BOOL, position, constant(draft, TE_I64, 0));
+    return op2(draft, TE_OP_AND, TE_BOOL, has_begun, op2(draft, TE_OP_LT, TE_BOOL, position, size));
+}
+
+static int emit_mask(te_draft *draft, const te_mask *mask) {
+    if (!mask) return NO;
+    if (mask->instr == TE_NONE) {
+        int outer = emit_mask(draft, mask->outer);
+        int own = emit_bounds(draft, mask);
+        ((te_mask *)mask)->instr = outer == NO ? own : op2(draft, TE_OP_AND, TE_BOOL, outer, own);
+    }
+    return mask->instr;
+}
+
+// --- Uses ---
+
+static int emit_load(te_draft *draft, const te_use *use) {
+    te_affine address = te_use_address(use);
+    int mask = use->term->rank ? emit_mask(draft, use->mask) : NO;
+    int gathered = emit_gathered(draft, &address);
+    int access = add_access(draft, address, use->term, false);
+    return add(draft, TE_INSTR_LOAD, 0, use->term->dtype, access, (int[]){mask, gathered, NO, NO});
+}
+
+static int emit_number(te_draft *draft, const te_term *term) {
+    if (term->value == TE_NONE) return constant(draft, term->dtype, term->op);
+    return scalar(draft, (te_word){.kind = TE_WORD_NUMBER, .type = term->dtype, .source = term->value});
+}
+
+// A narrow result is computed wide and then rounded, so that it is the same whether or not it is stored.
+static int emit_map(te_draft *draft, const te_term *term, const int arg[TE_MAX_ARGS]) {
+    if (term->op == TE_OP_CAST) return cast(draft, arg[0], term->dtype);
+    return cast(draft, add(draft, TE_INSTR_OP, term->op, te_dtype_widened(term->dtype), 0, arg), term->dtype);
+}
+
+static int emit_computed(te_draft *draft, te_use *use) {
+    const te_term *term = use->term;
+    te_dtype held = te_dtype_widened(term->dtype);
+    int arg[TE_MAX_ARGS] = {NO, NO, NO, NO};
+    for (int k = 0; k < term->input_count; k++) arg[k] = emit_use(draft, use->in[k]);
+    switch (term->kind) {
+    case TE_NODE_NUMBER: return emit_number(draft, term);
+    case TE_NODE_MAP: return emit_map(draft, term, arg);
+    case TE_NODE_PAD: return op3(draft, TE_OP_SELECT, held, emit_mask(draft, use->inside), arg[0], arg[1]);
+    case TE_NODE_TAKE:
+        emit_gather(draft, use->variable);
+        return op3(draft, TE_OP_SELECT, held, draft->is_stray[use->variable], constant(draft, held, 0), arg[0]);
+    case TE_NODE_REDUCE: return add(draft, TE_INSTR_REDUCE, term->op, held, 0, arg);
+    case TE_NODE_DOT: return add(draft, TE_INSTR_DOT, TE_OP_ADD, held, term->in[0]->dtype, arg);
+    case TE_NODE_SCAN: return add(draft, TE_INSTR_SCAN, TE_OP_ADD, held, 0, arg);
+    case TE_NODE_SORT: return add(draft, TE_INSTR_SORT, term->op, held, 0, arg);
+    default: {
+        te_affine position = te_use_address(use);
+        return emit_position(draft, &position);
+    }
+    }
+}
+
+// The fuser's limit on a group's weight bounds the recursion. Views weigh nothing, and are skipped in a loop.
+static int emit_use(te_draft *draft, te_use *use) {
+    while (!use->is_loaded && (te_term_rearranges(use->term) || use->term->kind == TE_NODE_COPY)) use = use->in[0];
+    if (use->instr == TE_NONE) use->instr = use->is_loaded ? emit_load(draft, use) : emit_computed(draft, use);
+    return use->instr;
+}
+
+static void emit_scatter(te_draft *draft, const te_output *output) {
+    te_term *term = output->term;
+    const te_size *params = term->params + output->use->term->rank;
+    int value = emit_use(draft, output->use);
+    int stride = size_scalar(draft, params[1]);
+    int limit = size_scalar(draft, params[2]);
+    int position = NO;
+    int is_stray = resolve_index(draft, output->positions, NULL, limit, &position);
+    position = op3(draft, TE_OP_SELECT, TE_I64, is_stray, constant(draft, TE_I64, -1), position);
+    int access = add_access(draft, te_output_address(output), term, true);
+    add(draft, TE_INSTR_SCATTER, term->op, term->dtype, access, (int[]){value, position, stride, limit});
+}
+
+void te_emit_group(te_planner *planner, te_group *group) {
+    te_draft draft = {.planner = planner, .group = group};
+    for (int variable = 0; variable < TE_GROUP_VARIABLES; variable++) draft.position[variable] = TE_NONE;
+    for (int i = 0; i < group->outputs.count; i++) emit_use(&draft, group->outputs.items[i].use);
+    for (int i = 0; i < group->outputs.count; i++) {
+        const te_output *output = &group->outputs.items[i];
+        if (output->positions) {
+            emit_scatter(&draft, output);
+            continue;
+        }
+        int access = add_access(&draft, te_output_address(output), output->term, true);
+        add(&draft, TE_INSTR_STORE, 0, output->term->dtype, access, (int[]){emit_use(&draft, output->use), NO, NO, NO});
+    }
+    te_draft_finish(&draft);
+}
+
+void te_emit_groups(te_planner *planner) {
+    for (int i = 0; i < planner->groups.count; i++) te_emit_group(planner, planner->groups.items[i]);
+    te_share_one_point_kernels(planner);
+}

@@ -1,0 +1,125 @@
+// What the fuser, which works from the roots down, wants to know about a term before it has seen the term's inputs.
+#include "lower/planner.h"
+
+enum { SELECTION_COST = 3, MOST_COST = 1 << 20 };
+
+static bool is_live(const te_term *term) { return term->readers > 0 || term->root != TE_NONE; }
+
+static bool repeats_input(const te_term *term, int k) {
+    return (k > 0 && term->in[k] == term->in[0]) || (k > 1 && term->in[k] == term->in[1]);
+}
+
+static void claim(te_term *term, te_term *wanted) {
+    term->wants = wanted;
+    if (wanted) wanted->claimant = term;
+}
+
+// A chain of writes shares one buffer, which is the target's own if the chain ends in a root that may overwrite that.
+static void claim_buffer(te_planner *planner, te_term *term) {
+    int old = term->root == TE_NONE ? TE_NONE : planner->program->values.items[term->root].old;
+    if (old != TE_NONE) term->destination = planner->term_of[old];
+    if (!te_term_writes_part(term)) {
+        claim(term, term->destination);
+        return;
+    }
+    te_term *base = term->in[0];
+    if (base->kind == TE_NODE_STORED) {
+        if (base == term->destination) claim(term, base);
+        return;
+    }
+    base->reason = TE_REASON_WRITTEN;
+    if (base->root != TE_NONE || base->claimant) return;
+    claim(term, base);
+    base->destination = term->destination;
+}
+
+static void count_readers(te_planner *planner) {
+    for (int i = planner->terms.count - 1; i >= 0; i--) {
+        te_term *term = planner->terms.items[i];
+        if (!is_live(term)) continue;
+        for (int k = 0; k < term->input_count; k++) term->in[k]->readers += !repeats_input(term, k);
+        if (term->root != TE_NONE) term->reason = TE_REASON_ROOT;
+        claim_buffer(planner, term);
+    }
+}
+
+static bool is_likely_stored(const te_term *term) {
+    if (term->kind == TE_NODE_STORED || term->kind >= TE_NODE_REDUCE || term->reason != TE_REASON_NONE) return true;
+    return term->readers > 1 && (term->owned || term->cost > (term->rank ? TE_CHEAP : TE_CHEAP_FOR_A_SCALAR));
+}
+
+// Whether the term has an element of input `k` for each of its own.
+static bool matches_input(const te_term *term, int k) {
+    if (term->kind == TE_NODE_TAKE && k == 0) return true;
+    if (term->kind == TE_NODE_PAD && k == 0) return true;
+    if (term->kind != TE_NODE_VIEW) return term->kind == TE_NODE_RESHAPE || term->in[k]->rank == term->rank;
+    for (int axis = 0; axis < term->rank; axis++)
+        if (term->follows[0][axis] == TE_NONE) return false;
+    return true;
+}
+
+static void price(te_term *term) {
+    if (term->kind == TE_NODE_MAP) term->cost = te_ops[term->op].cost;
+    if (term->kind == TE_NODE_PAD || term->kind == TE_NODE_TAKE) term->cost = SELECTION_COST;
+    for (int k = 0; k < term->input_count; k++) {
+        const te_term *input = term->in[k];
+        if (repeats_input(term, k) || !matches_input(term, k)) continue;
+        term->cost += is_likely_stored(input) ? 0 : input->cost;
+        term->loads += is_likely_stored(input) ? 1 : input->loads;
+    }
+    if (term->cost > MOST_COST) term->cost = MOST_COST;
+    if (term->loads > MOST_COST) term->loads = MOST_COST;
+}
+
+static bool can_be_epilogue(te_tape *tape, const te_term *term, int k) {
+    const te_term *input = term->in[k];
+    if (!input->owned || input->readers > 1 || input->reason != TE_REASON_NONE || !matches_input(term, k)) return false;
+    if (term->kind != TE_NODE_VIEW) return term->kind != TE_NODE_PAD && (term->kind != TE_NODE_TAKE || k == 1);
+    return te_size_equal(tape, te_term_count(tape, term), te_term_count(tape, input));
+}
+
+static void find_owned(te_tape *tape, te_term *term) {
+    for (int k = 0; k < term->input_count; k++)
+        if ((!term->owned || term->owned->kind != TE_NODE_DOT) && can_be_epilogue(tape, term, k))
+            term->owned = term->in[k]->owned;
+}
+
+// Scalars, which everything shares, connect nothing that is larger.
+static void join_family(te_planner *planner, te_term *term) {
+    for (int k = 0; term->kind < TE_NODE_REDUCE && k < term->input_count; k++) {
+        if (term->in[k]->kind == TE_NODE_NUMBER || !matches_input(term, k)) continue;
+        te_family *family = te_family_of(term->in[k]);
+        if (!term->family) term->family = family;
+        else if (family != te_family_of(term)) family->parent = te_family_of(term);
+    }
+    if (!term->family && term->kind != TE_NODE_NUMBER) term->family = TE_NEW(&planner->arena, te_family);
+}
+
+// A family updates a target if it computes the target's new value from its old one.
+static void find_updates(te_planner *planner) {
+    for (int i = 0; i < planner->terms.count; i++) {
+        const te_term *term = planner->terms.items[i];
+        if (!term->wants || te_term_writes_part(term) || !term->family || !term->wants->family) continue;
+        te_family *family = te_family_of(term);
+        if (family != te_family_of(term->wants) || family->updates_target) continue;
+        family->updates_target = true;
+        planner->updating_families++;
+    }
+}
+
+void te_estimate(te_planner *planner) {
+    count_readers(planner);
+    for (int i = 0; i < planner->terms.count; i++) {
+        te_term *term = planner->terms.items[i];
+        if (!is_live(term)) continue;
+        for (int k = 0; k < term->input_count; k++)
+            if (term->in[k]->generation > term->generation) term->generation = term->in[k]->generation;
+        term->generation += te_term_writes_part(term);
+        join_family(planner, term);
+        if (te_term_spans_loop(term)) term->owned = term;
+        if (term->kind >= TE_NODE_REDUCE) continue;
+        price(term);
+        find_owned(&planner->tape, term);
+    }
+    find_updates(planner);
+}

@@ -1,0 +1,267 @@
+// The fuser's choices. It visits terms from the roots down, so that it knows every use of a term when it decides
+// whether to compute the term at each of them, or to store it; and if so, in which kernel.
+#include "lower/planner.h"
+
+enum {
+    FULL_WEIGHT = 256,       // keeps a kernel quick to compile
+    CHEAP_FOR_A_LINE = 64,   // for a value that is computed outside the innermost loop
+    MOST_OPERAND_LOADS = 2,  // in a prologue, which runs once per tile
+    MOST_RECOMPUTATIONS = 32 // of a value that is no scalar
+};
+
+static bool is_above(const te_group *a, const te_group *b) {
+    return a->level != b->level ? a->level > b->level : a->id > b->id;
+}
+
+// --- Should it be stored? ---
+
+static bool is_hoisted(const te_use *use) {
+    const te_group *group = use->group;
+    if (use->term->rank == 0) return true;
+    if (group->kind == TE_KERNEL_CONTRACT) return false;
+    unsigned inner = te_group_loops_in_role(group, TE_LOOP_REDUCED);
+    if (!inner && group->loop_count > 0) inner = te_bit(group->order[group->loop_count - 1]);
+    return !(te_use_loops(use) & inner);
+}
+
+static bool is_cheap(const te_use *use) {
+    const te_term *term = use->term;
+    if (term->cost <= TE_CHEAP) return true;
+    return term->cost <= (term->rank ? CHEAP_FOR_A_LINE : TE_CHEAP_FOR_A_SCALAR) && is_hoisted(use);
+}
+
+// Each further kernel that recomputes a term loads all that it is made of, instead of the term.
+static te_reason price_of_recomputing(const te_term *term) {
+    int uses = 0;
+    int64_t groups = 0;
+    for (const te_use *use = term->uses; use; use = use->next, uses++) {
+        bool is_costly = !is_cheap(use);
+        if ((use->flags & TE_USE_OPERAND) && (is_costly || (term->rank && term->loads > MOST_OPERAND_LOADS)))
+            return TE_REASON_OPERAND;
+        if ((use->flags & TE_USE_REPEATED) && is_costly) return TE_REASON_BROADCAST;
+        if (term->uses->next && is_costly) return TE_REASON_SHARED;
+        groups += !use->next || use->next->group != use->group;
+    }
+    bool is_dearer = uses > MOST_RECOMPUTATIONS || (groups - 1) * term->loads > groups;
+    return term->rank && is_dearer ? TE_REASON_SHARED : TE_REASON_NONE;
+}
+
+// A kernel that comes after a write would force a copy of the whole buffer by reading a part of the old one.
+static bool is_read_after_overwrite(te_tape *tape, te_term *view) {
+    te_term *source = te_term_unshaped(view->in[0]);
+    const te_term *write = source->claimant;
+    if (view->kind != TE_NODE_VIEW || !write || !te_term_writes_part(write)) return false;
+    for (const te_use *use = view->uses; use; use = use->next) {
+        if (use->group->head == write || use->group->head->generation < write->generation) continue;
+        te_size count = te_term_count(tape, view);
+        return !te_size_less(tape, te_term_count(tape, source), te_size_add(tape, count, count));
+    }
+    return false;
+}
+
+static bool has_room(const te_term *term) {
+    int uses = 0;
+    for (const te_use *use = term->uses; use; use = use->next) uses++;
+    for (const te_use *use = term->uses; use; use = use->next) {
+        const te_group *group = use->group;
+        if (group->weight > FULL_WEIGHT) return false;
+        if (term->kind == TE_NODE_TAKE && TE_GROUP_LOOPS + group->gather_count + uses > TE_GROUP_VARIABLES) return false;
+    }
+    return true;
+}
+
+// A term that owns a core is stored as that core's epilogue, unless its one reader can take the core in.
+static te_reason reason_to_store(te_planner *planner, te_term *term) {
+    if (term->reason != TE_REASON_NONE || term->input_count == 0 || term->is_part) return term->reason;
+    if (te_term_writes_part(term)) return TE_REASON_WRITTEN;
+    if (term->kind == TE_NODE_SORT) return TE_REASON_SORTED;
+    if (te_term_rearranges(term))
+        return is_read_after_overwrite(&planner->tape, term) ? TE_REASON_SNAPSHOT : TE_REASON_NONE;
+    if (!planner->program->is_fused) return TE_REASON_EAGER;
+    if (!has_room(term)) return TE_REASON_BUDGET;
+    if (!term->owned) return price_of_recomputing(term);
+    return term->uses->next ? TE_REASON_SHARED : te_core_obstacle(planner, term->uses, term->owned);
+}
+
+static te_reason compute_at_each_use(te_planner *planner, te_term *term) {
+    if (te_term_spans_loop(term)) return te_core_absorb(planner, term->uses);
+    for (te_use *use = term->uses; use; use = use->next)
+        if (!te_use_prepare(use)) return TE_REASON_RESHAPE;
+    for (te_use *use = term->uses; use; use = use->next) te_use_expand(use);
+    return TE_REASON_NONE;
+}
+
+// --- Which kernel stores it? ---
+
+static void add_output(te_output output) {
+    te_group *group = output.use->group;
+    output.term->home = group;
+    TE_APPEND(group->tape->arena, group->outputs, output);
+}
+
+static bool can_store_at(const te_use *use) {
+    const te_group *group = use->group;
+    unsigned loops = te_use_loops(use);
+    unsigned result_loops = te_group_loops(group) & ~te_group_loops_in_role(group, TE_LOOP_REDUCED);
+    if (group->kind == TE_KERNEL_CONTRACT) return loops == result_loops && !(use->flags & TE_USE_OPERAND);
+    return loops == te_group_loops(group) || (group->kind == TE_KERNEL_REDUCE && loops == result_loops);
+}
+
+// A group that must wait, or that writes over a part, is a poor place for a value that other groups wait for.
+static bool takes_outputs(const te_group *group, const te_term *term) {
+    if (group->kind == TE_KERNEL_SORT || group->kind == TE_KERNEL_SCATTER || group->weight > FULL_WEIGHT) return false;
+    bool has_other_readers = term->uses && (term->uses->next || term->uses->group != group);
+    if (te_term_writes_part(group->head)) return !has_other_readers;
+    return !group->is_waiting || term->root != TE_NONE;
+}
+
+static bool try_to_store_at(te_planner *planner, te_use *use) {
+    te_term *term = use->term;
+    te_group *group = use->group;
+    if (te_term_spans_loop(term)) {
+        if (te_core_absorb(planner, use) != TE_REASON_NONE) return false;
+    } else {
+        bool is_epilogue = term->owned && !(group->is_waiting && term->root != TE_NONE);
+        if (is_epilogue ? te_core_obstacle(planner, use, term->owned) != TE_REASON_NONE
+                        : !te_use_is_exact(use) || !can_store_at(use))
+            return false;
+        if (term->kind == TE_NODE_TAKE && TE_GROUP_LOOPS + group->gather_count == TE_GROUP_VARIABLES) return false;
+        if (!te_use_prepare(use)) return false;
+        if (!can_store_at(use)) te_group_make_lines(group, te_use_loops(use));
+        te_use_expand(use);
+    }
+    add_output((te_output){.term = term, .use = use});
+    return true;
+}
+
+// The use whose group can run before those of all others, or NULL if there is none.
+static te_use *first_use(const te_term *term) {
+    te_use *first = term->uses;
+    for (te_use *use = term->uses; use; use = use->next)
+        if (is_above(use->group, first->group)) first = use;
+    return first;
+}
+
+static bool try_first_reader(te_planner *planner, te_term *term) {
+    te_use *first = first_use(term);
+    if (!first || !takes_outputs(first->group, term)) return false;
+    for (const te_use *use = term->uses; use; use = use->next)
+        if (use != first && use->group == first->group) return false;
+    return try_to_store_at(planner, first);
+}
+
+static te_seat *seat_for(const te_term *term) {
+    const te_term *core = term->owned;
+    if (core && core->kind == TE_NODE_REDUCE && core->in[0]->family) return &te_family_of(core->in[0])->folds;
+    return term->family && !core ? &te_family_of(term)->maps : NULL;
+}
+
+static bool updates_target(const te_planner *planner, const te_term *term) {
+    return planner->program->is_fused && planner->updating_families > 1 && term->wants && !te_term_writes_part(term) &&
+           !te_term_spans_loop(term) && term->family && te_family_of(term)->updates_target;
+}
+
+static bool reduces_alike(const te_term *a, const te_term *b) {
+    if (!a || !b) return a == b;
+    bool alike = a->in[0]->rank == b->in[0]->rank;
+    for (int axis = 0; alike && axis < a->in[0]->rank; axis++) alike = a->follows[0][axis] == b->follows[0][axis];
+    return alike;
+}
+
+// Terms that read the same values share a kernel even if neither reads the other.
+static bool try_sibling(te_planner *planner, te_term *term) {
+    bool is_update = updates_target(planner, term);
+    const te_seat *seat = is_update ? &te_family_of(term)->maps : seat_for(term);
+    if (!seat || !seat->group || seat->group->is_waiting != is_update || !takes_outputs(seat->group, term)) return false;
+    const te_use *first = first_use(term);
+    if ((first && !is_above(seat->group, first->group)) || !te_term_has_dims_of(&planner->tape, term, seat->term))
+        return false;
+    if (!is_update && !reduces_alike(term->owned, seat->term->owned)) return false;
+    te_use *use = te_use_of(seat->group, term, seat->index, NULL, 0);
+    if (try_to_store_at(planner, use)) return true;
+    term->uses = use->next;
+    return false;
+}
+
+te_use *te_group_start(te_planner *planner, te_term *head, te_term *space) {
+    te_group *group = TE_NEW(&planner->arena, te_group);
+    group->tape = &planner->tape;
+    group->head = head;
+    group->id = planner->groups.count;
+    TE_APPEND(&planner->arena, planner->groups, group);
+    te_index *index = te_index_new(group);
+    for (int axis = 0; axis < space->rank; axis++)
+        index->axis[axis] = te_group_add_loop(group, space->dim[axis], TE_LOOP_PARALLEL);
+    return te_use_of(group, space, index, NULL, 0);
+}
+
+te_group *te_group_copying(te_planner *planner, te_term *source, te_term *target) {
+    te_use *use = te_group_start(planner, target, source);
+    te_use_load(use);
+    add_output((te_output){.term = target, .use = use});
+    return use->group;
+}
+
+
+static te_use *start_writing_part(te_planner *planner, te_term *term) {
+    te_use *use = te_group_start(planner, term, term->in[1]);
+    te_group *group = use->group;
+    te_output output = {.term = term, .use = use};
+    if (term->kind == TE_NODE_SCATTER) {
+        te_use writing = {.term = term, .group = group, .index = use->index};
+        group->kind = TE_KERNEL_SCATTER;
+        if (term->axis != TE_NONE) {
+            group->role[term->axis] = TE_LOOP_REDUCED;
+            group->unsplittable = te_bit(term->axis);
+        }
+        output.positions = te_use_operand(&writing, 2, NULL, term->in[2]->rank < use->term->rank ? TE_USE_REPEATED : 0);
+    }
+    add_output(output);
+    return use;
+}
+
+static void start_group(te_planner *planner, te_term *term) {
+    const te_use *first = first_use(term);
+    int level = first ? first->group->level + 1 : 0;
+    if (level < term->least_level) level = term->least_level;
+    if (te_term_writes_part(term)) {
+        start_writing_part(planner, term)->group->level = level;
+        if (term->in[0]->least_level <= level) term->in[0]->least_level = level + 1;
+        return;
+    }
+    te_use *use = te_group_start(planner, term, term);
+    te_group *group = use->group;
+    group->level = level;
+    group->is_waiting = updates_target(planner, term);
+    if (te_term_spans_loop(term) || term->kind == TE_NODE_SORT) te_core_absorb(planner, use);
+    else te_use_expand(use);
+    add_output((te_output){.term = term, .use = use});
+    te_seat *seat = group->is_waiting ? &te_family_of(term)->maps : seat_for(term);
+    if (seat) *seat = (te_seat){group, term, use->index};
+}
+
+static bool may_join_a_group(const te_planner *planner, const te_term *term) {
+    if (!planner->program->is_fused || term->kind >= TE_NODE_SORT || term->least_level > 0) return false;
+    return term->reason != TE_REASON_SNAPSHOT && term->reason != TE_REASON_BUDGET;
+}
+
+static void store(te_planner *planner, te_term *term) {
+    bool has_joined = may_join_a_group(planner, term) && (try_first_reader(planner, term) || try_sibling(planner, term));
+    if (!has_joined) start_group(planner, term);
+    for (te_use *use = term->uses; use; use = use->next)
+        if (use->group != term->home) te_use_load(use);
+}
+
+void te_fuse(te_planner *planner) {
+    for (int i = planner->terms.count - 1; i >= 0; i--) {
+        te_term *term = planner->terms.items[i];
+        if (term->kind == TE_NODE_BLANK || (!term->uses && term->reason == TE_REASON_NONE)) continue;
+        if (term->kind == TE_NODE_STORED) {
+            for (te_use *use = term->uses; use; use = use->next) te_use_load(use);
+            continue;
+        }
+        term->reason = reason_to_store(planner, term);
+        if (term->reason == TE_REASON_NONE) term->reason = compute_at_each_use(planner, term);
+        if (term->reason != TE_REASON_NONE) store(planner, term);
+    }
+}

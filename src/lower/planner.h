@@ -1,0 +1,91 @@
+// The planner, from a program to a schedule. Its passes run in the order in which they are declared here.
+#ifndef TE_LOWER_PLANNER_H
+#define TE_LOWER_PLANNER_H
+
+#include "kernel/device.h"
+#include "lower/schedule.h"
+
+typedef struct {
+    te_arena arena;
+    te_tape tape;
+    const te_program *program;
+    const te_device_traits *traits;
+
+    TE_ARRAY(te_term *) terms; // inputs before their readers
+    te_term **term_of;         // each value; NULL if it is empty
+    int updating_families;
+    TE_ARRAY(te_group *) groups;
+    te_memo *known_terms, *known_kernels;
+
+    te_schedule schedule;
+    TE_ARRAY(te_packed_kernel *) kernels; // that the steps name
+    TE_ARRAY(te_group *) rows;            // of all steps, in order
+} te_planner;
+
+// Plans a surveyed program. Free the planner whether or not this fails.
+te_status te_planner_run(te_planner *planner, const te_program *program, const te_device_traits *traits);
+void te_planner_free(te_planner *planner);
+
+// Turns values into terms.
+void te_simplify(te_planner *planner);
+
+// Works out what the fuser wants to know about a term before it has seen the term's inputs.
+void te_estimate(te_planner *planner);
+
+// Cuts the terms into groups.
+void te_fuse(te_planner *planner);
+
+// Keeps a group from writing over what it has still to read.
+void te_avoid_hazards(te_planner *planner);
+
+// Turns each group into a kernel and the words of one row.
+void te_emit_groups(te_planner *planner);
+
+// Orders the groups, gathers them into launches, and gives each stored term its buffer.
+void te_order_groups(te_planner *planner);
+
+// --- Shared by the passes ---
+
+// Tree costs up to this are recomputed rather than stored. One value for a whole kernel may cost more.
+enum { TE_CHEAP = 8, TE_CHEAP_FOR_A_SCALAR = 256 };
+
+// A term that is not among the planner's terms.
+te_term *te_term_new(te_planner *planner, te_node_kind kind, te_dtype type);
+te_term *te_term_copy_of(te_planner *planner, te_term *source);
+
+// Starts a group, with a loop for each axis of `space`, and returns its use of that.
+te_use *te_group_start(te_planner *planner, te_term *head, te_term *space);
+
+// A group that copies all of `source` to `target`, or to the part of it that `target` writes.
+te_group *te_group_copying(te_planner *planner, te_term *source, te_term *target);
+
+// The use of `term` in `group` at `index`, which may exist already.
+te_use *te_use_of(te_group *group, te_term *term, const te_index *index, const te_mask *mask, unsigned flags);
+void te_use_load(te_use *use);
+
+// Brings the index of a use of a map, view, pad or gather into the form that te_use_expand needs; false if it cannot.
+bool te_use_prepare(te_use *use);
+
+// Computes the use in its group, from uses of the term's inputs.
+void te_use_expand(te_use *use);
+
+// The use of input `k` at the position of `use`, and at `reduced` along the reduced axes.
+te_use *te_use_operand(te_use *use, int k, const te_index *reduced, unsigned flags);
+
+// Why the use's group could not take in `core`, the use's term or one that it owns, as its reduction, contraction or
+// scan.
+te_reason te_core_obstacle(const te_planner *planner, const te_use *use, const te_term *core);
+
+// Computes a use of such a term in its group, unless there is an obstacle.
+te_reason te_core_absorb(const te_planner *planner, te_use *use);
+
+// Makes a map a reduction whose lines are the points of `parallel`.
+void te_group_make_lines(te_group *group, unsigned parallel);
+
+// Where a use is loaded from, and where an output is stored, in elements.
+te_affine te_use_address(const te_use *use);
+te_affine te_output_address(const te_output *output);
+
+void te_emit_group(te_planner *planner, te_group *group);
+
+#endif

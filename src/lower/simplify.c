@@ -1,0 +1,312 @@
+// From values to terms.
+#include "lower/planner.h"
+
+#include <string.h>
+
+// A value on its way to becoming `term`.
+typedef struct {
+    te_planner *planner;
+    te_tape *tape;
+    int index;
+    const te_value *value;
+    te_term *term;
+} translation;
+
+te_term *te_term_new(te_planner *planner, te_node_kind kind, te_dtype type) {
+    te_term *term = TE_NEW(&planner->arena, te_term);
+    term->kind = (uint8_t)kind;
+    term->dtype = (uint8_t)type;
+    term->axis = TE_NONE;
+    term->value = term->root = term->storage = TE_NONE;
+    return term;
+}
+
+static void copy_dims(te_term *term, const te_term *source) {
+    term->rank = source->rank;
+    memcpy(term->dim, source->dim, sizeof term->dim);
+}
+
+te_term *te_term_copy_of(te_planner *planner, te_term *source) {
+    te_term *copy = te_term_new(planner, TE_NODE_COPY, source->dtype);
+    copy_dims(copy, source);
+    copy->in[copy->input_count++] = source;
+    for (int axis = 0; axis < copy->rank; axis++) copy->follows[0][axis] = (int8_t)axis;
+    return copy;
+}
+
+// Lists a term, or returns an earlier one that computes the same.
+static te_term *enlist(te_planner *planner, te_term *term) {
+    bool follows_from_inputs = term->kind == TE_NODE_MAP || (term->kind >= TE_NODE_TAKE && term->kind <= TE_NODE_SORT);
+    for (int k = 0; k < term->input_count; k++) follows_from_inputs &= term->in[k]->kind != TE_NODE_NUMBER;
+    if (follows_from_inputs && !term->is_part && planner->program->is_fused) {
+        struct {
+            te_term *in[TE_MAX_INPUTS];
+            int8_t follows[TE_MAX_INPUTS][TE_MAX_RANK];
+            int16_t kind, op, dtype, axis;
+        } key = {.kind = term->kind, .op = term->op, .dtype = term->dtype, .axis = (int16_t)term->axis};
+        memcpy(key.in, term->in, sizeof key.in);
+        memcpy(key.follows, term->follows, sizeof key.follows);
+        te_memo_slot *known = te_memo_find(&planner->arena, &planner->known_terms, &key, sizeof key);
+        if (known->pointer) return known->pointer;
+        known->pointer = term;
+    }
+    TE_APPEND(&planner->arena, planner->terms, term);
+    return term;
+}
+
+static const te_value *input_value(const translation *t, int k) {
+    return &t->planner->program->values.items[t->value->in[k]];
+}
+
+// The term's axis for an axis of a value, or TE_NONE.
+static int8_t squeezed(const te_value *value, int axis) {
+    return (int8_t)(te_has_bit(value->ones, axis) ? TE_NONE : te_bit_count(~(unsigned)value->ones & te_bits_below(axis)));
+}
+
+static unsigned long_axes(const te_value *value) { return te_bits_below(value->rank) & ~(unsigned)value->ones; }
+
+static void read_dims(const translation *t) {
+    TE_EACH_BIT (axis, long_axes(t->value)) t->term->dim[squeezed(t->value, axis)] = te_size_dim(t->tape, t->index, axis);
+}
+
+static te_size *new_params(const translation *t, int count) {
+    return t->term->params = TE_NEW_ARRAY(t->tape->arena, te_size, count);
+}
+
+// Lines the last axes of input `k` up with those of `space`.
+static void align(const translation *t, int k, const te_value *space) {
+    const te_value *input = input_value(t, k);
+    TE_EACH_BIT (axis, long_axes(input))
+        t->term->follows[k][squeezed(input, axis)] = squeezed(space, axis + space->rank - input->rank);
+}
+
+static te_term *constant(const translation *t, int value) {
+    te_term *term = te_term_new(t->planner, TE_NODE_NUMBER, t->value->dtype);
+    term->op = (uint8_t)value;
+    return term;
+}
+
+static te_term *filled(const translation *t, int value) {
+    te_term *term = constant(t, value);
+    read_dims(t);
+    copy_dims(term, t->term);
+    return enlist(t->planner, term);
+}
+
+static te_term *map(const translation *t) {
+    te_term *term = t->term;
+    for (int k = term->input_count - 1; k >= 0; k--) {
+        align(t, k, t->value);
+        for (int axis = 0; axis < term->in[k]->rank; axis++) term->dim[term->follows[k][axis]] = term->in[k]->dim[axis];
+    }
+    return enlist(t->planner, term);
+}
+
+// Most steps and strides are 1, and knowing that keeps the tape short.
+static te_size read_step(const translation *t, int param) {
+    te_size step = te_size_param(t->tape, t->index, param);
+    return te_size_equal(t->tape, step, TE_ONE) ? TE_ONE : step;
+}
+
+static te_term *view(const translation *t) {
+    te_term *term = t->term;
+    const te_value *input = input_value(t, 0);
+    if (term->rank == 0 && term->in[0]->rank == 0) return term->in[0];
+    read_dims(t);
+    te_size *params = new_params(t, term->rank + term->in[0]->rank);
+    TE_EACH_BIT (axis, long_axes(t->value)) {
+        int source = te_label(t->value->label[0], axis);
+        term->follows[0][squeezed(t->value, axis)] = (int8_t)(source == TE_NO_AXIS ? TE_NONE : squeezed(input, source));
+        params[squeezed(t->value, axis)] = read_step(t, axis);
+    }
+    TE_EACH_BIT (axis, long_axes(input))
+        params[term->rank + squeezed(input, axis)] = te_size_param(t->tape, t->index, t->value->rank + axis);
+    return enlist(t->planner, term);
+}
+
+static te_term *reshape(const translation *t) {
+    te_term *term = t->term;
+    if (term->rank <= 1 && term->in[0]->rank == term->rank) return term->in[0];
+    read_dims(t);
+    if (te_term_has_dims_of(t->tape, term, term->in[0])) return term->in[0];
+    term->in[0] = te_term_unshaped(term->in[0]);
+    return te_term_has_dims_of(t->tape, term, term->in[0]) ? term->in[0] : enlist(t->planner, term);
+}
+
+static te_size size_along_axis(const translation *t) {
+    bool is_one = te_has_bit(input_value(t, 0)->ones, t->value->axis);
+    return is_one ? TE_ONE : te_size_dim(t->tape, t->value->in[0], t->value->axis);
+}
+
+static te_term *pad(const translation *t) {
+    te_term *term = t->term;
+    read_dims(t);
+    align(t, 1, t->value);
+    if (!term->in[0]) {
+        term->kind = TE_NODE_COPY;
+        term->in[0] = term->in[--term->input_count];
+        memcpy(term->follows[0], term->follows[1], sizeof term->follows[0]);
+        return enlist(t->planner, term);
+    }
+    if ((term->axis = squeezed(t->value, t->value->axis)) == TE_NONE) return term->in[0];
+    align(t, 0, t->value);
+    new_params(t, 2)[0] = te_size_param(t->tape, t->index, 0);
+    term->params[1] = size_along_axis(t);
+    return enlist(t->planner, term);
+}
+
+// The axis of in[0] that is taken along follows none.
+static te_term *take(const translation *t) {
+    te_term *term = t->term;
+    read_dims(t);
+    align(t, 1, t->value);
+    new_params(t, 1)[0] = size_along_axis(t);
+    if (!term->in[0]) {
+        term->in[0] = enlist(t->planner, constant(t, 0));
+        return enlist(t->planner, term);
+    }
+    align(t, 0, t->value);
+    int taken = (int)squeezed(input_value(t, 0), t->value->axis);
+    if (taken != TE_NONE) term->follows[0][taken] = TE_NONE;
+    return enlist(t->planner, term);
+}
+
+// Fills in the axes of a REDUCE or DOT from its labels.
+static void follow_labels(const translation *t) {
+    te_term *term = t->term;
+    unsigned reduced = 0;
+    for (int k = 0; k < term->input_count; k++)
+        TE_EACH_BIT (axis, long_axes(input_value(t, k))) reduced |= te_bit(te_label(t->value->label[k], axis));
+    reduced &= ~te_bits_below(TE_MAX_RANK);
+    term->reduced_rank = (int8_t)te_bit_count(reduced);
+    new_params(t, term->reduced_rank);
+    for (int k = term->input_count - 1; k >= 0; k--) {
+        const te_value *input = input_value(t, k);
+        TE_EACH_BIT (axis, long_axes(input)) {
+            int label = te_label(t->value->label[k], axis);
+            bool is_kept = label < TE_MAX_RANK;
+            int own = is_kept ? squeezed(t->value, label) : te_bit_count(reduced & te_bits_below(label));
+            term->follows[k][squeezed(input, axis)] = (int8_t)(is_kept ? own : TE_MAX_RANK + own);
+            (is_kept ? term->dim : term->params)[own] = term->in[k]->dim[squeezed(input, axis)];
+        }
+    }
+}
+
+static te_term *reduce(const translation *t) {
+    if (!t->term->in[0]) return filled(t, t->value->op == TE_OP_MUL);
+    follow_labels(t);
+    return t->term->reduced_rank ? enlist(t->planner, t->term) : t->term->in[0];
+}
+
+static unsigned kept_axes_of_operand(const te_term *dot, int k) {
+    unsigned axes = 0;
+    for (int axis = 0; axis < dot->in[k]->rank; axis++) axes |= te_bit(dot->follows[k][axis]);
+    return axes & te_bits_below(TE_MAX_RANK);
+}
+
+// The products that a DOT sums, with the reduced axes last.
+static te_term *products(const translation *t) {
+    const te_term *dot = t->term;
+    te_term *term = te_term_new(t->planner, TE_NODE_MAP, dot->dtype);
+    copy_dims(term, dot);
+    for (int axis = 0; axis < dot->reduced_rank; axis++) term->dim[term->rank++] = dot->params[axis];
+    term->op = TE_OP_MUL;
+    term->value = t->index;
+    term->is_part = dot->reduced_rank > 0;
+    for (; term->input_count < 2; term->input_count++) {
+        int k = (int)term->input_count;
+        term->in[k] = dot->in[k];
+        for (int axis = 0; axis < dot->in[k]->rank; axis++) {
+            int own = (int)dot->follows[k][axis];
+            term->follows[k][axis] = (int8_t)(own < TE_MAX_RANK ? own : own - TE_MAX_RANK + dot->rank);
+        }
+    }
+    return enlist(t->planner, term);
+}
+
+// With no rows or no columns a contraction reuses nothing that tiles could exploit, and is a plain reduction.
+static te_term *dot(const translation *t) {
+    te_term *term = t->term;
+    if (!term->in[0] || !term->in[1]) return filled(t, 0);
+    follow_labels(t);
+    if (term->reduced_rank == 0) return products(t);
+    unsigned left = kept_axes_of_operand(term, 0);
+    unsigned right = kept_axes_of_operand(term, 1);
+    if (((left & ~right) && (right & ~left)) || term->rank + term->reduced_rank > TE_MAX_RANK)
+        return enlist(t->planner, term);
+    term->in[0] = products(t);
+    term->in[--term->input_count] = NULL;
+    term->kind = TE_NODE_REDUCE;
+    for (int axis = 0; axis < term->in[0]->rank; axis++)
+        term->follows[0][axis] = (int8_t)(axis < term->rank ? axis : axis - term->rank + TE_MAX_RANK);
+    return enlist(t->planner, term);
+}
+
+static te_term *along_axis(const translation *t) {
+    if ((t->term->axis = squeezed(t->value, t->value->axis)) != TE_NONE) return map(t);
+    return t->term->kind == TE_NODE_SCAN ? t->term->in[0] : filled(t, 0);
+}
+
+static te_term *write_part(const translation *t) {
+    te_term *term = t->term;
+    if (!term->in[1]) return term->in[0];
+    copy_dims(term, term->in[0]);
+    term->in[0] = te_term_unshaped(term->in[0]);
+    const te_value *part = input_value(t, 1);
+    int extra = term->kind == TE_NODE_SCATTER ? 3 : 1;
+    te_size *params = new_params(t, term->in[1]->rank + extra);
+    TE_EACH_BIT (axis, long_axes(part)) *params++ = read_step(t, axis);
+    for (int i = 0; i < extra; i++) *params++ = te_size_param(t->tape, t->index, part->rank + i);
+    if (term->kind == TE_NODE_SCATTER) {
+        align(t, 2, part);
+        term->axis = squeezed(part, t->value->axis);
+        if (term->axis != TE_NONE) term->params[term->axis] = TE_ZERO;
+    }
+    return enlist(t->planner, term);
+}
+
+static te_term *translate(te_planner *planner, int index) {
+    const te_value *value = &planner->program->values.items[index];
+    if (value->flags & TE_VALUE_EMPTY) return NULL;
+    if (value->kind == TE_NODE_COPY) return planner->term_of[value->in[0]];
+    translation t = {planner, &planner->tape, index, value, te_term_new(planner, value->kind, value->dtype)};
+    t.term->op = value->op;
+    t.term->value = index;
+    t.term->rank = (int8_t)te_bit_count(long_axes(value));
+    t.term->input_count = (int8_t)value->input_count;
+    for (int k = 0; k < value->input_count; k++) t.term->in[k] = planner->term_of[value->in[k]];
+    switch (value->kind) {
+    case TE_NODE_MAP: return map(&t);
+    case TE_NODE_VIEW: return view(&t);
+    case TE_NODE_RESHAPE: return reshape(&t);
+    case TE_NODE_PAD: return pad(&t);
+    case TE_NODE_TAKE: return take(&t);
+    case TE_NODE_REDUCE: return reduce(&t);
+    case TE_NODE_DOT: return dot(&t);
+    case TE_NODE_SCAN:
+    case TE_NODE_SORT: return along_axis(&t);
+    case TE_NODE_UPDATE:
+    case TE_NODE_SCATTER: return write_part(&t);
+    default: read_dims(&t); return enlist(planner, t.term);
+    }
+}
+
+// A root is held by the term that computes its elements, unless that has a buffer already.
+static void place_root(te_planner *planner, int index) {
+    te_term *term = te_term_unshaped(planner->term_of[index]);
+    if (term->kind == TE_NODE_STORED || term->kind == TE_NODE_NUMBER || term->root != TE_NONE) {
+        term = enlist(planner, te_term_copy_of(planner, term));
+        term->value = index;
+    }
+    term->root = index;
+}
+
+void te_simplify(te_planner *planner) {
+    const te_value *values = planner->program->values.items;
+    int count = (int)planner->program->values.count;
+    planner->term_of = TE_NEW_ARRAY(&planner->arena, te_term *, count);
+    for (int i = 0; i < count; i++) {
+        planner->term_of[i] = translate(planner, i);
+        if (values[i].flags & TE_VALUE_ROOT) place_root(planner, i);
+    }
+}

@@ -1,0 +1,190 @@
+// Uses: following an index from a term to its inputs.
+#include "lower/planner.h"
+
+// How far back a term's uses are searched for an equal one. A miss only repeats work.
+enum { USES_SEARCHED = 24 };
+
+static bool masks_equal(te_tape *tape, const te_mask *a, const te_mask *b) {
+    for (; a && b && a != b; a = a->outer, b = b->outer)
+        if (!te_affine_equal(tape, a->position, b->position) || !te_size_equal(tape, a->size, b->size)) return false;
+    return a == b;
+}
+
+static te_use *find_use(te_group *group, te_term *term, const te_index *index, const te_mask *mask) {
+    te_use *use = term->uses;
+    for (int i = 0; use && i < USES_SEARCHED; i++, use = use->next) {
+        if (use->group != group || !masks_equal(group->tape, use->mask, mask)) continue;
+        if (te_index_equal(group->tape, use->index, index, term->rank)) return use;
+    }
+    return NULL;
+}
+
+te_use *te_use_of(te_group *group, te_term *term, const te_index *index, const te_mask *mask, unsigned flags) {
+    // A scalar is always in range, but a gather behind it must not raise a fault where it is masked.
+    if (term->rank == 0 && term->input_count == 0) mask = NULL;
+    te_use *use = find_use(group, term, index, mask);
+    if (!use) {
+        use = TE_NEW(group->tape->arena, te_use);
+        *use = (te_use){.term = term, .group = group, .index = index, .mask = mask, .next = term->uses, .instr = TE_NONE};
+        term->uses = use;
+        group->weight += te_term_rearranges(term) ? 0 : 1 + (term->kind == TE_NODE_MAP ? te_ops[term->op].cost / 8 : 0);
+    }
+    use->flags |= flags;
+    return use;
+}
+
+void te_use_load(te_use *use) {
+    use->is_loaded = true;
+    TE_APPEND(use->group->tape->arena, use->group->loads, use);
+}
+
+te_affine te_use_address(const te_use *use) {
+    return te_index_flat(use->group->tape, use->index, use->term->dim, use->term->rank);
+}
+
+te_affine te_output_address(const te_output *output) {
+    if (!te_term_writes_part(output->term)) return te_use_address(output->use);
+    int rank = (int)output->use->term->rank;
+    te_affine address = {.base = output->term->params[rank]};
+    for (int axis = 0; axis < rank; axis++)
+        te_affine_add(output->use->group->tape, &address, output->use->index->axis[axis], output->term->params[axis]);
+    return address;
+}
+
+// An axis may stay joined to the next if each input has neither, or both side by side.
+static unsigned cuts_for_inputs(const te_term *term) {
+    unsigned cuts = 0;
+    for (int k = 0; k < term->input_count; k++) {
+        const int8_t *follows = term->follows[k];
+        for (int axis = 0; axis < term->in[k]->rank; axis++) {
+            int own = (int)follows[axis];
+            if (own == TE_NONE || own >= TE_MAX_RANK) continue;
+            if (axis + 1 == term->in[k]->rank || follows[axis + 1] != own + 1) cuts |= te_bit(own);
+            if (own > 0 && (axis == 0 || follows[axis - 1] != own - 1 || own - 1 == TE_NONE)) cuts |= te_bit(own - 1);
+        }
+    }
+    return term->axis == TE_NONE ? cuts : cuts | te_bit(term->axis) | te_bit(term->axis) >> 1;
+}
+
+// Whether a view's `axis` and the next are to a run of whole rows of its input, and nothing else moves those.
+static bool keeps_rows(te_tape *tape, const te_term *view, int axis) {
+    const int8_t *source = view->follows[0];
+    if (source[axis] == TE_NONE || source[axis + 1] == TE_NONE) return source[axis] == source[axis + 1];
+    if (source[axis + 1] != source[axis] + 1 || view->params[axis] != TE_ONE || view->params[axis + 1] != TE_ONE)
+        return false;
+    for (int other = 0; other < view->rank; other++)
+        if (other != axis && other != axis + 1 && (source[other] == source[axis] || source[other] == source[axis + 1]))
+            return false;
+    return te_size_equal(tape, view->dim[axis + 1], view->in[0]->dim[source[axis + 1]]);
+}
+
+static unsigned cuts_for_view(const te_use *use) {
+    unsigned cuts = 0;
+    for (int axis = 0; axis < use->term->rank - 1; axis++)
+        if (!use->index->axis[axis] && !keeps_rows(use->group->tape, use->term, axis)) cuts |= te_bit(axis);
+    return cuts;
+}
+
+bool te_use_prepare(te_use *use) {
+    const te_term *term = use->term;
+    if (term->kind == TE_NODE_RESHAPE) return true;
+    unsigned cuts = term->kind == TE_NODE_VIEW ? cuts_for_view(use) : cuts_for_inputs(term);
+    const te_index *index = te_index_cut(use->group, use->index, term->dim, term->rank, cuts);
+    if (index) use->index = index;
+    return index != NULL;
+}
+
+static bool follows_in_order(const te_term *term, int k) {
+    for (int axis = 0; axis < term->in[k]->rank; axis++)
+        if (term->follows[k][axis] != axis) return false;
+    return true;
+}
+
+// The axis that a TAKE takes along is left for the caller.
+static te_index *followed(const te_use *use, int k, const te_index *reduced) {
+    te_index *index = te_index_new(use->group);
+    for (int axis = 0; axis < use->term->in[k]->rank; axis++) {
+        int own = (int)use->term->follows[k][axis];
+        if (own >= TE_MAX_RANK && reduced) index->axis[axis] = reduced->axis[own - TE_MAX_RANK];
+        else if (own != TE_NONE) index->axis[axis] = use->index->axis[own];
+    }
+    return index;
+}
+
+static unsigned flags_for_input(const te_use *use, int k) {
+    return use->flags | (use->term->in[k]->rank < use->term->rank ? TE_USE_REPEATED : 0);
+}
+
+te_use *te_use_operand(te_use *use, int k, const te_index *reduced, unsigned flags) {
+    const te_index *index = follows_in_order(use->term, k) ? use->index : followed(use, k, reduced);
+    return use->in[k] = te_use_of(use->group, use->term->in[k], index, use->mask, flags);
+}
+
+static void expand_view(te_use *use) {
+    const te_term *view = use->term;
+    te_tape *tape = use->group->tape;
+    int input_rank = (int)view->in[0]->rank;
+    te_affine *position[TE_MAX_RANK] = {0};
+    unsigned flags = use->flags;
+    unsigned moved = 0;
+    unsigned joined = 0;
+    for (int axis = 0; axis < input_rank; axis++)
+        (position[axis] = te_affine_new(use->group))->base = view->params[view->rank + axis];
+    for (int axis = 0; axis < view->rank; axis++) {
+        int source = (int)view->follows[0][axis];
+        if (source == TE_NONE || te_has_bit(moved, source)) flags |= TE_USE_REPEATED;
+        if (source == TE_NONE || !position[source]) continue;
+        moved |= te_bit(source);
+        if (use->index->axis[axis]) te_affine_add(tape, position[source], use->index->axis[axis], view->params[axis]);
+        else joined |= te_bit(source);
+    }
+    te_index *index = te_index_new(use->group);
+    for (int axis = 0; axis < input_rank; axis++) {
+        if (te_has_bit(joined, axis)) te_affine_add(tape, position[axis + 1], position[axis], view->in[0]->dim[axis + 1]);
+        else index->axis[axis] = position[axis];
+    }
+    use->in[0] = te_use_of(use->group, view->in[0], index, use->mask, flags);
+}
+
+static void expand_pad(te_use *use) {
+    const te_term *pad = use->term;
+    te_tape *tape = use->group->tape;
+    te_affine *position = te_affine_new(use->group);
+    te_affine_add(tape, position, use->index->axis[pad->axis], TE_ONE);
+    position->base = te_size_sub(tape, position->base, pad->params[0]);
+    te_mask *inside = TE_NEW(tape->arena, te_mask);
+    *inside = (te_mask){position, pad->params[1], use->mask, TE_NONE};
+    use->inside = inside;
+    te_index *index = followed(use, 0, NULL);
+    for (int axis = 0; axis < pad->in[0]->rank; axis++)
+        if (pad->follows[0][axis] == pad->axis) index->axis[axis] = position;
+    use->in[0] = te_use_of(use->group, pad->in[0], index, inside, flags_for_input(use, 0));
+    te_use_operand(use, 1, NULL, flags_for_input(use, 1));
+}
+
+static void expand_take(te_use *use) {
+    const te_term *take = use->term;
+    te_use_operand(use, 1, NULL, flags_for_input(use, 1));
+    const te_affine *position = te_group_add_gather(use->group, use, take->params[0]);
+    te_index *index = followed(use, 0, NULL);
+    for (int axis = 0; axis < take->in[0]->rank; axis++)
+        if (take->follows[0][axis] == TE_NONE) index->axis[axis] = position;
+    // An index with no axis of its own picks one element from each line.
+    bool picks_once = take->in[0]->rank > take->rank;
+    use->in[0] = te_use_of(use->group, take->in[0], index, use->mask, use->flags | (picks_once ? 0 : TE_USE_REPEATED));
+}
+
+void te_use_expand(te_use *use) {
+    te_term *term = use->term;
+    switch (term->kind) {
+    case TE_NODE_VIEW: expand_view(use); break;
+    case TE_NODE_PAD: expand_pad(use); break;
+    case TE_NODE_TAKE: expand_take(use); break;
+    case TE_NODE_RESHAPE:
+        use->in[0] = te_use_of(use->group, term->in[0], te_index_reshaped(use->group, use->index, term, term->in[0]),
+                               use->mask, use->flags);
+        break;
+    default:
+        for (int k = 0; k < term->input_count; k++) te_use_operand(use, k, NULL, flags_for_input(use, k));
+    }
+}
