@@ -20,7 +20,8 @@ TE_API const char *te_last_error(void);
 
 typedef enum {
     TE_OPT_THREADS, // CPU threads; 0 restores the default
-    TE_OPT_FUSION   // 0 is eager mode, one launch per op
+    TE_OPT_FUSION,  // 0 is eager mode, one launch per op
+    TE_OPT_MEMORY_LIMIT // a call that would take TE_STAT_BYTES_LIVE above this gives TE_ERR_MEMORY; 0 is no limit
 } te_option;
 
 TE_API te_status te_set(te_context *ctx, te_option option, int64_t value);
@@ -38,6 +39,9 @@ typedef enum {
 
 // Returns -1 on failure.
 TE_API int64_t te_stat(te_context *ctx, te_statistic which);
+
+// Waits for the device, and gives the memory that the context holds for reuse back to the system.
+TE_API te_status te_trim(te_context *ctx);
 
 // Ending a scope frees the tensors made in it, except those that were kept.
 TE_API te_status te_scope_begin(te_context *ctx);

@@ -17,6 +17,7 @@ TE_API te_tensor *te_wrap(te_context *ctx, te_dtype type, te_shape shape, void *
 TE_API te_tensor *te_wrap_const(te_context *ctx, te_dtype type, te_shape shape, const void *data);
 
 // As te_wrap, for element [i, j, ..] at data[i * strides[0] + j * strides[1] + ..]. Strides may be 0 or negative.
+// For overlap it counts as all memory from its lowest element to its highest.
 TE_API te_tensor *te_wrap_strided(te_context *ctx, te_dtype type, te_shape shape, const int64_t strides[], void *data);
 
 TE_API te_tensor *te_zeros(te_context *ctx, te_dtype type, te_shape shape);
@@ -45,6 +46,14 @@ TE_API te_tensor *te_error(te_context *ctx, te_status status, const char *messag
 
 // Evaluates `t`, waits for the device and copies it out. `bytes` must be its exact size.
 TE_API te_status te_read(te_tensor *t, void *out, size_t bytes);
+
+// te_read in two halves, so that the device need not stall: te_read_start evaluates `t` and queues a copy of the value
+// it has now; NULL on failure. te_read_is_done tells, without waiting, whether te_read_finish would return at once.
+// te_read_finish waits, copies out, and frees the reading even if it fails.
+typedef struct te_reading te_reading;
+TE_API te_reading *te_read_start(te_tensor *t);
+TE_API int te_read_is_done(te_reading *reading);
+TE_API te_status te_read_finish(te_reading *reading, void *out, size_t bytes);
 
 // te_assign from host data.
 TE_API te_status te_write(te_tensor *t, const void *data, size_t bytes);

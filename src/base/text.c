@@ -71,3 +71,9 @@ void te_text_free(te_text *text) {
     free(text->data);
     *text = (te_text){0};
 }
+
+te_status te_text_write(const te_text *text, FILE *out) {
+    TE_TRY(te_text_status(text));
+    bool is_written = fwrite(te_text_string(text), 1, text->length, out) == text->length && fflush(out) == 0;
+    return is_written ? TE_OK : te_fail(TE_ERR_IO, "cannot write: %m");
+}

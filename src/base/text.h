@@ -6,6 +6,7 @@
 #include "base/error.h"
 
 #include <stdbool.h>
+#include <stdio.h>
 
 typedef struct {
     char *data; // NUL-terminated once anything has been appended
@@ -28,6 +29,9 @@ void te_text_real(te_text *text, double value, char conversion, int precision);
 
 // The text so far, never NULL.
 const char *te_text_string(const te_text *text);
+
+// Writes the text, unless it has failed.
+te_status te_text_write(const te_text *text, FILE *out);
 
 te_status te_text_status(const te_text *text);
 void te_text_free(te_text *text);

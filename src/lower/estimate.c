@@ -23,7 +23,7 @@ static void claim_buffer(te_planner *planner, te_term *term) {
         return;
     }
     te_term *base = term->in[0];
-    if (base->kind == TE_NODE_STORED) {
+    if (base->kind == TE_NODE_STORED || base->kind == TE_NODE_BLANK) {
         if (base == term->destination) claim(term, base);
         return;
     }

@@ -104,9 +104,8 @@ static void place_output(ordering *order, te_output *output) {
     }
     if (term->wants) output->hazard = TE_HAZARD_LATER_READ;
     term->wants = NULL;
-    storage_of(order, term);
     if (!te_term_writes_part(term) || term->in[0]->kind == TE_NODE_BLANK) return;
-    te_group *copy = copy_into(order, term->in[0], term->storage, term->value, TE_REASON_SPARED);
+    te_group *copy = copy_into(order, term->in[0], storage_of(order, term), term->value, TE_REASON_SPARED);
     append_step(order, &copy, 1);
 }
 

@@ -7,7 +7,7 @@ void te_program_start(te_program *program, bool is_fused) {
     program->values.count = program->nodes.count = program->facts.count = program->stack.count = 0;
     program->recomputed_record = program->closing_record = 0;
     program->is_fused = is_fused;
-    program->needs_survey = false;
+    program->has_roots = program->needs_survey = false;
 }
 
 void te_program_free(te_program *program) {
@@ -77,14 +77,16 @@ int te_program_add(te_program *program, te_node *node, te_fate fate) {
     int index = (int)node->mark;
     te_value_facts *facts = &program->facts.items[index];
     if (fate > facts->fate) facts->fate = (uint8_t)fate;
-    if (fate != TE_FATE_NONE && !te_program_is_leaf(program, index)) program->values.items[index].flags |= TE_VALUE_ROOT;
+    if (fate == TE_FATE_NONE || te_program_is_leaf(program, index)) return index;
+    program->values.items[index].flags |= TE_VALUE_ROOT;
+    program->has_roots = true;
     return index;
 }
 
 te_status te_program_add_write(te_program *program, te_node *node, te_node *old, bool is_pinned) {
     int index = te_program_add(program, node, TE_FATE_PLAIN);
     if (index < 0) return TE_ERR_MEMORY;
-    if (te_program_is_leaf(program, index) || !old->buffer) return TE_OK;
+    if (te_program_is_leaf(program, index) || !old || !old->buffer) return TE_OK;
     int old_index = te_program_add(program, old, TE_FATE_NONE);
     if (old_index < 0) return TE_ERR_MEMORY;
     program->values.items[index].old = old_index;

@@ -54,7 +54,7 @@ typedef struct {
     bool is_fused;
     uint64_t recomputed_record; // nodes made in this record are computed even if they are stored
     uint64_t closing_record;    // stored nodes made in this record forget their history
-    bool needs_survey;
+    bool has_roots, needs_survey;
 } te_program;
 
 void te_program_start(te_program *program, bool is_fused);
@@ -73,7 +73,8 @@ static inline bool te_program_is_leaf(const te_program *program, int index) {
 // out of memory.
 int te_program_add(te_program *program, te_node *node, te_fate fate);
 
-// Adds the new value of a target. `old` is the value it had, to which the caller holds one reference.
+// Adds the new value of a target. `old` is the value it had, to which the caller holds one reference;
+// or NULL if that must not be written over.
 te_status te_program_add_write(te_program *program, te_node *node, te_node *old, bool is_pinned);
 
 // Finds what outlives the run. That decides which roots may overwrite old values, and makes further roots of values

@@ -2,6 +2,7 @@
 #ifndef TE_LOWER_SCHEDULE_H
 #define TE_LOWER_SCHEDULE_H
 
+#include "kernel/device.h"
 #include "lower/group.h"
 
 // A buffer. Steps come in waves, and those of one wave are independent of each other.
@@ -30,8 +31,12 @@ typedef struct {
 // storage. Gives the size of the block.
 te_status te_schedule_lay_out(const te_schedule *schedule, const int64_t sizes[], uint64_t offsets[], size_t *bytes);
 
-// Fills the rows of all steps, given the address of each storage.
+// Fills the rows of all steps, given the address of each storage. If `nodes` is NULL the numbers stay as they are.
 void te_schedule_fill_rows(const te_schedule *schedule, const int64_t sizes[], const uint64_t addresses[],
                            te_node *const nodes[], int64_t rows[]);
+
+// Makes a launch of each step, all but its variant and code.
+void te_schedule_fill_launches(const te_schedule *schedule, const te_kernel *const kernels[], const int64_t rows[],
+                               te_launch launches[]);
 
 #endif

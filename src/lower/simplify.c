@@ -58,15 +58,17 @@ static const te_value *input_value(const translation *t, int k) {
     return &t->planner->program->values.items[t->value->in[k]];
 }
 
-// The term's axis for an axis of a value, or TE_NONE.
-static int8_t squeezed(const te_value *value, int axis) {
-    return (int8_t)(te_has_bit(value->ones, axis) ? TE_NONE : te_bit_count(~(unsigned)value->ones & te_bits_below(axis)));
-}
-
 static unsigned long_axes(const te_value *value) { return te_bits_below(value->rank) & ~(unsigned)value->ones; }
 
+static int long_axes_before(const te_value *value, int axis) { return te_bit_count(long_axes(value) & te_bits_below(axis)); }
+
+// The term's axis for an axis of a value, or TE_NONE.
+static int8_t squeezed(const te_value *value, int axis) {
+    return (int8_t)(te_has_bit(value->ones, axis) ? TE_NONE : long_axes_before(value, axis));
+}
+
 static void read_dims(const translation *t) {
-    TE_EACH_BIT (axis, long_axes(t->value)) t->term->dim[squeezed(t->value, axis)] = te_size_dim(t->tape, t->index, axis);
+    TE_EACH_BIT (axis, long_axes(t->value)) t->term->dim[long_axes_before(t->value, axis)] = te_size_dim(t->tape, t->index, axis);
 }
 
 static te_size *new_params(const translation *t, int count) {
@@ -77,7 +79,7 @@ static te_size *new_params(const translation *t, int count) {
 static void align(const translation *t, int k, const te_value *space) {
     const te_value *input = input_value(t, k);
     TE_EACH_BIT (axis, long_axes(input))
-        t->term->follows[k][squeezed(input, axis)] = squeezed(space, axis + space->rank - input->rank);
+        t->term->follows[k][long_axes_before(input, axis)] = squeezed(space, axis + space->rank - input->rank);
 }
 
 static te_term *constant(const translation *t, int value) {
@@ -116,8 +118,8 @@ static te_term *view(const translation *t) {
     te_size *params = new_params(t, term->rank + term->in[0]->rank);
     TE_EACH_BIT (axis, long_axes(t->value)) {
         int source = te_label(t->value->label[0], axis);
-        term->follows[0][squeezed(t->value, axis)] = (int8_t)(source == TE_NO_AXIS ? TE_NONE : squeezed(input, source));
-        params[squeezed(t->value, axis)] = read_step(t, axis);
+        term->follows[0][long_axes_before(t->value, axis)] = (int8_t)(source == TE_NO_AXIS ? TE_NONE : squeezed(input, source));
+        params[long_axes_before(t->value, axis)] = read_step(t, axis);
     }
     TE_EACH_BIT (axis, long_axes(input))
         params[term->rank + squeezed(input, axis)] = te_size_param(t->tape, t->index, t->value->rank + axis);
@@ -167,7 +169,7 @@ static te_term *take(const translation *t) {
     }
     align(t, 0, t->value);
     int taken = (int)squeezed(input_value(t, 0), t->value->axis);
-    if (taken != TE_NONE) term->follows[0][taken] = TE_NONE;
+    if (taken >= 0) term->follows[0][taken] = TE_NONE;
     return enlist(t->planner, term);
 }
 
@@ -186,8 +188,8 @@ static void follow_labels(const translation *t) {
             int label = te_label(t->value->label[k], axis);
             bool is_kept = label < TE_MAX_RANK;
             int own = is_kept ? squeezed(t->value, label) : te_bit_count(reduced & te_bits_below(label));
-            term->follows[k][squeezed(input, axis)] = (int8_t)(is_kept ? own : TE_MAX_RANK + own);
-            (is_kept ? term->dim : term->params)[own] = term->in[k]->dim[squeezed(input, axis)];
+            term->follows[k][long_axes_before(input, axis)] = (int8_t)(is_kept ? own : TE_MAX_RANK + own);
+            (is_kept ? term->dim : term->params)[own] = term->in[k]->dim[long_axes_before(input, axis)];
         }
     }
 }

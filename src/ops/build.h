@@ -95,6 +95,9 @@ typedef struct {
 te_place te_place_dense(const te_shape *shape);
 te_place te_place_viewed(const te_place *source, const te_view *view);
 
+// Where a view's elements lie in its base. Returns false, and leaves `place` alone, if no strides describe that.
+bool te_place_of_view(const te_node *chain, te_place *place);
+
 // The elements of `x` at `place`.
 te_node *te_node_at(te_node *x, const te_place *place);
 

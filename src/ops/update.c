@@ -39,6 +39,24 @@ static bool reshape_place(te_place *place, const te_shape *shape) {
     return true;
 }
 
+static bool follow_link(te_place *place, const te_node *link) {
+    if (link->kind == TE_NODE_RESHAPE) return reshape_place(place, &link->shape);
+    te_view view = te_view_of(link);
+    *place = te_place_viewed(place, &view);
+    return true;
+}
+
+bool te_place_of_view(const te_node *chain, te_place *place) {
+    TE_LIST(const te_node *) links = {0};
+    bool ok = chain->count > 0;
+    for (; ok && chain->kind != TE_NODE_BLANK; chain = chain->in[0]) ok = TE_PUSH(links, chain);
+    te_place found = te_place_dense(&chain->shape);
+    while (ok && links.count > 0) ok = follow_link(&found, links.items[--links.count]);
+    free(links.items);
+    if (ok) *place = found;
+    return ok;
+}
+
 static bool is_all_in_order(const te_place *place, int64_t count) {
     int64_t stride = 1;
     for (int axis = place->shape.rank - 1; axis >= 0; axis--) {
@@ -82,10 +100,7 @@ static bool find_stages(te_node *base, const te_node *chain, stage_list *stages)
     stage last = {base, te_place_dense(&base->shape)};
     while (ok && links.count > 0) {
         const te_node *link = links.items[--links.count];
-        if (link->kind == TE_NODE_VIEW) {
-            te_view view = te_view_of(link);
-            last.place = te_place_viewed(&last.place, &view);
-        } else if (!reshape_place(&last.place, &link->shape)) {
+        if (!follow_link(&last.place, link)) {
             ok = TE_PUSH(*stages, last) && (last.old = te_node_at(last.old, &last.place));
             last.place = te_place_dense(&link->shape);
         }

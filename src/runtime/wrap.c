@@ -1,0 +1,171 @@
+// Tensors on the user's memory.
+#include "base/hash.h"
+#include "ops/build.h"
+#include "runtime/borrow.h"
+#include "runtime/buffer.h"
+
+#include <tensorexpr/tensor.h>
+
+// A strided wrap is a view of a dense one of rank 1, which spans it.
+typedef struct {
+    char *data;
+    int64_t type, rank, dim[TE_MAX_RANK];
+} wrap_key;
+
+typedef struct te_wrapping {
+    wrap_key key;
+    te_device_buffer *buffer;
+    uint64_t was_alone_at; // how many wrappings the context had made when this one last overlapped none
+    UT_hash_handle hh;
+} wrapping;
+
+void te_wrapping_end(te_context *ctx, wrapping *ended) {
+    HASH_DEL(ctx->wrappings, ended);
+    free(ended);
+}
+
+static bool overlap(const te_memory *a, const te_memory *b) {
+    return a->address < b->address + b->bytes && b->address < a->address + a->bytes;
+}
+
+te_status te_check_no_overlap(const te_tensor *variable) {
+    if (!variable->home) return TE_OK;
+    const te_device_buffer *buffer = te_device_buffer_of(variable->home);
+    const te_context *ctx = buffer->ctx;
+    if (buffer->wrapping->was_alone_at == ctx->wrappings_made) return TE_OK;
+    for (const wrapping *other = ctx->wrappings; other; other = other->hh.next)
+        if (other != buffer->wrapping && overlap(&other->buffer->memory, &buffer->memory))
+            return te_fail(TE_ERR_ARGUMENT, "the target wraps memory that another wrap overlaps");
+    buffer->wrapping->was_alone_at = ctx->wrappings_made;
+    return TE_OK;
+}
+
+// Gives the wrapping of `data`, with `node` as its value if it is new.
+static wrapping *find_wrapping(te_context *ctx, te_node *node, char *data) {
+    wrap_key key = {data, node->dtype, node->shape.rank, {0}};
+    memcpy(key.dim, node->shape.dim, (size_t)key.rank * sizeof(int64_t));
+    wrapping *found = NULL;
+    HASH_FIND(hh, ctx->wrappings, &key, sizeof key, found);
+    if (found) return found;
+    te_node_swap_buffer(node, te_buffer_new(ctx, 0));
+    if (!node->buffer || !(found = te_calloc(1, sizeof *found))) return NULL;
+    found->key = key;
+    HASH_ADD(hh, ctx->wrappings, key, sizeof key, found);
+    if (!found->hh.tbl) {
+        free(found);
+        return NULL;
+    }
+    found->buffer = te_device_buffer_of(node->buffer);
+    found->buffer->memory = (te_memory){.address = (uintptr_t)data, .bytes = te_node_bytes(node)};
+    found->buffer->wrapping = found;
+    ctx->wrappings_made++;
+    return found;
+}
+
+// The variable whose writes land in `data`. It is new unless an equal wrap is alive.
+static te_tensor *wrapper_of(te_context *ctx, te_node *node, char *data, bool *is_new) {
+    if ((uintptr_t)data % te_dtype_size(node->dtype) != 0) {
+        te_error_set(TE_ERR_ARGUMENT, "the data is not aligned for %s", te_dtype_name(node->dtype));
+        return NULL;
+    }
+    wrapping *found = find_wrapping(ctx, node, data);
+    if (!found) return NULL;
+    te_buffer *home = &found->buffer->buffer;
+    *is_new = !home->wrapper;
+    if (*is_new && (home->wrapper = te_tensor_new(home->owner, NULL))) home->wrapper->home = home;
+    return home->wrapper;
+}
+
+// The dense run of elements that a strided tensor lies in, and the view of that which it is.
+static te_status measure_span(const te_shape *shape, const int64_t strides[], te_view *view, int64_t *length) {
+    *view = (te_view){.shape = *shape};
+    *length = 1;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        int64_t reach = 0;
+        bool overflows = __builtin_mul_overflow(strides[axis], shape->dim[axis] - 1, &reach);
+        if (overflows || reach > TE_MAX_ELEMENTS - *length || reach < *length - TE_MAX_ELEMENTS)
+            return te_fail(TE_ERR_LIMIT, "the strides span more than 2^56 elements");
+        *length += llabs(reach);
+        view->start[0] -= reach < 0 ? reach : 0;
+        view->source[axis] = reach ? 0 : TE_NO_AXIS;
+        view->step[axis] = strides[axis];
+    }
+    return TE_OK;
+}
+
+static bool is_row_major(const te_shape *shape, const int64_t strides[]) {
+    int64_t dense[TE_MAX_RANK];
+    te_shape_strides(shape, dense);
+    for (int axis = 0; strides && axis < shape->rank; axis++)
+        if (shape->dim[axis] > 1 && strides[axis] != dense[axis]) return false;
+    return true;
+}
+
+typedef struct {
+    te_dtype type;
+    te_shape shape;
+    const int64_t *strides;
+    char *data;
+    bool is_read_only;
+} foreign_memory;
+
+static te_tensor *wrap(te_context *ctx, foreign_memory memory) {
+    te_graph *graph = &ctx->graph;
+    te_node *node = te_dtype_check(memory.type) == TE_OK ? te_node_new(graph, TE_NODE_STORED, memory.type, &memory.shape) : NULL;
+    if (!node || node->count == 0) return te_call_name(node);
+    if (!memory.data) return te_call_name(te_node_fail(TE_ERR_ARGUMENT, "the data is NULL"));
+    bool is_dense = is_row_major(&memory.shape, memory.strides);
+    te_view view;
+    if (!is_dense) {
+        int64_t length = 0;
+        if (measure_span(&memory.shape, memory.strides, &view, &length) != TE_OK) return NULL;
+        if (!(node = te_node_new(graph, TE_NODE_STORED, memory.type, &TE_SHAPE(length)))) return NULL;
+        memory.data -= view.start[0] * (int64_t)te_dtype_size(memory.type);
+    }
+    bool is_new = true;
+    te_tensor *base = ctx->device->traits.is_host ? wrapper_of(ctx, node, memory.data, &is_new)
+                                                  : te_call_name(te_node_from_host(ctx, memory.type, &node->shape, memory.data));
+    if (!base || (is_dense && is_new)) return base;
+    te_node *chain = te_node_new(graph, TE_NODE_BLANK, memory.type, &node->shape);
+    if (chain && !is_dense) chain = te_node_view(chain, view);
+    return chain ? te_tensor_new(chain, base) : NULL;
+}
+
+static te_tensor *end_wrap(te_call *call, te_tensor *tensor, bool is_read_only) {
+    if (!tensor) return te_call_end(call, NULL);
+    tensor->is_read_only = is_read_only;
+    te_release_temporaries(call->graph);
+    return tensor;
+}
+
+static te_tensor *wrap_on_host(const char *name, te_context *ctx, foreign_memory memory) {
+    te_call call = te_call_in(name, ctx);
+    if (!ctx) return te_call_end(&call, NULL);
+    if (!ctx->device->traits.is_host)
+        return te_call_end(&call, te_node_fail(TE_ERR_UNSUPPORTED, "only the CPU can wrap memory; use te_from_host"));
+    return end_wrap(&call, wrap(ctx, memory), memory.is_read_only);
+}
+
+te_tensor *te_wrap(te_context *ctx, te_dtype type, te_shape shape, void *data) {
+    return wrap_on_host(__func__, ctx, (foreign_memory){type, shape, NULL, data, false});
+}
+
+te_tensor *te_wrap_const(te_context *ctx, te_dtype type, te_shape shape, const void *data) {
+    return wrap_on_host(__func__, ctx, (foreign_memory){type, shape, NULL, (char *)data, true});
+}
+
+te_tensor *te_wrap_strided(te_context *ctx, te_dtype type, te_shape shape, const int64_t strides[], void *data) {
+    if (strides || shape.rank == 0) return wrap_on_host(__func__, ctx, (foreign_memory){type, shape, strides, data, false});
+    te_call call = te_call_in(__func__, ctx);
+    return te_call_end(&call, te_call_refuse(&call, "the strides are NULL"));
+}
+
+te_tensor *te_borrow(const char *name, te_context *ctx, te_dtype type, te_shape shape, const int64_t *strides, void *data,
+                     bool read_only, void (*release)(void *), void *owner) {
+    te_call call = te_call_in(name, ctx);
+    te_tensor *tensor = ctx ? wrap(ctx, (foreign_memory){type, shape, strides, data, read_only}) : NULL;
+    te_buffer *home = tensor ? te_variable_of(tensor)->home : NULL;
+    if (release && home && te_buffer_add_owner(te_device_buffer_of(home), release, owner) != TE_OK) tensor = NULL;
+    if (release && (!home || !tensor)) release(owner);
+    return end_wrap(&call, tensor, read_only && home);
+}
