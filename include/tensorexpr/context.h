@@ -19,8 +19,8 @@ TE_API const char *te_describe(te_context *ctx);
 TE_API const char *te_last_error(void);
 
 typedef enum {
-    TE_OPT_THREADS, // CPU threads; 0 restores the default
-    TE_OPT_FUSION,  // 0 is eager mode, one launch per op
+    TE_OPT_THREADS,     // CPU threads; 0 restores the default
+    TE_OPT_FUSION,      // 0 is eager mode, one launch per op
     TE_OPT_MEMORY_LIMIT // a call that would take TE_STAT_BYTES_LIVE above this gives TE_ERR_MEMORY; 0 is no limit
 } te_option;
 

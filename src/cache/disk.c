@@ -30,9 +30,12 @@ static const char *setting(const char *name) {
 
 static char *choose_path(void) {
     te_text path = {0};
-    if (setting("TE_CACHE_DIR")) te_text_print(&path, "%s", setting("TE_CACHE_DIR"));
-    else if (setting("XDG_CACHE_HOME")) te_text_print(&path, "%s/tensorexpr", setting("XDG_CACHE_HOME"));
-    else if (setting("HOME")) te_text_print(&path, "%s/.cache/tensorexpr", setting("HOME"));
+    if (setting("TE_CACHE_DIR"))
+        te_text_print(&path, "%s", setting("TE_CACHE_DIR"));
+    else if (setting("XDG_CACHE_HOME"))
+        te_text_print(&path, "%s/tensorexpr", setting("XDG_CACHE_HOME"));
+    else if (setting("HOME"))
+        te_text_print(&path, "%s/.cache/tensorexpr", setting("HOME"));
     if (path.failed) te_text_free(&path);
     return path.data;
 }
@@ -59,8 +62,10 @@ void te_disk_open(te_disk *disk) {
     if (folder < 0) return;
     struct stat status;
     disk->problem = "another user can write it; set TE_CACHE_DIR";
-    if (fstat(folder, &status) == 0 && is_trusted(&status)) disk->folder = folder;
-    else close(folder);
+    if (fstat(folder, &status) == 0 && is_trusted(&status))
+        disk->folder = folder;
+    else
+        close(folder);
 }
 
 void te_disk_close(te_disk *disk) {
@@ -69,9 +74,12 @@ void te_disk_close(te_disk *disk) {
 }
 
 void te_disk_describe(const te_disk *disk, te_text *out) {
-    if (disk->folder >= 0) te_text_print(out, "cache %s", disk->path);
-    else if (disk->path) te_text_print(out, "no cache in %s (%s)", disk->path, disk->problem);
-    else te_text_print(out, "no cache (%s)", disk->problem);
+    if (disk->folder >= 0)
+        te_text_print(out, "cache %s", disk->path);
+    else if (disk->path)
+        te_text_print(out, "no cache in %s (%s)", disk->path, disk->problem);
+    else
+        te_text_print(out, "no cache (%s)", disk->problem);
 }
 
 te_disk_key te_disk_key_of(const te_text *toolchain, const te_text *source) {
@@ -111,8 +119,10 @@ bool te_disk_read(const te_disk *disk, te_disk_key key, te_text *binary) {
     struct stat status;
     bool is_sound = fstat(file, &status) == 0 && S_ISREG(status.st_mode) && is_trusted(&status) &&
                     status.st_size <= disk->most_bytes && read_all(file, binary) && strip_checksum(key, binary);
-    if (is_sound) (void)futimens(file, NULL);
-    else te_text_free(binary);
+    if (is_sound)
+        (void)futimens(file, NULL);
+    else
+        te_text_free(binary);
     close(file);
     return is_sound;
 }
@@ -160,12 +170,15 @@ static int64_t list_entries(const te_disk *disk, entry_list *entries) {
     for (const struct dirent *file = folder ? readdir(folder) : NULL; file; file = readdir(folder)) {
         struct stat status;
         if (!is_entry(file->d_name) || fstatat(disk->folder, file->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0) continue;
-        entry found = {.bytes = status.st_size, .used = (double)status.st_mtim.tv_sec + 1e-9 * (double)status.st_mtim.tv_nsec};
+        entry found = {.bytes = status.st_size,
+                       .used = (double)status.st_mtim.tv_sec + 1e-9 * (double)status.st_mtim.tv_nsec};
         memcpy(found.name, file->d_name, strlen(file->d_name));
         if (TE_PUSH(*entries, found)) total += found.bytes;
     }
-    if (folder) closedir(folder);
-    else if (descriptor >= 0) close(descriptor);
+    if (folder)
+        closedir(folder);
+    else if (descriptor >= 0)
+        close(descriptor);
     return total;
 }
 

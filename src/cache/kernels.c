@@ -66,7 +66,8 @@ typedef TE_LIST(te_build) build_list;
 
 static bool order_build(build_list *builds, const te_launch *launch) {
     te_shared_kernel *shared = (te_shared_kernel *)launch->kernel;
-    return TE_RESERVE(*builds, builds->count + 1) && TE_PUSH(shared->variants, (loaded_variant){.variant = launch->variant}) &&
+    return TE_RESERVE(*builds, builds->count + 1) &&
+           TE_PUSH(shared->variants, (loaded_variant){.variant = launch->variant}) &&
            TE_PUSH(*builds, ((te_build){.kernel = launch->kernel, .variant = launch->variant}));
 }
 
@@ -103,8 +104,10 @@ te_status te_kernel_cache_equip(te_kernel_cache *cache, te_launch launches[], si
     for (te_launch *launch = launches; launch < launches + count; launch++) {
         launch->variant = cache->device->ops->choose_variant(cache->device, launch);
         const loaded_variant *loaded = find_variant(launch->kernel, launch->variant);
-        if (loaded) launch->code = loaded->code;
-        else has_all = false;
+        if (loaded)
+            launch->code = loaded->code;
+        else
+            has_all = false;
     }
     return has_all ? TE_OK : build_missing(cache, launches, count);
 }

@@ -107,7 +107,8 @@ static te_cached_plan *copy_plan(te_plan_cache *cache, const te_planner *planner
     plan->schedule.words.items = move_to(&next, schedule->words.items, BYTES_OF(schedule->words));
     for (; plan->kernel_count < planner->kernels.count; plan->kernel_count++) {
         const te_packed_kernel *packed = planner->kernels.items[plan->kernel_count];
-        if ((plan->kernels[plan->kernel_count] = te_kernel_acquire(cache->kernels, packed->bytes, packed->size))) continue;
+        if ((plan->kernels[plan->kernel_count] = te_kernel_acquire(cache->kernels, packed->bytes, packed->size)))
+            continue;
         te_cached_plan_release(cache, plan);
         return NULL;
     }

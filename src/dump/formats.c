@@ -13,7 +13,8 @@ static const char *kind_of(const te_report_step *step) { return te_kernel_kind_n
 
 static void print_heading(const te_report_step *step, int index, te_text *out) {
     te_text_print(out, "kernel %d: %s, %s", index, kind_of(step), step->loops);
-    if (step->launch.row_count > 1) te_text_print(out, ", and %d more like it in the same launch", step->launch.row_count - 1);
+    if (step->launch.row_count > 1)
+        te_text_print(out, ", and %d more like it in the same launch", step->launch.row_count - 1);
 }
 
 // --- Text ---
@@ -62,12 +63,16 @@ void te_report_as_source(const te_report *report, te_text *out) {
     for (int i = 0; i < report->step_count; i++) {
         const te_launch *launch = &report->steps[i].launch;
         int twin = 0;
-        while (report->steps[twin].launch.kernel != launch->kernel || report->steps[twin].launch.variant != launch->variant) twin++;
+        while (report->steps[twin].launch.kernel != launch->kernel ||
+               report->steps[twin].launch.variant != launch->variant)
+            twin++;
         te_text_print(out, "%s// ", i ? "\n" : "");
         print_heading(&report->steps[i], i, out);
         te_text_print(out, "\n");
-        if (twin < i) te_text_print(out, "// The same source as kernel %d.\n", twin);
-        else report->device->ops->emit(report->device, launch->kernel, launch->variant, out);
+        if (twin < i)
+            te_text_print(out, "// The same source as kernel %d.\n", twin);
+        else
+            report->device->ops->emit(report->device, launch->kernel, launch->variant, out);
     }
 }
 
@@ -83,7 +88,8 @@ void te_report_as_dot(const te_report *report, te_text *out) {
         for (int j = 0; j < step->formulas.count; j++) te_text_print(out, "\\l%s", step->formulas.items[j]);
         te_text_print(out, "\\l\"];\n");
         for (int j = 0; j < step->inputs.count; j++)
-            te_text_print(out, "  %s -> kernel%d [label=\"%s\"];\n", step->inputs.items[j].name, i, step->inputs.items[j].type);
+            te_text_print(out, "  %s -> kernel%d [label=\"%s\"];\n", step->inputs.items[j].name, i,
+                          step->inputs.items[j].type);
         for (int j = 0; j < step->outputs.count; j++) {
             const te_report_buffer *output = &step->outputs.items[j];
             te_text_print(out, "  kernel%d -> %s [label=\"%s%s\", tooltip=\"%s\"];\n", i, output->name, output->type,
@@ -101,7 +107,8 @@ static void print_json_buffers(const char *key, const te_report_buffers *buffers
         const te_report_buffer *buffer = &buffers->items[i];
         te_text_print(out, "%s{\"name\": \"%s\", \"type\": \"%s\"", i ? ", " : "", buffer->name, buffer->type);
         if (buffer->reason)
-            te_text_print(out, ", \"in_place\": %s, \"reason\": \"%s\"", buffer->is_in_place ? "true" : "false", buffer->reason);
+            te_text_print(out, ", \"in_place\": %s, \"reason\": \"%s\"", buffer->is_in_place ? "true" : "false",
+                          buffer->reason);
         if (buffer->remark) te_text_print(out, ", \"remark\": \"%s\"", buffer->remark);
         te_text_print(out, "}");
     }
@@ -114,13 +121,14 @@ static void print_json_count(const char *key, double count, te_text *out) {
 }
 
 static void print_json_step(const te_report_step *step, te_text *out) {
-    te_text_print(out, "  {\"kind\": \"%s\", \"loops\": \"%s\", \"variant\": \"%s\", \"rows\": %d", kind_of(step), step->loops,
-                  step->variant, step->launch.row_count);
+    te_text_print(out, "  {\"kind\": \"%s\", \"loops\": \"%s\", \"variant\": \"%s\", \"rows\": %d", kind_of(step),
+                  step->loops, step->variant, step->launch.row_count);
     print_json_count("bytes", step->bytes, out);
     print_json_buffers("inputs", &step->inputs, out);
     print_json_buffers("outputs", &step->outputs, out);
     te_text_print(out, ",\n   \"formulas\": [");
-    for (int i = 0; i < step->formulas.count; i++) te_text_print(out, "%s\"%s\"", i ? ", " : "", step->formulas.items[i]);
+    for (int i = 0; i < step->formulas.count; i++)
+        te_text_print(out, "%s\"%s\"", i ? ", " : "", step->formulas.items[i]);
     te_text_print(out, "]}");
 }
 

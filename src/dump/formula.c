@@ -66,8 +66,10 @@ static int write_op(const writer *w, const te_instr *instr) {
 
 static int write_scalar(const writer *w, const te_instr *instr) {
     int64_t word = w->row[instr->slot];
-    if (instr->type == TE_I64) te_text_print(w->out, "%" PRId64, word);
-    else te_text_real(w->out, te_element_real(instr->type, &word), 'g', instr->type == TE_I32 ? 10 : 6);
+    if (instr->type == TE_I64)
+        te_text_print(w->out, "%" PRId64, word);
+    else
+        te_text_real(w->out, te_element_real(instr->type, &word), 'g', instr->type == TE_I32 ? 10 : 6);
     return w->out->length > 0 && w->out->data[0] == '-' ? PREFIX : ATOM;
 }
 
@@ -83,7 +85,8 @@ static void write_position(const writer *w, int index, int64_t base) {
         if (stride != 0) te_text_print(w->out, "%c", letter);
         letter++;
     }
-    if (base != 0 || w->out->length == start) te_text_print(w->out, w->out->length > start ? "%+" PRId64 : "%" PRId64, base);
+    if (base != 0 || w->out->length == start)
+        te_text_print(w->out, w->out->length > start ? "%+" PRId64 : "%" PRId64, base);
 }
 
 static int64_t base_of(const writer *w, int index) { return w->row[w->kernel->accesses[index].word]; }
@@ -94,8 +97,10 @@ static bool is_plain(const writer *w, int index) {
     int64_t covered = 1;
     for (int loop = w->kernel->loop_count - 1; loop >= 0; loop--) {
         int64_t stride = te_stride(&w->kernel->accesses[index], loop, w->row);
-        if (stride == covered) covered *= w->row[loop];
-        else if (stride != 0 && w->kernel->kind == TE_KERNEL_MAP) return false;
+        if (stride == covered)
+            covered *= w->row[loop];
+        else if (stride != 0 && w->kernel->kind == TE_KERNEL_MAP)
+            return false;
     }
     int64_t count = 1;
     for (int axis = 0; axis < term->rank; axis++) count *= w->report->planner->tape.values.items[term->dim[axis]];
@@ -123,7 +128,9 @@ static int write_instr(const writer *w, const te_instr *instr) {
     switch (instr->kind) {
     case TE_INSTR_SCALAR: return write_scalar(w, instr);
     case TE_INSTR_CONSTANT: te_text_print(w->out, "%d", instr->slot); return ATOM;
-    case TE_INSTR_POSITION: write_position(w, instr->slot, base_of(w, instr->slot)); return w->out->length > 1 ? SUM : ATOM;
+    case TE_INSTR_POSITION:
+        write_position(w, instr->slot, base_of(w, instr->slot));
+        return w->out->length > 1 ? SUM : ATOM;
     case TE_INSTR_INSIDE:
         te_text_print(w->out, "0 <= ");
         write_position(w, instr->slot, base_of(w, instr->slot));
@@ -148,7 +155,9 @@ static int write_instr(const writer *w, const te_instr *instr) {
     }
 }
 
-static void add_line(const writer *w, const char *line) { TE_APPEND(&w->report->planner->arena, w->step->formulas, line); }
+static void add_line(const writer *w, const char *line) {
+    TE_APPEND(&w->report->planner->arena, w->step->formulas, line);
+}
 
 static void give_name(writer *w, phrase *value) {
     te_text_print(w->out, "v%d = %s", w->names, value->text);
@@ -175,7 +184,9 @@ void te_report_formulas(te_report *report, te_report_step *step) {
         phrases[i].text = te_report_take_text(report);
         bool is_short = instr->kind == TE_INSTR_SCALAR || instr->kind == TE_INSTR_CONSTANT ||
                         (instr->kind == TE_INSTR_LOAD && instr->arg[1] == TE_NO_ARG);
-        if (instr->kind == TE_INSTR_STORE || instr->kind == TE_INSTR_SCATTER) add_line(&w, phrases[i].text);
-        else if (!is_short && (phrases[i].readers > 1 || strlen(phrases[i].text) > LONGEST_INLINE)) give_name(&w, &phrases[i]);
+        if (instr->kind == TE_INSTR_STORE || instr->kind == TE_INSTR_SCATTER)
+            add_line(&w, phrases[i].text);
+        else if (!is_short && (phrases[i].readers > 1 || strlen(phrases[i].text) > LONGEST_INLINE))
+            give_name(&w, &phrases[i]);
     }
 }

@@ -53,7 +53,8 @@ static const char *remark_on(const te_planner *planner, const te_output *output)
     if (flags & TE_VALUE_OLD_SURVIVES)
         return flags & TE_VALUE_PINNED ? "its old value is copied out first, since a live tensor still reads that"
                                        : "not in place, since a live tensor still reads the old value";
-    if (output->hazard == TE_HAZARD_OWN_READ) return "not in place, since the kernel reads other elements of the old value";
+    if (output->hazard == TE_HAZARD_OWN_READ)
+        return "not in place, since the kernel reads other elements of the old value";
     return output->hazard == TE_HAZARD_LATER_READ ? "not in place, since a later kernel reads the old value" : NULL;
 }
 
@@ -65,7 +66,8 @@ static void list_buffers(te_report *report, te_report_step *step) {
         bool is_new = term && term->home != group;
         for (int j = 0; is_new && j < i; j++) is_new = group->accessed[j] != term;
         if (!is_new) continue;
-        TE_APPEND(&planner->arena, step->inputs, {report->names[term->storage], type_of(report, term), .storage = term->storage});
+        TE_APPEND(&planner->arena, step->inputs,
+                  {report->names[term->storage], type_of(report, term), .storage = term->storage});
     }
     for (int i = 0; i < group->outputs.count; i++) {
         const te_output *output = &group->outputs.items[i];
@@ -103,7 +105,8 @@ static const char *describe_loops(te_report *report, const te_launch *launch) {
     const unsigned *loops = launch->kernel->loops;
     te_text *out = &report->scratch;
     bool is_one = te_points(loops[TE_LOOP_PARALLEL], launch->rows) == 1;
-    if (launch->kernel->kind != TE_KERNEL_CONTRACT || !is_one) print_extents(out, loops[TE_LOOP_PARALLEL], launch->rows);
+    if (launch->kernel->kind != TE_KERNEL_CONTRACT || !is_one)
+        print_extents(out, loops[TE_LOOP_PARALLEL], launch->rows);
     if (launch->kernel->kind == TE_KERNEL_CONTRACT) {
         te_text_print(out, "%sm=", is_one ? "" : " times ");
         print_extents(out, loops[TE_LOOP_ROW], launch->rows);
@@ -111,7 +114,8 @@ static const char *describe_loops(te_report *report, const te_launch *launch) {
         print_extents(out, loops[TE_LOOP_COLUMN], launch->rows);
         te_text_print(out, " k=");
     } else {
-        te_text_print(out, " %s%s%s", loops[TE_LOOP_REDUCED] ? "line" : "point", is_one ? "" : "s", loops[TE_LOOP_REDUCED] ? " of " : "");
+        te_text_print(out, " %s%s%s", loops[TE_LOOP_REDUCED] ? "line" : "point", is_one ? "" : "s",
+                      loops[TE_LOOP_REDUCED] ? " of " : "");
     }
     print_extents(out, loops[TE_LOOP_REDUCED], launch->rows);
     if (launch->kernel->pass_count > 1) te_text_print(out, ", %d passes", launch->kernel->pass_count);
@@ -128,7 +132,8 @@ static void describe_step(te_report *report, te_report_step *step) {
     list_buffers(report, step);
     te_report_formulas(report, step);
     for (int row = 0; row < step->launch.row_count; row++)
-        step->bytes += bytes_moved(report->planner, step->groups[row], step->launch.rows + (ptrdiff_t)row * kernel->word_count);
+        step->bytes +=
+            bytes_moved(report->planner, step->groups[row], step->launch.rows + (ptrdiff_t)row * kernel->word_count);
     report->bytes += step->bytes;
 }
 
@@ -172,7 +177,8 @@ static void estimate_eager(te_report *report) {
         bool writes_part = value->kind >= TE_NODE_UPDATE;
         report->eager_launches++;
         report->eager_bytes += (double)te_node_bytes(program->nodes.items[writes_part ? value->in[1] : i]);
-        for (int k = writes_part; k < value->input_count; k++) report->eager_bytes += operand_bytes(program, value->in[k]);
+        for (int k = writes_part; k < value->input_count; k++)
+            report->eager_bytes += operand_bytes(program, value->in[k]);
     }
 }
 
@@ -200,8 +206,10 @@ te_status te_dump_plan(te_planner *planner, te_device *device, FILE *out, te_dum
                                                                     te_report_as_dot, te_report_as_json};
     te_report report = {.planner = planner, .device = device};
     te_text text = {0};
-    if (try_to_compile(&report)) formats[format](&report, &text);
-    else text.failed = true;
+    if (try_to_compile(&report))
+        formats[format](&report, &text);
+    else
+        text.failed = true;
     te_status status = te_text_write(&text, out);
     te_text_free(&report.scratch);
     te_text_free(&text);

@@ -5,7 +5,8 @@ static bool is_at_most(te_tape *tape, te_size size, int64_t limit) {
     return !te_size_less(tape, te_size_constant(tape, limit), size);
 }
 
-static bool can_make_passes(const te_planner *planner, const te_group *group, unsigned parallel, const te_term *reduce) {
+static bool can_make_passes(const te_planner *planner, const te_group *group, unsigned parallel,
+                            const te_term *reduce) {
     const te_device_traits *traits = planner->traits;
     bool has_rows = reduce->follows[0][reduce->in[0]->rank - 1] >= TE_MAX_RANK;
     te_size length = te_size_product(group->tape, reduce->params, reduce->reduced_rank);

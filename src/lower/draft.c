@@ -56,7 +56,8 @@ static void merge_loops(const te_draft *draft, loop_list *list) {
     for (int inner = list->count - 1; inner >= 0; inner--) {
         for (int outer = list->count - 1; outer >= 0; outer--) {
             if (outer == inner || !can_merge(draft, list->loop[outer], list->loop[inner])) continue;
-            list->loop[inner].extent = te_size_mul(draft->group->tape, list->loop[outer].extent, list->loop[inner].extent);
+            list->loop[inner].extent =
+                te_size_mul(draft->group->tape, list->loop[outer].extent, list->loop[inner].extent);
             remove_loop(list, outer);
             inner -= outer < inner;
             outer = list->count;
@@ -103,7 +104,8 @@ static loop_list arrange_loops(const te_draft *draft, te_kernel *kernel) {
 // that both share a kernel.
 static void assume_stride(const te_kernel *kernel, const te_draft_access *drafted, int loop, te_access *access) {
     bool is_line = te_has_bit(kernel->loops[TE_LOOP_PARALLEL], loop);
-    if (!drafted->term || !(is_line || (drafted->is_written && !te_has_bit(kernel->loops[TE_LOOP_REDUCED], loop)))) return;
+    if (!drafted->term || !(is_line || (drafted->is_written && !te_has_bit(kernel->loops[TE_LOOP_REDUCED], loop))))
+        return;
     if (drafted->position.variables) {
         access->moves |= te_bit(loop);
     } else if (drafted->is_written || kernel->kind == TE_KERNEL_MAP) {

@@ -64,7 +64,8 @@ static int emit_gather(te_draft *draft, int variable) {
     if (draft->position[variable] == TE_NONE) {
         te_use *take = draft->group->gather[variable];
         int position = NO;
-        int is_stray = resolve_index(draft, take->in[1], take->mask, size_scalar(draft, take->term->params[0]), &position);
+        int is_stray =
+            resolve_index(draft, take->in[1], take->mask, size_scalar(draft, take->term->params[0]), &position);
         draft->is_stray[variable] = is_stray;
         draft->position[variable] = op3(draft, TE_OP_SELECT, TE_I64, is_stray, constant(draft, TE_I64, 0), position);
     }

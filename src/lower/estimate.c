@@ -89,8 +89,10 @@ static void join_family(te_planner *planner, te_term *term) {
     for (int k = 0; term->kind < TE_NODE_REDUCE && k < term->input_count; k++) {
         if (term->in[k]->kind == TE_NODE_NUMBER || !matches_input(term, k)) continue;
         te_family *family = te_family_of(term->in[k]);
-        if (!term->family) term->family = family;
-        else if (family != te_family_of(term)) family->parent = te_family_of(term);
+        if (!term->family)
+            term->family = family;
+        else if (family != te_family_of(term))
+            family->parent = te_family_of(term);
     }
     if (!term->family && term->kind != TE_NODE_NUMBER) term->family = TE_NEW(&planner->arena, te_family);
 }

@@ -65,7 +65,8 @@ static bool has_room(const te_term *term) {
     for (const te_use *use = term->uses; use; use = use->next) {
         const te_group *group = use->group;
         if (group->weight > FULL_WEIGHT) return false;
-        if (term->kind == TE_NODE_TAKE && TE_GROUP_LOOPS + group->gather_count + uses > TE_GROUP_VARIABLES) return false;
+        if (term->kind == TE_NODE_TAKE && TE_GROUP_LOOPS + group->gather_count + uses > TE_GROUP_VARIABLES)
+            return false;
     }
     return true;
 }
@@ -172,7 +173,8 @@ static bool reduces_alike(const te_term *a, const te_term *b) {
 static bool try_sibling(te_planner *planner, te_term *term) {
     bool is_update = updates_target(planner, term);
     const te_seat *seat = is_update ? &te_family_of(term)->maps : seat_for(term);
-    if (!seat || !seat->group || seat->group->is_waiting != is_update || !takes_outputs(seat->group, term)) return false;
+    if (!seat || !seat->group || seat->group->is_waiting != is_update || !takes_outputs(seat->group, term))
+        return false;
     const te_use *first = first_use(term);
     if ((first && !is_above(seat->group, first->group)) || !te_term_has_dims_of(&planner->tape, term, seat->term))
         return false;
@@ -201,7 +203,6 @@ te_group *te_group_copying(te_planner *planner, te_term *source, te_term *target
     add_output((te_output){.term = target, .use = use});
     return use->group;
 }
-
 
 static te_use *start_writing_part(te_planner *planner, te_term *term) {
     te_use *use = te_group_start(planner, term, term->in[1]);
@@ -233,8 +234,10 @@ static void start_group(te_planner *planner, te_term *term) {
     te_group *group = use->group;
     group->level = level;
     group->is_waiting = updates_target(planner, term);
-    if (te_term_spans_loop(term) || term->kind == TE_NODE_SORT) te_core_absorb(planner, use);
-    else te_use_expand(use);
+    if (te_term_spans_loop(term) || term->kind == TE_NODE_SORT)
+        te_core_absorb(planner, use);
+    else
+        te_use_expand(use);
     add_output((te_output){.term = term, .use = use});
     te_seat *seat = group->is_waiting ? &te_family_of(term)->maps : seat_for(term);
     if (seat) *seat = (te_seat){group, term, use->index};
@@ -246,7 +249,8 @@ static bool may_join_a_group(const te_planner *planner, const te_term *term) {
 }
 
 static void store(te_planner *planner, te_term *term) {
-    bool has_joined = may_join_a_group(planner, term) && (try_first_reader(planner, term) || try_sibling(planner, term));
+    bool has_joined =
+        may_join_a_group(planner, term) && (try_first_reader(planner, term) || try_sibling(planner, term));
     if (!has_joined) start_group(planner, term);
     for (te_use *use = term->uses; use; use = use->next)
         if (use->group != term->home) te_use_load(use);

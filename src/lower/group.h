@@ -54,7 +54,7 @@ typedef enum { TE_HAZARD_NONE, TE_HAZARD_OWN_READ, TE_HAZARD_LATER_READ } te_haz
 
 typedef struct {
     te_term *term;
-    te_use *use; // of the term, or of in[1] if it writes a part
+    te_use *use;       // of the term, or of in[1] if it writes a part
     te_use *positions; // of a SCATTER
     te_hazard hazard;
 } te_output;
@@ -99,7 +99,7 @@ struct te_group {
 
     te_packed_kernel *packed;
     te_word *words;
-    te_term **accessed; // by each access of the kernel; NULL if that is not to memory
+    te_term **accessed;    // by each access of the kernel; NULL if that is not to memory
     te_memo_slot *outline; // of a map of one point: the kernel that it may borrow
 
     TE_ARRAY(te_term *) reads;

@@ -13,7 +13,8 @@ unsigned te_group_loops_in_role(const te_group *group, te_loop_role role) {
 te_size te_group_points(const te_group *group, unsigned loops) {
     te_size points = TE_ONE;
     for (int i = group->loop_count - 1; i >= 0; i--)
-        if (te_has_bit(loops, group->order[i])) points = te_size_mul(group->tape, group->extent[group->order[i]], points);
+        if (te_has_bit(loops, group->order[i]))
+            points = te_size_mul(group->tape, group->extent[group->order[i]], points);
     return points;
 }
 
@@ -26,7 +27,8 @@ te_affine *te_affine_new(te_group *group) {
 
 static void set_stride(te_affine *affine, int variable, te_size stride) {
     affine->stride[variable] = stride;
-    affine->variables = stride == TE_ZERO ? affine->variables & ~te_bit(variable) : affine->variables | te_bit(variable);
+    affine->variables =
+        stride == TE_ZERO ? affine->variables & ~te_bit(variable) : affine->variables | te_bit(variable);
 }
 
 static const te_affine *new_variable(te_group *group, int variable, te_size extent) {
@@ -142,8 +144,10 @@ static bool divide(te_group *group, const te_affine *position, te_size size, con
     low->base = te_size_mod(tape, position->base, size);
     TE_EACH_BIT (variable, position->variables) {
         te_size stride = position->stride[variable];
-        if (te_size_divides(tape, size, stride)) set_stride(high, variable, te_size_div(tape, stride, size));
-        else set_stride(low, variable, stride);
+        if (te_size_divides(tape, size, stride))
+            set_stride(high, variable, te_size_div(tape, stride, size));
+        else
+            set_stride(low, variable, stride);
     }
     te_size least = TE_ZERO;
     te_size most = TE_ZERO;

@@ -114,8 +114,10 @@ static void place_output(ordering *order, te_output *output) {
 static void enqueue(ordering *order, te_group *group, int tier) {
     te_arena *arena = &order->planner->arena;
     if (group->unmet_inputs > 0 || group->is_scheduled) return;
-    if (group->unmet_readers > 0) tier = te_term_writes_part(group->head) ? BLOCKED_PARTS : BLOCKED_MAPS;
-    else TE_APPEND(arena, group->packed->ready, group);
+    if (group->unmet_readers > 0)
+        tier = te_term_writes_part(group->head) ? BLOCKED_PARTS : BLOCKED_MAPS;
+    else
+        TE_APPEND(arena, group->packed->ready, group);
     if (group->is_waiting && tier < WAITING) tier = WAITING;
     TE_APPEND(arena, order->queues[tier].groups, group);
 }
@@ -140,8 +142,10 @@ static void note_reads(te_arena *arena, te_group *group) {
     for (int i = 0; i < group->loads.count; i++) note_read(arena, group, group->loads.items[i]->term);
     for (int i = 0; i < group->outputs.count; i++) {
         te_term *term = group->outputs.items[i].term;
-        if (te_term_writes_part(term)) note_read(arena, group, term->in[0]);
-        else if (term->wants) note_read(arena, group, term->wants);
+        if (te_term_writes_part(term))
+            note_read(arena, group, term->in[0]);
+        else if (term->wants)
+            note_read(arena, group, term->wants);
     }
 }
 

@@ -64,9 +64,12 @@ void te_schedule_fill_rows(const te_schedule *schedule, const int64_t sizes[], c
     for (int i = 0; i < schedule->words.count; i++) {
         te_word word = schedule->words.items[i];
         uint64_t size = (uint64_t)sizes[word.size];
-        if (word.kind == TE_WORD_SIZE) rows[i] = (int64_t)size;
-        else if (word.kind == TE_WORD_ADDRESS) rows[i] = (int64_t)(addresses[word.source] + size * te_dtype_size(word.type));
-        else if (nodes) rows[i] = (int64_t)te_number_word(nodes[word.source]->number, word.type);
+        if (word.kind == TE_WORD_SIZE)
+            rows[i] = (int64_t)size;
+        else if (word.kind == TE_WORD_ADDRESS)
+            rows[i] = (int64_t)(addresses[word.source] + size * te_dtype_size(word.type));
+        else if (nodes)
+            rows[i] = (int64_t)te_number_word(nodes[word.source]->number, word.type);
     }
 }
 
@@ -74,7 +77,8 @@ void te_schedule_fill_launches(const te_schedule *schedule, const te_kernel *con
                                te_launch launches[]) {
     for (int i = 0; i < schedule->steps.count; i++) {
         te_step step = schedule->steps.items[i];
-        launches[i] = (te_launch){.kernel = kernels[step.kernel], .rows = rows, .row_count = step.row_count, .waits = step.waits};
+        launches[i] =
+            (te_launch){.kernel = kernels[step.kernel], .rows = rows, .row_count = step.row_count, .waits = step.waits};
         rows += (ptrdiff_t)step.row_count * kernels[step.kernel]->word_count;
     }
 }

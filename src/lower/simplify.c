@@ -60,7 +60,9 @@ static const te_value *input_value(const translation *t, int k) {
 
 static unsigned long_axes(const te_value *value) { return te_bits_below(value->rank) & ~(unsigned)value->ones; }
 
-static int long_axes_before(const te_value *value, int axis) { return te_bit_count(long_axes(value) & te_bits_below(axis)); }
+static int long_axes_before(const te_value *value, int axis) {
+    return te_bit_count(long_axes(value) & te_bits_below(axis));
+}
 
 // The term's axis for an axis of a value, or TE_NONE.
 static int8_t squeezed(const te_value *value, int axis) {
@@ -68,7 +70,8 @@ static int8_t squeezed(const te_value *value, int axis) {
 }
 
 static void read_dims(const translation *t) {
-    TE_EACH_BIT (axis, long_axes(t->value)) t->term->dim[long_axes_before(t->value, axis)] = te_size_dim(t->tape, t->index, axis);
+    TE_EACH_BIT (axis, long_axes(t->value))
+        t->term->dim[long_axes_before(t->value, axis)] = te_size_dim(t->tape, t->index, axis);
 }
 
 static te_size *new_params(const translation *t, int count) {
@@ -118,7 +121,8 @@ static te_term *view(const translation *t) {
     te_size *params = new_params(t, term->rank + term->in[0]->rank);
     TE_EACH_BIT (axis, long_axes(t->value)) {
         int source = te_label(t->value->label[0], axis);
-        term->follows[0][long_axes_before(t->value, axis)] = (int8_t)(source == TE_NO_AXIS ? TE_NONE : squeezed(input, source));
+        term->follows[0][long_axes_before(t->value, axis)] =
+            (int8_t)(source == TE_NO_AXIS ? TE_NONE : squeezed(input, source));
         params[long_axes_before(t->value, axis)] = read_step(t, axis);
     }
     TE_EACH_BIT (axis, long_axes(input))

@@ -70,8 +70,10 @@ static void decide_fate(te_program *program, int index, int64_t largest_leaf) {
         return;
     }
     if (!facts->survives) return;
-    if (is_worth_a_snapshot(program, index)) facts->fate = TE_FATE_PLAIN;
-    else if (is_worth_caching(program, index, largest_leaf)) facts->fate = TE_FATE_CACHED;
+    if (is_worth_a_snapshot(program, index))
+        facts->fate = TE_FATE_PLAIN;
+    else if (is_worth_caching(program, index, largest_leaf))
+        facts->fate = TE_FATE_CACHED;
     if (facts->fate != TE_FATE_NONE) program->values.items[index].flags |= TE_VALUE_ROOT;
 }
 

@@ -85,7 +85,9 @@ te_size te_size_mod(te_tape *tape, te_size a, te_size positive) {
     return a == TE_ZERO || a == positive || positive == TE_ONE ? TE_ZERO : combine(tape, MOD, a, positive);
 }
 
-te_size te_size_abs(te_tape *tape, te_size a) { return tape->entries.items[a].op == DIM ? a : combine(tape, ABS, a, a); }
+te_size te_size_abs(te_tape *tape, te_size a) {
+    return tape->entries.items[a].op == DIM ? a : combine(tape, ABS, a, a);
+}
 
 te_size te_size_product(te_tape *tape, const te_size sizes[], int count) {
     te_size product = TE_ONE;

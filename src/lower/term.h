@@ -30,8 +30,8 @@ enum { TE_NONE = -1 };
     X(SORTED, "a sort is a kernel of its own")                                                                         \
     X(WRITTEN, "part of its buffer is written over")                                                                   \
     X(SNAPSHOT, "it is read after its source is written over")                                                         \
-    X(SPARED, "a part of it is written over, and the original is still needed")  \
-    X(PINNED, "it must end up in its target's own memory") \
+    X(SPARED, "a part of it is written over, and the original is still needed")                                        \
+    X(PINNED, "it must end up in its target's own memory")                                                             \
     X(STAGED, "it is read from elements of its target other than those it goes to")
 
 typedef enum {

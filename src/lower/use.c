@@ -25,7 +25,8 @@ te_use *te_use_of(te_group *group, te_term *term, const te_index *index, const t
     te_use *use = find_use(group, term, index, mask);
     if (!use) {
         use = TE_NEW(group->tape->arena, te_use);
-        *use = (te_use){.term = term, .group = group, .index = index, .mask = mask, .next = term->uses, .instr = TE_NONE};
+        *use =
+            (te_use){.term = term, .group = group, .index = index, .mask = mask, .next = term->uses, .instr = TE_NONE};
         term->uses = use;
         group->weight += te_term_rearranges(term) ? 0 : 1 + (term->kind == TE_NODE_MAP ? te_ops[term->op].cost / 8 : 0);
     }
@@ -105,8 +106,10 @@ static te_index *followed(const te_use *use, int k, const te_index *reduced) {
     te_index *index = te_index_new(use->group);
     for (int axis = 0; axis < use->term->in[k]->rank; axis++) {
         int own = (int)use->term->follows[k][axis];
-        if (own >= TE_MAX_RANK && reduced) index->axis[axis] = reduced->axis[own - TE_MAX_RANK];
-        else if (own != TE_NONE) index->axis[axis] = use->index->axis[own];
+        if (own >= TE_MAX_RANK && reduced)
+            index->axis[axis] = reduced->axis[own - TE_MAX_RANK];
+        else if (own != TE_NONE)
+            index->axis[axis] = use->index->axis[own];
     }
     return index;
 }
@@ -135,13 +138,17 @@ static void expand_view(te_use *use) {
         if (source == TE_NONE || te_has_bit(moved, source)) flags |= TE_USE_REPEATED;
         if (source == TE_NONE || !position[source]) continue;
         moved |= te_bit(source);
-        if (use->index->axis[axis]) te_affine_add(tape, position[source], use->index->axis[axis], view->params[axis]);
-        else joined |= te_bit(source);
+        if (use->index->axis[axis])
+            te_affine_add(tape, position[source], use->index->axis[axis], view->params[axis]);
+        else
+            joined |= te_bit(source);
     }
     te_index *index = te_index_new(use->group);
     for (int axis = 0; axis < input_rank; axis++) {
-        if (te_has_bit(joined, axis)) te_affine_add(tape, position[axis + 1], position[axis], view->in[0]->dim[axis + 1]);
-        else index->axis[axis] = position[axis];
+        if (te_has_bit(joined, axis))
+            te_affine_add(tape, position[axis + 1], position[axis], view->in[0]->dim[axis + 1]);
+        else
+            index->axis[axis] = position[axis];
     }
     use->in[0] = te_use_of(use->group, view->in[0], index, use->mask, flags);
 }

@@ -14,11 +14,14 @@ static te_status build_plan(te_context *ctx, te_bound_plan *bound) {
 
 te_status te_bind_plan(te_context *ctx, te_bound_plan *bound) {
     TE_TRY(te_plan_cache_find(&ctx->plans, &ctx->program, &bound->sizes, &bound->plan));
-    if (bound->plan) ctx->plan_hits++;
-    else TE_TRY(build_plan(ctx, bound));
+    if (bound->plan)
+        ctx->plan_hits++;
+    else
+        TE_TRY(build_plan(ctx, bound));
     const te_schedule *schedule = &bound->plan->schedule;
     if (!TE_RESERVE(bound->addresses, (size_t)schedule->storages.count) ||
-        !TE_RESERVE(bound->rows, (size_t)schedule->words.count) || !TE_RESERVE(bound->launches, (size_t)schedule->steps.count))
+        !TE_RESERVE(bound->rows, (size_t)schedule->words.count) ||
+        !TE_RESERVE(bound->launches, (size_t)schedule->steps.count))
         return TE_ERR_MEMORY;
     size_t bytes = 0;
     TE_TRY(te_schedule_lay_out(schedule, bound->sizes.items, bound->addresses.items, &bytes));
@@ -33,7 +36,8 @@ te_status te_bind_plan(te_context *ctx, te_bound_plan *bound) {
 
 te_status te_bind_launches(te_context *ctx, te_bound_plan *bound) {
     const te_schedule *schedule = &bound->plan->schedule;
-    te_schedule_fill_rows(schedule, bound->sizes.items, bound->addresses.items, ctx->program.nodes.items, bound->rows.items);
+    te_schedule_fill_rows(schedule, bound->sizes.items, bound->addresses.items, ctx->program.nodes.items,
+                          bound->rows.items);
     te_schedule_fill_launches(schedule, bound->plan->kernels, bound->rows.items, bound->launches.items);
     bound->launches.count = (size_t)schedule->steps.count;
     return te_kernel_cache_equip(&ctx->kernels, bound->launches.items, bound->launches.count);

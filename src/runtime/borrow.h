@@ -7,12 +7,13 @@
 
 // Wraps `data` on the CPU, and copies it to any other device. `strides` count elements, or are NULL for row-major.
 // Calls `release(owner)`, unless that is NULL, exactly once: after the last reader, or on failure.
-te_tensor *te_borrow(const char *name, te_context *ctx, te_dtype type, te_shape shape, const int64_t *strides, void *data,
-                     bool read_only, void (*release)(void *), void *owner);
+te_tensor *te_borrow(const char *name, te_context *ctx, te_dtype type, te_shape shape, const int64_t *strides,
+                     void *data, bool read_only, void (*release)(void *), void *owner);
 
 // Evaluates a CPU tensor and shares its memory until `(*release)(*owner)`, which any thread may call, even after
 // te_close. Assignments leave that memory alone unless it is wrapped. `strides` gets TE_MAX_RANK of them; if it is NULL
 // the memory is row-major, and may be a copy. On another device it gives TE_ERR_UNSUPPORTED.
-te_status te_lend(const char *name, te_tensor *t, void **data, int64_t *strides, void (**release)(void *), void **owner);
+te_status te_lend(const char *name, te_tensor *t, void **data, int64_t *strides, void (**release)(void *),
+                  void **owner);
 
 #endif

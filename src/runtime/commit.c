@@ -29,7 +29,8 @@ te_status te_add_records(te_context *ctx, te_purpose purpose) {
     te_graph *graph = &ctx->graph;
     for (size_t i = 0; i < graph->writes.count; i++) {
         te_binding write = graph->writes.items[i];
-        if (te_is_first_write(write) && te_outlives_records(write.tensor)) TE_TRY(add_write(&ctx->program, write, purpose));
+        if (te_is_first_write(write) && te_outlives_records(write.tensor))
+            TE_TRY(add_write(&ctx->program, write, purpose));
     }
     for (size_t i = 0; i < graph->kept.count; i++) {
         if (graph->kept.items[i]->keeps == 0) continue;

@@ -33,8 +33,10 @@ static void forget_recording(te_plan *plan) {
 static void free_plan(te_context *ctx, te_plan *plan) {
     forget_recording(plan);
     for (const slot *held = plan->slots.items; held && held < plan->slots.items + plan->slots.count; held++) {
-        if (held->variable) te_tensor_release(held->variable);
-        else te_node_release(held->frozen);
+        if (held->variable)
+            te_tensor_release(held->variable);
+        else
+            te_node_release(held->frozen);
     }
     if (plan->bound.plan) te_cached_plan_release(&ctx->plans, plan->bound.plan);
     te_bound_plan_free(ctx, &plan->bound);
@@ -53,7 +55,9 @@ void te_free_compiled_plans(te_context *ctx) {
 
 // --- Compiling ---
 
-static bool is_from_before(const te_graph *graph, const te_node *node) { return node->record != graph->outermost_record; }
+static bool is_from_before(const te_graph *graph, const te_node *node) {
+    return node->record != graph->outermost_record;
+}
 
 // Stores every input, so that the program ends at them.
 static te_status store_inputs(te_context *ctx) {
@@ -88,7 +92,8 @@ static void find_variables(const te_context *ctx, te_tensor *variables[]) {
         note_variable(program, variables, graph->inputs.items[i], graph->inputs.items[i]->node);
     for (size_t i = 0; i < graph->writes.count; i++) {
         te_binding write = graph->writes.items[i];
-        if (is_from_before(graph, write.node) || write.tensor->home) note_variable(program, variables, write.tensor, write.node);
+        if (is_from_before(graph, write.node) || write.tensor->home)
+            note_variable(program, variables, write.tensor, write.node);
     }
     for (size_t i = 0; i < graph->kept.count; i++) {
         te_tensor *variable = te_variable_of(graph->kept.items[i]);
@@ -109,9 +114,12 @@ static te_status fill_slots(te_plan *plan) {
         int value = storage->kind == TE_STORAGE_INPUT ? storage->leaf : storage->root;
         slot *held = &plan->slots.items[plan->slots.count++];
         *held = (slot){.storage = i, .variable = variables[value]};
-        if (held->variable) te_tensor_retain(held->variable);
-        else held->frozen = te_node_retain(program->nodes.items[value]);
-        plan->bound.addresses.items[i] = storage->kind == TE_STORAGE_INPUT ? te_memory_of(program->nodes.items[value])->address : 0;
+        if (held->variable)
+            te_tensor_retain(held->variable);
+        else
+            held->frozen = te_node_retain(program->nodes.items[value]);
+        plan->bound.addresses.items[i] =
+            storage->kind == TE_STORAGE_INPUT ? te_memory_of(program->nodes.items[value])->address : 0;
     }
     free(variables);
     return ok ? TE_OK : TE_ERR_MEMORY;
@@ -145,7 +153,8 @@ static te_plan *compile(te_context *ctx) {
 static te_status expect_outermost_record(const te_context *ctx) {
     if (!ctx) return te_fail(TE_ERR_ARGUMENT, "the context is NULL");
     TE_TRY(te_record_expect(&ctx->graph));
-    if (te_innermost_record(&ctx->graph)->enclosing_record) return te_fail(TE_ERR_STATE, "the record is inside another");
+    if (te_innermost_record(&ctx->graph)->enclosing_record)
+        return te_fail(TE_ERR_STATE, "the record is inside another");
     return TE_OK;
 }
 
@@ -179,7 +188,9 @@ static void follow_buffers(te_plan *plan) {
     te_bound_plan *bound = &plan->bound;
     bool has_moved = false;
     for (const slot *held = plan->slots.items; held < plan->slots.items + plan->slots.count; held++) {
-        const te_node *node = held->replacement ? held->replacement : held->variable ? held->variable->node : held->frozen;
+        const te_node *node = held->replacement ? held->replacement
+                              : held->variable  ? held->variable->node
+                                                : held->frozen;
         has_moved |= bound->addresses.items[held->storage] != te_memory_of(node)->address;
         bound->addresses.items[held->storage] = te_memory_of(node)->address;
     }

@@ -24,7 +24,8 @@ static te_status open_device(const char *name, te_device **out) {
     if (strcmp(name, "cpu") == 0) return te_cpu_open(out);
     if (strcmp(name, "vulkan") == 0) return open_vulkan(NULL, out);
     if (strncmp(name, vulkan, strlen(vulkan)) == 0) return open_vulkan(name + strlen(vulkan), out);
-    return te_fail(TE_ERR_ARGUMENT, "unknown device \"%s\": use \"cpu\", \"vulkan\" or \"vulkan:<index or name>\"", name);
+    return te_fail(TE_ERR_ARGUMENT, "unknown device \"%s\": use \"cpu\", \"vulkan\" or \"vulkan:<index or name>\"",
+                   name);
 }
 
 te_context *te_open(const char *device) {

@@ -17,12 +17,14 @@ static bool moves_out(const te_program *program, const te_storage *storage) {
 static te_status place_storage(te_context *ctx, int index) {
     const te_storage *storage = &ctx->bound.plan->schedule.storages.items[index];
     te_node *const *nodes = ctx->program.nodes.items;
-    if (storage->kind == TE_STORAGE_INPUT) ctx->bound.addresses.items[index] = te_memory_of(nodes[storage->leaf])->address;
+    if (storage->kind == TE_STORAGE_INPUT)
+        ctx->bound.addresses.items[index] = te_memory_of(nodes[storage->leaf])->address;
     if (storage->kind != TE_STORAGE_OUTPUT && !moves_out(&ctx->program, storage)) return TE_OK;
     te_buffer *buffer = ctx->new_buffers.items[index] = te_buffer_new(ctx, te_node_bytes(nodes[storage->root]));
     if (!buffer) return te_last_status();
     const te_memory *memory = &te_device_buffer_of(buffer)->memory;
-    if (storage->kind == TE_STORAGE_INPUT) return ctx->device->ops->download(ctx->device, te_memory_of(nodes[storage->leaf]), te_host_pointer(memory));
+    if (storage->kind == TE_STORAGE_INPUT)
+        return ctx->device->ops->download(ctx->device, te_memory_of(nodes[storage->leaf]), te_host_pointer(memory));
     ctx->bound.addresses.items[index] = memory->address;
     return TE_OK;
 }

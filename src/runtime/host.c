@@ -68,14 +68,16 @@ double te_item(te_tensor *t) {
     }
     uint64_t element = 0;
     te_dtype type = t->node->dtype;
-    return te_read_as(__func__, t, &element, te_dtype_size(type)) == TE_OK ? te_element_real(type, &element) : (double)NAN;
+    return te_read_as(__func__, t, &element, te_dtype_size(type)) == TE_OK ? te_element_real(type, &element)
+                                                                           : (double)NAN;
 }
 
 te_status te_write(te_tensor *t, const void *data, size_t bytes) {
     te_call call = {.name = __func__};
     te_status status = te_call_admit(&call, t) ? check_host_data(t->node, data, bytes) : TE_ERR_ARGUMENT;
     if (status == TE_OK)
-        status = te_assign_node(t, te_node_from_host(te_context_of_graph(call.graph), t->node->dtype, &t->node->shape, data));
+        status = te_assign_node(
+            t, te_node_from_host(te_context_of_graph(call.graph), t->node->dtype, &t->node->shape, data));
     return te_record_note(call.graph, te_call_end_status(&call, status));
 }
 
@@ -111,8 +113,10 @@ static te_status start_reading(te_tensor *tensor, te_reading **out) {
     te_reading *reading = te_calloc(1, sizeof *reading + (ops->start_download ? 0 : bytes));
     if (!reading) return TE_ERR_MEMORY;
     te_status status = TE_OK;
-    if (bytes && ops->start_download) status = ops->start_download(ctx->device, te_memory_of(node), &reading->download);
-    else if (bytes) status = ops->download(ctx->device, te_memory_of(node), reading->data);
+    if (bytes && ops->start_download)
+        status = ops->start_download(ctx->device, te_memory_of(node), &reading->download);
+    else if (bytes)
+        status = ops->download(ctx->device, te_memory_of(node), reading->data);
     if (status != TE_OK) {
         free(reading);
         return status;
@@ -139,8 +143,10 @@ int te_read_is_done(te_reading *reading) {
 
 static te_status end_reading(te_context *ctx, te_reading *reading, void *out) {
     te_status status = TE_OK;
-    if (reading->download) status = ctx->device->ops->finish_download(ctx->device, reading->download, out);
-    else if (out) memcpy(out, reading->data, reading->bytes);
+    if (reading->download)
+        status = ctx->device->ops->finish_download(ctx->device, reading->download, out);
+    else if (out)
+        memcpy(out, reading->data, reading->bytes);
     DL_DELETE(ctx->readings, reading);
     free(reading);
     return status;
@@ -151,7 +157,8 @@ te_status te_read_finish(te_reading *reading, void *out, size_t bytes) {
     te_context *ctx = reading->ctx;
     size_t expected = reading->bytes;
     TE_TRY(te_blame(__func__, end_reading(ctx, reading, bytes == expected ? out : NULL)));
-    if (bytes != expected) return te_fail(TE_ERR_ARGUMENT, "%s: the tensor has %zu bytes, not %zu", __func__, expected, bytes);
+    if (bytes != expected)
+        return te_fail(TE_ERR_ARGUMENT, "%s: the tensor has %zu bytes, not %zu", __func__, expected, bytes);
     TE_REQUIRE(out || bytes == 0, "the data");
     return te_blame(__func__, te_check_fault(ctx));
 }

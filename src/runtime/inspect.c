@@ -50,7 +50,8 @@ static bool discount(node_list *dropped, te_node *first) {
 static bool discount_record(const te_context *ctx, node_list *dropped) {
     const te_graph *graph = &ctx->graph;
     bool ok = true;
-    for (size_t i = graph->tensors.count; ok && i-- > 0 && graph->tensors.items[i]->record == graph->outermost_record;) {
+    for (size_t i = graph->tensors.count;
+         ok && i-- > 0 && graph->tensors.items[i]->record == graph->outermost_record;) {
         const te_tensor *tensor = graph->tensors.items[i];
         if (tensor->node && !tensor->base && !te_outlives_records(tensor)) ok = discount(dropped, tensor->node);
     }

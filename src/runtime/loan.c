@@ -142,7 +142,9 @@ static te_status lend(te_tensor *tensor, void **data, int64_t *strides, void (**
     return TE_OK;
 }
 
-te_status te_lend(const char *name, te_tensor *t, void **data, int64_t *strides, void (**release)(void *), void **owner) {
+te_status te_lend(const char *name, te_tensor *t, void **data, int64_t *strides, void (**release)(void *),
+                  void **owner) {
     te_call call = {.name = name};
-    return te_call_end_status(&call, te_call_admit(&call, t) ? lend(t, data, strides, release, owner) : TE_ERR_ARGUMENT);
+    return te_call_end_status(&call,
+                              te_call_admit(&call, t) ? lend(t, data, strides, release, owner) : TE_ERR_ARGUMENT);
 }

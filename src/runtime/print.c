@@ -33,7 +33,9 @@ static void visit_shown(printer *p, int axis, int64_t position, element_visitor 
     }
 }
 
-static const void *element_at(const printer *p, int64_t position) { return p->data + (size_t)position * te_dtype_size(p->type); }
+static const void *element_at(const printer *p, int64_t position) {
+    return p->data + (size_t)position * te_dtype_size(p->type);
+}
 
 static double real_at(const printer *p, int64_t position) { return te_element_real(p->type, element_at(p, position)); }
 
@@ -91,11 +93,16 @@ static numeral numeral_of(const printer *p, double value) {
 static bool spell_word(const printer *p, int64_t position, char word[static 24]) {
     double value = real_at(p, position);
     int64_t integer = 0;
-    if (p->type == TE_I64) memcpy(&integer, element_at(p, position), sizeof integer);
-    else if (te_dtype_is_integer(p->type)) integer = (int64_t)value;
-    if (te_dtype_is_integer(p->type)) (void)snprintf(word, 24, "%" PRId64, integer);
-    else if (p->type == TE_BOOL) (void)snprintf(word, 24, "%s", value != 0 ? "True" : "False");
-    else (void)snprintf(word, 24, "%s", isnan(value) ? "nan" : value < 0 ? "-inf" : "inf");
+    if (p->type == TE_I64)
+        memcpy(&integer, element_at(p, position), sizeof integer);
+    else if (te_dtype_is_integer(p->type))
+        integer = (int64_t)value;
+    if (te_dtype_is_integer(p->type))
+        (void)snprintf(word, 24, "%" PRId64, integer);
+    else if (p->type == TE_BOOL)
+        (void)snprintf(word, 24, "%s", value != 0 ? "True" : "False");
+    else
+        (void)snprintf(word, 24, "%s", isnan(value) ? "nan" : value < 0 ? "-inf" : "inf");
     return !te_dtype_is_float(p->type) || !isfinite(value);
 }
 
@@ -145,7 +152,8 @@ static void print_element(printer *p, int64_t position) {
     double value = real_at(p, position);
     numeral parts = p->is_scientific ? split_numeral(value, 'e', p->decimals) : numeral_of(p, value);
     bool has_point = p->shape.rank > 0 || p->decimals > 0;
-    te_text_print(&p->out, "%*s%s%s", element_width(p) - tail_width(p), parts.whole, has_point ? "." : "", parts.fraction);
+    te_text_print(&p->out, "%*s%s%s", element_width(p) - tail_width(p), parts.whole, has_point ? "." : "",
+                  parts.fraction);
     for (int i = (int)strlen(parts.fraction); i < p->decimals; i++)
         te_text_print(&p->out, "%c", p->is_scientific || p->shape.rank == 0 ? '0' : ' ');
     if (p->is_scientific) te_text_print(&p->out, "e%+0*d", p->exponent_digits + 1, parts.exponent);
@@ -162,9 +170,12 @@ static void new_lines(printer *p, int count, int indent) {
 
 static void separate(printer *p, int axis, int next_width) {
     int rank = p->shape.rank;
-    if (axis < rank - 1) new_lines(p, rank - 1 - axis, axis + 1);
-    else if ((int)(p->out.length - p->line_start) + 1 + next_width > LINE_WIDTH - rank) new_lines(p, 1, rank);
-    else te_text_print(&p->out, " ");
+    if (axis < rank - 1)
+        new_lines(p, rank - 1 - axis, axis + 1);
+    else if ((int)(p->out.length - p->line_start) + 1 + next_width > LINE_WIDTH - rank)
+        new_lines(p, 1, rank);
+    else
+        te_text_print(&p->out, " ");
 }
 
 static void print_axis(printer *p, int axis, int64_t position) {

@@ -111,7 +111,8 @@ typedef struct {
 
 static te_tensor *wrap(te_context *ctx, foreign_memory memory) {
     te_graph *graph = &ctx->graph;
-    te_node *node = te_dtype_check(memory.type) == TE_OK ? te_node_new(graph, TE_NODE_STORED, memory.type, &memory.shape) : NULL;
+    te_node *node =
+        te_dtype_check(memory.type) == TE_OK ? te_node_new(graph, TE_NODE_STORED, memory.type, &memory.shape) : NULL;
     if (!node || node->count == 0) return te_call_name(node);
     if (!memory.data) return te_call_name(te_node_fail(TE_ERR_ARGUMENT, "the data is NULL"));
     bool is_dense = is_row_major(&memory.shape, memory.strides);
@@ -123,8 +124,9 @@ static te_tensor *wrap(te_context *ctx, foreign_memory memory) {
         memory.data -= view.start[0] * (int64_t)te_dtype_size(memory.type);
     }
     bool is_new = true;
-    te_tensor *base = ctx->device->traits.is_host ? wrapper_of(ctx, node, memory.data, &is_new)
-                                                  : te_call_name(te_node_from_host(ctx, memory.type, &node->shape, memory.data));
+    te_tensor *base = ctx->device->traits.is_host
+                          ? wrapper_of(ctx, node, memory.data, &is_new)
+                          : te_call_name(te_node_from_host(ctx, memory.type, &node->shape, memory.data));
     if (!base || (is_dense && is_new)) return base;
     te_node *chain = te_node_new(graph, TE_NODE_BLANK, memory.type, &node->shape);
     if (chain && !is_dense) chain = te_node_view(chain, view);
@@ -155,13 +157,14 @@ te_tensor *te_wrap_const(te_context *ctx, te_dtype type, te_shape shape, const v
 }
 
 te_tensor *te_wrap_strided(te_context *ctx, te_dtype type, te_shape shape, const int64_t strides[], void *data) {
-    if (strides || shape.rank == 0) return wrap_on_host(__func__, ctx, (foreign_memory){type, shape, strides, data, false});
+    if (strides || shape.rank == 0)
+        return wrap_on_host(__func__, ctx, (foreign_memory){type, shape, strides, data, false});
     te_call call = te_call_in(__func__, ctx);
     return te_call_end(&call, te_call_refuse(&call, "the strides are NULL"));
 }
 
-te_tensor *te_borrow(const char *name, te_context *ctx, te_dtype type, te_shape shape, const int64_t *strides, void *data,
-                     bool read_only, void (*release)(void *), void *owner) {
+te_tensor *te_borrow(const char *name, te_context *ctx, te_dtype type, te_shape shape, const int64_t *strides,
+                     void *data, bool read_only, void (*release)(void *), void *owner) {
     te_call call = te_call_in(name, ctx);
     te_tensor *tensor = ctx ? wrap(ctx, (foreign_memory){type, shape, strides, data, read_only}) : NULL;
     te_buffer *home = tensor ? te_variable_of(tensor)->home : NULL;
