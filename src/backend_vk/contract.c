@@ -147,7 +147,7 @@ static void schedule(const te_vk_form *form, const int64_t *row, te_vk_schedule 
     int64_t depth = te_points(form->kernel->loops[TE_LOOP_REDUCED], row), piece = depth;
     int slice = deepest_slice(form);
     if (tile.splits && tiles < ENOUGH_GROUPS && depth > UNSPLIT_SLICES * slice)
-        piece = te_vk_max(FEWEST_SLICES * slice, te_vk_pieces(depth, BUSY_GROUPS / tiles));
+        piece = te_vk_max(FEWEST_SLICES * slice, te_vk_pieces(depth, te_vk_max(1, BUSY_GROUPS / tiles)));
     piece = te_vk_round_up(te_vk_min(piece, LONGEST_PIECE), slice);
     int64_t splits = te_vk_pieces(depth, piece);
     out->settings[0] = splits;

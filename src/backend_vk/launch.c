@@ -37,7 +37,7 @@ typedef struct {
     int64_t words[TE_VK_MAX_PUSH_BYTES / 8 - 1]; // the arguments, or a table's address and its number of rows
 } push_constants;
 
-static size_t row_words(const te_kernel *kernel) { return (size_t)(TE_VK_ROW_HEADER + te_vk_argument_count(kernel)); }
+static size_t row_words(const te_kernel *kernel) { return TE_VK_ROW_HEADER + (size_t)te_vk_argument_count(kernel); }
 static int scratch_word(const te_kernel *kernel) { return kernel->word_count + te_vk_setting_count(kernel); }
 
 static te_status add_groups(const te_vk_gpu *gpu, const te_vk_schedule *schedule, prepared *out) {

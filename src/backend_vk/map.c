@@ -114,6 +114,7 @@ static int list_tiled_loads(const te_kernel *kernel, int across, int loads[]) {
 
 static void emit_tiled(te_vk_shader *shader) {
     int inner = inner_loop(shader->kernel), across = transposed_loop(shader->kernel);
+    if (across < 0) return; // no such kernel gets this variant
     int loads[TE_VK_SHARED_BYTES / (TILE * TILE * 4)];
     int count = list_tiled_loads(shader->kernel, across, loads);
     te_vk_line(shader, "#define TILE %d\n#define FAST (thread %% TILE)", TILE);

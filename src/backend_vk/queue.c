@@ -39,6 +39,7 @@ te_status te_vk_check(const te_vk_gpu *gpu) {
 te_status te_vk_note(te_vk_gpu *gpu, VkResult result, const char *doing) {
     if (result == VK_SUCCESS) return TE_OK;
     gpu->queue.lost = true;
+    (void)gpu->vk.QueueWaitIdle(gpu->queue.handle); // from here on, nothing is kept for running work
     (void)te_vk_status(result, doing);
     return te_fail(TE_ERR_DEVICE, "%s; close the context", te_last_error());
 }

@@ -92,8 +92,10 @@ static int next_sum(const te_kernel *kernel, int pass, int after) {
     return -1;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `sum` is declared
 #define EACH_SUM(sum, shader, pass)                                                                                    \
     for (int sum = next_sum((shader)->kernel, pass, -1); (sum) >= 0; (sum) = next_sum((shader)->kernel, pass, sum))
+// NOLINTEND(bugprone-macro-parentheses)
 
 static void want_pass(te_vk_shader *shader, int pass) {
     const te_kernel *kernel = shader->kernel;
