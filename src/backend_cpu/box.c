@@ -2,6 +2,8 @@
 
 enum { SIDE_POINTS = 64, LANE_UNIT = 64 };
 
+static int64_t share(int64_t most, int64_t points) { return points > 1 ? most / points : most; }
+
 static int next_outward(unsigned loops, int loop) { return te_last_bit(loops & te_bits_below(loop)); }
 
 int64_t te_cut(te_job *job, unsigned loops, int64_t most, int64_t unit) {
@@ -9,8 +11,8 @@ int64_t te_cut(te_job *job, unsigned loops, int64_t most, int64_t unit) {
     for (int loop = te_last_bit(loops); loop >= 0; loop = next_outward(loops, loop), unit = 1) {
         int64_t extent = job->row[loop];
         int64_t block = extent;
-        if (extent > most / points) {
-            int64_t room = te_max64(most / points / unit, 1);
+        if (extent > share(most, points)) {
+            int64_t room = te_max64(share(most, points) / unit, 1);
             int64_t units = te_divide_up(extent, unit);
             block = te_min64(extent, te_divide_up(units, te_divide_up(units, room)) * unit);
         }
@@ -29,8 +31,8 @@ int64_t te_cut_around_lanes(te_job *job, unsigned loops, int lane_loop, int64_t 
         if (te_has_bit(access->moves & ~access->unit, lane_loop)) sides |= access->unit & others;
     }
     int64_t points = te_cut(job, sides, SIDE_POINTS, 16);
-    points *= te_cut(job, te_bit(lane_loop), te_min64(most / points, most_lanes), LANE_UNIT);
-    return points * te_cut(job, others & ~sides, most / points, 1);
+    points *= te_cut(job, te_bit(lane_loop), te_min64(share(most, points), most_lanes), LANE_UNIT);
+    return points * te_cut(job, others & ~sides, share(most, points), 1);
 }
 
 int64_t te_block_count(const te_job *job, unsigned loops) {

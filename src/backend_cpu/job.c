@@ -70,11 +70,10 @@ static double lane_cost(const te_kernel *kernel, const int64_t *row, unsigned lo
         per_row += 1;
         bool is_plain = instr->kind == TE_INSTR_STORE || te_is_plain_load(instr);
         int offset = instr->arg[1];
-        if (!is_plain && offset != TE_NO_ARG && te_has_bit(kernel->instrs[offset].varies, loop))
+        bool is_strided = te_has_bit(access->moves & ~access->unit, loop);
+        if (!is_plain && (is_strided || (offset != TE_NO_ARG && te_has_bit(kernel->instrs[offset].varies, loop))))
             per_vector += GATHER_COST;
-        else if (te_has_bit(access->moves & ~access->unit, loop) && !is_plain)
-            per_vector += GATHER_COST;
-        else if (te_has_bit(access->moves & ~access->unit, loop))
+        else if (is_strided)
             per_vector += te_points(loops & ~access->moves, row) < 4 ? STAGE_COST : STAGE_COST / 4.0;
     }
     return (per_row + per_vector * (double)te_divide_up(row[loop], lanes)) / (double)row[loop];

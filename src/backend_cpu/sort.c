@@ -4,12 +4,15 @@
 
 #include <string.h>
 
-enum { BLOCK_POINTS = 4096, SMALL_DIGIT = 8, LARGE_DIGIT = 11, LONG_LINE = 4096, COST = 40 };
-
-typedef struct {
-    uint64_t key;
-    int64_t point;
-} entry;
+enum {
+    BLOCK_POINTS = 4096,
+    COST = 40,
+    SHORT_RUN = 24,
+    LONG_RUN = 4096,
+    SMALL_DIGIT = 8,
+    LARGE_DIGIT = 11,
+    SORTED_DIGITS = 3
+};
 
 static uint32_t choose(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
     (void)machine, (void)row;
@@ -30,7 +33,7 @@ static void build(te_builder *builder) {
     te_add_store_sweep(builder, sweep);
 }
 
-// Scratch memory holds the block's values, its order, and the entries of one line twice.
+// Scratch memory holds the block's values, which make way for its order; its keys; and one spare line.
 static void plan(te_job *job) {
     unsigned lines = te_line_loops(job->kernel);
     int reduced = te_inner_loop(job->kernel, TE_LOOP_REDUCED);
@@ -39,18 +42,19 @@ static void plan(te_job *job) {
     job->work *= COST;
     int64_t points = length * te_cut(job, lines, te_max64(BLOCK_POINTS / length, 1), 1);
     job->tasks[0] = te_block_count(job, lines);
-    job->private_bytes = 2 * (points * (int64_t)sizeof(int64_t) + length * (int64_t)sizeof(entry));
+    job->private_bytes = (2 * points + length) * (int64_t)sizeof(int64_t);
 }
 
 // Keys ascend as the values do. All NaNs get the greatest, and both zeros the same.
 static uint64_t float_key(uint64_t bits, uint64_t sign, uint64_t infinity) {
     uint64_t magnitude = bits & (sign - 1);
-    if (magnitude > infinity) return sign + infinity + 1;
-    return bits & sign ? sign - magnitude : sign + magnitude;
+    uint64_t negative = -(uint64_t)((bits & sign) != 0);
+    return sign + (magnitude > infinity ? infinity + 1 : (magnitude ^ negative) - negative);
 }
 
 static void make_keys(uint64_t *keys, const void *values, te_dtype type, int64_t count, uint64_t flip) {
-    const uint32_t *narrow = values;
+    typedef uint32_t __attribute__((may_alias)) narrow_bits;
+    const narrow_bits *narrow = values;
     const uint64_t *wide = values;
     const uint64_t narrow_sign = UINT64_C(1) << 31;
     const uint64_t wide_sign = UINT64_C(1) << 63;
@@ -64,36 +68,71 @@ static void make_keys(uint64_t *keys, const void *values, te_dtype type, int64_t
     }
 }
 
-static void distribute(entry *to, const entry *from, int64_t count, int shift, int bits) {
-    int64_t starts[1 << LARGE_DIGIT];
-    uint64_t mask = te_bits_below(bits);
-    memset(starts, 0, sizeof *starts << bits);
-    for (int64_t i = 0; i < count; i++) starts[from[i].key >> shift & mask]++;
-    for (int64_t digit = 0, start = 0; digit <= (int64_t)mask; digit++) {
-        int64_t size = starts[digit];
-        starts[digit] = start;
-        start += size;
+static void insertion_sort(const uint64_t *keys, uint64_t *order, int64_t count) {
+    for (int64_t i = 1; i < count; i++) {
+        uint64_t point = order[i];
+        int64_t place = i;
+        for (; place > 0 && keys[order[place - 1]] > keys[point]; place--) order[place] = order[place - 1];
+        order[place] = point;
     }
-    for (int64_t i = 0; i < count; i++) to[starts[from[i].key >> shift & mask]++] = from[i];
 }
 
-// Replaces the keys by their order. Bits in which no two keys differ cost nothing.
-static void radix_sort(uint64_t *keys, int64_t count, entry *from, entry *to) {
-    uint64_t differing = 0;
-    for (int64_t i = 0; i < count; i++) {
-        from[i] = (entry){keys[i], i};
-        differing |= keys[i] ^ keys[0];
-    }
-    int bits = count < LONG_LINE ? SMALL_DIGIT : LARGE_DIGIT;
-    while (differing) {
-        int shift = __builtin_ctzll(differing);
-        distribute(to, from, count, shift, bits);
-        differing &= ~((uint64_t)te_bits_below(bits) << shift);
-        entry *sorted = to;
+// Sorts by `digits` digits of `bits` bits, from bit `shift` up. Returns which of the two arrays holds the result.
+static uint64_t *radix_sort(uint64_t *from, uint64_t *to, int64_t count, int shift, int bits, int digits) {
+    uint64_t mask = te_bits_below(bits);
+    for (; digits > 0; digits--, shift += bits) {
+        int64_t starts[1 << LARGE_DIGIT];
+        memset(starts, 0, sizeof *starts << bits);
+        for (int64_t i = 0; i < count; i++) starts[from[i] >> shift & mask]++;
+        for (int64_t digit = 0, start = 0; digit <= (int64_t)mask; digit++) {
+            int64_t size = starts[digit];
+            starts[digit] = start;
+            start += size;
+        }
+        for (int64_t i = 0; i < count; i++) to[starts[from[i] >> shift & mask]++] = from[i];
+        uint64_t *sorted = to;
         to = from;
         from = sorted;
     }
-    for (int64_t i = 0; i < count; i++) keys[i] = (uint64_t)from[i].point;
+    return from;
+}
+
+// Sorts ascending points by their keys. The leading bits in which the keys differ are packed above each point and
+// sorted there. They settle most places, and each run that they leave tied is sorted in turn, by at least 8 more bits.
+static void sort_run(const uint64_t *keys, uint64_t *order, uint64_t *spare,
+                     int64_t count) { // NOLINT(misc-no-recursion)
+    if (count <= SHORT_RUN) {
+        insertion_sort(keys, order, count);
+        return;
+    }
+    uint64_t differing = 0;
+    for (int64_t i = 1; i < count; i++) differing |= keys[order[i]] ^ keys[order[0]];
+    if (!differing) return;
+    int point_bits = 64 - __builtin_clzll(order[count - 1]);
+    int digit_bits = count < LONG_RUN ? SMALL_DIGIT : LARGE_DIGIT;
+    int end = 64 - __builtin_clzll(differing);
+    int span = end - __builtin_ctzll(differing);
+    int bits = (int)te_min64(te_min64(span, 64 - point_bits), SORTED_DIGITS * digit_bits);
+    for (int64_t i = 0; i < count; i++) order[i] |= keys[order[i]] << (64 - end) >> (64 - bits) << point_bits;
+    const uint64_t *sorted =
+        radix_sort(order, spare, count, point_bits, digit_bits, (int)te_divide_up(bits, digit_bits));
+    for (int64_t i = 0, first = 0; i < count; i++) {
+        bool ends_tie = bits < span && (i + 1 == count || sorted[i] >> point_bits != sorted[i + 1] >> point_bits);
+        order[i] = sorted[i] & ((UINT64_C(1) << point_bits) - 1);
+        if (!ends_tie) continue;
+        if (i > first) sort_run(keys, order + first, spare + first, i + 1 - first);
+        first = i + 1;
+    }
+}
+
+static void sort_line(const te_machine *machine, const uint64_t *keys, uint64_t *order, uint64_t *spare,
+                      int64_t count) {
+    if (count <= TE_LONGEST_RANKED) {
+        machine->isa->rank((int64_t *)order, keys, count);
+        return;
+    }
+    for (int64_t i = 0; i < count; i++) order[i] = (uint64_t)i;
+    sort_run(keys, order, spare, count);
 }
 
 static void run(const te_job *job, te_worker *worker, int phase, int64_t task) {
@@ -107,23 +146,15 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t task) {
     te_box_select(&box, job, te_all_loops(kernel), task);
     te_layout_clear(&layout, kernel);
     int64_t points = te_layout_add(&layout, &box, te_all_loops(kernel), 1);
-    uint64_t *values = (uint64_t *)worker->scratch;
-    uint64_t *order = values + points;
-    entry *entries = (entry *)(order + points);
-    te_worker_set_buffer(worker, operand, values, &layout);
+    uint64_t *order = (uint64_t *)worker->scratch;
+    uint64_t *keys = order + points;
+    te_worker_set_buffer(worker, operand, order, &layout);
     te_worker_set_buffer(worker, sort, order, &layout);
 
     te_sweep_box(worker, &job->code->sweeps.items[0], &box);
-    make_keys(order, values, te_held_type(kernel, operand), points,
-              kernel->instrs[sort].op == TE_OP_GT ? UINT64_MAX : 0);
-    for (uint64_t *keys = order; keys < order + points; keys += length) {
-        if (length <= TE_LONGEST_RANKED) {
-            job->machine->isa->rank((int64_t *)entries, keys, length);
-            memcpy(keys, entries, (size_t)length * sizeof *keys);
-        } else {
-            radix_sort(keys, length, entries, entries + length);
-        }
-    }
+    make_keys(keys, order, te_held_type(kernel, operand), points, kernel->instrs[sort].op == TE_OP_GT ? UINT64_MAX : 0);
+    for (int64_t at = 0; at < points; at += length)
+        sort_line(job->machine, keys + at, order + at, keys + points, length);
     te_sweep_box(worker, &job->code->sweeps.items[1], &box);
 }
 

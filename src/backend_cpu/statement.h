@@ -43,7 +43,7 @@ te_phrase te_buffer_lanes(const te_printer *printer, int instr, int copy);
 void te_print_buffer_store(const te_printer *printer, int instr, int copy, const char *value);
 
 // Defines the instruction's value, or does what it does.
-void te_print_instr(const te_printer *printer, int instr);
+void te_print_instr(const te_printer *printer, int index);
 
 // Writes the instruction's value to its buffer.
 void te_print_keep(const te_printer *printer, int instr);
