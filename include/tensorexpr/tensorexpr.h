@@ -11,9 +11,11 @@
 #ifndef TENSOREXPR_TENSOREXPR_H
 #define TENSOREXPR_TENSOREXPR_H
 
+#include <tensorexpr/attention.h>
 #include <tensorexpr/context.h>
 #include <tensorexpr/elementwise.h>
 #include <tensorexpr/eval.h>
+#include <tensorexpr/grad.h>
 #include <tensorexpr/movement.h>
 #include <tensorexpr/reduce.h>
 #include <tensorexpr/tensor.h>

@@ -39,6 +39,8 @@ typedef struct {
     // A reduction of several passes gives each line to one worker. It is planned only if lines have at most
     // `longest_row` points (`longest_column` if lines lie side by side in memory), or there are `enough_lines`.
     int64_t longest_row, longest_column, enough_lines;
+    // The most points along the columns, or an inner loop, of a fold; 0 if the device has no folds.
+    int64_t widest_fold;
 } te_device_traits;
 
 typedef struct {

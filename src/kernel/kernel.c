@@ -4,7 +4,8 @@
 
 bool te_instr_spans_loop(const te_instr *instr) {
     return instr->kind == TE_INSTR_REDUCE || instr->kind == TE_INSTR_DOT || instr->kind == TE_INSTR_SCAN ||
-           instr->kind == TE_INSTR_SORT;
+           instr->kind == TE_INSTR_SORT || instr->kind == TE_INSTR_SCORE || instr->kind == TE_INSTR_SOFTMAX ||
+           instr->kind == TE_INSTR_STATISTIC;
 }
 
 bool te_instr_touches_memory(const te_instr *instr) {
@@ -69,6 +70,6 @@ te_kernel te_kernel_unpack(void *bytes) {
 }
 
 const char *te_kernel_kind_name(te_kernel_kind kind) {
-    static const char *const names[] = {"map", "reduce", "contract", "scan", "sort", "scatter"};
+    static const char *const names[] = {"map", "reduce", "contract", "scan", "sort", "scatter", "fold"};
     return names[kind];
 }

@@ -27,6 +27,7 @@ typedef enum {
     TE_LOOP_ROW,      // of a contraction: the left operand varies along it, and the right does not
     TE_LOOP_COLUMN,   // the reverse
     TE_LOOP_REDUCED,
+    TE_LOOP_INNER, // of a fold: one for each SCORE, so perhaps none
     TE_LOOP_ROLES
 } te_loop_role;
 
@@ -38,14 +39,20 @@ typedef enum {
     // happen in the last pass; the others once per line, after it. A kernel of one pass may have few long lines, which
     // a back end splits; one of several passes has many lines or short ones (see te_device_traits).
     TE_KERNEL_REDUCE,
-    // One DOT, over all four roles of loops. Its operands' cones are the prologues; the rest is the epilogue.
+    // One DOT, over the first four roles of loops. Its operands' cones are the prologues; the rest is the epilogue.
     TE_KERNEL_CONTRACT,
     // One SCAN over one reduced loop. Stores move along that loop.
     TE_KERNEL_SCAN,
     // One SORT over one reduced loop, and one store, of its result.
     TE_KERNEL_SORT,
     // One SCATTER and no other store. The one reduced loop must seem to run in order.
-    TE_KERNEL_SCATTER
+    TE_KERNEL_SCATTER,
+    // Attention and its gradients: a contraction in f32 whose left operand is computed tile by tile from contractions
+    // of its own, and never stored. It has one or two DOTs, up to two SCOREs, and at most one SOFTMAX and one GATE;
+    // with
+    // a SOFTMAX it has one DOT. Only the left operands of the DOTs are computed from SCOREs and the SOFTMAX, and they
+    // never vary along a column. Stores are those of a contraction, or of a STATISTIC, once for each row.
+    TE_KERNEL_FOLD
 } te_kernel_kind;
 
 // An affine function of the loops: base + sum of stride * loop. For memory the base is a byte address, aligned to the
@@ -85,7 +92,19 @@ typedef enum {
     // Adds (`op` ADD; never f16, bf16 or bool) or writes (`op` SELECT) arg[0] at access `slot` plus arg[1] * arg[2]
     // elements. The i64 arg[1] is in [0, arg[3]), or -1 to skip the point; arg[2] and arg[3] are i64 SCALARs.
     // Different lines never touch the same element.
-    TE_INSTR_SCATTER
+    TE_INSTR_SCATTER,
+    // As DOT, but over the one inner loop `op`. arg[0] varies along no reduced loop, arg[1] along no row, and neither
+    // along a column.
+    TE_INSTR_SCORE,
+    // The softmax of arg[0] over the reduced loops. The DOT's left operand is linear in it, up to rounding, so a back
+    // end may give exp(arg[0] - the largest so far) instead, and rescale the sums. A row that is all -inf, or has +inf
+    // or NaN, gives NaN.
+    TE_INSTR_SOFTMAX,
+    // Of the SOFTMAX arg[0]: the largest of its arguments (`op` MAXIMUM), or the sum of exp(each - that) (`op` ADD).
+    TE_INSTR_STATISTIC,
+    // Where arg[0] (bool, computed from no SCORE) is false, the SOFTMAX's argument is -inf and the DOTs' left operands
+    // are 0. A back end skips each tile in which it is false throughout. Nothing reads this instruction.
+    TE_INSTR_GATE
 } te_instr_kind;
 
 typedef struct {
@@ -135,7 +154,7 @@ static inline te_dtype te_held_type(const te_kernel *kernel, int index) {
     return te_dtype_widened((te_dtype)kernel->instrs[index].type);
 }
 
-// Whether the instruction's value comes from a whole loop: REDUCE, DOT, SCAN or SORT.
+// Whether the instruction's value comes from a whole loop: REDUCE, DOT, SCAN, SORT, SCORE, SOFTMAX or STATISTIC.
 bool te_instr_spans_loop(const te_instr *instr);
 
 // Whether `slot` names an access, and whether that access is to memory.

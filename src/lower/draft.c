@@ -88,7 +88,7 @@ static bool has_role(te_kernel_kind kind, te_loop_role role) {
 
 static loop_list arrange_loops(const te_draft *draft, te_kernel *kernel) {
     loop_list all = {.count = 0};
-    for (te_loop_role role = 0; role < TE_LOOP_ROLES; role++) {
+    for (te_loop_role role = 0; role < TE_LOOP_INNER; role++) {
         if (!has_role(kernel->kind, role)) continue;
         loop_list list = loops_in_role(draft, role);
         for (int i = 0; i < list.count; i++) {

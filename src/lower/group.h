@@ -8,7 +8,7 @@
 
 // A group's variables are its loops, and then the positions that its gathers have loaded. The kernel IR's other loops
 // are left for roles that have none.
-enum { TE_GROUP_LOOPS = TE_MAX_LOOPS - TE_LOOP_ROLES, TE_GROUP_VARIABLES = 30 };
+enum { TE_GROUP_LOOPS = TE_MAX_LOOPS - TE_LOOP_INNER, TE_GROUP_VARIABLES = 30 };
 
 typedef struct te_affine {
     te_size base;
