@@ -1,0 +1,95 @@
+// What the back end asks of the driver, and how it takes the driver's refusals.
+#include "faulty_loader.h"
+#include "support/test.h"
+
+static void mend_loader(void *unused) {
+    (void)unused;
+    loader = (loader_switches){0};
+}
+
+static void close_context(void *context) { te_close(context); }
+
+static te_context *open_own(void) {
+    te_context *own = te_open(getenv("TE_DEVICE"));
+    if (!own) FAIL("%s", te_last_error());
+    defer(close_context, own);
+    defer(mend_loader, NULL);
+    return own;
+}
+
+static te_tensor *doubled_sum(te_context *own, int64_t count) {
+    te_tensor *x = te_full(own, TE_F32, TE_SHAPE(count), 1);
+    return te_eval(x) == TE_OK ? te_sum(te_mul(x, 2), TE_ALL) : x;
+}
+
+TEST(a_device_is_chosen_by_index_or_by_name_in_any_case) {
+    const char *names[] = {"vulkan:0", "vulkan:LLVMpipe"};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        te_context *own = te_open(names[i]);
+        if (!own) FAIL("%s", te_last_error());
+        defer(close_context, own);
+        EXPECT_CONTAINS(te_describe(own), i ? "software device" : "Vulkan 1.");
+    }
+}
+
+TEST(a_selector_that_matches_nothing_lists_the_devices) {
+    ck_assert_ptr_null(te_open("vulkan:abacus"));
+    EXPECT_CONTAINS(te_last_error(), "no Vulkan device matches \"abacus\" (0: ");
+    ck_assert_ptr_null(te_open("vulkan:99"));
+}
+
+TEST(a_device_that_will_not_do_says_what_it_lacks) {
+    defer(mend_loader, NULL);
+    loader.lacks_int64 = true;
+    ck_assert_ptr_null(te_open("vulkan"));
+    EXPECT_CONTAINS(te_last_error(), "lacks 64-bit integers");
+}
+
+TEST(a_device_without_f64_refuses_only_that) {
+    loader.lacks_f64 = true;
+    te_context *own = open_own();
+    EXPECT_CONTAINS(te_describe(own), "no f64");
+    EXPECT_FAILS(te_eval(te_exp(te_arange(own, TE_F64, 4))), TE_ERR_UNSUPPORTED, "f64");
+    ck_assert(te_item(doubled_sum(own, 10)) == 20);
+}
+
+TEST(running_out_of_device_memory_leaves_the_context_working) {
+    te_context *own = open_own();
+    loader.out_of_memory = true;
+    EXPECT_FAILS(te_eval(te_arange(own, TE_F32, 1 << 22)), TE_ERR_MEMORY, "out of device memory");
+    loader.out_of_memory = false;
+    ck_assert(te_item(doubled_sum(own, 1 << 22)) == 1 << 23);
+}
+
+TEST(a_lost_device_fails_for_good) {
+    te_context *own = open_own();
+    te_tensor *x = doubled_sum(own, 10);
+    ck_assert(te_item(x) == 20);
+    loader.device_lost = true;
+    EXPECT_FAILS(te_eval(te_add(x, 1)), TE_ERR_DEVICE, "lost");
+    loader.device_lost = false;
+    EXPECT_FAILS(te_eval(te_add(x, 2)), TE_ERR_DEVICE, "lost");
+    EXPECT_FAILS(te_read(x, &(float){0}, sizeof(float)), TE_ERR_DEVICE, "lost");
+    EXPECT_FAILS(te_sync(own), TE_ERR_DEVICE, "lost");
+}
+
+TEST(a_plan_and_its_small_uploads_are_one_submission) {
+    EXPECT_OK(te_sync(ctx));
+    int before = loader.submissions;
+    te_tensor *x = counting(TE_SHAPE(8, 8));
+    ck_assert_int_ge(launches_of(te_matmul(te_matmul(x, x), te_matmul(x, counting(TE_SHAPE(8, 8))))), 2);
+    ck_assert_int_eq(loader.submissions - before, 1);
+}
+
+TEST(freed_neighbours_are_joined_and_used_again) {
+    te_context *own = open_own();
+    int before = 0;
+    for (int64_t round = 0; round < 40; round++) {
+        if (round == 1) before = loader.allocations;
+        EXPECT_OK(te_scope_begin(own));
+        int64_t parts = 1 + round % 5;
+        for (int64_t i = 0; i < parts; i++) EXPECT_OK(te_eval(te_arange(own, TE_F32, 5000000 / parts + 1000 * round)));
+        EXPECT_OK(te_scope_end(own));
+    }
+    ck_assert_int_eq(loader.allocations, before);
+}

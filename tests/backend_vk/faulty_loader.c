@@ -1,0 +1,50 @@
+#include "faulty_loader.h"
+
+#include <dlfcn.h>
+#include <string.h>
+#include <vulkan/vulkan_core.h>
+
+loader_switches loader;
+
+static PFN_vkGetDeviceProcAddr real_vkGetDeviceProcAddr;
+static PFN_vkGetPhysicalDeviceFeatures2 real_vkGetPhysicalDeviceFeatures2;
+static PFN_vkAllocateMemory real_vkAllocateMemory;
+static PFN_vkQueueSubmit real_vkQueueSubmit;
+
+#define REPLACE(function, replacement)                                                                                 \
+    if (found && strcmp(name, #function) == 0) {                                                                       \
+        real_##function = (PFN_##function)found;                                                                       \
+        return (PFN_vkVoidFunction)(replacement);                                                                      \
+    }
+
+static void get_features(VkPhysicalDevice device, VkPhysicalDeviceFeatures2 *out) {
+    real_vkGetPhysicalDeviceFeatures2(device, out);
+    if (loader.lacks_int64) out->features.shaderInt64 = VK_FALSE;
+    if (loader.lacks_f64) out->features.shaderFloat64 = VK_FALSE;
+}
+
+static VkResult allocate(VkDevice device, const VkMemoryAllocateInfo *info, const VkAllocationCallbacks *callbacks,
+                         VkDeviceMemory *out) {
+    loader.allocations++;
+    return loader.out_of_memory ? VK_ERROR_OUT_OF_DEVICE_MEMORY : real_vkAllocateMemory(device, info, callbacks, out);
+}
+
+static VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo *submissions, VkFence fence) {
+    loader.submissions++;
+    return loader.device_lost ? VK_ERROR_DEVICE_LOST : real_vkQueueSubmit(queue, count, submissions, fence);
+}
+
+static PFN_vkVoidFunction find_for_device(VkDevice device, const char *name) {
+    PFN_vkVoidFunction found = real_vkGetDeviceProcAddr(device, name);
+    REPLACE(vkAllocateMemory, allocate)
+    REPLACE(vkQueueSubmit, submit)
+    return found;
+}
+
+PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance, const char *name) { // NOLINT(readability-inconsistent-*)
+    void *real = dlopen(REAL_LOADER, RTLD_NOW | RTLD_LOCAL);
+    PFN_vkVoidFunction found = ((PFN_vkGetInstanceProcAddr)dlsym(real, "vkGetInstanceProcAddr"))(instance, name);
+    REPLACE(vkGetDeviceProcAddr, find_for_device)
+    REPLACE(vkGetPhysicalDeviceFeatures2, get_features)
+    return found;
+}
