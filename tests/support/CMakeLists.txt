@@ -1,4 +1,4 @@
-add_library(test_support STATIC expect.c main.c process.c runner.c tensors.c)
+add_library(test_support STATIC expect.c expressions.c main.c process.c runner.c tensors.c)
 target_include_directories(test_support PUBLIC ..)
 target_include_directories(test_support SYSTEM PUBLIC ${CHECK_INCLUDE_DIRS})
 target_compile_definitions(test_support PUBLIC _GNU_SOURCE)

@@ -5,13 +5,22 @@
 #include <stdlib.h>
 #include <string.h>
 
+static char case_name[256];
+
+void name_case(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(case_name, sizeof case_name, format, arguments);
+    va_end(arguments);
+}
+
 void fail_at(place where, const char *format, ...) {
     char message[3000];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    _ck_assert_failed(where.file, where.line, "", "%s", message);
+    _ck_assert_failed(where.file, where.line, "", "%s%s%s", case_name, *case_name ? ": " : "", message);
     abort();
 }
 
@@ -41,13 +50,17 @@ void expect_bytes(place where, te_tensor *t, size_t bytes, const void *data) {
                     expected[i]);
 }
 
-void expect_description(place where, const te_tensor *t, const char *description) {
+static const char *description_of(place where, const te_tensor *t) {
     expect_status(where, te_check(t), TE_OK, NULL);
     te_shape shape = te_shape_of(t);
     const char *sizes = "";
     for (int axis = 0; axis < shape.rank; axis++)
         sizes = text("%s%s%lld", sizes, axis ? "," : "", (long long)shape.dim[axis]);
-    const char *actual = text("%s[%s]", type_name(te_dtype_of(t)), sizes);
+    return text("%s[%s]", type_name(te_dtype_of(t)), sizes);
+}
+
+void expect_description(place where, const te_tensor *t, const char *description) {
+    const char *actual = description_of(where, t);
     if (strcmp(actual, description) != 0) fail_at(where, "it is %s, expected %s", actual, description);
 }
 
@@ -77,4 +90,22 @@ void expect_error(place where, const te_tensor *t, te_status expected, const cha
 
 void expect_contains(place where, const char *whole, const char *part) {
     if (!whole || !strstr(whole, part)) fail_at(where, "\"%s\" is not in \"%s\"", part, whole ? whole : "NULL");
+}
+
+void expect_text(place where, const char *actual, const char *expected) {
+    if (strcmp(actual, expected) != 0) fail_at(where, "the text is\n%s\nexpected\n%s", actual, expected);
+}
+
+void expect_same(place where, te_tensor *a, te_tensor *b) {
+    expect_description(where, a, description_of(where, b));
+    size_t bytes = size_of(b) * type_size(te_dtype_of(b));
+    void *expected = scratch(bytes);
+    expect_status(where, te_read(b, expected, bytes), TE_OK, NULL);
+    expect_bytes(where, a, bytes, expected);
+}
+
+void expect_between(place where, double actual, double least, double most) {
+    if (actual >= least && actual <= most) return;
+    if (least == most) fail_at(where, "it is %.17g, expected %.17g", actual, least);
+    fail_at(where, "it is %.17g, expected %.17g to %.17g", actual, least, most);
 }

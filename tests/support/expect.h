@@ -4,6 +4,8 @@
 
 #include "support/tensors.h"
 
+#include <math.h>
+
 typedef struct {
     const char *file;
     int line;
@@ -39,6 +41,19 @@ typedef struct {
 #define EXPECT_ERROR(t, status, words) expect_error(HERE, t, status, words)
 
 #define EXPECT_CONTAINS(whole, part) expect_contains(HERE, whole, part)
+#define EXPECT_TEXT(actual, expected) expect_text(HERE, actual, expected)
+
+// Two tensors of one type and shape hold the same bits.
+#define EXPECT_SAME(a, b) expect_same(HERE, a, b)
+
+#define EXPECT_TRUE(condition) expect_true(HERE, condition, #condition)
+#define EXPECT_EQUAL(actual, expected) expect_equal(HERE, (double)(actual), (double)(expected))
+#define EXPECT_AT_MOST(actual, most) expect_between(HERE, (double)(actual), -INFINITY, (double)(most))
+#define EXPECT_AT_LEAST(actual, least) expect_between(HERE, (double)(actual), (double)(least), INFINITY)
+#define EXPECT_BETWEEN(actual, least, most) expect_between(HERE, (double)(actual), (double)(least), (double)(most))
+
+// Says which case of a loop is running, for the message of a failure in this test.
+__attribute__((format(printf, 1, 2))) void name_case(const char *format, ...);
 
 __attribute__((noreturn, format(printf, 2, 3))) void fail_at(place where, const char *format, ...);
 bool matches(double actual, double expected, double tolerance);
@@ -50,5 +65,16 @@ void expect_type(place where, const te_tensor *t, te_dtype type);
 void expect_status(place where, te_status actual, te_status expected, const char *words);
 void expect_error(place where, const te_tensor *t, te_status expected, const char *words);
 void expect_contains(place where, const char *whole, const char *part);
+void expect_text(place where, const char *actual, const char *expected);
+void expect_same(place where, te_tensor *a, te_tensor *b);
+void expect_between(place where, double actual, double least, double most);
+
+static inline void expect_equal(place where, double actual, double expected) {
+    expect_between(where, actual, expected, expected);
+}
+
+static inline void expect_true(place where, bool holds, const char *condition) {
+    if (!holds) fail_at(where, "%s is false", condition);
+}
 
 #endif

@@ -7,6 +7,7 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -87,6 +88,17 @@ char *contents_of(FILE *file) {
     char *contents = scratch((size_t)size + 1);
     if (fread(contents, 1, (size_t)size, file) != (size_t)size) FAIL("cannot read: %s", strerror(errno));
     return contents;
+}
+
+static void unmap_three_pages(void *pages) { munmap(pages, 3 * (size_t)getpagesize()); }
+
+void *guarded(size_t bytes, bool at_end) {
+    size_t page = (size_t)getpagesize();
+    char *pages = mmap(NULL, 3 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED || mprotect(pages + page, page, PROT_READ | PROT_WRITE) != 0)
+        FAIL("cannot map memory: %s", strerror(errno));
+    defer(unmap_three_pages, pages);
+    return at_end ? pages + 2 * page - bytes : pages + page;
 }
 
 char *console_output_of(void (*action)(void)) {

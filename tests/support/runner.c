@@ -23,9 +23,12 @@ static struct {
 } tests[1024];
 static size_t test_count;
 
-void register_test(const TTest *test, int count, bool is_child) {
+bool is_chosen(const char *name) {
     const char *chosen = getenv("CK_RUN_CASE");
-    if (is_child && !(chosen && strcmp(chosen, test->name) == 0)) return;
+    return chosen && strcmp(chosen, name) == 0;
+}
+
+void register_test(const TTest *test, int count) {
     if (test_count == COUNT(tests)) abort();
     tests[test_count].test = test;
     tests[test_count++].count = count;
@@ -94,6 +97,7 @@ static void begin_test(void) {
         open_context();
     }
     context_is_clean = was_reopened = false;
+    name_case("%s", "");
     EXPECT_OK(te_set(ctx, TE_OPT_FUSION, 1));
     EXPECT_OK(te_set(ctx, TE_OPT_THREADS, 0));
     EXPECT_OK(te_scope_begin(ctx));

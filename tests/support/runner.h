@@ -15,20 +15,23 @@
 extern te_context *ctx;
 
 // TEST(name) { ... } defines and registers a test. TEST_EACH runs it for `_i` from 0 up to `count`, and TEST_TABLE for
-// each index of an array. A TEST_CHILD runs only when run_child names it.
-#define TEST(name) TEST_DEFINE(name, 1, false)
-#define TEST_EACH(name, count) TEST_DEFINE(name, count, false)
-#define TEST_TABLE(name, table) TEST_DEFINE(name, COUNT(table), false)
-#define TEST_CHILD(name) TEST_DEFINE(name, 1, true)
-#define TEST_DEFINE(name, count, is_child)                                                                             \
+// each index of an array. A TEST_CHILD runs only when run_child names it, and the last two only on their device.
+#define TEST(name) TEST_DEFINE(name, 1, true)
+#define TEST_EACH(name, count) TEST_DEFINE(name, count, true)
+#define TEST_TABLE(name, table) TEST_DEFINE(name, COUNT(table), true)
+#define TEST_CHILD(name) TEST_DEFINE(name, 1, is_chosen(#name))
+#define TEST_ON_CPU(name) TEST_DEFINE(name, 1, on_cpu())
+#define TEST_ON_GPU(name) TEST_DEFINE(name, 1, !on_cpu())
+#define TEST_DEFINE(name, count, applies)                                                                              \
     static void name(int _i);                                                                                          \
     __attribute__((constructor)) static void register_##name(void) {                                                   \
         static const TTest test = {#name, name, __FILE__, __LINE__};                                                   \
-        register_test(&test, (int)(count), is_child);                                                                  \
+        if (applies) register_test(&test, (int)(count));                                                               \
     }                                                                                                                  \
     static void name(int _i __attribute__((unused)))
 
-void register_test(const TTest *test, int count, bool is_child);
+void register_test(const TTest *test, int count);
+bool is_chosen(const char *name);
 int run_tests(const char *suite_name);
 
 // Replaces `ctx` by a new context, whose statistics start at zero.

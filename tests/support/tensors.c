@@ -139,6 +139,13 @@ te_tensor *tiled(te_tensor *t, int64_t copies) {
     return te_from_host(ctx, te_dtype_of(t), shape, data);
 }
 
+te_tensor *stored(te_tensor *t) {
+    EXPECT_OK(te_eval(t));
+    return t;
+}
+
+te_tensor *stored_as(te_dtype type, te_tensor *t) { return tensor_of(type, te_shape_of(t), size_of(t), values_of(t)); }
+
 double *values_at(place where, te_tensor *t) {
     expect_status(where, te_check(t), TE_OK, NULL);
     te_dtype type = te_dtype_of(t);

@@ -44,6 +44,12 @@ te_tensor *tiled(te_tensor *t, int64_t copies);
     TEST_EACH(name, 2) { name##_with(_i ? 200003 : 1); }                                                               \
     static void name##_with(int64_t copies)
 
+// `t`, evaluated.
+te_tensor *stored(te_tensor *t);
+
+// A stored tensor of `type` with the values of `t`.
+te_tensor *stored_as(te_dtype type, te_tensor *t);
+
 size_t count_of(te_shape shape);
 size_t size_of(const te_tensor *t);
 

@@ -3,6 +3,7 @@
 #define TESTS_SUPPORT_TEST_H
 
 #include "support/expect.h"
+#include "support/expressions.h"
 #include "support/process.h"
 #include "support/runner.h"
 #include "support/tensors.h"

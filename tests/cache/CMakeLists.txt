@@ -1,0 +1,1 @@
+te_suite(cache disk.c keys.c reuse.c)

@@ -1,0 +1,1 @@
+te_suite(graph errors.c laziness.c scopes.c size.c)

@@ -1,0 +1,15 @@
+enable_language(CXX)
+te_suite(macros macros.c from_cpp.cpp)
+set_target_properties(test_macros PROPERTIES CXX_STANDARD 11 CXX_STANDARD_REQUIRED ON)
+
+# te_refused(<name> <language> <operand> <compiler>) passes if operand.c compiles with a number, and not with this.
+function(te_refused name language operand)
+  add_test(NAME ${name} COMMAND sh -c [["$@" -DOPERAND=1 && ! "$@" "-DOPERAND=$0" 2>/dev/null]] "${operand}"
+    ${ARGN} -fsyntax-only -w -x ${language} "-I${PROJECT_SOURCE_DIR}/include" "${CMAKE_CURRENT_SOURCE_DIR}/operand.c")
+  set_tests_properties(${name} PROPERTIES LABELS cpu)
+endfunction()
+
+te_refused(c_refuses_a_string c [["1"]] ${CMAKE_C_COMPILER})
+te_refused(c_refuses_an_array c "(float *)0" ${CMAKE_C_COMPILER})
+te_refused(cpp_refuses_a_string c++ [["1"]] ${CMAKE_CXX_COMPILER})
+te_refused(cpp_refuses_an_array c++ "(float *)0" ${CMAKE_CXX_COMPILER})
