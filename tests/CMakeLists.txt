@@ -14,7 +14,7 @@ if(TARGET te_backend_vk)
   list(APPEND TE_TEST_DEVICES vulkan)
 endif()
 
-set(TE_TEST_ENV TE_POISON=1 "TE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels")
+set(TE_TEST_ENV TE_POISON=1 OMP_WAIT_POLICY=passive "TE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels")
 set(TE_TEST_ENV_cpu TE_DEVICE=cpu)
 set(TE_TEST_ENV_vulkan
     TE_DEVICE=vulkan:llvmpipe

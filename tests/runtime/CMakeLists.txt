@@ -1,1 +1,5 @@
-te_suite(runtime assign.c context.c plan.c print.c record.c repeatability.c wrap.c)
+te_suite(runtime assign.c context.c misuse.c plan.c print.c record.c repeatability.c wrap.c)
+te_suite(limits growth.c limits.c)
+te_suite(sizes huge.c HEAVY)
+te_suite(growth growth.c HEAVY)
+target_compile_definitions(heavy_growth PRIVATE HEAVY)

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <ftw.h>
+#include <malloc.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -99,6 +100,15 @@ void *guarded(size_t bytes, bool at_end) {
         FAIL("cannot map memory: %s", strerror(errno));
     defer(unmap_three_pages, pages);
     return at_end ? pages + 2 * page - bytes : pages + page;
+}
+
+// Defined only under a sanitizer, which replaces malloc.
+extern size_t __sanitizer_get_current_allocated_bytes(void) __attribute__((weak));
+
+size_t heap_bytes(void) {
+    if (__sanitizer_get_current_allocated_bytes) return __sanitizer_get_current_allocated_bytes();
+    struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
 }
 
 char *console_output_of(void (*action)(void)) {

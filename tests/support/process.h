@@ -40,6 +40,9 @@ FILE *temporary_file(void);
 // Zeroed memory of at most a page, which starts, or ends, at a page that may not be touched.
 void *guarded(size_t bytes, bool at_end);
 
+// What malloc has handed out and not got back.
+size_t heap_bytes(void);
+
 // What `action` writes to the standard output and standard error.
 char *console_output_of(void (*action)(void));
 

@@ -1,0 +1,88 @@
+// Contexts on separate threads, and in forked children. Only the first thread of the parent makes assertions.
+#include "support/test.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+enum { THREADS = 8, SIZE = 100000 };
+
+typedef struct {
+    pthread_t thread;
+    int number, right;
+    bool has_own_error;
+} worker;
+
+static void *work(void *argument) {
+    worker *w = argument;
+    te_context *own = te_open(NULL);
+    char words[32];
+    snprintf(words, sizeof words, "axis %d ", 100 + w->number);
+    for (int turn = 0; own && turn < 200; turn++) {
+        te_scope_begin(own);
+        te_tensor *x = te_full(own, TE_F32, TE_SHAPE(SIZE), w->number);
+        w->right += te_item(te_sum(te_add(te_mul(x, 2), 1), TE_ALL)) == SIZE * (2 * w->number + 1);
+        if (turn == 0) te_neg(NULL), te_flip(x, 100 + w->number);
+        te_scope_end(own);
+    }
+    w->has_own_error = strstr(te_last_error(), words);
+    te_close(own);
+    return NULL;
+}
+
+TEST(contexts_on_separate_threads_share_neither_scratch_nor_errors) {
+    use_empty_cache();
+    worker workers[THREADS] = {0};
+    for (int i = 0; i < THREADS; i++) {
+        workers[i].number = i;
+        EXPECT_EQUAL(pthread_create(&workers[i].thread, NULL, work, &workers[i]), 0);
+    }
+    for (int i = 0; i < THREADS; i++) pthread_join(workers[i].thread, NULL);
+    for (int i = 0; i < THREADS; i++) {
+        EXPECT_EQUAL(workers[i].right, 200);
+        EXPECT_TRUE(workers[i].has_own_error);
+    }
+}
+
+static void *double_it(void *x) { return te_assign(x, te_mul(x, 2)) == TE_OK ? x : NULL; }
+
+TEST(a_context_passes_from_thread_to_thread) {
+    te_tensor *x = filled(TE_SHAPE(1 << 20), 1);
+    for (int turn = 0; turn < 3; turn++) {
+        pthread_t thread;
+        void *result = NULL;
+        EXPECT_EQUAL(pthread_create(&thread, NULL, double_it, x), 0);
+        pthread_join(thread, &result);
+        EXPECT_TRUE(result);
+    }
+    EXPECT_TILED(x, 1 << 20, 8);
+}
+
+static te_tensor *large_sum(te_context *context) {
+    te_set(context, TE_OPT_THREADS, 3);
+    return te_sum(te_mul(te_full(context, TE_F32, TE_SHAPE(1 << 22), 1), 2), TE_ALL);
+}
+
+static bool behaves_as_a_child(te_tensor *stored_before) {
+    te_context *fresh = te_open(NULL), *cpu = te_open("cpu");
+    if (te_item(large_sum(cpu)) != 8388608) return false;
+    if (on_cpu())
+        return te_item(large_sum(ctx)) == 8388608 && te_item(te_neg(te_max(large_sum(fresh), TE_ALL))) == -8388608;
+    float value;
+    bool is_refused = !fresh && te_eval(large_sum(ctx)) == TE_ERR_DEVICE && te_sync(ctx) == TE_ERR_DEVICE &&
+                      te_read(stored_before, &value, sizeof value) == TE_ERR_DEVICE;
+    te_close(ctx);
+    return is_refused;
+}
+
+TEST(a_forked_child_computes_on_the_cpu_and_is_refused_vulkan) {
+    te_tensor *sum = large_sum(ctx);
+    EXPECT(sum, 8388608);
+    fflush(NULL);
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(120);
+        _exit(behaves_as_a_child(sum) ? EXIT_SUCCESS : EXIT_FAILURE);
+    }
+    finish_child(child);
+    EXPECT(large_sum(ctx), 8388608);
+}

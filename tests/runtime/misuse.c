@@ -1,0 +1,268 @@
+// Every public function, given what it must refuse. The message starts with the function's name.
+#include "support/test.h"
+
+// clang-format off
+#define UNARY(X, x)                                                                                                    \
+    X(te_neg(x)) X(te_abs(x)) X(te_sign(x)) X(te_square(x)) X(te_floor(x)) X(te_ceil(x)) X(te_round(x)) X(te_relu(x))  \
+    X(te_not(x)) X(te_copy(x)) X(te_reciprocal(x)) X(te_sqrt(x)) X(te_rsqrt(x)) X(te_exp(x)) X(te_expm1(x))            \
+    X(te_log(x)) X(te_log1p(x)) X(te_sin(x)) X(te_cos(x)) X(te_tanh(x)) X(te_erf(x)) X(te_sigmoid(x)) X(te_gelu(x))    \
+    X(te_gelu_tanh(x)) X(te_silu(x)) X(te_softplus(x)) X(te_isnan(x)) X(te_isinf(x)) X(te_cast(x, TE_F32))             \
+    X(te_reshape(x, TE_SHAPE(-1))) X(te_broadcast(x, TE_SHAPE(2, 2))) X(te_transpose(x)) X(te_tril(x, 0))              \
+    X(te_triu(x, 0)) X(te_one_hot(x, 2, TE_F32)) X(te_copy_to(ctx, x))
+
+#define OVER_AXES(X, x, axes)                                                                                          \
+    X(te_sum(x, axes)) X(te_prod(x, axes)) X(te_mean(x, axes)) X(te_var(x, axes)) X(te_logsumexp(x, axes))             \
+    X(te_max(x, axes)) X(te_min(x, axes)) X(te_any(x, axes)) X(te_all(x, axes)) X(te_permute(x, axes))
+
+#define ALONG_AXIS(X, x, axis)                                                                                         \
+    X(te_cumsum(x, axis)) X(te_softmax(x, axis)) X(te_log_softmax(x, axis)) X(te_argmax(x, axis))                      \
+    X(te_argmin(x, axis)) X(te_sort(x, axis)) X(te_argsort(x, axis)) X(te_topk(x, 1, axis, NULL))                      \
+    X(te_unsqueeze(x, axis)) X(te_squeeze(x, axis)) X(te_flip(x, axis)) X(te_slice(x, axis, 0, 1))                     \
+    X(te_slice_by(x, axis, 0, 1, 1)) X(te_window(x, axis, 1, 1)) X(te_roll(x, axis, 1))
+
+#define JOINED_ALONG_AXIS(X, a, b, axis)                                                                               \
+    X(te_concat(TENSORS(a, b), axis)) X(te_stack(TENSORS(a, b), axis)) X(te_pad(a, axis, 1, 1, b))                     \
+    X(te_take(a, b, axis)) X(te_take_along(a, b, axis)) X(te_index_add(a, b, a, axis)) X(te_index_add(a, a, b, axis))  \
+    X(te_index_set(a, b, a, axis)) X(te_index_set(a, a, b, axis))
+
+#define BINARY(X, a, b)                                                                                                \
+    X(te_add(a, b)) X(te_sub(a, b)) X(te_mul(a, b)) X(te_div(a, b)) X(te_floor_div(a, b)) X(te_mod(a, b))              \
+    X(te_pow(a, b)) X(te_maximum(a, b)) X(te_minimum(a, b)) X(te_atan2(a, b)) X(te_eq(a, b)) X(te_ne(a, b))            \
+    X(te_lt(a, b)) X(te_le(a, b)) X(te_gt(a, b)) X(te_ge(a, b)) X(te_and(a, b)) X(te_or(a, b)) X(te_xor(a, b))         \
+    X(te_shift_left(a, b)) X(te_shift_right(a, b))
+
+#define WITH_ARGUMENT(X, a, b)                                                                                         \
+    X(te_where(a, b, 0)) X(te_where(a, 0, b)) X(te_clip(a, b, 0)) X(te_clip(a, 0, b)) X(te_pad(a, 0, 1, 1, b))
+
+#define FILLED(X, context, type, shape, value)                                                                         \
+    X(te_full(context, type, shape, value)) X(te_uniform(context, type, shape, value))                                 \
+    X(te_normal(context, type, shape, value))
+
+#define WRAPPED(X, context, type, shape, data)                                                                         \
+    X(te_wrap(context, type, shape, data)) X(te_wrap_const(context, type, shape, data))                                \
+    X(te_wrap_strided(context, type, shape, strides, data))
+// clang-format on
+
+static const int64_t strides[TE_MAX_RANK] = {1};
+static float data[4];
+
+// What the calls that follow are to fail with.
+static struct {
+    te_status status;
+    const char *cause, *blamed;
+} wanted;
+
+static void want(te_status status, const char *cause, const char *blamed) {
+    wanted.status = status, wanted.cause = cause, wanted.blamed = blamed;
+}
+
+static void expect_refusal(place where, const char *call, te_status status) {
+    name_case("%s", call);
+    expect_status(where, status, wanted.status, wanted.cause);
+    const char *prefix = wanted.blamed ? wanted.blamed : text("%.*s: ", (int)strcspn(call, "("), call);
+    if (strncmp(te_last_error(), prefix, strlen(prefix)) != 0) fail_at(where, "the message is %s", te_last_error());
+}
+
+static te_status status_of(te_tensor *t) {
+    EXPECT_TRUE(t);
+    return te_check(t);
+}
+
+#define REFUSED(call) expect_refusal(HERE, #call, status_of(call));
+#define FAILS(call) expect_refusal(HERE, #call, call);
+#define GIVES(call, value) expect_refusal(HERE, #call, (call) == (value) ? wanted.status : TE_OK);
+
+// Fits every operand of every op.
+static te_tensor *good(void) { return TENSOR(TE_I32, TE_SHAPE(1, 1), 0); }
+
+static void expect_pair_refused(te_tensor *a, te_tensor *b) {
+    BINARY(REFUSED, a, b)
+    WITH_ARGUMENT(REFUSED, a, b)
+    JOINED_ALONG_AXIS(REFUSED, a, b, 0)
+    REFUSED(te_matmul(a, b))
+    REFUSED(te_einsum("ij,jk", TENSORS(a, b)))
+    FAILS(te_eval_many(TENSORS(a, b)))
+    FAILS(te_assign(a, b))
+}
+
+static void expect_operand_refused(te_tensor *x) {
+    UNARY(REFUSED, x)
+    OVER_AXES(REFUSED, x, TE_AXES(0, 1))
+    ALONG_AXIS(REFUSED, x, 0)
+    FILLED(REFUSED, ctx, TE_F32, TE_SHAPE(1, 1), x)
+    expect_pair_refused(x, good());
+    expect_pair_refused(good(), x);
+    FAILS(te_check(x))
+    FAILS(te_eval(x))
+    FAILS(te_read(x, data, 4))
+    FAILS(te_write(x, data, 4))
+    FAILS(te_print(x, stdout))
+    FAILS(te_dump(x, stdout, TE_DUMP_PLAN))
+    EXPECT_TRUE(isnan(te_item(x)));
+    EXPECT_EQUAL(te_shape_of(x).rank, -1);
+    EXPECT_EQUAL(te_dim(x, 0), -1);
+    EXPECT_BETWEEN(te_dtype_of(x), TE_BOOL, TE_F64);
+}
+
+TEST(null_is_no_tensor) {
+    want(TE_ERR_ARGUMENT, "NULL", NULL);
+    expect_operand_refused(NULL);
+    REFUSED(te_keep(NULL))
+    EXPECT_OK(te_scope_begin(ctx));
+    REFUSED(te_scope_return(ctx, NULL))
+    EXPECT_TRUE(!te_context_of(NULL));
+    te_release(NULL);
+}
+
+TEST(every_function_hands_an_error_on) {
+    want(TE_ERR_IO, "the disk is on fire", "my_op: ");
+    expect_operand_refused(te_error(ctx, TE_ERR_IO, "my_op: the disk is on fire"));
+    expect_operand_refused(te_error(NULL, TE_ERR_IO, "my_op: the disk is on fire"));
+}
+
+TEST(tensors_of_two_contexts_do_not_mix) {
+    te_context *other = te_open(NULL);
+    te_tensor *theirs = te_zeros(other, TE_I32, TE_SHAPE(1, 1));
+    want(TE_ERR_ARGUMENT, "context", NULL);
+    expect_pair_refused(good(), theirs);
+    expect_pair_refused(theirs, good());
+    FILLED(REFUSED, ctx, TE_F32, TE_SHAPE(1, 1), theirs)
+    EXPECT_OK(te_scope_begin(ctx));
+    REFUSED(te_scope_return(ctx, theirs))
+    te_close(other);
+}
+
+TEST(null_is_no_context) {
+    want(TE_ERR_ARGUMENT, "NULL", NULL);
+    FILLED(REFUSED, NULL, TE_F32, TE_SHAPE(1), 1)
+    WRAPPED(REFUSED, NULL, TE_F32, TE_SHAPE(1), data)
+    REFUSED(te_from_host(NULL, TE_F32, TE_SHAPE(1), data))
+    REFUSED(te_zeros(NULL, TE_F32, TE_SHAPE(1)))
+    REFUSED(te_arange(NULL, TE_F32, 1))
+    REFUSED(te_copy_to(NULL, good()))
+    REFUSED(te_scope_return(NULL, good()))
+    FAILS(te_set(NULL, TE_OPT_FUSION, 1))
+    FAILS(te_scope_begin(NULL))
+    FAILS(te_scope_end(NULL))
+    FAILS(te_sync(NULL))
+    FAILS(te_record(NULL))
+    FAILS(te_commit(NULL))
+    FAILS(te_discard(NULL))
+    FAILS(te_run(NULL))
+    FAILS(te_dump_record(NULL, stdout, TE_DUMP_PLAN))
+    GIVES(te_compile(NULL), NULL)
+    GIVES(te_stat(NULL, TE_STAT_LAUNCHES), -1)
+    EXPECT_TRUE(te_describe(NULL));
+    te_plan_free(NULL);
+    te_close(NULL);
+}
+
+TEST(null_is_no_array_text_or_stream) {
+    want(TE_ERR_ARGUMENT, "NULL", NULL);
+    REFUSED(te_from_host(ctx, TE_F32, TE_SHAPE(1), NULL))
+    REFUSED(te_concat(1, NULL, 0))
+    REFUSED(te_stack(1, NULL, 0))
+    REFUSED(te_einsum("ij", 1, NULL))
+    REFUSED(te_einsum(NULL, TENSORS(good())))
+    REFUSED(te_error(ctx, TE_ERR_IO, NULL))
+    FAILS(te_eval_many(1, NULL))
+    FAILS(te_read(good(), NULL, 4))
+    FAILS(te_write(good(), NULL, 4))
+    FAILS(te_print(good(), NULL))
+    FAILS(te_dump(good(), NULL, TE_DUMP_PLAN))
+    EXPECT_OK(te_eval_many(0, NULL));
+    EXPECT_OK(te_record(ctx));
+    FAILS(te_dump_record(ctx, NULL, TE_DUMP_PLAN))
+    EXPECT_OK(te_commit(ctx));
+    if (!on_cpu()) return;
+    WRAPPED(REFUSED, ctx, TE_F32, TE_SHAPE(1), NULL)
+    REFUSED(te_wrap_strided(ctx, TE_F32, TE_SHAPE(1), NULL, data))
+}
+
+static const int bad_enums[] = {-1, 99, 256, INT32_MAX};
+
+TEST_TABLE(an_enum_out_of_range_is_refused, bad_enums) {
+    int bad = bad_enums[_i];
+    te_dtype type = (te_dtype)bad;
+    want(TE_ERR_ARGUMENT, NULL, NULL);
+    FILLED(REFUSED, ctx, type, TE_SHAPE(1), 1)
+    REFUSED(te_from_host(ctx, type, TE_SHAPE(1), data))
+    REFUSED(te_zeros(ctx, type, TE_SHAPE(1)))
+    REFUSED(te_arange(ctx, type, 1))
+    REFUSED(te_cast(good(), type))
+    REFUSED(te_one_hot(good(), 2, type))
+    REFUSED(te_error(ctx, (te_status)bad, "message"))
+    FAILS(te_set(ctx, (te_option)bad, 1))
+    FAILS(te_dump(good(), stdout, (te_dump_format)bad))
+    GIVES(te_stat(ctx, (te_statistic)bad), -1)
+    EXPECT_OK(te_record(ctx));
+    FAILS(te_dump_record(ctx, stdout, (te_dump_format)bad))
+    EXPECT_OK(te_commit(ctx));
+
+    te_arg argument = {.kind = (te_arg_kind)bad};
+    BINARY(REFUSED, good(), argument)
+    BINARY(REFUSED, argument, good())
+    WITH_ARGUMENT(REFUSED, good(), argument)
+    FILLED(REFUSED, ctx, TE_F32, TE_SHAPE(1), argument)
+    FAILS(te_assign(good(), argument))
+    if (!on_cpu()) return;
+    WRAPPED(REFUSED, ctx, type, TE_SHAPE(1), data)
+}
+
+TEST(two_numbers_have_no_context) {
+    want(TE_ERR_ARGUMENT, "tensor", NULL);
+    BINARY(REFUSED, 1, 2)
+}
+
+TEST(a_thread_count_is_not_negative) {
+    EXPECT_FAILS(te_set(ctx, TE_OPT_THREADS, -1), TE_ERR_ARGUMENT, "te_set");
+    te_set(ctx, TE_OPT_THREADS, INT64_MAX);
+    EXPECT_TILED(te_neg(filled(TE_SHAPE(1000000), 1)), 1000000, -1);
+}
+
+static const int bad_axes[] = {3, -4, TE_MAX_RANK, 256, INT32_MAX, INT32_MIN};
+
+TEST_TABLE(an_axis_out_of_range_is_refused, bad_axes) {
+    int axis = bad_axes[_i];
+    want(TE_ERR_ARGUMENT, "axis", NULL);
+    OVER_AXES(REFUSED, good(), TE_AXES(0, axis))
+    ALONG_AXIS(REFUSED, good(), axis)
+    JOINED_ALONG_AXIS(REFUSED, good(), good(), axis)
+    GIVES(te_dim(good(), axis), -1)
+}
+
+TEST(a_bad_count_of_axes_is_refused) {
+    const te_axes lists[] = {{.count = -2}, {.count = TE_MAX_RANK + 1}, {.count = INT32_MAX}, {.count = 2}};
+    want(TE_ERR_ARGUMENT, NULL, NULL);
+    for (size_t i = 0; i < COUNT(lists); i++) {
+        OVER_AXES(REFUSED, good(), lists[i])
+    }
+}
+
+static const struct {
+    te_shape shape;
+    te_status status;
+    const char *cause;
+} bad_shapes[] = {
+    {{2, {1, -2}}, TE_ERR_SHAPE, "negative"},
+    {{2, {0, INT64_MIN}}, TE_ERR_SHAPE, "negative"},
+    {{-1, {0}}, TE_ERR_SHAPE, "rank"},
+    {{TE_MAX_RANK + 1, {0}}, TE_ERR_SHAPE, "rank"},
+    {{INT32_MAX, {0}}, TE_ERR_SHAPE, "rank"},
+    {{2, {1, (INT64_C(1) << 56) + 1}}, TE_ERR_LIMIT, "2^56"},
+    {{2, {INT64_C(1) << 32, INT64_C(1) << 32}}, TE_ERR_LIMIT, "2^56"},
+    {{2, {INT64_MAX, INT64_MAX}}, TE_ERR_LIMIT, "2^56"},
+};
+
+TEST_TABLE(a_bad_shape_is_refused, bad_shapes) {
+    te_shape shape = bad_shapes[_i].shape;
+    want(bad_shapes[_i].status, bad_shapes[_i].cause, NULL);
+    FILLED(REFUSED, ctx, TE_F32, shape, 1)
+    REFUSED(te_from_host(ctx, TE_F32, shape, data))
+    REFUSED(te_zeros(ctx, TE_F32, shape))
+    REFUSED(te_broadcast(good(), shape))
+    REFUSED(te_reshape(good(), shape))
+    if (shape.rank == 2) REFUSED(te_arange(ctx, TE_F32, shape.dim[0] > 1 ? INT64_MAX : shape.dim[1]))
+    if (!on_cpu()) return;
+    WRAPPED(REFUSED, ctx, TE_F32, shape, data)
+}
