@@ -1,4 +1,5 @@
 # The library's own objects are linked into this program, so that the linker can put inject.c between them.
+find_package(OpenMP REQUIRED COMPONENTS C)
 get_target_property(parts tensorexpr LINK_LIBRARIES)
 te_suite(faults allocation.c inject.c step.c LIBRARIES ${parts})
 foreach(name te_malloc te_calloc te_aligned_alloc te_strdup te_grow te_cpu_open)
