@@ -30,7 +30,7 @@ foreach(name SPIRV glslang-default-resource-limits MachineIndependent GenericCod
   endif()
 endforeach()
 
-add_library(te_vulkan_sdk INTERFACE IMPORTED)
+add_library(te_vulkan_sdk INTERFACE IMPORTED GLOBAL)
 target_include_directories(te_vulkan_sdk INTERFACE "${TE_VULKAN_HEADERS}" "${TE_GLSLANG_HEADERS}")
 target_link_libraries(te_vulkan_sdk INTERFACE -Wl,--start-group ${libraries} -Wl,--end-group stdc++ ${CMAKE_DL_LIBS})
 set(TE_HAVE_VULKAN ON)
