@@ -107,6 +107,9 @@ static inline bool te_is_plain_load(const te_instr *instr) {
     return instr->kind == TE_INSTR_LOAD && instr->arg[0] == TE_NO_ARG && instr->arg[1] == TE_NO_ARG;
 }
 
+// Of a set of loops that is not empty.
+static inline int te_innermost(unsigned loops) { return te_last_bit(loops | 1); }
+
 static inline unsigned te_all_loops(const te_kernel *kernel) { return te_bits_below(kernel->loop_count); }
 
 // The loops that are not reduced: each of their points is a line.

@@ -5,9 +5,6 @@
 
 enum { TINY_MATRIX = 512, MANY_MATRICES = 64, PACKED_ROWS = 16 };
 
-// Every role has a loop.
-static int inner_of(unsigned loops) { return te_last_bit(loops | 1); }
-
 static unsigned loops_of_sweep(const te_kernel *kernel, int sweep) {
     static const te_loop_role absent[] = {TE_LOOP_COLUMN, TE_LOOP_ROW, TE_LOOP_REDUCED};
     return te_all_loops(kernel) & ~kernel->loops[absent[sweep]];
@@ -16,9 +13,9 @@ static unsigned loops_of_sweep(const te_kernel *kernel, int sweep) {
 static uint32_t choose(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
     unsigned batch = kernel->loops[TE_LOOP_PARALLEL];
     unsigned results = kernel->loops[TE_LOOP_ROW] | kernel->loops[TE_LOOP_COLUMN];
-    if (row[inner_of(batch)] >= MANY_MATRICES &&
+    if (row[te_innermost(batch)] >= MANY_MATRICES &&
         te_points(results, row) <= TINY_MATRIX / te_points(kernel->loops[TE_LOOP_REDUCED], row))
-        return TE_VARIANT_AS_REDUCTION | (uint32_t)inner_of(batch);
+        return TE_VARIANT_AS_REDUCTION | (uint32_t)te_innermost(batch);
     uint32_t variant = 0;
     for (int sweep = 0; sweep <= TE_SWEEP_EPILOGUE; sweep++) {
         if (sweep != TE_SWEEP_EPILOGUE && te_is_plain_matrix(kernel, sweep)) continue;
@@ -72,8 +69,8 @@ static te_matrix matrix_in_memory(const task_state *task, int instr, unsigned ro
     const te_kernel *kernel = task->job->kernel;
     const te_view *view = &task->worker->accesses[kernel->instrs[instr].slot];
     unsigned loops = kernel->loops[TE_LOOP_PARALLEL] | rows | columns;
-    return (te_matrix){(void *)te_view_at(view, task->box.start, loops, task->sizes.size), view->stride[inner_of(rows)],
-                       view->stride[inner_of(columns)]};
+    return (te_matrix){(void *)te_view_at(view, task->box.start, loops, task->sizes.size),
+                       view->stride[te_innermost(rows)], view->stride[te_innermost(columns)]};
 }
 
 static te_matrix moved(te_matrix matrix, int64_t rows, int64_t columns, int64_t size) {
@@ -85,7 +82,7 @@ static te_matrix moved(te_matrix matrix, int64_t rows, int64_t columns, int64_t 
 static void sweep_matrix(task_state *task, int which, int instr, te_matrix matrix, unsigned rows, unsigned columns) {
     te_layout layout;
     te_layout_clear(&layout, task->job->kernel);
-    te_layout_add_from(&layout, &task->box, columns, inner_of(columns), 1);
+    te_layout_add_from(&layout, &task->box, columns, te_innermost(columns), 1);
     te_layout_add(&layout, &task->box, rows, matrix.row);
     te_worker_set_buffer(task->worker, instr, matrix.data, &layout);
     te_sweep_box(task->worker, sweep_of(task, which), &task->box);
@@ -119,7 +116,7 @@ static void copy_panels(const task_state *task, te_matrix from) {
 
 static void compute_panels(task_state *task, int which) {
     const te_contraction_sizes *sizes = &task->sizes;
-    int loop = inner_of(task->columns);
+    int loop = te_innermost(task->columns);
     int64_t start = task->box.start[loop];
     te_matrix to = {task->worker->scratch, task->product.right_step, 1};
     for (int64_t column = 0; column < task->product.columns; column += sizes->panel) {
@@ -145,7 +142,7 @@ static void prepare_right(task_state *task, int64_t name) {
         product->right_panel = sizes->panel;
         return;
     }
-    bool has_panels = product->columns == task->box.count[inner_of(task->columns)];
+    bool has_panels = product->columns == task->box.count[te_innermost(task->columns)];
     product->right = task->worker->scratch;
     product->right_step =
         has_panels ? te_min64(sizes->panel, te_round_up(product->columns, sizes->lanes)) : sizes->pitch;
@@ -197,13 +194,14 @@ static te_region region_ahead(const task_state *task, int which, unsigned own, i
 static te_region what_comes_next(const task_state *task) {
     const te_contraction *plan = &task->job->contraction;
     if (plan->prefetches_right) {
-        te_region all = region_ahead(task, plan->right, task->columns, inner_of(task->reduced));
-        int loop = inner_of(task->rows);
+        te_region all = region_ahead(task, plan->right, task->columns, te_innermost(task->reduced));
+        int loop = te_innermost(task->rows);
         int64_t first = all.runs * task->box.start[loop] / task->job->row[loop];
         int64_t end = all.runs * (task->box.start[loop] + task->box.count[loop]) / task->job->row[loop];
         return (te_region){all.data + first * all.stride_bytes, end - first, all.run_bytes, all.stride_bytes};
     }
-    return plan->prefetches_left ? region_ahead(task, plan->left, task->rows, inner_of(task->rows)) : (te_region){0};
+    return plan->prefetches_left ? region_ahead(task, plan->left, task->rows, te_innermost(task->rows))
+                                 : (te_region){0};
 }
 
 static void multiply(task_state *task, const void *before, te_matrix out) {
@@ -228,8 +226,8 @@ static bool find_plain_output(const task_state *task, te_matrix *out) {
     const te_instr *instr = &kernel->instrs[store];
     if (sweep_of(task, TE_SWEEP_EPILOGUE)->ports.count != 2 || instr->arg[0] != task->sizes.dot ||
         instr->type != kernel->instrs[task->sizes.dot].type || task->product.columns % task->sizes.lanes != 0 ||
-        task->product.columns != task->box.count[inner_of(task->columns)] ||
-        task->product.rows != task->box.count[inner_of(task->rows)] || task->job->streams)
+        task->product.columns != task->box.count[te_innermost(task->columns)] ||
+        task->product.rows != task->box.count[te_innermost(task->rows)] || task->job->streams)
         return false;
     *out = matrix_in_memory(task, store, task->rows, task->columns);
     return out->column == 1;

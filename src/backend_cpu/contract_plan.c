@@ -61,7 +61,7 @@ static int64_t plain_stride(const te_job *job, int which, unsigned loops) {
     const te_kernel *kernel = job->kernel;
     if (!te_is_plain_matrix(kernel, which)) return INT64_MAX;
     const te_instr *load = &kernel->instrs[kernel->instrs[te_kernel_find(kernel, TE_INSTR_DOT)].arg[which]];
-    return te_stride(&kernel->accesses[load->slot], te_last_bit(loops), job->row);
+    return te_stride(&kernel->accesses[load->slot], te_innermost(loops), job->row);
 }
 
 // What a step of depth costs with operand `right` in the lanes, and its share of the epilogue.

@@ -37,7 +37,7 @@ static bool is_along(const te_kernel *kernel, uint32_t variant) {
 }
 
 static int line_lane_loop(const te_kernel *kernel, uint32_t variant) {
-    return is_along(kernel, variant) ? te_last_bit(te_line_loops(kernel)) : te_lane_loop(variant, 0);
+    return is_along(kernel, variant) ? te_innermost(te_line_loops(kernel)) : te_lane_loop(variant, 0);
 }
 
 // Lets later passes recall what the last sweep computed from a costly op or a gather.
@@ -155,7 +155,7 @@ static void plan(te_job *job) {
     (is_along(kernel, job->code->variant) ? cut_along : cut_across)(job, te_lane_loop(job->code->variant, 0));
     int64_t line_blocks = te_block_count(job, te_line_loops(kernel));
     if (kernel->pass_count > 1 && te_points(te_all_loops(kernel), job->row) > job->machine->level2_bytes / 2)
-        job->prefetch_loop = te_last_bit(te_line_loops(kernel));
+        job->prefetch_loop = te_innermost(te_line_loops(kernel));
     job->segments = 1;
     if (kernel->pass_count == 1 && line_blocks < ENOUGH_TASKS) {
         int64_t points = te_points(te_line_loops(kernel), job->block) * te_points(reduced, job->row);
