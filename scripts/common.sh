@@ -4,7 +4,7 @@ set -euo pipefail
 caller_dir=$PWD
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-library_packages=(gcc libc6-dev cmake ninja-build pkg-config libxxhash-dev uthash-dev libjansson-dev)
+library_packages=(gcc libc6-dev cmake ninja-build pkg-config libxxhash-dev uthash-dev libjansson-dev libdlpack-dev)
 vulkan_packages=(g++ libvulkan-dev glslang-dev spirv-tools)
 example_packages=(zlib1g-dev dataset-fashion-mnist)
 test_packages=("${library_packages[@]}" "${vulkan_packages[@]}" "${example_packages[@]}" check mesa-vulkan-drivers
@@ -23,6 +23,7 @@ is_installed() {
     libxxhash-dev) has_header xxhash.h ;;
     uthash-dev) has_header uthash.h ;;
     libjansson-dev) has_header jansson.h ;;
+    libdlpack-dev) has_header dlpack/dlpack.h ;;
     libvulkan-dev) has_header vulkan/vulkan.h ;;
     glslang-dev) has_header glslang/Include/glslang_c_interface.h ;;
     zlib1g-dev) has_header zlib.h ;;

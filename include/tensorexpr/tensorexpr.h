@@ -13,8 +13,10 @@
 
 #include <tensorexpr/attention.h>
 #include <tensorexpr/context.h>
+#include <tensorexpr/dlpack.h>
 #include <tensorexpr/elementwise.h>
 #include <tensorexpr/eval.h>
+#include <tensorexpr/file.h>
 #include <tensorexpr/grad.h>
 #include <tensorexpr/movement.h>
 #include <tensorexpr/reduce.h>

@@ -1,0 +1,16 @@
+// Reporting failures of the functions in this folder.
+#ifndef TE_IO_FAILURE_H
+#define TE_IO_FAILURE_H
+
+#include "base/error.h"
+
+// TE_ERR_IO, as "cannot <action>: <what errno says>".
+te_status te_fail_errno(const char *action);
+
+// If `status` is a failure, puts the public function and the path, unless NULL, before the message. Returns `status`.
+te_status te_blame_file(const char *name, const char *path, te_status status);
+
+// An error tensor for the last failure, blamed likewise.
+te_tensor *te_failed_load(const char *name, const char *path, te_context *ctx);
+
+#endif

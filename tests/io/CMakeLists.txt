@@ -1,0 +1,32 @@
+set(sources files.c npy.c saving.c)
+if(TE_HAVE_SAFETENSORS)
+  list(APPEND sources safetensors.c)
+endif()
+if(TE_HAVE_DLPACK)
+  list(APPEND sources dlpack.c)
+endif()
+te_suite(io ${sources})
+target_include_directories(test_io PRIVATE $<TARGET_PROPERTY:te_io,INTERFACE_INCLUDE_DIRECTORIES>)
+
+# Python cannot load a library that was built with a sanitizer.
+foreach(python IN ITEMS /usr/bin/python3 python3)
+  execute_process(COMMAND ${python} -c "import numpy" RESULT_VARIABLE failed ERROR_QUIET)
+  if(NOT failed AND TE_HAVE_DLPACK AND NOT CMAKE_C_FLAGS MATCHES sanitize)
+    te_test(numpy_round_trips
+      COMMAND ${python} -B "${CMAKE_CURRENT_SOURCE_DIR}/compare.py" $<TARGET_FILE:tensorexpr> numpy)
+    break()
+  endif()
+endforeach()
+
+# Every build compiles the fuzz targets; that of scripts/fuzz also links them.
+foreach(name einsum npy safetensors)
+  if(CMAKE_C_FLAGS MATCHES fuzzer-no-link)
+    add_executable(fuzz_${name})
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT)
+  endif()
+  target_sources(fuzz_${name} PRIVATE fuzz/${name}.c fuzz/target.c)
+  target_compile_definitions(fuzz_${name} PRIVATE _GNU_SOURCE)
+  target_link_libraries(fuzz_${name} PRIVATE tensorexpr te_warnings)
+endforeach()
