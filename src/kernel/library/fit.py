@@ -205,14 +205,14 @@ def constants(dtype: str) -> dict[str, Real]:
 
 def turn_words(dtype: str, count: int) -> str:
     lines = [
-        "// Word `index` of 1 / 2pi in base 2^64. Word 0 is the integer part.",
-        f"fn u64 turn_word_{dtype}(u64 index) {{",
+        "// Word `place` of 1 / 2pi in base 2^64. Word 0 is the integer part.",
+        f"fn u64 turn_word_{dtype}(u64 place) {{",
         "    let u64 word = splat_u64(0UL);",
     ]
-    for index in range(1, count + 1):
+    for place in range(1, count + 1):
         with mp.workprec(64 * count + 128):
-            word = int(mp.ldexp(1 / (2 * mp.pi), 64 * index)) % 2**64
-        found = f"eq_u64(index, splat_u64({index}UL))"
+            word = int(mp.ldexp(1 / (2 * mp.pi), 64 * place)) % 2**64
+        found = f"eq_u64(place, splat_u64({place}UL))"
         lines.append(f"    word = select_u64({found}, splat_u64({word:#018x}UL), word);")
     return "\n".join([*lines, "    return word;", "}"])
 
