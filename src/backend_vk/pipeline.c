@@ -10,14 +10,31 @@ static pthread_once_t glslang_once = PTHREAD_ONCE_INIT;
 // Never ended, since other contexts, or the host program, may be using glslang.
 static void start_glslang(void) { (void)glslang_initialize_process(); }
 
+// SPIR-V's numbers. An instruction starts with its length in words and its opcode, 16 bits each.
+enum { HEADER_WORDS = 5, OP_EXT_INST = 12, OP_DECORATE = 71, GLSL_FMA = 50, NO_CONTRACTION = 42 };
+
+// Copies the module, and marks each fma as `precise`, which glslang does only for operators. A driver may otherwise
+// regroup a chain of them, as Mesa does, which ruins the argument reduction of exp and sin.
+static void append_with_precise_fma(te_text *binary, const uint32_t *words, size_t count) {
+    size_t decorations = HEADER_WORDS;
+    while (decorations < count && (uint16_t)words[decorations] != OP_DECORATE) decorations += words[decorations] >> 16;
+    te_text_append(binary, words, decorations * sizeof *words);
+    for (size_t at = decorations; at < count; at += words[at] >> 16) {
+        if ((uint16_t)words[at] != OP_EXT_INST || words[at + 4] != GLSL_FMA) continue;
+        const uint32_t mark[] = {3 << 16 | OP_DECORATE, words[at + 2], NO_CONTRACTION};
+        te_text_append(binary, mark, sizeof mark);
+    }
+    te_text_append(binary, words + decorations, (count - decorations) * sizeof *words);
+}
+
 static te_status generate(glslang_shader_t *shader, int messages, te_text *binary) {
     glslang_program_t *program = glslang_program_create();
     glslang_program_add_shader(program, shader);
     te_status status;
     if (glslang_program_link(program, messages)) {
         glslang_program_SPIRV_generate(program, GLSLANG_STAGE_COMPUTE);
-        te_text_append(binary, glslang_program_SPIRV_get_ptr(program),
-                       glslang_program_SPIRV_get_size(program) * sizeof(uint32_t));
+        append_with_precise_fma(binary, glslang_program_SPIRV_get_ptr(program),
+                                glslang_program_SPIRV_get_size(program));
         status = te_text_status(binary);
     } else {
         status = te_fail(TE_ERR_COMPILE, "glslang cannot link a kernel: %s", glslang_program_get_info_log(program));
@@ -53,7 +70,7 @@ te_status te_vk_compile(te_device *device, const char *source, te_text *binary) 
 
 void te_vk_toolchain(te_device *device, te_text *out) {
     (void)device;
-    te_text_print(out, "glslang %d.%d.%d, SPIR-V 1.6", GLSLANG_VERSION_MAJOR, GLSLANG_VERSION_MINOR,
+    te_text_print(out, "glslang %d.%d.%d, SPIR-V 1.6 with precise fma", GLSLANG_VERSION_MAJOR, GLSLANG_VERSION_MINOR,
                   GLSLANG_VERSION_PATCH);
 }
 

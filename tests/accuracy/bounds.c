@@ -95,6 +95,20 @@ static void check_neighbours(const function *f, te_dtype type) {
 
 TEST_TABLE(neighbours_change_no_bit, functions) { check_types(check_neighbours, &functions[_i]); }
 
+// A driver may optimize harder in a kernel that has more in it, such as f64.
+TEST_TABLE(fusion_changes_no_bit, functions) {
+    if (!supports(TE_F64)) return;
+    const function *f = &functions[_i];
+    samples x = spread(TE_F32, SPREAD / 16);
+    samples y = partners_of(f, TE_F32, x);
+    const double *alone = results_of(f, TE_F32, x, y);
+    te_tensor *narrowed_x = te_cast(te_neg(te_neg(tensor_from(TE_F64, x))), TE_F32);
+    const double *fused = values_of(te_cast(apply(f, narrowed_x, tensor_from(TE_F32, y)), TE_F64));
+    for (size_t i = 0; i < x.count; i++)
+        if (!may_flush(TE_F32, x.values[i]) && !may_flush(TE_F32, alone[i]) && !identical(alone[i], fused[i]))
+            FAIL("%s of %a is %a alone, and %a fused", f->name, x.values[i], alone[i], fused[i]);
+}
+
 // The first angles are, for f32 and for f64, those nearest of all to a multiple of pi / 2.
 static void check_quarter_turns(const function *f, te_dtype type) {
     samples x = {SPREAD, scratch(SPREAD * sizeof(double))};

@@ -121,3 +121,17 @@ TEST_EACH(every_16_bit_float_survives_f32, 2) {
         if (!may_flush(type, expected[i]) && !(identical(wide[i], expected[i]) && identical(narrow[i], expected[i])))
             FAIL("%s %a widens to %a and narrows to %a", type_name(type), expected[i], wide[i], narrow[i]);
 }
+
+// The factor moves no f16 by half an ulp, so any other rounding than to nearest would shrink the weights at each step.
+TEST(f16_weights_survive_a_slight_decay) {
+    enum { FINITE = 0x7c00, LENGTH = 2 * FINITE, STEPS = 500 };
+    uint16_t *bits = scratch(LENGTH * sizeof(uint16_t));
+    for (size_t i = 0; i < LENGTH; i++) bits[i] = (uint16_t)(i / 2 | i % 2 << 15);
+    te_tensor *weights = te_from_host(ctx, TE_F16, TE_SHAPE(LENGTH), bits);
+    for (int step = 0; step < STEPS; step++) {
+        te_record(ctx);
+        te_assign(weights, te_mul(weights, 0.99997));
+        EXPECT_OK(te_commit(ctx));
+    }
+    EXPECT_BYTES(weights, LENGTH * sizeof(uint16_t), bits);
+}
