@@ -119,6 +119,7 @@ static oracle_ref sum_of_products(const char *subscripts, size_t count, const or
     for (size_t i = 0; i < count; i++) {
         size_t length = strcspn(subscripts, ",-");
         add_operand(&p, oracle_cast(operands[i], type), subscripts, length);
+        oracle_require((subscripts[length] == ',') == (i + 1 < count));
         subscripts += length + (subscripts[length] == ',');
     }
     return contract(&p, output_term(&p, subscripts), type);

@@ -61,6 +61,7 @@ static oracle_value apply_real(const rule *op, oracle_value a, oracle_value b, t
     bool apart = op->typing == COMPARE && !(a.low <= b.high && b.low <= a.high);
     if (op->jumps && !points && !apart) return ORACLE_UNKNOWN;
     if (op->real == power && signbit(a.low) && !oracle_is_point(b)) return ORACLE_UNKNOWN;
+    if (op->real == power && isnan(b.low) && !points && a.low <= 1 && a.high >= 1) return ORACLE_UNKNOWN;
     oracle_value result = image(op->real, a, b);
     if (op->slope > 0 && !points) {
         double reach = op->slope * (a.high - a.low);

@@ -133,13 +133,18 @@ static void run_again(model *m, model_frame record, variable closer) {
     close_frame(m, true, false);
 }
 
+// A plan does not repeat what touches the caller's memory, nor refresh what a dropped inner record kept.
+static bool is_repeatable(opcode op) {
+    bool drops = op == OP_discard || op == OP_bad_assign || op == OP_release;
+    return !drops && op != OP_memory && op != OP_copy_to && !is_wrap(op);
+}
+
 static void compile_and_run(model *m, int64_t reruns, variable position) {
     oracle_require(m->depth > 0);
     for (int i = 0; i < m->depth - 1; i++) oracle_require(!m->frames[i].is_record);
     model_frame record = m->frames[m->depth - 1];
     for (variable i = record.opener; reruns > 0 && i < position; i++) {
-        opcode op = m->history[i].op;
-        oracle_require(!record.has_failed && op != OP_memory && op != OP_release && op != OP_copy_to && !is_wrap(op));
+        oracle_require(is_repeatable(m->history[i].op));
     }
     close_frame(m, true, false);
     while (reruns-- > 0) run_again(m, record, position);
