@@ -54,7 +54,7 @@ static int copies_for(const te_isa *isa, const te_kernel *kernel, const te_code 
 }
 
 static te_phrase port_name(const te_port *port) {
-    return te_phrase_of("%c%d", port->is_carry ? 'c' : port->access == TE_NONE ? 'b' : 'p', port->instr);
+    return te_phrase_of("%c%d", port->is_carry ? 'c' : port->access == TE_NONE ? 't' : 'p', port->instr);
 }
 
 static bool is_position(const te_printer *printer, const te_port *port) {
@@ -126,7 +126,7 @@ static void print_accumulators(const te_printer *printer, int copies) {
         for (int copy = 0; copy < (is_scan_along_lanes(printer) ? 1 : copies); copy++) {
             te_phrase start = te_phrase_of("%s", te_text_string(&identity));
             if (is_scan_along_lanes(printer))
-                start = te_phrase_of("splat_%s(continues ? *(%s_cell *)b%d : 0)", type, type, port->instr);
+                start = te_phrase_of("splat_%s(continues ? *(%s_cell *)t%d : 0)", type, type, port->instr);
             if (printer->sweep->fold == TE_FOLD_ACROSS_LANES)
                 start =
                     te_phrase_of("continues ? %s : %s", te_buffer_lanes(printer, port->instr, copy).text, start.text);
@@ -155,14 +155,14 @@ static void print_lane_fold(const te_printer *printer, int fold, int copies, int
     for (int distance = lanes / 2; distance > 0; distance /= 2)
         print_merge(printer, "", fold, 0,
                     te_phrase_of("swap_%s(%s, %d)", type, te_accumulator(fold, 0).text, distance));
-    print_merge(printer, "if (continues) ", fold, 0, te_phrase_of("splat_%s(*(%s_cell *)b%d)", type, type, fold));
+    print_merge(printer, "if (continues) ", fold, 0, te_phrase_of("splat_%s(*(%s_cell *)t%d)", type, type, fold));
 }
 
 static void print_line_results(const te_printer *printer, int copies, int lanes) {
     EACH_PORT(port, printer->sweep) {
         if (!is_fold(printer, port)) continue;
         if (!is_scan_along_lanes(printer)) print_lane_fold(printer, port->instr, copies, lanes);
-        LINE("*(%s_cell *)b%d = %s[0];", te_source_type(te_held_type(printer->kernel, port->instr)), port->instr,
+        LINE("*(%s_cell *)t%d = %s[0];", te_source_type(te_held_type(printer->kernel, port->instr)), port->instr,
              te_accumulator(port->instr, 0).text);
     }
 }

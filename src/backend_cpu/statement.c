@@ -103,18 +103,18 @@ static void print_store_lanes(const te_printer *printer, te_dtype type, te_phras
 }
 
 te_phrase te_buffer_lanes(const te_printer *printer, int instr, int copy) {
-    return load_lanes(printer, te_held_type(printer->kernel, instr), 'b', instr, copy);
+    return load_lanes(printer, te_held_type(printer->kernel, instr), 't', instr, copy);
 }
 
 void te_print_buffer_store(const te_printer *printer, int instr, int copy, const char *value) {
-    te_phrase at = te_phrase_of("b%d + %s", instr, first_lane(copy).text);
+    te_phrase at = te_phrase_of("t%d + %s", instr, first_lane(copy).text);
     print_store_lanes(printer, te_held_type(printer->kernel, instr), at, value);
 }
 
 static te_phrase recall(const te_printer *printer, int instr, int copy) {
     te_dtype type = te_held_type(printer->kernel, instr);
     if (varies(printer, instr)) return te_buffer_lanes(printer, instr, copy);
-    return from_bits(type, te_phrase_of("splat_%s(*b%d)", cell_of(type), instr));
+    return from_bits(type, te_phrase_of("splat_%s(*t%d)", cell_of(type), instr));
 }
 
 static te_phrase load_one(const te_printer *printer, int index) {

@@ -1,7 +1,7 @@
 // The statements of a sweep's loops.
 //
 // The value of instruction 7 is v7. Where it changes along the lanes and the loop is unrolled, its copies are v7a, v7b
-// and so on. The port of its access is p7, that of its buffer is b7, that of its carries c7, and `i` counts lanes from
+// and so on. The port of its access is p7, that of its buffer is t7, that of its carries c7, and `i` counts lanes from
 // the start of each.
 #ifndef TE_BACKEND_CPU_STATEMENT_H
 #define TE_BACKEND_CPU_STATEMENT_H
