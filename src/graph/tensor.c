@@ -101,6 +101,7 @@ te_node *te_view_apply(const te_node *chain, te_node *value) {
     for (; chain->kind != TE_NODE_BLANK; chain = chain->in[0]) {
         te_node *link = te_node_clone(chain);
         if (!link) return NULL;
+        link->dtype = value->dtype;
         if (!te_node_link(last, link)) top = link;
         last = link;
     }
