@@ -1,0 +1,33 @@
+// Failures of random programs, shrunk, with their right values.
+#include "support/test.h"
+
+TEST(assigning_through_a_part_of_reshaped_windows) {
+    te_tensor *x = TENSOR(TE_BF16, TE_SHAPE(3, 2), 0, 0, 0, 0, 0, 0);
+    te_tensor *pairs = te_reshape(te_window(x, 0, 2, 1), TE_SHAPE(2, 4));
+    EXPECT_OK(te_assign(te_slice(pairs, 0, 1, 2), F32(1, 2, 3, 4)));
+    EXPECT(x, 0, 0, 1, 3, 2, 4);
+}
+
+TEST(a_plan_recomputes_what_an_inner_scope_evaluated_and_kept) {
+    te_tensor *x = F32(1, 2);
+    EXPECT_OK(te_record(ctx));
+    EXPECT_OK(te_scope_begin(ctx));
+    te_tensor *doubled = te_keep(te_mul(x, 2));
+    EXPECT_OK(te_eval(doubled));
+    EXPECT_OK(te_scope_end(ctx));
+    EXPECT_OK(te_assign(x, doubled));
+    te_plan *plan = te_compile(ctx);
+    for (int run = 0; run < 3; run++) EXPECT_OK(te_run(plan));
+    EXPECT(x, 8, 16);
+    EXPECT(doubled, 8, 16);
+    te_plan_free(plan);
+    te_release(doubled);
+}
+
+// The kernel hands its instruction 32 from one pass to the next, and b32 is the name of a type.
+TEST(names_of_values_in_a_kernel_hide_no_type) {
+    te_tensor *x = VECTOR(TE_I64, 2);
+    te_tensor *shifted = te_shift_left(x, x);
+    te_tensor *taken = te_take(te_take(shifted, VECTOR(TE_U8, 0, 0), 0), TENSOR(TE_I64, TE_SHAPE(2, 1), 0, 1), 0);
+    EXPECT(te_eq(te_sub(te_min(taken, TE_KEEP(0, 1)), shifted), taken), 0, 0);
+}
