@@ -139,6 +139,13 @@ static int write_instr(const writer *w, const te_instr *instr) {
     case TE_INSTR_LOAD: return write_access(w, instr, instr->arg[1]);
     case TE_INSTR_OP: return write_op(w, instr);
     case TE_INSTR_REDUCE: return write_call(w, fold_name(instr->op), instr);
+    case TE_INSTR_SOFTMAX: return write_call(w, "softmax", instr);
+    case TE_INSTR_STATISTIC: return write_call(w, instr->op == TE_OP_ADD ? "total_within" : "peak_within", instr);
+    case TE_INSTR_GATE:
+        te_text_print(w->out, "skip tiles without ");
+        write_operand(w, instr->arg[0], COMPARISON);
+        return ATOM;
+    case TE_INSTR_SCORE:
     case TE_INSTR_DOT:
         write_operand(w, instr->arg[0], PREFIX);
         te_text_print(w->out, " @ ");
@@ -184,7 +191,7 @@ void te_report_formulas(te_report *report, te_report_step *step) {
         phrases[i].text = te_report_take_text(report);
         bool is_short = instr->kind == TE_INSTR_SCALAR || instr->kind == TE_INSTR_CONSTANT ||
                         (instr->kind == TE_INSTR_LOAD && instr->arg[1] == TE_NO_ARG);
-        if (instr->kind == TE_INSTR_STORE || instr->kind == TE_INSTR_SCATTER)
+        if (instr->kind == TE_INSTR_STORE || instr->kind == TE_INSTR_SCATTER || instr->kind == TE_INSTR_GATE)
             add_line(&w, phrases[i].text);
         else if (!is_short && (phrases[i].readers > 1 || strlen(phrases[i].text) > LONGEST_INLINE))
             give_name(&w, &phrases[i]);

@@ -105,9 +105,8 @@ static const char *describe_loops(te_report *report, const te_launch *launch) {
     const unsigned *loops = launch->kernel->loops;
     te_text *out = &report->scratch;
     bool is_one = te_points(loops[TE_LOOP_PARALLEL], launch->rows) == 1;
-    if (launch->kernel->kind != TE_KERNEL_CONTRACT || !is_one)
-        print_extents(out, loops[TE_LOOP_PARALLEL], launch->rows);
-    if (launch->kernel->kind == TE_KERNEL_CONTRACT) {
+    if (!loops[TE_LOOP_ROW] || !is_one) print_extents(out, loops[TE_LOOP_PARALLEL], launch->rows);
+    if (loops[TE_LOOP_ROW]) {
         te_text_print(out, "%sm=", is_one ? "" : " times ");
         print_extents(out, loops[TE_LOOP_ROW], launch->rows);
         te_text_print(out, " n=");

@@ -13,12 +13,13 @@ enum { TE_MAX_INPUTS = 3, TE_MAX_PARAMS = 2 * TE_MAX_RANK, TE_NO_AXIS = 0xF };
 
 // A *label* ties an axis of one shape to an axis of another.
 typedef enum {
-    TE_NODE_STORED, // a plain value: only its buffer, or nothing if it is empty
-    TE_NODE_NUMBER, // `number`, of rank 0 and a widened type
-    TE_NODE_BLANK,  // any contents
-    TE_NODE_ARANGE, // i64: each element's row-major position
-    TE_NODE_MAP,    // `op` on the inputs, which broadcast and are held in the type that it computes in
-    TE_NODE_COPY,   // in[0]; `op` is a te_copy_rule
+    TE_NODE_STORED,  // a plain value: only its buffer, or nothing if it is empty
+    TE_NODE_NUMBER,  // `number`, of rank 0 and a widened type
+    TE_NODE_BLANK,   // any contents
+    TE_NODE_ARANGE,  // i64: each element's row-major position
+    TE_NODE_MAP,     // `op` on the inputs, which broadcast and are held in the type that it computes in
+    TE_NODE_COPY,    // in[0]; `op` is a te_copy_rule
+    TE_NODE_SOFTMAX, // of in[0], within a fold. Only the planner makes it.
     // Axis i runs along the input's axis label[0][i], or along none, by steps of params[i]. The input's axis j starts
     // at params[rank + j].
     TE_NODE_VIEW,
@@ -27,9 +28,11 @@ typedef enum {
     TE_NODE_TAKE, // in[0] at the positions in[1] along `axis`; their other axes broadcast
     // Axis j of input k is the result's axis label[k][j], or a reduced axis if that is TE_MAX_RANK or more.
     TE_NODE_REDUCE, // folds in[0] by `op`
-    TE_NODE_DOT,    // sums in[0] * in[1]
+    TE_NODE_DOT,    // sums in[0] * in[1]; `op` is a te_dot_form
     TE_NODE_SCAN,   // running sums along `axis`
     TE_NODE_SORT,   // the i64 positions that sort in[0] along `axis`, by `op`: LT or GT
+    // in[0], which is the maximum or the sum (`op`) within the softmax of in[1], a DOT whose fold gives it for free.
+    TE_NODE_STATISTIC,
     // in[0] with element [i, j, ..] of in[1] at the row-major position params[r] + i * params[0] + j * params[1] + ..,
     // where r is the rank of in[1]. `op` is a te_update_rule.
     TE_NODE_UPDATE,
@@ -43,11 +46,29 @@ typedef enum {
 typedef enum {
     TE_COPY_PLAIN,
     TE_COPY_DETACHED,
+    TE_COPY_ASSIGNED, // what it was computed from is no part of its history
     TE_COPY_SOFTMAX,
     TE_COPY_LOG_SOFTMAX,
     TE_COPY_LOGSUMEXP,
-    TE_COPY_NORMALIZED
+    TE_COPY_VARIANCE
 } te_copy_rule;
+
+// Other than in a plain DOT, in[0] is worth computing tile by tile, and is 0 wherever the scores in[2] are -inf.
+typedef enum {
+    TE_DOT_PLAIN,
+    TE_DOT_STREAMED,
+    TE_DOT_SOFTMAX // in[0] is linear in the softmax of in[2], and `axis` is the te_path from the one to the other
+} te_dot_form;
+
+// Up to seven steps down through elementwise nodes, one bit each from the lowest on, below a leading 1.
+typedef unsigned te_path;
+enum { TE_PATH_END = 1, TE_PATH_LIMIT = 256 };
+
+// The input that a path's next step leads to, from a node with `input_count` of them. It is never a condition.
+static inline int te_path_input(te_path path, int input_count) { return (int)(path & 1) + (input_count == 3); }
+
+// As the `axis` of a MAXIMUM or MINIMUM: at a tie the whole gradient goes to in[0].
+enum { TE_TIES_TO_FIRST = 1 };
 
 typedef enum {
     TE_UPDATE_ASSIGNED, // passes no gradient
@@ -66,7 +87,8 @@ enum {
     TE_NODE_FORCED = 2,   // the user asked for it to be stored
     TE_NODE_COMPUTED = 4, // a kernel has computed it, without storing it
     TE_NODE_CACHED = 8,   // stored only to save work; the buffer may be dropped
-    TE_NODE_HAS_PARAMS = 16
+    TE_NODE_HAS_PARAMS = 16,
+    TE_NODE_STREAMED = 32 // folds recompute it, so it is never cached
 };
 
 struct te_node {

@@ -40,6 +40,9 @@ static bool fills_a_map(const te_use *use) {
 }
 
 te_reason te_core_obstacle(const te_planner *planner, const te_use *use, const te_term *core) {
+    if (core->scores && !te_fold_precedes_readers(core, use->group)) return TE_REASON_STATISTIC;
+    if (core->scores && use->group->folded)
+        return te_fold_has_room_for(use, core) ? TE_REASON_NONE : TE_REASON_ONE_CORE;
     if (use->group->is_waiting) return TE_REASON_WAITING;
     if (!te_use_is_exact(use)) return TE_REASON_PARTLY_READ;
     if (fills_a_map(use))
@@ -78,7 +81,7 @@ static te_reason absorb_reduce(te_use *use) {
     return TE_REASON_NONE;
 }
 
-static bool operand_has_axis(const te_term *dot, int k, int own) {
+bool te_operand_has_axis(const te_term *dot, int k, int own) {
     for (int axis = 0; axis < dot->in[k]->rank; axis++)
         if (dot->follows[k][axis] == own) return true;
     return false;
@@ -88,15 +91,17 @@ static bool operand_has_axis(const te_term *dot, int k, int own) {
 static te_reason absorb_dot(te_use *use) {
     te_group *group = use->group;
     const te_term *dot = use->term;
+    if (group->folded) return te_fold_absorb(use, group->along);
     for (int axis = 0; axis < dot->rank; axis++) {
         if (!use->index->axis[axis]) continue;
-        te_loop_role role = !operand_has_axis(dot, 1, axis)   ? TE_LOOP_ROW
-                            : !operand_has_axis(dot, 0, axis) ? TE_LOOP_COLUMN
-                                                              : TE_LOOP_PARALLEL;
+        te_loop_role role = !te_operand_has_axis(dot, 1, axis)   ? TE_LOOP_ROW
+                            : !te_operand_has_axis(dot, 0, axis) ? TE_LOOP_COLUMN
+                                                                 : TE_LOOP_PARALLEL;
         TE_EACH_BIT (loop, use->index->axis[axis]->variables) group->role[loop] = (uint8_t)role;
     }
     group->kind = TE_KERNEL_CONTRACT;
     const te_index *reduced = add_reduced_loops(group, dot);
+    if (dot->scores) return te_fold_absorb(use, reduced);
     te_use_operand(use, 0, reduced, TE_USE_OPERAND);
     te_use_operand(use, 1, reduced, TE_USE_OPERAND);
     return TE_REASON_NONE;

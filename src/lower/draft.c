@@ -72,6 +72,7 @@ static loop_list loops_in_role(const te_draft *draft, te_loop_role role) {
         int loop = (int)group->order[i];
         if (group->role[loop] == role) list.loop[list.count++] = (final_loop){loop, group->extent[loop]};
     }
+    if (role == TE_LOOP_INNER) return list;
     merge_loops(draft, &list);
     int inner = list.count - 1;
     for (int i = list.count - 2; i >= 0; i--)
@@ -83,12 +84,13 @@ static loop_list loops_in_role(const te_draft *draft, te_loop_role role) {
 }
 
 static bool has_role(te_kernel_kind kind, te_loop_role role) {
-    return role == TE_LOOP_PARALLEL || kind == TE_KERNEL_CONTRACT || (role == TE_LOOP_REDUCED && kind != TE_KERNEL_MAP);
+    return role == TE_LOOP_PARALLEL || kind == TE_KERNEL_CONTRACT || kind == TE_KERNEL_FOLD ||
+           (role == TE_LOOP_REDUCED && kind != TE_KERNEL_MAP);
 }
 
 static loop_list arrange_loops(const te_draft *draft, te_kernel *kernel) {
     loop_list all = {.count = 0};
-    for (te_loop_role role = 0; role < TE_LOOP_INNER; role++) {
+    for (te_loop_role role = 0; role < TE_LOOP_ROLES; role++) {
         if (!has_role(kernel->kind, role)) continue;
         loop_list list = loops_in_role(draft, role);
         for (int i = 0; i < list.count; i++) {
@@ -136,9 +138,24 @@ static te_access lay_out_access(const te_draft *draft, const te_kernel *kernel, 
     return access;
 }
 
+static unsigned loops_of_core(const te_kernel *kernel, te_instr_kind kind) {
+    unsigned lines = kernel->loops[TE_LOOP_PARALLEL] | kernel->loops[TE_LOOP_ROW];
+    if (kind == TE_INSTR_REDUCE || kind == TE_INSTR_STATISTIC) return lines;
+    return lines | kernel->loops[kind == TE_INSTR_DOT ? TE_LOOP_COLUMN : TE_LOOP_REDUCED];
+}
+
+// Until now a scalar's slot counted from the first scalar, and a score named a loop of the group.
+static void renumber(te_kernel *kernel, const loop_list *loops, int first_scalar) {
+    for (te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
+        if (instr->kind == TE_INSTR_SCALAR) instr->slot += first_scalar;
+        if (instr->kind != TE_INSTR_SCORE) continue;
+        int loop = te_inner_loop(kernel, TE_LOOP_INNER);
+        instr->op = (uint8_t)(loops->loop[loop].source == instr->op ? loop : loop - 1);
+    }
+}
+
 // Works out along which loops, and from which pass on, each value exists.
 static void trace_instrs(te_kernel *kernel) {
-    unsigned all = te_bits_below(kernel->loop_count);
     unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
     kernel->pass_count = 1;
     for (int i = 0; i < kernel->instr_count; i++) {
@@ -151,8 +168,8 @@ static void trace_instrs(te_kernel *kernel) {
             if (arg->pass > instr->pass) instr->pass = arg->pass;
         }
         if (te_instr_spans_loop(instr)) {
-            instr->varies = instr->kind == TE_INSTR_REDUCE || instr->kind == TE_INSTR_DOT ? all & ~reduced : all;
-            instr->pass++;
+            instr->varies = loops_of_core(kernel, instr->kind);
+            if (instr->kind != TE_INSTR_SCORE && instr->kind != TE_INSTR_SOFTMAX) instr->pass++;
         }
         int passes = instr->pass + (instr->kind == TE_INSTR_STORE && (instr->varies & reduced));
         if (kernel->kind == TE_KERNEL_REDUCE && passes > kernel->pass_count) kernel->pass_count = passes;
@@ -185,8 +202,7 @@ void te_draft_finish(te_draft *draft) {
         kernel.accesses[i] = lay_out_access(draft, &kernel, &loops, &draft->accesses.items[i], &words);
         group->accessed[i] = draft->accesses.items[i].term;
     }
-    for (int i = 0; i < kernel.instr_count; i++)
-        if (kernel.instrs[i].kind == TE_INSTR_SCALAR) kernel.instrs[i].slot += words.count;
+    renumber(&kernel, &loops, words.count);
     for (int i = 0; i < draft->scalars.count; i++) TE_APPEND(arena, words, draft->scalars.items[i]);
     kernel.word_count = words.count;
     trace_instrs(&kernel);

@@ -17,6 +17,8 @@ typedef struct {
     TE_ARRAY(te_draft_access) accesses;
     TE_ARRAY(te_word) scalars;
     int position[TE_GROUP_VARIABLES], is_stray[TE_GROUP_VARIABLES]; // the instructions of each gather, or TE_NONE
+    bool has_scores;                                                // a fold's gate has been seen to
+    int gate_steps;
 } te_draft;
 
 // Orders and merges the loops, lays out the words, and gives the group its kernel.

@@ -2,7 +2,7 @@
 // equal kernels.
 #include "lower/draft.h"
 
-enum { NO = TE_NO_ARG };
+enum { NO = TE_NO_ARG, MOST_GATE_STEPS = 8 };
 
 static int emit_use(te_draft *draft, te_use *use);
 
@@ -111,6 +111,44 @@ static int emit_mask(te_draft *draft, const te_mask *mask) {
     return mask->instr;
 }
 
+// --- The gate of a fold ---
+
+// Bool: the f32 `value` may differ from -inf. Gives NO if that is not worth knowing, or cannot be without the scores.
+static int emit_may_count(te_draft *draft, const bool *is_scored, int value) {
+    static const int64_t minus_infinity = 0xFF800000;
+    te_instr instr = draft->instrs.items[value];
+    bool is_op = instr.kind == TE_INSTR_OP;
+    if (te_dtype_widened(instr.type) != TE_F32) return NO;
+    if (is_op && instr.op == TE_OP_CAST) return emit_may_count(draft, is_scored, instr.arg[0]);
+    if (!is_scored[value] && (instr.kind == TE_INSTR_LOAD || instr.kind == TE_INSTR_SCALAR)) {
+        te_word word = {
+            .kind = TE_WORD_SIZE, .type = TE_F32, .size = te_size_constant(draft->group->tape, minus_infinity)};
+        return op2(draft, TE_OP_NE, TE_BOOL, value, scalar(draft, word));
+    }
+    bool selects = is_op && instr.op == TE_OP_SELECT && !is_scored[instr.arg[0]];
+    if (!selects && !(is_op && instr.op == TE_OP_ADD && is_scored[instr.arg[0]] != is_scored[instr.arg[1]])) return NO;
+    if (draft->gate_steps++ > MOST_GATE_STEPS) return NO;
+    int a = emit_may_count(draft, is_scored, instr.arg[selects]);
+    int b = emit_may_count(draft, is_scored, instr.arg[selects + 1]);
+    if (a == NO && b == NO) return NO;
+    if (!selects) return a == NO || b == NO ? a + b - NO : op2(draft, TE_OP_AND, TE_BOOL, a, b);
+    if (a == NO) return op2(draft, TE_OP_OR, TE_BOOL, instr.arg[0], b);
+    if (b == NO) return op2(draft, TE_OP_OR, TE_BOOL, op2(draft, TE_OP_NOT, TE_BOOL, instr.arg[0], NO), a);
+    return op3(draft, TE_OP_SELECT, TE_BOOL, instr.arg[0], a, b);
+}
+
+static void emit_gate(te_draft *draft, int scores) {
+    draft->has_scores = true;
+    bool *is_scored = TE_NEW_ARRAY(&draft->planner->arena, bool, scores + 1);
+    for (int i = 0; i <= scores; i++) {
+        const te_instr *instr = &draft->instrs.items[i];
+        is_scored[i] = instr->kind == TE_INSTR_SCORE;
+        for (int a = 0; a < TE_MAX_ARGS; a++) is_scored[i] |= instr->arg[a] != NO && is_scored[instr->arg[a]];
+    }
+    int may_count = is_scored[scores] ? emit_may_count(draft, is_scored, scores) : NO;
+    if (may_count != NO) add(draft, TE_INSTR_GATE, 0, TE_BOOL, 0, (int[]){may_count, NO, NO, NO});
+}
+
 // --- Uses ---
 
 static int emit_load(te_draft *draft, const te_use *use) {
@@ -145,7 +183,13 @@ static int emit_computed(te_draft *draft, te_use *use) {
         emit_gather(draft, use->variable);
         return op3(draft, TE_OP_SELECT, held, draft->is_stray[use->variable], constant(draft, held, 0), arg[0]);
     case TE_NODE_REDUCE: return add(draft, TE_INSTR_REDUCE, term->op, held, 0, arg);
-    case TE_NODE_DOT: return add(draft, TE_INSTR_DOT, TE_OP_ADD, held, term->in[0]->dtype, arg);
+    case TE_NODE_DOT:
+        if (use->flags & TE_USE_STREAMED)
+            return add(draft, TE_INSTR_SCORE, (te_op)use->variable, held, term->in[0]->dtype, arg);
+        if (use->in[2] && !draft->has_scores) emit_gate(draft, emit_use(draft, use->in[2]));
+        return add(draft, TE_INSTR_DOT, TE_OP_ADD, held, term->in[0]->dtype, arg);
+    case TE_NODE_SOFTMAX: return add(draft, TE_INSTR_SOFTMAX, 0, held, 0, arg);
+    case TE_NODE_STATISTIC: return add(draft, TE_INSTR_STATISTIC, term->op, held, 0, arg);
     case TE_NODE_SCAN: return add(draft, TE_INSTR_SCAN, TE_OP_ADD, held, 0, arg);
     case TE_NODE_SORT: return add(draft, TE_INSTR_SORT, term->op, held, 0, arg);
     default: {

@@ -3,22 +3,18 @@
 #include "lower/planner.h"
 
 enum {
-    FULL_WEIGHT = 256,       // keeps a kernel quick to compile
+
     CHEAP_FOR_A_LINE = 64,   // for a value that is computed outside the innermost loop
     MOST_OPERAND_LOADS = 2,  // in a prologue, which runs once per tile
     MOST_RECOMPUTATIONS = 32 // of a value that is no scalar
 };
-
-static bool is_above(const te_group *a, const te_group *b) {
-    return a->level != b->level ? a->level > b->level : a->id > b->id;
-}
 
 // --- Should it be stored? ---
 
 static bool is_hoisted(const te_use *use) {
     const te_group *group = use->group;
     if (use->term->rank == 0) return true;
-    if (group->kind == TE_KERNEL_CONTRACT) return false;
+    if (group->kind == TE_KERNEL_CONTRACT || group->kind == TE_KERNEL_FOLD) return false;
     unsigned inner = te_group_loops_in_role(group, TE_LOOP_REDUCED);
     if (!inner && group->loop_count > 0) inner = te_bit(group->order[group->loop_count - 1]);
     return !(te_use_loops(use) & inner);
@@ -64,7 +60,7 @@ static bool has_room(const te_term *term) {
     for (const te_use *use = term->uses; use; use = use->next) uses++;
     for (const te_use *use = term->uses; use; use = use->next) {
         const te_group *group = use->group;
-        if (group->weight > FULL_WEIGHT) return false;
+        if (group->weight > TE_FULL_WEIGHT) return false;
         if (term->kind == TE_NODE_TAKE && TE_GROUP_LOOPS + group->gather_count + uses > TE_GROUP_VARIABLES)
             return false;
     }
@@ -94,7 +90,7 @@ static te_reason compute_at_each_use(te_planner *planner, te_term *term) {
 
 // --- Which kernel stores it? ---
 
-static void add_output(te_output output) {
+void te_group_add_output(te_output output) {
     te_group *group = output.use->group;
     output.term->home = group;
     TE_APPEND(group->tape->arena, group->outputs, output);
@@ -103,14 +99,17 @@ static void add_output(te_output output) {
 static bool can_store_at(const te_use *use) {
     const te_group *group = use->group;
     unsigned loops = te_use_loops(use);
-    unsigned result_loops = te_group_loops(group) & ~te_group_loops_in_role(group, TE_LOOP_REDUCED);
-    if (group->kind == TE_KERNEL_CONTRACT) return loops == result_loops && !(use->flags & TE_USE_OPERAND);
+    unsigned result_loops = te_group_loops(group) & ~te_group_loops_in_role(group, TE_LOOP_REDUCED) &
+                            ~te_group_loops_in_role(group, TE_LOOP_INNER);
+    if (group->kind == TE_KERNEL_CONTRACT || group->kind == TE_KERNEL_FOLD)
+        return loops == result_loops && !(use->flags & (TE_USE_OPERAND | TE_USE_STREAMED));
     return loops == te_group_loops(group) || (group->kind == TE_KERNEL_REDUCE && loops == result_loops);
 }
 
 // A group that must wait, or that writes over a part, is a poor place for a value that other groups wait for.
 static bool takes_outputs(const te_group *group, const te_term *term) {
-    if (group->kind == TE_KERNEL_SORT || group->kind == TE_KERNEL_SCATTER || group->weight > FULL_WEIGHT) return false;
+    if (group->kind == TE_KERNEL_SORT || group->kind == TE_KERNEL_SCATTER || group->weight > TE_FULL_WEIGHT)
+        return false;
     bool has_other_readers = term->uses && (term->uses->next || term->uses->group != group);
     if (te_term_writes_part(group->head)) return !has_other_readers;
     return !group->is_waiting || term->root != TE_NONE;
@@ -131,7 +130,7 @@ static bool try_to_store_at(te_planner *planner, te_use *use) {
         if (!can_store_at(use)) te_group_make_lines(group, te_use_loops(use));
         te_use_expand(use);
     }
-    add_output((te_output){.term = term, .use = use});
+    te_group_add_output((te_output){.term = term, .use = use});
     return true;
 }
 
@@ -139,7 +138,7 @@ static bool try_to_store_at(te_planner *planner, te_use *use) {
 static te_use *first_use(const te_term *term) {
     te_use *first = term->uses;
     for (te_use *use = term->uses; use; use = use->next)
-        if (is_above(use->group, first->group)) first = use;
+        if (te_group_is_above(use->group, first->group)) first = use;
     return first;
 }
 
@@ -153,6 +152,8 @@ static bool try_first_reader(te_planner *planner, te_term *term) {
 
 static te_seat *seat_for(const te_term *term) {
     const te_term *core = term->owned;
+    if (core && core->scores && !core->softmax)
+        return &core->scores->fold_seats[core->follows[0][core->in[0]->rank - 1] < TE_MAX_RANK];
     if (core && core->kind == TE_NODE_REDUCE && core->in[0]->family) return &te_family_of(core->in[0])->folds;
     return term->family && !core ? &te_family_of(term)->maps : NULL;
 }
@@ -169,6 +170,17 @@ static bool reduces_alike(const te_term *a, const te_term *b) {
     return alike;
 }
 
+// A group can move up as long as it waits for no other, and does not read `term`.
+static bool raise_above(te_group *group, const te_group *reader, const te_term *term) {
+    if (te_group_is_above(group, reader)) return true;
+    for (const te_use *use = term->uses; use; use = use->next)
+        if (use->group == group) return false;
+    for (int i = 0; i < group->loads.count; i++)
+        if (group->loads.items[i]->term->kind != TE_NODE_STORED) return false;
+    group->level = reader->level + 1;
+    return true;
+}
+
 // Terms that read the same values share a kernel even if neither reads the other.
 static bool try_sibling(te_planner *planner, te_term *term) {
     bool is_update = updates_target(planner, term);
@@ -176,9 +188,10 @@ static bool try_sibling(te_planner *planner, te_term *term) {
     if (!seat || !seat->group || seat->group->is_waiting != is_update || !takes_outputs(seat->group, term))
         return false;
     const te_use *first = first_use(term);
-    if ((first && !is_above(seat->group, first->group)) || !te_term_has_dims_of(&planner->tape, term, seat->term))
-        return false;
     if (!is_update && !reduces_alike(term->owned, seat->term->owned)) return false;
+    if (!te_term_has_dims_of(&planner->tape, term, seat->term) ||
+        (first && !raise_above(seat->group, first->group, term)))
+        return false;
     te_use *use = te_use_of(seat->group, term, seat->index, NULL, 0);
     if (try_to_store_at(planner, use)) return true;
     term->uses = use->next;
@@ -200,7 +213,7 @@ te_use *te_group_start(te_planner *planner, te_term *head, te_term *space) {
 te_group *te_group_copying(te_planner *planner, te_term *source, te_term *target) {
     te_use *use = te_group_start(planner, target, source);
     te_use_load(use);
-    add_output((te_output){.term = target, .use = use});
+    te_group_add_output((te_output){.term = target, .use = use});
     return use->group;
 }
 
@@ -217,14 +230,19 @@ static te_use *start_writing_part(te_planner *planner, te_term *term) {
         }
         output.positions = te_use_operand(&writing, 2, NULL, term->in[2]->rank < use->term->rank ? TE_USE_REPEATED : 0);
     }
-    add_output(output);
+    te_group_add_output(output);
     return use;
 }
 
-static void start_group(te_planner *planner, te_term *term) {
+static int level_above_readers(const te_term *term, int least) {
     const te_use *first = first_use(term);
-    int level = first ? first->group->level + 1 : 0;
-    if (level < term->least_level) level = term->least_level;
+    return first && first->group->level >= least ? first->group->level + 1 : least;
+}
+
+static void start_group(te_planner *planner, te_term *term) {
+    int level = level_above_readers(term, term->least_level);
+    for (int i = 0; i < 2; i++)
+        if (term->statistics[i]) level = level_above_readers(term->statistics[i], level);
     if (te_term_writes_part(term)) {
         start_writing_part(planner, term)->group->level = level;
         if (term->in[0]->least_level <= level) term->in[0]->least_level = level + 1;
@@ -238,7 +256,7 @@ static void start_group(te_planner *planner, te_term *term) {
         te_core_absorb(planner, use);
     else
         te_use_expand(use);
-    add_output((te_output){.term = term, .use = use});
+    te_group_add_output((te_output){.term = term, .use = use});
     te_seat *seat = group->is_waiting ? &te_family_of(term)->maps : seat_for(term);
     if (seat) *seat = (te_seat){group, term, use->index};
 }
@@ -256,11 +274,18 @@ static void store(te_planner *planner, te_term *term) {
         if (use->group != term->home) te_use_load(use);
 }
 
+static bool has_read_statistics(const te_term *term) {
+    return (term->statistics[0] && term->statistics[0]->uses) || (term->statistics[1] && term->statistics[1]->uses);
+}
+
 void te_fuse(te_planner *planner) {
     for (int i = planner->terms.count - 1; i >= 0; i--) {
         te_term *term = planner->terms.items[i];
+        te_fold_stream(planner, term);
+        if (!term->uses && term->reason == TE_REASON_NONE && has_read_statistics(term))
+            term->reason = TE_REASON_STATISTIC;
         if (term->kind == TE_NODE_BLANK || (!term->uses && term->reason == TE_REASON_NONE)) continue;
-        if (term->kind == TE_NODE_STORED) {
+        if (term->kind == TE_NODE_STORED || term->kind == TE_NODE_STATISTIC) {
             for (te_use *use = term->uses; use; use = use->next) te_use_load(use);
             continue;
         }

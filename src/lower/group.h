@@ -32,7 +32,8 @@ typedef struct te_mask {
 
 enum {
     TE_USE_REPEATED = 1, // its group may meet an element more than once
-    TE_USE_OPERAND = 2   // it is in the prologue of a contraction
+    TE_USE_OPERAND = 2,  // it is in the prologue of a contraction
+    TE_USE_STREAMED = 4  // it is in the left operand of a fold
 };
 
 struct te_use {
@@ -44,7 +45,7 @@ struct te_use {
     bool is_loaded;
     te_use *in[TE_MAX_INPUTS]; // unless it is loaded
     const te_mask *inside;     // of a PAD
-    int variable;              // of a TAKE
+    int variable;              // of a TAKE; of a DOT in the tile of a fold, its inner loop
     te_use *next;              // of the same term
     int instr;
 };
@@ -85,6 +86,8 @@ struct te_group {
     bool is_waiting;        // it updates targets, and waits for groups like it
     int weight;             // of its uses, in all
     const te_term *reduced; // the first REDUCE that it took in
+    const te_use *folded;   // of a fold: its DOT, while there is room for a second
+    const te_index *along;  // of a fold: the position along the reduced loops
 
     int loop_count, gather_count;
     int8_t order[TE_GROUP_LOOPS]; // outer to inner
@@ -108,6 +111,10 @@ struct te_group {
 };
 
 static inline unsigned te_group_loops(const te_group *group) { return te_bits_below(group->loop_count); }
+
+static inline bool te_group_is_above(const te_group *a, const te_group *b) {
+    return a->level != b->level ? a->level > b->level : a->id > b->id;
+}
 
 unsigned te_group_loops_in_role(const te_group *group, te_loop_role role);
 te_size te_group_points(const te_group *group, unsigned loops);

@@ -133,6 +133,14 @@ static void split_at(te_group *group, const te_affine *position, te_size size) {
     }
 }
 
+// What is left of a stride beyond whole multiples of `size`. A diagonal has both parts.
+static te_size remainder_of(te_tape *tape, te_size stride, te_size size) {
+    if (te_size_divides(tape, size, stride)) return TE_ZERO;
+    bool is_diagonal =
+        te_size_equal(tape, te_size_mod(tape, stride, size), TE_ONE) && !te_size_equal(tape, stride, TE_ONE);
+    return is_diagonal && te_size_less(tape, TE_ONE, te_size_abs(tape, stride)) ? TE_ONE : stride;
+}
+
 // position = quotient * size + remainder, with the remainder in [0, size) at every point.
 static bool divide(te_group *group, const te_affine *position, te_size size, const te_affine **quotient,
                    const te_affine **remainder) {
@@ -144,10 +152,9 @@ static bool divide(te_group *group, const te_affine *position, te_size size, con
     low->base = te_size_mod(tape, position->base, size);
     TE_EACH_BIT (variable, position->variables) {
         te_size stride = position->stride[variable];
-        if (te_size_divides(tape, size, stride))
-            set_stride(high, variable, te_size_div(tape, stride, size));
-        else
-            set_stride(low, variable, stride);
+        te_size rest = remainder_of(tape, stride, size);
+        if (rest != stride) set_stride(high, variable, te_size_div(tape, te_size_sub(tape, stride, rest), size));
+        set_stride(low, variable, rest);
     }
     te_size least = TE_ZERO;
     te_size most = TE_ZERO;

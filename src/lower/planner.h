@@ -79,6 +79,25 @@ te_reason te_core_obstacle(const te_planner *planner, const te_use *use, const t
 // Computes a use of such a term in its group, unless there is an obstacle.
 te_reason te_core_absorb(const te_planner *planner, te_use *use);
 
+bool te_operand_has_axis(const te_term *dot, int k, int own);
+
+// Whether `group` can run before all that read the statistics of `fold`.
+bool te_fold_precedes_readers(const te_term *fold, const te_group *group);
+
+// Whether `core`, at the position of `use`, can be the second DOT of the use's group.
+bool te_fold_has_room_for(const te_use *use, const te_term *core);
+
+// Computes a use of a DOT that has scores, in a group whose loops have their roles.
+te_reason te_fold_absorb(te_use *use, const te_index *reduced);
+
+// Computes the uses of a term that lie in the tiles of folds there, whatever becomes of the others, and unlists them.
+void te_fold_stream(const te_planner *planner, te_term *term);
+
+void te_group_add_output(te_output output);
+
+// Keeps a kernel quick to compile.
+enum { TE_FULL_WEIGHT = 256 };
+
 // Makes a map a reduction whose lines are the points of `parallel`.
 void te_group_make_lines(te_group *group, unsigned parallel);
 

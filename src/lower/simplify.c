@@ -34,9 +34,10 @@ te_term *te_term_copy_of(te_planner *planner, te_term *source) {
     return copy;
 }
 
-// Lists a term, or returns an earlier one that computes the same.
-static te_term *enlist(te_planner *planner, te_term *term) {
-    bool follows_from_inputs = term->kind == TE_NODE_MAP || (term->kind >= TE_NODE_TAKE && term->kind <= TE_NODE_SORT);
+// An earlier term that computes the same as `term`, or else that.
+static te_term *recall(te_planner *planner, te_term *term) {
+    bool follows_from_inputs =
+        term->kind == TE_NODE_MAP || (term->kind >= TE_NODE_TAKE && term->kind <= TE_NODE_STATISTIC);
     for (int k = 0; k < term->input_count; k++) follows_from_inputs &= term->in[k]->kind != TE_NODE_NUMBER;
     if (follows_from_inputs && !term->is_part && planner->program->is_fused) {
         struct {
@@ -50,8 +51,13 @@ static te_term *enlist(te_planner *planner, te_term *term) {
         if (known->pointer) return known->pointer;
         known->pointer = term;
     }
-    TE_APPEND(&planner->arena, planner->terms, term);
     return term;
+}
+
+static te_term *enlist(te_planner *planner, te_term *term) {
+    te_term *known = recall(planner, term);
+    if (known == term) TE_APPEND(&planner->arena, planner->terms, term);
+    return known;
 }
 
 static const te_value *input_value(const translation *t, int k) {
@@ -230,16 +236,74 @@ static te_term *products(const translation *t) {
     return enlist(t->planner, term);
 }
 
+static bool fits_a_fold(const translation *t, unsigned columns) {
+    te_size points = TE_ONE;
+    TE_EACH_BIT (axis, columns) points = te_size_mul(t->tape, points, t->term->dim[axis]);
+    int64_t widest = t->planner->program->is_fused ? t->planner->traits->widest_fold : 0;
+    return widest > 0 && t->term->dtype == TE_F32 && t->term->rank + t->term->reduced_rank <= TE_MAX_RANK &&
+           !te_size_less(t->tape, te_size_constant(t->tape, widest), points);
+}
+
+// Rebuilds the value at the start of `path` over the fold's own softmax. Returns NULL if a value on the way is stored.
+static te_term *over_softmax(const translation *t, int index, te_path path) {
+    const te_value *value = &t->planner->program->values.items[index];
+    if (value->kind == TE_NODE_STORED) return NULL;
+    te_term *part = NULL;
+    if (path == TE_PATH_END) {
+        t->term->softmax = part = te_term_copy_of(t->planner, t->term->scores);
+        part->kind = TE_NODE_SOFTMAX;
+    } else {
+        int k = te_path_input(path, value->input_count);
+        te_term *input = over_softmax(t, value->in[k], path >> 1);
+        if (!input || value->kind == TE_NODE_COPY) return input;
+        part = te_term_new(t->planner, TE_NODE_MAP, value->dtype);
+        *part = *t->planner->term_of[index];
+        part->root = TE_NONE;
+        part->in[k] = input;
+    }
+    part->is_part = true;
+    return enlist(t->planner, part);
+}
+
+static te_term *fold(const translation *t) {
+    te_term *term = t->term;
+    te_term *known = recall(t->planner, term);
+    if (known != term) return known;
+    term->scores = term->in[2];
+    te_term *operand = term->op == TE_DOT_SOFTMAX ? over_softmax(t, t->value->in[0], t->value->axis) : NULL;
+    if (operand) term->in[0] = operand;
+    if (!term->scores->fold_seats) term->scores->fold_seats = TE_NEW_ARRAY(t->tape->arena, te_seat, 2);
+    TE_APPEND(t->tape->arena, t->planner->terms, term);
+    return term;
+}
+
+static te_term *statistic(const translation *t) {
+    te_term *term = t->term;
+    te_term *source = term->in[1];
+    if (!source || !source->softmax) return term->in[0];
+    te_term **known = &source->statistics[term->op == TE_OP_ADD];
+    if (*known) return *known;
+    copy_dims(term, term->in[0]);
+    term->in[0] = source;
+    term->in[--term->input_count] = NULL;
+    return *known = enlist(t->planner, term);
+}
+
 // With no rows or no columns a contraction reuses nothing that tiles could exploit, and is a plain reduction.
 static te_term *dot(const translation *t) {
     te_term *term = t->term;
     if (!term->in[0] || !term->in[1]) return filled(t, 0);
+    term->input_count = 2;
     follow_labels(t);
     if (term->reduced_rank == 0) return products(t);
     unsigned left = kept_axes_of_operand(term, 0);
     unsigned right = kept_axes_of_operand(term, 1);
-    if (((left & ~right) && (right & ~left)) || term->rank + term->reduced_rank > TE_MAX_RANK)
-        return enlist(t->planner, term);
+    bool has_tiles = (left & ~right) && (right & ~left);
+    if (has_tiles && term->op != TE_DOT_PLAIN && fits_a_fold(t, right & ~left)) return fold(t);
+    term->op = TE_DOT_PLAIN;
+    term->in[2] = NULL;
+    if (has_tiles || term->rank + term->reduced_rank > TE_MAX_RANK) return enlist(t->planner, term);
+    term->op = TE_OP_ADD;
     term->in[0] = products(t);
     term->in[--term->input_count] = NULL;
     term->kind = TE_NODE_REDUCE;
@@ -289,6 +353,7 @@ static te_term *translate(te_planner *planner, int index) {
     case TE_NODE_TAKE: return take(&t);
     case TE_NODE_REDUCE: return reduce(&t);
     case TE_NODE_DOT: return dot(&t);
+    case TE_NODE_STATISTIC: return statistic(&t);
     case TE_NODE_SCAN:
     case TE_NODE_SORT: return along_axis(&t);
     case TE_NODE_UPDATE:

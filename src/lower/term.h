@@ -28,6 +28,7 @@ enum { TE_NONE = -1 };
     X(RESHAPE, "it is read through a reshape that does not factor")                                                    \
     X(BUDGET, "the kernel that reads it is full")                                                                      \
     X(SORTED, "a sort is a kernel of its own")                                                                         \
+    X(STATISTIC, "the gradient of attention recomputes the softmax from it")                                           \
     X(WRITTEN, "part of its buffer is written over")                                                                   \
     X(SNAPSHOT, "it is read after its source is written over")                                                         \
     X(SPARED, "a part of it is written over, and the original is still needed")                                        \
@@ -68,6 +69,10 @@ struct te_term {
     // VIEW: steps, then starts. PAD: the start and size of in[0]. TAKE: the size of in[0]. REDUCE, DOT: the reduced
     // sizes. UPDATE: strides, then the offset. SCATTER: those, then the index's stride and limit.
     te_size *params;
+
+    // Of a DOT that is a fold: the scores, the SOFTMAX if it has one, and the STATISTICs of that which are asked for.
+    te_term *scores, *softmax, *statistics[2];
+    te_seat *fold_seats; // of scores: for folds whose reduced axis is the scores' last, and for the others
 
     int root;             // the root value that it holds, or TE_NONE
     te_term *destination; // the input whose buffer it may end up in

@@ -76,6 +76,7 @@ te_node *te_node_reshape(te_node *x, te_shape shape);
 te_node *te_node_unsqueeze(te_node *x, int axis);
 te_node *te_node_broadcast(te_node *x, const te_shape *shape);
 te_node *te_node_permute(te_node *x, const te_axes *order);
+te_node *te_node_transpose(te_node *x);
 te_node *te_node_flip(te_node *x, int axis);
 te_node *te_node_slice(te_node *x, int axis, int64_t start, int64_t stop, int64_t step);
 te_node *te_node_window(te_node *x, int axis, int64_t size, int64_t step);
@@ -144,5 +145,22 @@ typedef struct {
 // type it was accumulated in. Within each operand, and within the result, names differ.
 te_node *te_node_contract(te_named a, te_named b, int rank, const int8_t result[]);
 te_node *te_node_matmul(te_node *a, te_node *b);
+te_node *te_node_wide_matmul(te_node *a, te_node *b); // left in the type it was accumulated in
+
+// --- Attention: attention.c ---
+
+// The parts of exp(scores - peak) / total.
+typedef struct {
+    te_node *scores, *peak, *total;
+} te_softmax_parts;
+
+// Whether `node` is an f32 softmax along `axis`, by te_softmax or by hand.
+bool te_match_softmax(const te_node *node, int axis, te_softmax_parts *parts);
+
+// The one axis of a DOT's left operand that is summed, or -1.
+int te_summed_axis(const te_node *dot);
+
+// Makes a new DOT a TE_DOT_SOFTMAX if its left operand is linear in a softmax of scores that come from a DOT.
+void te_recognize_attention(te_node *dot);
 
 #endif

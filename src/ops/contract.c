@@ -41,9 +41,10 @@ te_node *te_node_contract(te_named a, te_named b, int rank, const int8_t result[
     memcpy(shape.dim, axes.size, sizeof shape.dim);
     te_node *node = te_node_new(a.node->graph, TE_NODE_DOT, accumulator_type(a.node->dtype), &shape);
     if (!node) return NULL;
-    node->op = TE_OP_ADD;
     memcpy(node->label, labels, sizeof labels);
-    return te_node_link(te_node_link(node, a.node), b.node);
+    te_node_link(te_node_link(node, a.node), b.node);
+    te_recognize_attention(node);
+    return node;
 }
 
 // Batch axes are named by their distance from the last of them.
@@ -69,7 +70,7 @@ static te_node *mismatch(const char *cause, const te_node *a, const te_node *b) 
     return te_node_fail(TE_ERR_SHAPE, "%s: %s x %s", cause, TE_NODE_TEXT(a), TE_NODE_TEXT(b));
 }
 
-te_node *te_node_matmul(te_node *a, te_node *b) {
+te_node *te_node_wide_matmul(te_node *a, te_node *b) {
     if (!a || !b) return NULL;
     if (a->shape.rank == 0 || b->shape.rank == 0) return mismatch("an operand has no axes", a, b);
     if (a->shape.dim[a->shape.rank - 1] != b->shape.dim[b->shape.rank > 1 ? b->shape.rank - 2 : 0])
@@ -84,7 +85,12 @@ te_node *te_node_matmul(te_node *a, te_node *b) {
     if (b->shape.rank > 1) result[rank++] = COLUMN;
     te_dtype type = te_dtype_promoted(a->dtype, b->dtype);
     te_named left = name_matrix(a, type, ROW, INNER);
-    return te_node_cast(te_node_contract(left, name_matrix(b, type, INNER, COLUMN), rank, result), type);
+    return te_node_contract(left, name_matrix(b, type, INNER, COLUMN), rank, result);
+}
+
+te_node *te_node_matmul(te_node *a, te_node *b) {
+    te_node *product = te_node_wide_matmul(a, b);
+    return product ? te_node_cast(product, te_dtype_promoted(a->dtype, b->dtype)) : NULL;
 }
 
 te_tensor *te_matmul(te_tensor *a, te_tensor *b) {

@@ -194,10 +194,16 @@ te_tensor *(te_where)(te_tensor *condition, te_arg a, te_arg b) {
     return te_call_end(&call, te_node_where(call.x, left, te_call_use_arg(&call, b)));
 }
 
+static te_node *bounded(te_op op, te_node *x, te_node *bound) {
+    te_node *node = te_node_binary(op, x, bound);
+    if (node && node->op == op) node->axis = TE_TIES_TO_FIRST;
+    return node;
+}
+
 te_tensor *(te_clip)(te_tensor *x, te_arg low, te_arg high) {
     te_call call = te_call_on(__func__, x);
-    te_node *raised = te_node_binary(TE_OP_MAXIMUM, call.x, te_call_use_arg(&call, low));
-    return te_call_end(&call, te_node_binary(TE_OP_MINIMUM, raised, te_call_use_arg(&call, high)));
+    te_node *raised = bounded(TE_OP_MAXIMUM, call.x, te_call_use_arg(&call, low));
+    return te_call_end(&call, bounded(TE_OP_MINIMUM, raised, te_call_use_arg(&call, high)));
 }
 
 te_tensor *te_cast(te_tensor *x, te_dtype type) {

@@ -64,11 +64,12 @@ te_node *te_node_mean(te_node *x, unsigned axes, bool keep) {
     return te_node_as_result_of(te_node_with_int(TE_OP_DIV, sum, folded_count(x, axes)), x);
 }
 
-// The variance does not change with the mean it is taken about, so no gradient need pass through that.
 static te_node *variance(te_node *x, unsigned axes, bool keep) {
     te_node *real = te_node_as_real(x);
-    te_node *centred = te_node_sub(real, te_node_copy(te_node_mean(real, axes, true), TE_COPY_DETACHED));
-    return te_node_as_result_of(te_node_mean(te_node_unary(TE_OP_SQUARE, centred), axes, keep), x);
+    te_node *centred = te_node_sub(real, te_node_mean(real, axes, true));
+    te_node *value =
+        te_node_with_rule(te_node_mean(te_node_unary(TE_OP_SQUARE, centred), axes, true), TE_COPY_VARIANCE, real, axes);
+    return te_node_as_result_of(te_node_reshape(value, reduced_shape(x, axes, keep)), x);
 }
 
 // Over an empty axis there is no extreme to take, and a sum or a product gives the answer.

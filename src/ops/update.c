@@ -156,7 +156,7 @@ static te_node *scatter_through(const te_node *chain, te_node *base, te_node *va
     te_node *index = te_node_reshape(positions ? te_view_apply(chain, positions) : NULL, TE_SHAPE(-1));
     te_node *flat = te_node_reshape(base, TE_SHAPE(-1));
     te_node *written = te_node_scatter(TE_OP_SELECT, flat, index, te_node_reshape(value, TE_SHAPE(-1)), 0);
-    return te_node_copy(te_node_reshape(written, base->shape), TE_COPY_DETACHED);
+    return te_node_copy(te_node_reshape(written, base->shape), TE_COPY_ASSIGNED);
 }
 
 static te_node *write_through(const stage_list *stages, const te_node *chain, te_node *value) {
@@ -167,7 +167,7 @@ static te_node *write_through(const stage_list *stages, const te_node *chain, te
     for (size_t i = stages->count; i-- > 0;) {
         const stage *next = &stages->items[i];
         if (is_all_in_order(&next->place, next->old->count))
-            value = te_node_copy(te_node_reshape(value, next->old->shape), TE_COPY_DETACHED);
+            value = te_node_copy(te_node_reshape(value, next->old->shape), TE_COPY_ASSIGNED);
         else
             value = te_node_update(next->old, &next->place, value, TE_UPDATE_ASSIGNED);
     }
@@ -191,7 +191,7 @@ te_node *te_node_assigned(te_tensor *target, te_node *value) {
         return te_node_fail(TE_ERR_SHAPE, "the target %s is empty, and the value %s is not", TE_NODE_TEXT(chain),
                             TE_NODE_TEXT(value));
     value = te_node_full(without_leading_axes(value, chain->shape.rank), chain->dtype, &chain->shape);
-    if (!value || !target->base) return te_node_copy(value, TE_COPY_DETACHED);
+    if (!value || !target->base) return te_node_copy(value, TE_COPY_ASSIGNED);
     te_node *base = te_tensor_value(target->base);
     if (chain->count == 0 || !base) return base;
     stage_list stages = {0};

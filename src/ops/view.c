@@ -137,7 +137,7 @@ te_node *te_node_permute(te_node *x, const te_axes *order) {
     return te_node_view(x, view);
 }
 
-static te_node *transpose(te_node *x) {
+te_node *te_node_transpose(te_node *x) {
     if (!x) return NULL;
     int rank = x->shape.rank;
     if (rank < 2) return te_node_fail(TE_ERR_SHAPE, "%s has fewer than two axes", TE_NODE_TEXT(x));
@@ -220,7 +220,7 @@ te_tensor *te_broadcast(te_tensor *x, te_shape shape) {
 
 te_tensor *te_transpose(te_tensor *x) {
     te_call call = view_call(__func__, x);
-    return te_call_end_view(&call, transpose(call.x), x);
+    return te_call_end_view(&call, te_node_transpose(call.x), x);
 }
 
 te_tensor *te_permute(te_tensor *x, te_axes order) {

@@ -1,0 +1,59 @@
+// The backward pass: one rule for each kind of node, which builds its inputs' gradients as more nodes.
+#ifndef TE_GRAD_BACKWARD_H
+#define TE_GRAD_BACKWARD_H
+
+#include "ops/build.h"
+
+// What is known of a node in the history of the loss.
+typedef struct {
+    te_node *node;
+    te_node *gradient; // so far, in the node's shape and type; NULL for 0
+    te_node *scores;   // if not NULL, the gradient is attention's, and is 0 wherever these are -inf
+    bool is_asked;     // the user wants its gradient
+    bool is_needed;    // a gradient can flow through it to one that is
+} te_trace;
+
+typedef struct {
+    TE_LIST(te_trace) traces; // inputs before their readers
+    bool has_failed;
+} te_backward;
+
+// NULL if the loss never read the node.
+static inline te_trace *te_trace_of(const te_backward *pass, const te_node *node) {
+    bool is_listed = node->mark < pass->traces.count && pass->traces.items[node->mark].node == node;
+    return is_listed ? &pass->traces.items[node->mark] : NULL;
+}
+
+static inline bool te_needs_gradient(const te_backward *pass, const te_node *node) {
+    return te_trace_of(pass, node) && te_trace_of(pass, node)->is_needed;
+}
+
+static inline bool te_is_asked(const te_backward *pass, const te_node *node) {
+    return te_trace_of(pass, node) && te_trace_of(pass, node)->is_asked;
+}
+
+// Adds to the gradient of `node`, summing over the axes along which that was broadcast. NULL fails the pass.
+void te_add_gradient(te_backward *pass, te_node *node, te_node *gradient, te_node *scores);
+
+// Input `k` of a node, as a value that builders may use. They would take over a plain number.
+te_node *te_input_of(const te_node *node, int k);
+
+// `x` in `type`, undoing a cast that widened it from that.
+te_node *te_node_narrowed(te_node *x, te_dtype type);
+
+// The gradient of input `k` of a node, given that of the node. It may still have to be summed and cast.
+te_node *te_map_gradient(te_node *node, int k, te_node *gradient);
+te_node *te_copy_gradient(te_node *node, te_node *gradient);
+te_node *te_reduce_gradient(te_node *node, te_node *gradient);
+te_node *te_movement_gradient(te_node *node, int k, te_node *gradient);
+
+// The gradient of `source`, given that of a view of it.
+te_node *te_view_gradient(const te_node *source, te_view view, te_node *gradient);
+
+// `x` with `step` - 1 zeros after each element along `axis`.
+te_node *te_node_dilated(te_node *x, int axis, int64_t step);
+
+// Adds to the gradients of a DOT's operands, or of what they are made of.
+void te_backward_dot(te_backward *pass, const te_trace *trace);
+
+#endif

@@ -1,0 +1,208 @@
+// The gradients of contractions, convolution and attention among them.
+#include "grad/backward.h"
+
+#include <string.h>
+
+// Labels serve as names. Those from here on are of no axis in the DOT.
+enum { FIRST_SPARE_NAME = 2 * TE_MAX_RANK };
+
+static te_named named_operand(const te_node *dot, int k, te_node *node) {
+    te_named named = {.node = node};
+    for (int axis = 0; axis < dot->in[k]->shape.rank; axis++) named.name[axis] = (int8_t)te_label(dot->label[k], axis);
+    return named;
+}
+
+static te_named named_result(const te_node *dot, te_node *gradient) {
+    te_named named = {.node = te_node_narrowed(gradient, dot->in[0]->dtype)};
+    for (int axis = 0; axis < dot->shape.rank; axis++) named.name[axis] = (int8_t)axis;
+    return named;
+}
+
+// The axis of that name, if its size is not 1; else -1.
+static int long_axis(const te_named *x, int name) {
+    for (int axis = 0; x->node && axis < x->node->shape.rank; axis++)
+        if (x->name[axis] == name && x->node->shape.dim[axis] != 1) return axis;
+    return -1;
+}
+
+// The gradient of an operand is made in the order of the memory that the operand is a view of.
+typedef struct {
+    te_node *source;
+    te_view view;
+    int8_t name[TE_MAX_RANK];
+} target;
+
+static void swap_axes(target *t, int a, int b) {
+    target old = *t;
+    const int pair[] = {a, b};
+    for (int i = 0; i < 2; i++) {
+        t->name[pair[i]] = old.name[pair[!i]];
+        t->view.shape.dim[pair[i]] = old.view.shape.dim[pair[!i]];
+        t->view.source[pair[i]] = old.view.source[pair[!i]];
+        t->view.step[pair[i]] = old.view.step[pair[!i]];
+    }
+}
+
+static target target_of(const te_backward *pass, const te_node *dot, int k) {
+    te_node *operand = dot->in[k];
+    bool sees_through = operand->kind == TE_NODE_VIEW && !te_is_asked(pass, operand);
+    target t = {
+        sees_through ? operand->in[0] : operand, sees_through ? te_view_of(operand) : te_view_identity(operand), {0}};
+    for (int axis = 0; axis < operand->shape.rank; axis++) {
+        t.name[axis] =
+            (int8_t)(operand->shape.dim[axis] == 1 ? FIRST_SPARE_NAME + axis : te_label(dot->label[k], axis));
+        for (int i = axis; i > 0 && t.view.source[i] < t.view.source[i - 1]; i--) swap_axes(&t, i, i - 1);
+    }
+    return t;
+}
+
+// Two axes of the target slide along one of its source: the result has `position`, and the other operand `tap`. The
+// gradient then is a convolution too, over windows of the result's gradient, and sums the taps itself.
+static void convolve(target *t, int position, int tap, te_named *gradient, const te_named *other) {
+    te_view *view = &t->view;
+    int axis = long_axis(gradient, t->name[position]);
+    if (axis < 0 || long_axis(other, t->name[position]) >= 0 || view->step[position] < 1) return;
+    if (long_axis(other, t->name[tap]) < 0 || long_axis(gradient, t->name[tap]) >= 0 || view->step[tap] < 1) return;
+    int64_t reach = (view->shape.dim[tap] - 1) * view->step[tap];
+    if (reach < view->step[position] || gradient->node->shape.rank == TE_MAX_RANK) return;
+    int64_t span = (view->shape.dim[position] - 1) * view->step[position] + reach + 1;
+    te_node *spread = te_node_dilated(gradient->node, axis, view->step[position]);
+    if (!(gradient->node = te_node_pad(spread, axis, reach, reach, te_node_int(spread, 0)))) return;
+    te_view windows = te_view_identity(gradient->node);
+    int last = windows.shape.rank++;
+    windows.shape.dim[axis] = span;
+    windows.start[axis] = reach;
+    windows.shape.dim[last] = view->shape.dim[tap];
+    windows.source[last] = axis;
+    windows.step[last] = -view->step[tap];
+    gradient->node = te_node_view(gradient->node, windows);
+    gradient->name[last] = t->name[tap];
+    view->shape.dim[position] = span;
+    view->step[position] = view->shape.dim[tap] = 1;
+    t->name[tap] = (int8_t)(FIRST_SPARE_NAME + TE_MAX_RANK + tap);
+}
+
+// Adds the contraction of `left` and `right` to the gradient of the target. If there are `scores`, `left` is streamed.
+static void add_product(te_backward *pass, const target *t, te_named left, te_named right, te_node *scores) {
+    int rank = t->view.shape.rank;
+    int last = rank - 1;
+    while (last > 0 && t->view.shape.dim[last] == 1) last--;
+    bool swaps = !scores && rank > 0 && long_axis(&right, t->name[last]) < 0;
+    te_node *product = te_node_contract(swaps ? right : left, swaps ? left : right, rank, t->name);
+    if (product && scores && product->op == TE_DOT_PLAIN) te_node_link(product, scores)->op = TE_DOT_STREAMED;
+    product = te_node_broadcast(te_node_cast(product, t->source->dtype), &t->view.shape);
+    te_add_gradient(pass, t->source, te_view_gradient(t->source, t->view, product), NULL);
+}
+
+static void add_to_operand(te_backward *pass, const te_trace *trace, int k) {
+    const te_node *dot = trace->node;
+    target t = target_of(pass, dot, k);
+    te_named gradient = named_result(dot, trace->gradient);
+    te_named other = named_operand(dot, !k, dot->in[!k]);
+    for (int axis = 1; !trace->scores && axis < t.view.shape.rank; axis++) {
+        if (t.view.source[axis] != t.view.source[axis - 1] || t.view.source[axis] == TE_NO_AXIS) continue;
+        convolve(&t, axis - 1, axis, &gradient, &other);
+        convolve(&t, axis, axis - 1, &gradient, &other);
+    }
+    add_product(pass, &t, gradient, other, trace->scores);
+}
+
+// --- Attention ---
+
+// The softmax of a TE_DOT_SOFTMAX, if the gradient can go past it in one step: nothing is asked of the nodes between.
+static bool can_skip_softmax(const te_backward *pass, const te_node *dot, te_softmax_parts *parts) {
+    const te_node *node = dot->in[0];
+    for (te_path path = dot->axis; path != TE_PATH_END; path >>= 1) {
+        int next = te_path_input(path, node->input_count);
+        if (node->kind == TE_NODE_STORED || te_is_asked(pass, node)) return false;
+        for (int k = 0; k < node->input_count; k++)
+            if (k != next && te_needs_gradient(pass, node->in[k])) return false;
+        node = node->in[next];
+    }
+    if (!te_match_softmax(node, te_summed_axis(dot), parts) || te_is_asked(pass, node)) return false;
+    if (node->kind == TE_NODE_COPY) return true;
+    const te_node *difference = node->in[0]->in[0];
+    const te_node *const between[] = {node->in[0],       node->in[1], difference,
+                                      difference->in[1], parts->peak, parts->total};
+    for (size_t i = 0; i < TE_COUNT_OF(between); i++)
+        if (te_is_asked(pass, between[i])) return false;
+    return true;
+}
+
+// The linear function at the start of `path`, of `x` instead of the softmax, and in f32.
+static te_node *reapplied(const te_node *node, te_path path, te_node *x) {
+    if (path == TE_PATH_END) return x;
+    int k = te_path_input(path, node->input_count);
+    x = reapplied(node->in[k], path >> 1, x);
+    if (node->input_count == 1) return x;
+    if (node->op != TE_OP_SELECT) return te_node_binary(node->op, x, te_node_as_real(te_input_of(node, !k)));
+    te_node *zero = te_node_real(node, 0);
+    return te_node_where(te_input_of(node, 0), k == 1 ? x : zero, k == 1 ? zero : x);
+}
+
+static te_node *statistic(te_node *plain, te_node *dot) {
+    te_node *node = dot ? te_node_new(dot->graph, TE_NODE_STATISTIC, plain->dtype, &plain->shape) : NULL;
+    if (!node) return NULL;
+    node->op = plain->op;
+    node->flags |= TE_NODE_STREAMED;
+    return te_node_link(te_node_link(node, plain), dot);
+}
+
+// A stored result would hide the fold, and with it the statistics.
+static te_node *unstored(te_node *dot) {
+    te_node *clone = te_node_clone(dot);
+    for (int k = 0; k < dot->input_count; k++) te_node_link(clone, dot->in[k]);
+    if (clone) clone->flags |= TE_NODE_STREAMED;
+    return clone;
+}
+
+// For each row, the mean under the softmax of the gradient of its weights: the sum of gradient * result.
+static te_node *mean_weight_gradient(te_node *dot, te_node *gradient, const te_node *total) {
+    te_named weights = named_operand(dot, 0, dot->in[0]);
+    te_view rows = {.shape = total->shape};
+    unsigned columns = te_bits_below(dot->shape.rank);
+    for (int axis = 0; axis < rows.shape.rank; axis++) {
+        rows.source[axis] = rows.shape.dim[axis] == 1 ? TE_NO_AXIS : weights.name[axis];
+        rows.step[axis] = 1;
+        if (rows.shape.dim[axis] != 1) columns &= ~te_bit(weights.name[axis]);
+    }
+    te_node *sum = te_node_reduce(TE_OP_ADD, te_node_mul(gradient, dot), columns, true);
+    return sum ? te_node_view(sum, rows) : NULL;
+}
+
+static void add_to_attention(te_backward *pass, const te_trace *trace, const te_softmax_parts *parts) {
+    te_node *dot = unstored(trace->node);
+    te_node *weight = te_node_unary(TE_OP_EXP, te_node_sub(parts->scores, statistic(parts->peak, dot)));
+    te_node *softmax = te_node_mul(weight, te_node_unary(TE_OP_RECIPROCAL, statistic(parts->total, dot)));
+    if (!softmax) {
+        pass->has_failed = true;
+        return;
+    }
+    softmax->flags |= TE_NODE_STREAMED;
+    te_named gradient = named_result(dot, trace->gradient);
+    if (te_needs_gradient(pass, dot->in[1])) {
+        target values = target_of(pass, dot, 1);
+        te_node *weights = te_node_cast(reapplied(dot->in[0], dot->axis, softmax), dot->in[0]->dtype);
+        add_product(pass, &values, named_operand(dot, 0, weights), gradient, parts->scores);
+    }
+    if (!te_needs_gradient(pass, parts->scores)) return;
+    te_named weights = named_operand(dot, 0, dot->in[0]);
+    for (int axis = 0; axis < softmax->shape.rank; axis++)
+        if (softmax->shape.dim[axis] == 1) weights.name[axis] = (int8_t)(FIRST_SPARE_NAME + axis);
+    te_node *pull = te_node_contract(gradient, named_operand(dot, 1, dot->in[1]), softmax->shape.rank, weights.name);
+    te_node *centred =
+        te_node_sub(reapplied(dot->in[0], dot->axis, pull), mean_weight_gradient(dot, trace->gradient, parts->total));
+    te_add_gradient(pass, parts->scores, te_node_mul(softmax, centred), parts->scores);
+}
+
+void te_backward_dot(te_backward *pass, const te_trace *trace) {
+    te_node *dot = trace->node;
+    te_softmax_parts parts;
+    if (dot->in[0]->count == 0 || dot->in[1]->count == 0) return;
+    if (dot->op == TE_DOT_SOFTMAX && can_skip_softmax(pass, dot, &parts)) {
+        add_to_attention(pass, trace, &parts);
+        return;
+    }
+    for (int k = 0; k < 2; k++)
+        if (te_needs_gradient(pass, dot->in[k])) add_to_operand(pass, trace, k);
+}
