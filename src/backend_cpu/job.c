@@ -59,8 +59,9 @@ static int natural_lane_loop(const te_kernel *kernel, unsigned loops, unsigned b
 
 // Per point. What is staged costs less if other loops reuse it.
 static double lane_cost(const te_kernel *kernel, const int64_t *row, unsigned loops, int loop, int lanes) {
-    double per_vector = te_kernel_cost(kernel, te_bit(loop)) + 1;
-    double per_row = ROW_COST;
+    int varying = te_kernel_cost(kernel, te_bit(loop));
+    double per_vector = varying + 1;
+    double per_row = ROW_COST + te_kernel_cost(kernel, loops) - varying;
     for (int i = 0; i < kernel->instr_count; i++) {
         const te_instr *instr = &kernel->instrs[i];
         if (instr->kind == TE_INSTR_REDUCE && te_has_bit(kernel->loops[TE_LOOP_REDUCED], loop))
