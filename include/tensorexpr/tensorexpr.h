@@ -19,6 +19,8 @@
 #include <tensorexpr/file.h>
 #include <tensorexpr/grad.h>
 #include <tensorexpr/movement.h>
+#include <tensorexpr/nn.h>
+#include <tensorexpr/optim.h>
 #include <tensorexpr/reduce.h>
 #include <tensorexpr/tensor.h>
 #include <tensorexpr/types.h>

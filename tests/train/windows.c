@@ -1,0 +1,135 @@
+// Convolution, pooling, im2col and col2im, against loops in plain C.
+#include "train/slopes.h"
+
+enum { IMAGES = 2, CHANNELS = 6, HEIGHT = 9, WIDTH = 11, PLANES = IMAGES * CHANNELS, FILTERS = 12 };
+#define IMAGE_SHAPE TE_SHAPE(IMAGES, CHANNELS, HEIGHT, WIDTH)
+
+typedef struct {
+    int64_t size[2];
+    te_sliding sliding;
+    int64_t groups;
+} setting;
+
+static const setting settings[] = {
+    {{3, 3}, {{1, 1}, {0, 0}, {1, 1}}, 1}, {{3, 2}, {{2, 1}, {1, 0}, {1, 1}}, 1}, {{2, 3}, {{1, 3}, {1, 2}, {3, 2}}, 2},
+    {{3, 3}, {{2, 2}, {1, 1}, {1, 1}}, 6}, {{1, 1}, {{1, 1}, {0, 0}, {1, 1}}, 3},
+};
+
+static int64_t windows_along(const setting *s, int axis) {
+    int64_t room = (axis ? WIDTH : HEIGHT) + 2 * s->sliding.padding[axis];
+    return (room - (s->size[axis] - 1) * s->sliding.dilation[axis] - 1) / s->sliding.stride[axis] + 1;
+}
+
+static int64_t windows_of(const setting *s) { return windows_along(s, 0) * windows_along(s, 1); }
+
+static int64_t taps_of(const setting *s) { return s->size[0] * s->size[1]; }
+
+// The element of the images under one tap of one window, or -1 in the padding.
+static int64_t under(const setting *s, int64_t plane, int64_t window, int64_t tap) {
+    const te_sliding *by = &s->sliding;
+    int64_t row = window / windows_along(s, 1) * by->stride[0] + tap / s->size[1] * by->dilation[0] - by->padding[0];
+    int64_t column = window % windows_along(s, 1) * by->stride[1] + tap % s->size[1] * by->dilation[1] - by->padding[1];
+    return row < 0 || row >= HEIGHT || column < 0 || column >= WIDTH ? -1 : (plane * HEIGHT + row) * WIDTH + column;
+}
+
+static double *zeros(int64_t count) { return scratch((size_t)count * sizeof(double)); }
+
+TEST_TABLE(conv2d_is_exact, settings) {
+    const setting *s = &settings[_i];
+    int64_t depth = CHANNELS / s->groups, taps = taps_of(s), windows = windows_of(s);
+    te_tensor *x = sample(IMAGE_SHAPE, 1), *bias = sample(TE_SHAPE(FILTERS), 3);
+    te_tensor *filters = sample(TE_SHAPE(FILTERS, depth, s->size[0], s->size[1]), 2);
+    double *in = values_of(x), *w = values_of(filters), *b = values_of(bias), *out = zeros(IMAGES * FILTERS * windows);
+    for (int64_t i = 0; i < IMAGES * FILTERS * windows; i++) {
+        int64_t filter = i / windows % FILTERS;
+        int64_t first_plane = i / windows / FILTERS * CHANNELS + filter / (FILTERS / s->groups) * depth;
+        out[i] = b[filter];
+        for (int64_t j = 0; j < depth * taps; j++) {
+            int64_t at = under(s, first_plane + j / taps, i % windows, j % taps);
+            if (at >= 0) out[i] += in[at] * w[filter * depth * taps + j];
+        }
+    }
+    te_tensor *y = te_conv2d(x, filters, bias, s->sliding, s->groups);
+    EXPECT_IS(y, text("f32[2,12,%d,%d]", (int)windows_along(s, 0), (int)windows_along(s, 1)));
+    EXPECT_ARRAY(y, (size_t)(IMAGES * FILTERS * windows), out);
+}
+
+TEST_TABLE(pooling_treats_padding_as_pytorch_does, settings) {
+    const setting *s = &settings[_i];
+    int64_t windows = windows_of(s), count = PLANES * windows;
+    te_tensor *x = te_sub(sample(IMAGE_SHAPE, 1), 3);
+    double *in = values_of(x), *most = zeros(count), *mean = zeros(count);
+    for (int64_t i = 0; i < count; i++) {
+        most[i] = -INFINITY;
+        for (int64_t tap = 0; tap < taps_of(s); tap++) {
+            int64_t at = under(s, i / windows, i % windows, tap);
+            if (at < 0) continue;
+            most[i] = fmax(most[i], in[at]);
+            mean[i] += in[at] / (double)taps_of(s);
+        }
+    }
+    EXPECT_ARRAY(te_max_pool2d(x, s->size[0], s->size[1], s->sliding), (size_t)count, most);
+    EXPECT_ARRAY_NEAR(te_avg_pool2d(x, s->size[0], s->size[1], s->sliding), 1e-6, (size_t)count, mean);
+}
+
+TEST(pools_do_not_overlap_by_default) {
+    EXPECT(te_max_pool2d(counting(TE_SHAPE(1, 1, 4, 7)), 2, 3, (te_sliding){0}), 9, 12, 23, 26);
+}
+
+TEST_TABLE(im2col_gathers_and_col2im_adds, settings) {
+    const setting *s = &settings[_i];
+    int64_t windows = windows_of(s), taps = taps_of(s), count = PLANES * taps * windows;
+    te_tensor *x = sample(IMAGE_SHAPE, 1), *columns = sample(TE_SHAPE(IMAGES, CHANNELS * taps, windows), 2);
+    double *in = values_of(x), *given = values_of(columns), *gathered = zeros(count);
+    double *added = zeros(PLANES * HEIGHT * WIDTH);
+    for (int64_t i = 0; i < count; i++) {
+        int64_t at = under(s, i / windows / taps, i % windows, i / windows % taps);
+        if (at < 0) continue;
+        gathered[i] = in[at];
+        added[at] += given[i];
+    }
+    EXPECT_ARRAY(te_im2col(x, s->size[0], s->size[1], s->sliding), (size_t)count, gathered);
+    EXPECT_ARRAY(te_col2im(columns, IMAGE_SHAPE, s->size[0], s->size[1], s->sliding), size_of(x), added);
+}
+
+TEST(conv2d_stores_no_columns) {
+    reopen();
+    te_tensor *x = sample(TE_SHAPE(2, 8, 40, 40), 1), *filters = sample(TE_SHAPE(8, 8, 5, 5), 2);
+    te_tensor *y = te_relu(te_conv2d(x, filters, filled(TE_SHAPE(8), 1), (te_sliding){.padding = {2, 2}}, 1));
+    ck_assert_int_le(launches_of(y), 2);
+    ck_assert_int_lt(statistic(TE_STAT_BYTES_PEAK), (int64_t)(25 * size_of(x) * sizeof(float) / 3));
+}
+
+TEST(windows_that_do_not_fit_are_refused) {
+    te_tensor *x = sample(IMAGE_SHAPE, 1), *filters = sample(TE_SHAPE(4, 3, 3, 3), 2);
+    const te_sliding plain = {0};
+    EXPECT_ERROR(te_conv2d(x, filters, NULL, plain, 1), TE_ERR_SHAPE, "te_conv2d: the filters [4,3,3,3] do not fit");
+    EXPECT_ERROR(te_conv2d(x, filters, NULL, plain, 0), TE_ERR_ARGUMENT, "group");
+    EXPECT_ERROR(te_conv2d(x, filters, F32(1), plain, 2), TE_ERR_SHAPE, "bias");
+    EXPECT_ERROR(te_conv2d(F32(1), filters, NULL, plain, 2), TE_ERR_SHAPE, "images");
+    EXPECT_ERROR(te_conv2d(x, filters, NULL, (te_sliding){.dilation = {INT64_MAX}}, 2), TE_ERR_ARGUMENT, "range");
+    EXPECT_ERROR(te_max_pool2d(x, HEIGHT + 1, 1, plain), TE_ERR_SHAPE, "te_max_pool2d");
+    EXPECT_ERROR(te_avg_pool2d(x, 0, 1, plain), TE_ERR_ARGUMENT, "range");
+    EXPECT_ERROR(te_im2col(x, 1, 1, (te_sliding){.stride = {-1}}), TE_ERR_ARGUMENT, "range");
+    EXPECT_ERROR(te_col2im(x, IMAGE_SHAPE, 3, 3, plain), TE_ERR_SHAPE, "columns");
+}
+
+static te_tensor *same_size(te_tensor *const in[]) {
+    return te_conv2d(in[0], in[1], in[2], (te_sliding){.padding = {1, 1}}, 1);
+}
+
+static te_tensor *grouped(te_tensor *const in[]) { return te_conv2d(in[0], in[1], NULL, settings[2].sliding, 2); }
+static te_tensor *max_pool(te_tensor *const in[]) { return te_max_pool2d(in[0], 3, 3, settings[3].sliding); }
+static te_tensor *avg_pool(te_tensor *const in[]) { return te_avg_pool2d(in[0], 2, 2, (te_sliding){0}); }
+
+static te_tensor *there_and_back(te_tensor *const in[]) {
+    return te_col2im(te_square(te_im2col(in[0], 3, 2, settings[1].sliding)), IMAGE_SHAPE, 3, 2, settings[1].sliding);
+}
+
+TEST(window_gradients) {
+    EXPECT_SLOPES(same_size, IMAGE_SHAPE, TE_SHAPE(4, CHANNELS, 3, 3), TE_SHAPE(4));
+    EXPECT_SLOPES(grouped, IMAGE_SHAPE, TE_SHAPE(4, CHANNELS / 2, 2, 3));
+    EXPECT_SLOPES(max_pool, IMAGE_SHAPE);
+    EXPECT_SLOPES(avg_pool, IMAGE_SHAPE);
+    EXPECT_SLOPES(there_and_back, IMAGE_SHAPE);
+}
