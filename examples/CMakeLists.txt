@@ -1,16 +1,18 @@
 # Each example checks its own result, and tests/examples/ runs them.
 function(example name)
-  add_executable(${name} ${name}.c)
-  target_link_libraries(${name} PRIVATE tensorexpr::tensorexpr te_warnings m ${ARGN})
+  add_executable(${name} ${name}.c ${ARGN})
+  target_link_libraries(${name} PRIVATE tensorexpr::tensorexpr te_warnings m)
 endfunction()
 
 example(cross_map)
+example(gpt gpt_model.c)
 example(jacobi)
 example(kmeans)
 
 find_package(ZLIB)
 if(ZLIB_FOUND)
-  add_library(fashion_mnist STATIC fashion_mnist.c)
-  target_link_libraries(fashion_mnist PRIVATE tensorexpr::tensorexpr te_warnings ZLIB::ZLIB)
-  example(classifier fashion_mnist)
+  foreach(name classifier cnn)
+    example(${name} fashion_mnist.c)
+    target_link_libraries(${name} PRIVATE ZLIB::ZLIB)
+  endforeach()
 endif()

@@ -2,6 +2,7 @@
 
 #include "example.h"
 
+#include <getopt.h>
 #include <zlib.h>
 
 // An IDX file of bytes starts with this number plus its rank, then its sizes, all as big-endian 32-bit words.
@@ -33,14 +34,56 @@ static te_tensor *read_idx(te_context *ctx, const char *folder, const char *part
     void *bytes = malloc(size);
     if (!bytes) refuse(path, "out of memory");
     if (gzread(file, bytes, size) != (int)size || gzclose(file) != Z_OK) refuse(path, "cut short or damaged");
-    te_tensor *tensor = te_from_host(ctx, TE_U8, rank == 1 ? TE_SHAPE(count) : TE_SHAPE(count, FASHION_PIXELS), bytes);
+    te_tensor *tensor =
+        te_from_host(ctx, TE_U8, rank == 1 ? TE_SHAPE(count) : TE_SHAPE(count, 1, FASHION_SIDE, FASHION_SIDE), bytes);
     free(bytes);
     check(te_check(tensor));
     return tensor;
 }
 
-fashion_set fashion_load(te_context *ctx, const char *folder, const char *part) {
+static fashion_set load(te_context *ctx, const char *folder, const char *part) {
     te_tensor *images = read_idx(ctx, folder, part, "images", 3), *labels = read_idx(ctx, folder, part, "labels", 1);
     if (te_dim(images, 0) != te_dim(labels, 0)) refuse(folder, "the numbers of images and labels differ");
+    if (te_dim(labels, 0) < FASHION_BATCH) refuse(folder, "fewer pictures than one batch");
     return (fashion_set){images, labels, te_dim(labels, 0)};
+}
+
+fashion_task fashion_open(int argc, char **argv, long epochs) {
+    static const struct option options[] = {{"device", 1, 0, 'v'}, {"data", 1, 0, 'd'}, {"epochs", 1, 0, 'e'}, {0}};
+    const char *device = NULL, *folder = "/usr/share/datasets/fashion-mnist";
+    int option;
+    while ((option = getopt_long(argc, argv, "", options, NULL)) != -1 && option != '?') {
+        if (option == 'v') device = optarg;
+        if (option == 'd') folder = optarg;
+        if (option == 'e') epochs = strtol(optarg, NULL, 10);
+    }
+    if (option == '?' || optind < argc || epochs < 1) {
+        fprintf(stderr, "usage: %s [--device cpu|vulkan|vulkan:NAME] [--data FOLDER] [--epochs N]\n", argv[0]);
+        exit(2);
+    }
+    te_context *ctx = open_best_device(device);
+    printf("%s\n\n", te_describe(ctx));
+    return (fashion_task){ctx, load(ctx, folder, "train"), load(ctx, folder, "t10k"), epochs};
+}
+
+fashion_set fashion_batch(const fashion_set *set, int64_t number) {
+    int64_t first = number % (set->count / FASHION_BATCH) * FASHION_BATCH;
+    return (fashion_set){te_mul(te_slice(set->images, 0, first, first + FASHION_BATCH), 1 / 255.0),
+                         te_slice(set->labels, 0, first, first + FASHION_BATCH), FASHION_BATCH};
+}
+
+double fashion_accuracy(const fashion_task *task, te_tensor *(*logits)(te_tensor *const w[], te_tensor *images),
+                        te_tensor *const w[]) {
+    enum { AT_ONCE = 1000 };
+    te_tensor *right = te_zeros(task->ctx, TE_I64, TE_SCALAR);
+    for (int64_t first = 0; first < task->test.count; first += AT_ONCE) {
+        te_record(task->ctx);
+        te_tensor *images = te_mul(te_slice(task->test.images, 0, first, first + AT_ONCE), 1 / 255.0);
+        te_tensor *labels = te_slice(task->test.labels, 0, first, first + AT_ONCE);
+        te_assign(right, te_add(right, te_sum(te_eq(te_argmax(logits(w, images), -1), labels), TE_ALL)));
+        check(te_commit(task->ctx));
+    }
+    double share = te_item(right) / (double)task->test.count;
+    printf("test accuracy %.1f%%\n", 100 * share);
+    return share;
 }

@@ -1,0 +1,135 @@
+// Trains the GPT of gpt_model.c on any text file, then writes text of its own. The step is compiled once, and draws its
+// batch on the device.
+#include "example.h"
+#include "gpt_model.h"
+
+#include <ctype.h>
+#include <getopt.h>
+#include <math.h>
+
+enum { WARM_UP_STEPS = 50, REPORTS = 10 };
+
+static const double PEAK_RATE = 1e-2, TEMPERATURE = 0.7;
+
+typedef struct {
+    const char *device, *path;
+    long steps, batch, sample;
+} options;
+
+static options parse_options(int argc, char **argv) {
+    static const struct option known[] = {
+        {"device", 1, 0, 'd'}, {"steps", 1, 0, 's'}, {"batch", 1, 0, 'b'}, {"sample", 1, 0, 'n'}, {0}};
+    options o = {.steps = 2000, .batch = 8, .sample = 500};
+    int code;
+    while ((code = getopt_long(argc, argv, "", known, NULL)) != -1 && code != '?') {
+        if (code == 'd') o.device = optarg;
+        if (code == 's') o.steps = strtol(optarg, NULL, 10);
+        if (code == 'b') o.batch = strtol(optarg, NULL, 10);
+        if (code == 'n') o.sample = strtol(optarg, NULL, 10);
+    }
+    if (code == '?' || optind != argc - 1 || o.steps < 1 || o.batch < 1 || o.sample < 0) {
+        fputs("usage: gpt [--device NAME] [--steps N] [--batch N] [--sample BYTES] TEXT_FILE\n", stderr);
+        exit(2);
+    }
+    o.path = argv[optind];
+    return o;
+}
+
+static te_tensor *load_text(te_context *ctx, const char *path) {
+    FILE *file = fopen(path, "rb");
+    long size = file && fseek(file, 0, SEEK_END) == 0 ? ftell(file) : -1;
+    void *bytes = size > GPT_CONTEXT && fseek(file, 0, SEEK_SET) == 0 ? malloc((size_t)size) : NULL;
+    if (!bytes || fread(bytes, (size_t)size, 1, file) != 1) {
+        fprintf(stderr, "%s: not a readable file of more than %d bytes\n", path, GPT_CONTEXT);
+        exit(EXIT_FAILURE);
+    }
+    te_tensor *text = te_from_host(ctx, TE_U8, TE_SHAPE(size), bytes);
+    free(bytes);
+    fclose(file);
+    return text;
+}
+
+// The learning rate rises for a few steps, then falls in a straight line to 0.
+static te_tensor *learning_rate(te_tensor *step, long steps) {
+    te_tensor *rising = te_div(te_add(step, 1), WARM_UP_STEPS), *falling = te_sub(1, te_div(step, steps));
+    return te_mul(PEAK_RATE, te_minimum(rising, falling));
+}
+
+// The optimizer's count of steps is a tensor, so the batch and the learning rate change with each run.
+static te_plan *compile_step(const options *o, te_tensor *text, te_tensor *const w[], te_optimizer *adamw,
+                             te_tensor *loss) {
+    te_context *ctx = te_context_of(text);
+    te_tensor *step = te_optimizer_state(adamw, 0);
+    te_record(ctx);
+    te_tensor *passages = te_window(text, 0, GPT_CONTEXT + 1, 1);
+    te_tensor *draws = te_mul(te_uniform(ctx, TE_F32, TE_SHAPE(o->batch), step), te_dim(passages, 0));
+    te_tensor *batch = te_take(passages, te_minimum(te_cast(draws, TE_I64), te_dim(passages, 0) - 1), 0);
+    te_tensor *batch_loss = gpt_loss(w, te_slice(batch, 1, 0, -1), te_slice(batch, 1, 1, GPT_CONTEXT + 1));
+    te_assign(loss, batch_loss);
+    te_minimize(adamw, batch_loss, learning_rate(step, o->steps));
+    return te_compile(ctx);
+}
+
+// Returns the last loss.
+static double train(const options *o, te_tensor *text, te_tensor *const w[]) {
+    te_context *ctx = te_context_of(text);
+    double start = now();
+    te_optimizer_options settings = te_optimizer_defaults(TE_ADAMW);
+    settings.max_norm = 1;
+    te_optimizer *adamw = te_optimizer_new(settings, GPT_WEIGHTS, w);
+    te_tensor *loss = te_zeros(ctx, TE_F32, TE_SCALAR);
+    te_plan *plan = adamw ? compile_step(o, text, w, adamw, loss) : NULL;
+    if (!plan) fail();
+
+    for (long step = 1, reported = 0; step <= o->steps; step++) {
+        check(te_run(plan));
+        if (step > 1 && step < o->steps && step % (o->steps / REPORTS + (o->steps < REPORTS)) != 0) continue;
+        double value = te_item(loss), end = now();
+        printf("step %ld of %ld: loss %.4f, %.2f ms a step\n", step, o->steps, value,
+               (end - start) * 1e3 / (double)(step - reported));
+        fflush(stdout);
+        start = end;
+        reported = step;
+    }
+    printf("peak memory %.1f MiB\n\n", (double)te_stat(ctx, TE_STAT_BYTES_PEAK) / (1 << 20));
+    te_plan_free(plan);
+    te_optimizer_free(adamw);
+    return te_item(loss);
+}
+
+// Continues the start of the text. The largest of the logits plus Gumbel noise is a draw from their softmax.
+static void sample(te_tensor *text, te_tensor *const w[], long count) {
+    te_context *ctx = te_context_of(text);
+    te_tensor *recent = te_copy(te_slice(text, 0, 0, GPT_CONTEXT));
+    for (long i = 0; i < count; i++) {
+        te_record(ctx);
+        te_tensor *logits = te_slice(gpt_logits(w, te_unsqueeze(recent, 0)), 1, -1, GPT_CONTEXT);
+        te_tensor *noise = te_neg(te_log(te_neg(te_log(te_uniform(ctx, TE_F32, TE_SHAPE(GPT_VOCABULARY), -1 - i)))));
+        te_tensor *next = te_keep(te_argmax(te_add(te_div(logits, TEMPERATURE), noise), -1));
+        te_assign(te_slice(recent, 0, 0, -1), te_slice(recent, 0, 1, GPT_CONTEXT));
+        te_assign(te_slice(recent, 0, -1, GPT_CONTEXT), te_squeeze(next, 0));
+        check(te_commit(ctx));
+        int byte = (int)te_item(next);
+        te_release(next);
+        putchar(iscntrl(byte) && !isspace(byte) ? '?' : byte);
+        fflush(stdout);
+    }
+    putchar('\n');
+}
+
+int main(int argc, char **argv) {
+    options o = parse_options(argc, argv);
+    te_context *ctx = open_best_device(o.device);
+    printf("%s\n\n", te_describe(ctx));
+    te_tensor *text = load_text(ctx, o.path), *w[GPT_WEIGHTS];
+    for (int i = 0; i < GPT_WEIGHTS; i++) {
+        gpt_weight weight = gpt_weight_at(i);
+        w[i] = te_add(weight.mean, te_mul(weight.deviation, te_normal(ctx, TE_F32, weight.shape, i)));
+    }
+    check(te_eval_many(GPT_WEIGHTS, w));
+
+    double loss = train(&o, text, w);
+    sample(text, w, o.sample);
+    te_close(ctx);
+    return isfinite(loss) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
