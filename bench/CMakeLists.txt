@@ -2,8 +2,8 @@ find_package(OpenMP REQUIRED COMPONENTS C)
 
 # What te-bench and the peers in C++ share: the workloads, their data and the protocol of compare.py.
 file(GLOB workloads CONFIGURE_DEPENDS workloads/*.c)
-add_library(bench_problems STATIC problem.c subject.c ${workloads})
-target_include_directories(bench_problems PUBLIC .)
+add_library(bench_problems STATIC problem.c subject.c ../examples/gpt_model.c ${workloads})
+target_include_directories(bench_problems PUBLIC . PRIVATE ../examples)
 target_compile_definitions(bench_problems PUBLIC _GNU_SOURCE)
 target_link_libraries(bench_problems PUBLIC tensorexpr::tensorexpr te_warnings OpenMP::OpenMP_C m)
 

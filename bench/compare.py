@@ -53,9 +53,9 @@ class Contestant:
             raise FailureError(rest or "it died")
         return float(rest) if verdict == "ok" else None
 
-    def load(self, problem: dict[str, Any]) -> bool:
+    def load(self, problem: dict[str, Any]) -> float | None:
         self.steps = 1
-        return self.ask(f"load {json.dumps(problem) if self.wants_json else problem['name']}") is not None
+        return self.ask(f"load {json.dumps(problem) if self.wants_json else problem['name']}")
 
     def batch(self) -> float:
         seconds = self.ask(f"run {self.steps}")
@@ -75,6 +75,7 @@ class Contestant:
 class Row:
     problem: str
     seconds: dict[str, float] = field(default_factory=dict)
+    load_seconds: dict[str, float] = field(default_factory=dict)  # data, compiling, the first step and its check
     failures: dict[str, str] = field(default_factory=dict)
     best_peer: str | None = None
     speedup: float | None = None  # the best peer's time over ours
@@ -85,8 +86,8 @@ def measure(problem: dict[str, Any], contestants: list[Contestant], options: arg
     times: dict[Contestant, list[float]] = {}
     for contestant in contestants:
         try:
-            if contestant.load(problem):
-                times[contestant] = []
+            if (seconds := contestant.load(problem)) is not None:
+                times[contestant], row.load_seconds[contestant.name] = [], seconds
         except FailureError as failure:
             row.failures[contestant.name] = str(failure)
     warm_up = GPU_WARM_UP if options.on_gpu else 0

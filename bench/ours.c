@@ -61,6 +61,7 @@ static const char *check_first_step(void) {
         else
             failure = check_output(output, input >= 0 ? operands.in[input] : result);
     }
+    if (!failure && problem->workload->verify) failure = problem->workload->verify(problem, &operands);
     te_scope_end(operands.ctx);
     return failure;
 }
@@ -84,6 +85,8 @@ static const char *run(int64_t steps) {
 }
 
 static void unload(void) {
+    if (operands.plan) te_plan_free(operands.plan);
+    te_optimizer_free(operands.optimizer);
     for (int input = 0; input < BENCH_MAX_ARRAYS; input++) {
         if (operands.in[input]) te_release(operands.in[input]);
         free(operands.host[input]);

@@ -8,7 +8,8 @@
 
 enum { SAMPLES = 256, HUGE_PAGE = 2 << 20 };
 
-static const bench_workload *const tables[] = {bench_updates, bench_maps, bench_reductions, bench_contractions};
+static const bench_workload *const tables[] = {bench_updates, bench_maps, bench_reductions, bench_contractions,
+                                               bench_training};
 
 // `bits` of randomness make values that the type holds exactly. `tolerance` is relative to an element's magnitude plus
 // the output's root mean square; that of f32 is too tight for a matmul that rounds its operands to TF32.
@@ -127,7 +128,7 @@ static void sample_output(bench_problem *p, int output, int wanted) {
     int count = elements < wanted ? (int)elements : wanted;
     bench_sample *samples = &p->samples[p->sample_count];
     p->sample_count += count;
-#pragma omp parallel for
+#pragma omp parallel for if (count > 1)
     for (int s = 0; s < count; s++) {
         int64_t index = s == 0 || count == elements ? s : s == 1 ? elements - 1 : random_bits(-1, s) % elements;
         double value = workload->expected ? workload->expected(p, index) : workload->overwritten(p, output, index);

@@ -57,6 +57,8 @@ typedef struct {
     te_context *ctx;
     te_tensor *in[BENCH_MAX_ARRAYS];
     void *host[BENCH_MAX_ARRAYS]; // the inputs that are on_host
+    te_optimizer *optimizer;      // a workload may make these two in its first step
+    te_plan *plan;
 } bench_operands;
 
 struct bench_workload {
@@ -76,6 +78,9 @@ struct bench_workload {
     te_status (*statements)(const bench_problem *p, bench_operands *operands);
     double (*overwritten)(const bench_problem *p, int output, int64_t i);
 
+    // Optional: a further check of this library after its first step. Returns NULL, or what is wrong.
+    const char *(*verify)(const bench_problem *p, bench_operands *operands);
+
     bench_size sizes[BENCH_MAX_SIZES];
 };
 
@@ -88,6 +93,6 @@ void bench_overwrite(bench_problem *p, int input);
 double bench_value(const bench_problem *p, int input, int64_t i);
 
 // Each table ends with a row that has no name.
-extern const bench_workload bench_maps[], bench_reductions[], bench_contractions[], bench_updates[];
+extern const bench_workload bench_maps[], bench_reductions[], bench_contractions[], bench_updates[], bench_training[];
 
 #endif

@@ -8,6 +8,7 @@ from torch._inductor.cpu_vec_isa import pick_vec_isa
 from torch.nn import functional
 
 from peers import formulas as f
+from peers import torch_models
 from peers.peer import Array, Formula, Input, Step, UnsupportedError
 
 
@@ -125,7 +126,6 @@ class Eager:
 
     def __init__(self, device: str) -> None:
         self.device = device
-        torch.set_grad_enabled(False)
         torch.backends.cudnn.allow_tf32 = False
         torch.backends.cudnn.benchmark = True
         torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
@@ -143,7 +143,24 @@ class Eager:
             for x in inputs
         ]
 
+    def training_step(self, loss_of: Formula, arrays: list[Array], capturable: bool = False) -> Step:
+        _, examples, labels, *weights = arrays
+        for w in weights:
+            w.requires_grad_()
+        optimizer = torch.optim.AdamW(weights, torch_models.RATE, fused=True, capturable=capturable)
+
+        def step() -> list[Array]:
+            optimizer.zero_grad()
+            loss = loss_of(weights, examples, labels)
+            loss.backward()
+            optimizer.step()
+            return [loss.detach()]
+
+        return step
+
     def prepare(self, formula: str, inputs: list[Input], overwrites: list[int]) -> Step:
+        if formula in torch_models.LOSSES:
+            return self.training_step(torch_models.LOSSES[formula], self.upload(inputs))
         if formula == "adamw":
             return fused_adamw(self.upload(inputs))
         function = nearest_by_cdist if formula == "nearest" else f.find(formula, globals(), torch)
@@ -171,24 +188,38 @@ class Compiled(Eager):
         if formula == "transfer":
             raise UnsupportedError
         torch.compiler.reset()
-        return torch.compile(f.find(formula, globals(), torch), dynamic=False, fullgraph=True)
+        function = torch_models.LOSSES.get(formula) or f.find(formula, globals(), torch)
+        compiled: Formula = torch.compile(function, dynamic=False, fullgraph=True)
+        return compiled
+
+    def compiled_step(self, formula: str, arrays: list[Array], capturable: bool = False) -> Step:
+        if formula in torch_models.LOSSES:
+            return self.training_step(self.compile(formula), arrays, capturable)
+        return partial(self.compile(formula), *arrays)
 
     def prepare(self, formula: str, inputs: list[Input], overwrites: list[int]) -> Step:
-        return partial(self.compile(formula), *self.upload(inputs))
+        return self.compiled_step(formula, self.upload(inputs))
 
 
 class Graphed(Compiled):
     """The compiled step replayed as a CUDA graph."""
 
     def prepare(self, formula: str, inputs: list[Input], overwrites: list[int]) -> Step:
-        function, arrays = self.compile(formula), self.upload(inputs)
-        function(*self.upload(inputs))  # compiles, which a capture cannot, and leaves `arrays` as they are
+        arrays = self.upload(inputs)
+        captured = self.compiled_step(formula, arrays, capturable=True)
+        # A capture cannot compile or make the optimizer's state. Do both first, then put the inputs back.
+        with torch.cuda.stream(side := torch.cuda.Stream()):
+            side.wait_stream(torch.cuda.default_stream())
+            for _ in range(3):
+                captured()
         torch.cuda.synchronize()
+        for array, first in zip(arrays, self.upload(inputs), strict=True):
+            array.detach().copy_(first)
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph):
-            result = function(*arrays)
+            result = captured()
 
-        def step(_alive: list[Array] = arrays) -> Any:
+        def step(_alive: Step = captured) -> Any:
             graph.replay()
             return result
 
