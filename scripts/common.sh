@@ -4,6 +4,8 @@ set -euo pipefail
 caller_dir=$PWD
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+skipped=77 # the status of a check that this machine cannot run
+
 library_packages=(gcc libc6-dev cmake ninja-build pkg-config libxxhash-dev uthash-dev libjansson-dev libdlpack-dev)
 vulkan_packages=(g++ libvulkan-dev glslang-dev spirv-tools)
 example_packages=(zlib1g-dev dataset-fashion-mnist)
