@@ -1,7 +1,5 @@
 #include "gpt_model.h"
 
-#include <math.h>
-
 enum { HEAD = GPT_WIDTH / GPT_HEADS };
 
 static gpt_weight matrix(int64_t rows, int64_t columns) { return (gpt_weight){TE_SHAPE(rows, columns), 0, 0.02}; }
@@ -31,10 +29,7 @@ static te_tensor *heads(te_tensor *qkv, int64_t third) {
 
 static te_tensor *block(te_tensor *x, te_tensor *const w[]) {
     te_tensor *qkv = linear(norm(x, &w[GPT_NORM1]), &w[GPT_QKV]);
-    te_tensor *position = te_arange(te_context_of(x), TE_I32, te_dim(x, 1));
-    te_tensor *scores = te_mul(te_matmul(heads(qkv, 0), te_transpose(heads(qkv, 1))), 1 / sqrt(HEAD));
-    scores = te_where(te_le(position, te_unsqueeze(position, 1)), scores, -INFINITY);
-    te_tensor *mixed = te_matmul(te_softmax(scores, -1), heads(qkv, 2));
+    te_tensor *mixed = te_attention(heads(qkv, 0), heads(qkv, 1), heads(qkv, 2), &(te_attention_options){.causal = 1});
     x = te_add(x, linear(te_reshape(te_permute(mixed, TE_AXES(0, 2, 1, 3)), te_shape_of(x)), &w[GPT_MIX]));
     return te_add(x, linear(te_gelu_tanh(linear(norm(x, &w[GPT_NORM2]), &w[GPT_UP])), &w[GPT_DOWN]));
 }

@@ -15,6 +15,10 @@ def scatter_add(table: Array, index: Array, values: Array) -> Array:
     return table.at[index].add(values)
 
 
+def attention(q: Array, k: Array, v: Array) -> Array:
+    return jax.nn.dot_product_attention(*(x.swapaxes(1, 2) for x in (q, k, v)), is_causal=True).swapaxes(1, 2)
+
+
 def conv_relu(x: Array, filters: Array) -> Array:
     return jnp.maximum(jax.lax.conv(x, filters, (1, 1), "VALID"), 0)
 

@@ -117,6 +117,10 @@ def matmul_bias_relu(a: Array, b: Array, bias: Array) -> Array:
     return torch._addmm_activation(bias, a, b)
 
 
+def attention(q: Array, k: Array, v: Array) -> Array:
+    return functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+
+
 def conv_relu(x: Array, filters: Array) -> Array:
     return functional.conv2d(x, filters).relu_()
 

@@ -1,4 +1,4 @@
-// Matrix products and convolution. A product's size is m x k x n, then the batch if there is one.
+// Matrix products, convolution and attention. A product's size is m x k x n, then the batch if there is one.
 #include "problem.h"
 
 #include <math.h>
@@ -77,6 +77,35 @@ static double conv_relu_expected(const bench_problem *p, int64_t i) {
     return fmax(sum, 0);
 }
 
+// Causal attention, for n = batch, heads, length, width. The mask leaves half of the operations.
+static void declare_attention(bench_problem *p, te_dtype type) {
+    te_shape shape = TE_SHAPE(p->n[0], p->n[1], p->n[2], p->n[3]);
+    for (int input = 0; input < 3; input++) bench_add_input(p, type, shape, -2, 2);
+    bench_add_output(p, type, bench_count(shape));
+    p->flops = 2.0 * (double)bench_count(shape) * (double)p->n[2];
+}
+
+static void declare_attention_f32(bench_problem *p) { declare_attention(p, TE_F32); }
+static void declare_attention_f16(bench_problem *p) { declare_attention(p, TE_F16); }
+
+static te_tensor *attention(te_tensor *const in[]) {
+    return te_attention(in[0], in[1], in[2], &(te_attention_options){.causal = 1});
+}
+
+static double attention_expected(const bench_problem *p, int64_t i) {
+    int64_t width = p->n[3], query = i / width;
+    double sum = 0, total = 0;
+    for (int64_t key = query - query % p->n[2]; key <= query; key++) {
+        double score = 0;
+        for (int64_t j = 0; j < width; j++)
+            score += bench_value(p, 0, query * width + j) * bench_value(p, 1, key * width + j);
+        double weight = exp(score / sqrt((double)width));
+        sum += weight * bench_value(p, 2, key * width + i % width);
+        total += weight;
+    }
+    return sum / total;
+}
+
 // clang-format off
 const bench_workload bench_contractions[] = {
     {"matmul_bias_relu", NULL, true, declare_bias_relu, matmul_bias_relu, bias_relu_expected,
@@ -112,5 +141,9 @@ const bench_workload bench_contractions[] = {
      .sizes = {{BENCH_CACHE, {1, 401, 509}}, {BENCH_MEMORY, {1, 6007, 4099}}, {BENCH_GPU, {1, 16381, 4099}}}},
     {"conv_relu", NULL, false, declare_conv_relu, conv_relu, conv_relu_expected,
      .sizes = {{BENCH_CACHE, {2, 16, 29, 24}}, {BENCH_MEMORY, {16, 48, 57, 64}}, {BENCH_GPU, {128, 64, 57, 96}}}},
+    {"attention", NULL, true, declare_attention_f32, attention, attention_expected,
+     .sizes = {{BENCH_CACHE, {1, 4, 197, 32}}, {BENCH_MEMORY, {1, 12, 1024, 64}}, {BENCH_GPU, {8, 12, 1024, 64}}}},
+    {"attention_f16", "attention", false, declare_attention_f16, attention, attention_expected,
+     .sizes = {{BENCH_GPU, {8, 12, 1024, 64}}}},
     {0}};
 // clang-format on

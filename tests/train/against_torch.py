@@ -3,6 +3,7 @@
 Run it with scripts/against-torch. TE_DEVICE chooses the device.
 """
 
+import ctypes
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -14,7 +15,7 @@ import torch
 from torch import optim
 from torch.nn import functional
 
-from binding import Library, Sliding, Weight, arg, shape
+from binding import Attention, Library, Sliding, Weight, arg, shape
 from peers import torch_models
 
 Result = tuple[str, float, float]  # a name, the largest difference, and its limit
@@ -81,6 +82,18 @@ def dense_layers(te: Library) -> Iterator[Result]:
     operands = [noise(2, 300, 8), noise(2, 300, 8), noise(2, 300, 5), noise(2, 5, 8), random.random(300) < 0.01]
     yield layer(te, "te_linear_attention", partial(linear_attention, torch.tril), operands)
     yield layer(te, "te_linear_attention_suffix", partial(linear_attention, torch.triu), operands)
+
+
+def attention_layers(te: Library) -> Iterator[Result]:
+    operands = [noise(2, 4, 150, 16), noise(2, 2, 150, 16), noise(2, 2, 150, 24)]
+    attend = partial(functional.scaled_dot_product_attention, enable_gqa=True)
+    yield layer(te, "te_attention", partial(attend, is_causal=True), operands, ctypes.byref(Attention(causal=1)))
+
+    documents, slopes = np.arange(150) // 70, np.array([0.5, 0.25, 0.125, 0.0625], np.float32)
+    distance = np.abs(np.arange(150)[:, None] - np.arange(150))
+    bias = torch.tensor(np.where(documents[:, None] == documents, -slopes[:, None, None] * distance, -np.inf))
+    options = Attention(0.3, 0, te.tensor(documents), te.tensor(slopes))
+    yield layer(te, "te_attention", partial(attend, attn_mask=bias, scale=0.3), operands, ctypes.byref(options))
 
 
 def image_layers(te: Library) -> Iterator[Result]:
@@ -177,7 +190,7 @@ def gpt(te: Library) -> Iterator[Result]:
 def main() -> int:
     te = Library(Path(sys.argv[1]))
     failures = 0
-    for results in (dense_layers, image_layers, optimizers, gpt):
+    for results in (dense_layers, attention_layers, image_layers, optimizers, gpt):
         for name, error, limit in results(te):
             failures += not error <= limit
             print(f"{name:44} {error:8.1e} {'ok' if error <= limit else f'FAILED: above {limit}'}", flush=True)

@@ -44,6 +44,14 @@ class Options(c.Structure):
     )
 
 
+class Attention(c.Structure):
+    _fields_ = (
+        ("scale", c.c_double),
+        ("causal", c.c_int),
+        *((name, Handle) for name in ("documents", "alibi_slopes", "mask")),
+    )
+
+
 class Weight(c.Structure):
     _fields_ = (("shape", Shape), ("mean", c.c_double), ("deviation", c.c_double))
 
