@@ -27,11 +27,12 @@ static te_tensor *padded(te_tensor *images, const te_sliding *sliding, double va
     return images;
 }
 
-// [batch, channels, down, across, height, width], of images that are padded already.
+// [.., down, across, height, width], of images that are padded already.
 static te_tensor *slide(te_tensor *images, const int64_t size[2], const te_sliding *sliding) {
+    int down = te_rank_of(images) - 2;
     for (int i = 0; i < 2; i++) {
         int64_t dilation = or_else(sliding->dilation[i], 1), span = (size[i] - 1) * dilation + 1;
-        images = te_window(images, 2 + i, span, or_else(sliding->stride[i], 1));
+        images = te_window(images, down + i, span, or_else(sliding->stride[i], 1));
         if (dilation > 1) images = te_slice_by(images, -1, 0, span, dilation);
     }
     return images;
@@ -70,7 +71,9 @@ static te_tensor *conv2d(te_tensor *images, te_tensor *filters, te_tensor *bias,
     if (groups == 1) {
         y = te_einsum("fcij,nchwij->nfhw", 2, (te_tensor *[]){filters, patches});
     } else {
-        te_tensor *operands[] = {grouped(filters, 0, groups), grouped(patches, 1, groups)};
+        // The gradient needs no buffer of columns if the operand is the windows themselves, so group before sliding.
+        patches = slide(grouped(padded(images, sliding, 0), 1, groups), &f.dim[2], sliding);
+        te_tensor *operands[] = {grouped(filters, 0, groups), patches};
         y = te_reshape(te_einsum("gfcij,ngchwij->ngfhw", 2, operands),
                        TE_SHAPE(p.dim[0], f.dim[0], p.dim[2], p.dim[3]));
     }
