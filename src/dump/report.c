@@ -101,9 +101,8 @@ static void print_extents(te_text *out, unsigned loops, const int64_t *row) {
     TE_EACH_BIT (loop, loops) te_text_print(out, "%s%" PRId64, loop == te_first_bit(loops) ? "" : "x", row[loop]);
 }
 
-static const char *describe_loops(te_report *report, const te_launch *launch) {
+void te_dump_loops(const te_launch *launch, te_text *out) {
     const unsigned *loops = launch->kernel->loops;
-    te_text *out = &report->scratch;
     bool is_one = te_points(loops[TE_LOOP_PARALLEL], launch->rows) == 1;
     if (!loops[TE_LOOP_ROW] || !is_one) print_extents(out, loops[TE_LOOP_PARALLEL], launch->rows);
     if (loops[TE_LOOP_ROW]) {
@@ -118,7 +117,6 @@ static const char *describe_loops(te_report *report, const te_launch *launch) {
     }
     print_extents(out, loops[TE_LOOP_REDUCED], launch->rows);
     if (launch->kernel->pass_count > 1) te_text_print(out, ", %d passes", launch->kernel->pass_count);
-    return te_report_take_text(report);
 }
 
 static void describe_step(te_report *report, te_report_step *step) {
@@ -127,7 +125,8 @@ static void describe_step(te_report *report, te_report_step *step) {
     step->launch.variant = device->ops->choose_variant(device, &step->launch);
     device->ops->name_variant(device, kernel, step->launch.variant, &report->scratch);
     step->variant = te_report_take_text(report);
-    step->loops = describe_loops(report, &step->launch);
+    te_dump_loops(&step->launch, &report->scratch);
+    step->loops = te_report_take_text(report);
     list_buffers(report, step);
     te_report_formulas(report, step);
     for (int row = 0; row < step->launch.row_count; row++)

@@ -81,6 +81,10 @@ typedef struct {
     // Runs all of the launches or, on failure, none: it takes any scratch memory before the first.
     te_status (*submit)(te_device *device, const te_launch *launches, size_t count);
 
+    // As `submit`, but it runs one launch at a time, waits, and gives the time that the device took for each.
+    // If it is NULL the host times `submit`.
+    te_status (*submit_timed)(te_device *device, const te_launch *launches, size_t count, double seconds[]);
+
     // `submit` in two halves, for a device that gains by it; else NULL. The launches' code and memory outlive the
     // recording, which may be replayed, or forgotten, while an earlier replay is running.
     te_status (*record)(te_device *device, const te_launch *launches, size_t count, te_recording **out);

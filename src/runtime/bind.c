@@ -43,6 +43,11 @@ te_status te_bind_launches(te_context *ctx, te_bound_plan *bound) {
     return te_kernel_cache_equip(&ctx->kernels, bound->launches.items, bound->launches.count);
 }
 
+te_status te_bound_plan_submit(te_context *ctx, const te_bound_plan *bound) {
+    if (ctx->profile) return te_profile_submit(ctx->profile, ctx->device, bound->launches.items, bound->launches.count);
+    return ctx->device->ops->submit(ctx->device, bound->launches.items, bound->launches.count);
+}
+
 void te_bound_plan_drop_temporaries(te_context *ctx, te_bound_plan *bound) {
     if (bound->temporaries.bytes) te_deallocate(ctx, &bound->temporaries);
     bound->temporaries.bytes = 0;

@@ -204,7 +204,7 @@ static te_status submit(te_plan *plan) {
     const te_launch *launches = plan->bound.launches.items;
     size_t count = plan->bound.launches.count;
     follow_buffers(plan);
-    if (!device->ops->record) return device->ops->submit(device, launches, count);
+    if (!device->ops->record || plan->ctx->profile) return te_bound_plan_submit(plan->ctx, &plan->bound);
     te_recording *recording = plan->recording;
     if (!recording) TE_TRY(device->ops->record(device, launches, count, &recording));
     return device->ops->replay(device, plan->recording = recording);

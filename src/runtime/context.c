@@ -39,11 +39,13 @@ te_context *te_open(const char *device) {
     ctx->prints_plans = getenv("TE_DUMP") && strcmp(getenv("TE_DUMP"), "1") == 0;
     te_kernel_cache_open(&ctx->kernels, ctx->device);
     ctx->plans.kernels = &ctx->kernels;
+    ctx->profile = te_profile_open();
     return ctx;
 }
 
 void te_close(te_context *ctx) {
     if (!ctx) return;
+    te_profile_close(ctx->profile);
     te_free_readings(ctx);
     te_free_compiled_plans(ctx);
     te_graph_close(&ctx->graph);

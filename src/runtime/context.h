@@ -4,6 +4,7 @@
 
 #include "cache/plans.h"
 #include "graph/call.h"
+#include "runtime/profile.h"
 
 #include <tensorexpr/tensor.h>
 
@@ -24,6 +25,7 @@ struct te_context {
     bool is_fused, prints_plans;
     int64_t launches, plans_built, plan_hits, bytes_live, bytes_peak, most_bytes;
     te_text description;
+    te_profile *profile; // or NULL
 
     te_program program; // the one being run
     te_bound_plan bound;
@@ -52,6 +54,7 @@ te_status te_bind_plan(te_context *ctx, te_bound_plan *bound);
 // Fills in the launches and loads their code, once the addresses of inputs and outputs are set.
 te_status te_bind_launches(te_context *ctx, te_bound_plan *bound);
 
+te_status te_bound_plan_submit(te_context *ctx, const te_bound_plan *bound);
 void te_bound_plan_drop_temporaries(te_context *ctx, te_bound_plan *bound);
 void te_bound_plan_free(te_context *ctx, te_bound_plan *bound);
 

@@ -50,7 +50,7 @@ static te_status launch(te_context *ctx) {
     for (int i = 0; i < count; i++) buffers[i] = NULL;
     for (int i = 0; i < count && status == TE_OK; i++) status = place_storage(ctx, i);
     if (status == TE_OK) status = te_bind_launches(ctx, bound);
-    if (status == TE_OK) status = ctx->device->ops->submit(ctx->device, bound->launches.items, bound->launches.count);
+    if (status == TE_OK) status = te_bound_plan_submit(ctx, bound);
     if (status != TE_OK) {
         for (int i = 0; i < count; i++)
             if (buffers[i]) buffers[i]->release(buffers[i]);
