@@ -52,6 +52,7 @@ typedef struct {
     te_fold fold;
     bool is_minor;   // it does too little of the work to be worth unrolling
     bool prefetches; // it loads what is in the cache already, and so has time to ask for what comes next
+    bool skips;      // its strided loads are not staged
     uint8_t *uses;   // for each instruction
     TE_LIST(te_port) ports;
     te_sweep_function *function;
@@ -82,7 +83,7 @@ typedef struct {
 te_code *te_code_build(const te_machine *machine, const te_kernel *kernel, uint32_t variant);
 void te_code_free(te_code *code);
 
-// `like` gives the purpose, the loops and the two flags. A wanted REDUCE, DOT or SCAN is folded.
+// `like` gives the purpose, the loops and the flags. A wanted REDUCE, DOT or SCAN is folded.
 void te_add_sweep(te_builder *builder, te_sweep like);
 
 // Adds a sweep that writes one value to its buffer.

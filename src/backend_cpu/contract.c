@@ -10,6 +10,22 @@ static unsigned loops_of_sweep(const te_kernel *kernel, int sweep) {
     return te_all_loops(kernel) & ~kernel->loops[absent[sweep]];
 }
 
+// Whether the access runs through `loops` as if they were one.
+static bool is_seamless(const te_access *access, unsigned loops, const int64_t *row) {
+    int64_t step = te_stride(access, te_innermost(loops), row);
+    TE_EACH_BIT (loop, loops)
+        if (te_stride(access, loop, row) != step * te_points(loops & ~te_bits_below(loop + 1), row)) return false;
+    return true;
+}
+
+static bool is_plain(const te_kernel *kernel, const int64_t *row, int which) {
+    const te_instr *dot = &kernel->instrs[te_kernel_find(kernel, TE_INSTR_DOT)];
+    const te_instr *operand = &kernel->instrs[dot->arg[which]];
+    return te_is_plain_load(operand) && operand->type == dot->type &&
+           is_seamless(&kernel->accesses[operand->slot], kernel->loops[which ? TE_LOOP_COLUMN : TE_LOOP_ROW], row) &&
+           is_seamless(&kernel->accesses[operand->slot], kernel->loops[TE_LOOP_REDUCED], row);
+}
+
 static uint32_t choose(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
     unsigned batch = kernel->loops[TE_LOOP_PARALLEL];
     unsigned results = kernel->loops[TE_LOOP_ROW] | kernel->loops[TE_LOOP_COLUMN];
@@ -18,16 +34,19 @@ static uint32_t choose(const te_machine *machine, const te_kernel *kernel, const
         return TE_VARIANT_AS_REDUCTION | (uint32_t)te_innermost(batch);
     uint32_t variant = 0;
     for (int sweep = 0; sweep <= TE_SWEEP_EPILOGUE; sweep++) {
-        if (sweep != TE_SWEEP_EPILOGUE && te_is_plain_matrix(kernel, sweep)) continue;
-        int loop = te_choose_lane_loop(machine, kernel, row, loops_of_sweep(kernel, sweep), batch);
+        unsigned loops = loops_of_sweep(kernel, sweep);
+        bool is_operand = sweep != TE_SWEEP_EPILOGUE;
+        int loop = is_operand && is_plain(kernel, row, sweep) ? TE_NO_SWEEP
+                                                              : te_choose_lane_loop(machine, kernel, row, loops, batch);
         variant |= (uint32_t)loop << sweep * TE_LOOP_BITS;
+        if (is_operand && loop != TE_NO_SWEEP) variant |= te_choose_skipping(kernel, row, loops, loop) << sweep;
     }
     return variant;
 }
 
 static void name(const te_kernel *kernel, uint32_t variant, te_text *out) {
-    (void)variant;
-    int prologues = !te_is_plain_matrix(kernel, 0) + !te_is_plain_matrix(kernel, 1);
+    (void)kernel;
+    int prologues = !te_is_plain_matrix(variant, 0) + !te_is_plain_matrix(variant, 1);
     te_text_print(out, "register tiles");
     if (prologues) te_text_print(out, ", %s computed while packing", prologues == 1 ? "one operand" : "both operands");
 }
@@ -39,10 +58,11 @@ static void build(te_builder *builder) {
     for (int which = 0; which <= TE_SWEEP_EPILOGUE; which++) {
         te_sweep sweep = {.purpose = purposes[which],
                           .loops = loops_of_sweep(kernel, which),
+                          .skips = builder->code->variant & (uint32_t)TE_VARIANT_SKIPPING << which,
                           .lane_loop = te_lane_loop(builder->code->variant, which)};
         if (which == TE_SWEEP_EPILOGUE)
             te_add_store_sweep(builder, sweep);
-        else if (te_is_plain_matrix(kernel, which))
+        else if (te_is_plain_matrix(builder->code->variant, which))
             te_add_sweep(builder, sweep);
         else
             te_add_operand_sweep(builder, dot->arg[which], sweep);
@@ -142,7 +162,8 @@ static void prepare_right(task_state *task, int64_t name) {
         product->right_panel = sizes->panel;
         return;
     }
-    bool has_panels = product->columns == task->box.count[te_innermost(task->columns)];
+    bool has_panels =
+        !sweep_of(task, which)->ports.count || product->columns == task->box.count[te_innermost(task->columns)];
     product->right = task->worker->scratch;
     product->right_step =
         has_panels ? te_min64(sizes->panel, te_round_up(product->columns, sizes->lanes)) : sizes->pitch;
@@ -178,34 +199,44 @@ static void prepare_left(task_state *task) {
 }
 
 // The box's part of a plain operand, once the box has moved on along `loop`. Empty past the end, or if it is scattered.
-static te_region region_ahead(const task_state *task, int which, unsigned own, int loop) {
+static te_region region_ahead(const task_state *task, int which, int loop) {
     const te_box *box = &task->box;
+    const te_kernel *kernel = task->job->kernel;
     int64_t size = task->sizes.size;
     if (sweep_of(task, which)->ports.count || box->start[loop] + box->count[loop] == task->job->row[loop])
         return (te_region){0};
+    unsigned own = which == task->job->contraction.left ? task->rows : task->columns;
     te_matrix part = matrix_in_memory(task, operand_of(task, which), own, task->reduced);
-    int64_t rows = te_points(own, box->count);
-    int64_t depth = task->product.depth;
-    const char *data = (te_has_bit(own, loop) ? moved(part, rows, 0, size) : moved(part, 0, depth, size)).data;
-    if (part.column == 1) return (te_region){data, rows, depth * size, part.row * size};
-    return (te_region){data, part.row == 1 ? depth : 0, rows * size, part.column * size};
+    int64_t step = task->worker->accesses[kernel->instrs[operand_of(task, which)].slot].stride[loop];
+    const char *data = (char *)part.data + step * box->count[loop] * size;
+    int64_t lines = te_points(own, box->count);
+    int64_t depth = step ? task->product.depth : 0;
+    if (part.column == 1) return (te_region){data, depth ? lines : 0, depth * size, part.row * size};
+    return (te_region){data, part.row == 1 ? depth : 0, lines * size, part.column * size};
 }
 
-static te_region what_comes_next(const task_state *task) {
+// Each strip fetches its share of the right operand.
+static te_region share_of_strip(const task_state *task, te_region all) {
+    int loop = te_innermost(task->rows);
+    int64_t first = all.runs * task->box.start[loop] / task->job->row[loop];
+    int64_t end = all.runs * (task->box.start[loop] + task->box.count[loop]) / task->job->row[loop];
+    return (te_region){all.data + first * all.stride_bytes, end - first, all.run_bytes, all.stride_bytes};
+}
+
+static void say_what_comes_next(task_state *task) {
     const te_contraction *plan = &task->job->contraction;
-    if (plan->prefetches_right) {
-        te_region all = region_ahead(task, plan->right, task->columns, te_innermost(task->reduced));
-        int loop = te_innermost(task->rows);
-        int64_t first = all.runs * task->box.start[loop] / task->job->row[loop];
-        int64_t end = all.runs * (task->box.start[loop] + task->box.count[loop]) / task->job->row[loop];
-        return (te_region){all.data + first * all.stride_bytes, end - first, all.run_bytes, all.stride_bytes};
-    }
-    return plan->prefetches_left ? region_ahead(task, plan->left, task->rows, te_innermost(task->rows))
-                                 : (te_region){0};
+    int batch = te_innermost(task->job->kernel->loops[TE_LOOP_PARALLEL]);
+    te_region *next = task->product.next;
+    next[0].runs = next[1].runs = 0;
+    if (plan->prefetches_batch || plan->prefetches_left)
+        next[0] = region_ahead(task, plan->left, plan->prefetches_batch ? batch : te_innermost(task->rows));
+    if (plan->prefetches_batch || plan->prefetches_right)
+        next[1] = share_of_strip(
+            task, region_ahead(task, plan->right, plan->prefetches_batch ? batch : te_innermost(task->reduced)));
 }
 
 static void multiply(task_state *task, const void *before, te_matrix out) {
-    task->product.next = what_comes_next(task);
+    say_what_comes_next(task);
     task->product.before = before;
     task->product.before_row = task->sizes.pitch;
     task->product.out = out.data;

@@ -20,8 +20,10 @@ typedef struct {
 
 te_contraction_sizes te_contraction_measure(const te_job *job);
 
-// Whether operand `which` of the DOT is loaded as it is, and along one loop of each role.
-bool te_is_plain_matrix(const te_kernel *kernel, int which);
+// Whether operand `which` of the DOT is loaded as it is, with one stride for each role.
+static inline bool te_is_plain_matrix(uint32_t variant, int which) {
+    return te_lane_loop(variant, which) == TE_NO_SWEEP;
+}
 
 void te_contraction_plan(te_job *job);
 

@@ -11,7 +11,7 @@ enum {
     MOST_SUMS_BYTES = 4 << 20,
     MOST_SPLIT_BYTES = 64 << 20,
     // With so few rows, the right operand is read once, and as a stream: a few long rows at a time.
-    FEW_ROWS = 2 * TE_TILE_ROWS,
+    FEW_ROWS = 3 * TE_TILE_ROWS,
     STREAMED_DEPTH = 16,
     STREAMED_COLUMNS = 2048,
     // With some more, it is packed in small blocks, each fetched while the one before is multiplied.
@@ -21,14 +21,6 @@ enum {
     PACK_COST = 8,
     TRANSPOSE_COST = 16
 };
-
-bool te_is_plain_matrix(const te_kernel *kernel, int which) {
-    const te_instr *dot = &kernel->instrs[te_kernel_find(kernel, TE_INSTR_DOT)];
-    const te_instr *operand = &kernel->instrs[dot->arg[which]];
-    unsigned own = kernel->loops[which ? TE_LOOP_COLUMN : TE_LOOP_ROW];
-    unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
-    return te_is_plain_load(operand) && operand->type == dot->type && !(own & (own - 1)) && !(reduced & (reduced - 1));
-}
 
 // An odd number of cache lines, so that rows spread over all the sets of a cache.
 static int64_t pitch_for(int64_t count, int64_t size) {
@@ -59,7 +51,7 @@ te_contraction_sizes te_contraction_measure(const te_job *job) {
 // The operand's stride along the innermost of `loops`, or INT64_MAX unless it is a plain matrix.
 static int64_t plain_stride(const te_job *job, int which, unsigned loops) {
     const te_kernel *kernel = job->kernel;
-    if (!te_is_plain_matrix(kernel, which)) return INT64_MAX;
+    if (!te_is_plain_matrix(job->code->variant, which)) return INT64_MAX;
     const te_instr *load = &kernel->instrs[kernel->instrs[te_kernel_find(kernel, TE_INSTR_DOT)].arg[which]];
     return te_stride(&kernel->accesses[load->slot], te_innermost(loops), job->row);
 }
@@ -73,7 +65,7 @@ static double orientation_cost(const te_job *job, const te_contraction_sizes *si
     int64_t width = te_points(columns, job->row);
     double cost = height * (double)te_round_up(width, sizes->lanes) * (width > sizes->lanes ? 1 : 1.25);
     bool is_transposed = !te_has_bit(columns, te_lane_loop(job->code->variant, right));
-    if (te_is_plain_matrix(kernel, right)) is_transposed = plain_stride(job, right, columns) != 1;
+    if (te_is_plain_matrix(job->code->variant, right)) is_transposed = plain_stride(job, right, columns) != 1;
     cost += (double)width * (is_transposed ? TRANSPOSE_COST : PACK_COST);
     if (plain_stride(job, !right, reduced) != 1) cost += height * PACK_COST;
     if (!te_has_bit(columns, te_lane_loop(job->code->variant, TE_SWEEP_EPILOGUE)))
@@ -143,19 +135,21 @@ static void cut(te_job *job, const te_contraction_sizes *sizes) {
     int64_t cached = job->machine->level2_bytes / sizes->size / te_points(reduced, job->row);
     plan->prefetches_right = rows <= SOME_ROWS && columns > 4 * cached && !is_streamed;
     plan->prefetches_left = rows > cached;
+    int64_t batches = te_points(job->kernel->loops[TE_LOOP_PARALLEL], job->row);
+    plan->prefetches_batch = 2 * (rows + columns) <= cached && batches > 4 * cached / (rows + columns);
     int64_t most_depth = plan->prefetches_right && has_whole_rows ? PREFETCHED_DEPTH : DEPTH;
     int64_t depth = te_cut(job, reduced, is_streamed ? STREAMED_DEPTH : most_depth, 16);
     int64_t most_columns =
         te_min64(job->machine->level2_bytes / (plan->prefetches_right ? 4 : 2) / (depth * sizes->size), MOST_COLUMNS);
     most_columns = is_streamed ? STREAMED_COLUMNS : te_max64(most_columns & -sizes->panel, sizes->panel);
     plan->reads_right_in_place =
-        has_whole_rows && (is_streamed || rows <= 2 * FEW_ROWS || llabs(right_step) <= sizes->panel);
+        has_whole_rows && (is_streamed || rows <= FEW_ROWS || llabs(right_step) <= sizes->panel);
     int64_t left_step = plain_stride(job, plan->left, reduced);
     plan->reads_left_in_place = left_step != INT64_MAX && llabs(left_step) * sizes->size <= 4 * TE_CACHE_LINE;
 
     te_cut(job, job->kernel->loops[TE_LOOP_PARALLEL], 1, 1);
     int64_t threads = te_threads_for(job->work, job->threads);
-    int64_t share = threads > 1 && !plan->prefetches_right ? rows / (4 * threads) : STRIP_ROWS;
+    int64_t share = threads > batches && !plan->prefetches_right && !is_streamed ? rows / (4 * threads) : STRIP_ROWS;
     int64_t strip = te_cut(job, plan->rows, te_min64(share, STRIP_ROWS), 2 * TE_TILE_ROWS);
     int64_t strips = te_block_count(job, plan->rows);
     plan->is_split = should_split(job, sizes);

@@ -99,9 +99,16 @@ static void print_next_row(const te_printer *printer) {
 static bool print_head(const te_printer *printer) {
     EACH_PORT(port, printer->sweep) {
         if (printer->sweep->fold || !te_may_stream(printer, port)) continue;
-        LINE("long head = count >= 16 * LANES ? cells_to_line(p%d) : 0;", port->instr);
+        LINE("long head = count >= (places[%ld].hint ? 4 : 16) * LANES ? cells_to_line(p%d) : 0;",
+             port - printer->sweep->ports.items, port->instr);
         return true;
     }
+    return false;
+}
+
+static bool may_stream(const te_printer *printer) {
+    EACH_PORT(port, printer->sweep)
+    if (te_may_stream(printer, port)) return true;
     return false;
 }
 
@@ -176,7 +183,7 @@ static void print_turn(const te_printer *printer) {
     print_ports(printer, false);
     print_accumulators(printer, printer->copies);
     LINE("for (long m = 0; m < middles; m++) {");
-    if (!printer->is_masked) print_stream_flags(printer, " + i");
+    print_stream_flags(printer, "");
     print_level(printer, PER_ROW | PER_LANE);
     print_next_row(printer);
     LINE("}");
@@ -186,13 +193,12 @@ static void print_turn(const te_printer *printer) {
 }
 
 static void print_lane_loops(te_printer *printer, int copies) {
-    bool has_head = copies > 0 && print_head(printer);
-    if (copies > 0 && printer->sweep->fold != TE_FOLD_ACROSS_LANES)
-        print_stream_flags(printer, has_head ? " + head" : "");
+    bool has_head = print_head(printer);
+    if (printer->sweep->fold != TE_FOLD_ACROSS_LANES) print_stream_flags(printer, has_head ? " + head" : "");
     LINE(has_head ? "for (long i = 0; i < count;) {" : "long i = 0;");
+    if (has_head) LINE("long end = i < head ? head : count, whole = i < head ? 0 : count;");
     if (copies > 0) {
         printer->copies = copies;
-        if (has_head) LINE("long end = i < head ? head : count, whole = i < head ? 0 : count;");
         LINE("for (; i + %d * LANES <= %s; i += %d * LANES) {", copies, has_head ? "whole" : "count", copies);
         print_turn(printer);
         LINE("}");
@@ -202,6 +208,7 @@ static void print_lane_loops(te_printer *printer, int copies) {
     const char *end = has_head ? "end" : "count";
     LINE("for (; i < %s; i += LANES) {", end);
     LINE("b32 on = first_lanes(least(%s - i, LANES));", end);
+    if (may_stream(printer)) LINE("int is_whole = i + LANES <= %s;", has_head ? "whole" : "count");
     print_turn(printer);
     LINE("}");
     printer->is_masked = false;

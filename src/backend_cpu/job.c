@@ -6,6 +6,7 @@ enum {
     // Rough costs, in vector instructions.
     ROW_COST = 6,
     LANE_FOLD_COST = 14,
+    SKIP_COST = 3,
     STAGE_COST = 10,
     GATHER_COST = 40
 };
@@ -57,6 +58,12 @@ static int natural_lane_loop(const te_kernel *kernel, unsigned loops, unsigned b
     return best;
 }
 
+static bool skips(const te_kernel *kernel, int index, const int64_t *row, int loop) {
+    const te_instr *instr = &kernel->instrs[index];
+    return instr->kind == TE_INSTR_LOAD && te_dtype_size((te_dtype)instr->type) == 4 &&
+           te_stride(&kernel->accesses[instr->slot], loop, row) == 2;
+}
+
 // Per point. What is staged costs less if other loops reuse it.
 static double lane_cost(const te_kernel *kernel, const int64_t *row, unsigned loops, int loop, int lanes) {
     int varying = te_kernel_cost(kernel, te_bit(loop));
@@ -72,7 +79,9 @@ static double lane_cost(const te_kernel *kernel, const int64_t *row, unsigned lo
         bool is_plain = instr->kind == TE_INSTR_STORE || te_is_plain_load(instr);
         int offset = instr->arg[1];
         bool is_strided = te_has_bit(access->moves & ~access->unit, loop);
-        if (!is_plain && (is_strided || (offset != TE_NO_ARG && te_has_bit(kernel->instrs[offset].varies, loop))))
+        if (skips(kernel, i, row, loop) && (is_plain || offset == TE_NO_ARG))
+            per_vector += SKIP_COST;
+        else if (!is_plain && (is_strided || (offset != TE_NO_ARG && te_has_bit(kernel->instrs[offset].varies, loop))))
             per_vector += GATHER_COST;
         else if (is_strided)
             per_vector += te_points(loops & ~access->moves, row) < 4 ? STAGE_COST : STAGE_COST / 4.0;
@@ -93,6 +102,23 @@ int te_choose_lane_loop(const te_machine *machine, const te_kernel *kernel, cons
         least = 0.8 * cost;
     }
     return best;
+}
+
+uint32_t te_choose_skipping(const te_kernel *kernel, const int64_t *row, unsigned loops, int lane_loop) {
+    uint32_t flag = 0;
+    for (int i = 0; i < kernel->instr_count && te_points(loops, row) > SMALL_POINTS; i++) {
+        const te_access *access = memory_within(kernel, i, loops);
+        if (!access || !te_is_plain_load(&kernel->instrs[i]) || !te_has_bit(access->moves & ~access->unit, lane_loop))
+            continue;
+        if (!skips(kernel, i, row, lane_loop)) return 0;
+        flag = TE_VARIANT_SKIPPING;
+    }
+    return flag;
+}
+
+uint32_t te_choose_lanes(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
+    int loop = te_choose_lane_loop(machine, kernel, row, te_all_loops(kernel), 0);
+    return (uint32_t)loop | (kernel->pass_count == 1 ? te_choose_skipping(kernel, row, te_all_loops(kernel), loop) : 0);
 }
 
 void te_name_lanes(const te_kernel *kernel, uint32_t variant, te_text *out) {

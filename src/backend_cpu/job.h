@@ -14,6 +14,7 @@ typedef struct {
     bool reads_left_in_place; // with no packing
     bool reads_right_in_place;
     bool prefetches_left, prefetches_right; // the next strip of the one, or the next block of the other
+    bool prefetches_batch;                  // both operands of the next product
     bool is_split;                          // each block of the reduced loops is a task of its own
 } te_contraction;
 
@@ -29,8 +30,9 @@ typedef struct {
     int64_t tasks[TE_MAX_PHASES];
     int64_t work; // about as many vector instructions
     int64_t private_bytes, shared_bytes;
-    bool streams;      // it moves more than the caches hold
-    int prefetch_loop; // the next task will read one block further along it; or TE_NONE
+    bool streams;            // it moves more than the caches hold
+    int prefetch_loop;       // or TE_NONE
+    int64_t prefetch_points; // how far ahead along it
     union {
         int64_t segments; // of each line of a reduction or a scan
         te_contraction contraction;
@@ -59,7 +61,11 @@ extern const te_skeleton te_map_skeleton, te_reduce_skeleton, te_contract_skelet
 enum {
     TE_LOOP_BITS = 5,
     TE_VARIANT_LONG_LINES = 1 << 3 * TE_LOOP_BITS, // no value is kept from one pass to the next
-    TE_VARIANT_AS_REDUCTION = TE_VARIANT_LONG_LINES << 1
+    TE_VARIANT_AS_REDUCTION = TE_VARIANT_LONG_LINES << 1,
+    TE_VARIANT_SKIPPING =
+        TE_VARIANT_LONG_LINES
+        << 2, // loads take every other element, and are not staged; the next bit is for a second operand
+    TE_NO_SWEEP = (1 << TE_LOOP_BITS) - 1 // in place of a lane loop
 };
 
 static inline int te_lane_loop(uint32_t variant, int which) {
@@ -85,6 +91,12 @@ int te_threads_for(int64_t work, int most);
 // alone.
 int te_choose_lane_loop(const te_machine *machine, const te_kernel *kernel, const int64_t *row, unsigned loops,
                         unsigned barred);
+
+// TE_VARIANT_SKIPPING if that suits a sweep over `loops`, else 0.
+uint32_t te_choose_skipping(const te_kernel *kernel, const int64_t *row, unsigned loops, int lane_loop);
+
+// The variant for sweeps over all the loops.
+uint32_t te_choose_lanes(const te_machine *machine, const te_kernel *kernel, const int64_t *row);
 
 // Says where the lanes lie, and how much must be gathered for that.
 void te_name_lanes(const te_kernel *kernel, uint32_t variant, te_text *out);

@@ -3,12 +3,9 @@
 
 enum { TASK_POINTS = 1 << 14, TASK_WORK = 1 << 15, SCATTER_LANES = 256, SMALL_MAP_POINTS = 2048, SMALL_MAP_PORTS = 32 };
 
-static uint32_t choose(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
-    return (uint32_t)te_choose_lane_loop(machine, kernel, row, te_all_loops(kernel), 0);
-}
-
 static void build(te_builder *builder) {
-    te_add_store_sweep(builder, (te_sweep){.purpose = te_kernel_kind_name(builder->kernel->kind),
+    te_add_store_sweep(builder, (te_sweep){.skips = builder->code->variant & TE_VARIANT_SKIPPING,
+                                           .purpose = te_kernel_kind_name(builder->kernel->kind),
                                            .loops = te_all_loops(builder->kernel),
                                            .lane_loop = te_lane_loop(builder->code->variant, 0)});
 }
@@ -69,5 +66,5 @@ bool te_run_small_map(const te_launch *launch, int *fault) {
     return true;
 }
 
-const te_skeleton te_map_skeleton = {choose, te_name_lanes, build, plan_map, run};
-const te_skeleton te_scatter_skeleton = {choose, te_name_lanes, build, plan_scatter, run};
+const te_skeleton te_map_skeleton = {te_choose_lanes, te_name_lanes, build, plan_map, run};
+const te_skeleton te_scatter_skeleton = {te_choose_lanes, te_name_lanes, build, plan_scatter, run};

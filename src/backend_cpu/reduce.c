@@ -16,13 +16,14 @@ enum {
     TASK_POINTS = 1 << 15,
     MOST_LINES = 2048,
     ENOUGH_TASKS = 64,
+    ROWS_AHEAD = 8,
     WORD = 8 // buffers have room for any type
 };
 
 static uint32_t choose(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
-    uint32_t variant = (uint32_t)te_choose_lane_loop(machine, kernel, row, te_all_loops(kernel), 0);
+    uint32_t variant = te_choose_lanes(machine, kernel, row);
     int64_t points = te_points(kernel->loops[TE_LOOP_REDUCED], row);
-    if (!te_has_bit(kernel->loops[TE_LOOP_REDUCED], (int)variant)) points *= ACCUMULATORS;
+    if (!te_has_bit(kernel->loops[TE_LOOP_REDUCED], te_lane_loop(variant, 0))) points *= ACCUMULATORS;
     return kernel->pass_count > 1 && points > LONGEST_KEPT_LINE ? variant | TE_VARIANT_LONG_LINES : variant;
 }
 
@@ -68,9 +69,10 @@ static void add_pass(te_builder *builder, int pass) {
             builder->wanted[i] = instr->kind == TE_INSTR_DOT || (instr->kind == TE_INSTR_REDUCE && instr->pass == pass);
     }
     te_add_sweep(builder, (te_sweep){.purpose = "pass",
+                                     .skips = variant & TE_VARIANT_SKIPPING,
                                      .loops = te_all_loops(kernel),
                                      .lane_loop = te_lane_loop(variant, 0),
-                                     .prefetches = pass == 2 && is_along(kernel, variant)});
+                                     .prefetches = !is_along(kernel, variant) || pass == 2});
     if (!builder->failed && !(variant & TE_VARIANT_LONG_LINES)) remember_costly(builder);
 }
 
@@ -88,7 +90,7 @@ static void add_line_sweep(te_builder *builder, int pass) {
     te_add_sweep(builder, (te_sweep){.purpose = "once per line",
                                      .loops = te_line_loops(kernel),
                                      .lane_loop = line_lane_loop(kernel, builder->code->variant),
-                                     .is_minor = true});
+                                     .is_minor = is_along(kernel, builder->code->variant)});
     for (int i = 0; i < kernel->instr_count; i++)
         if (kernel->instrs[i].kind == TE_INSTR_OP && kernel->instrs[i].pass == pass && is_per_line(kernel, i))
             builder->known[i] = true;
@@ -148,14 +150,21 @@ static void cut_across(te_job *job, int lane_loop) {
                         lines);
 }
 
+// Along the lanes, the second pass fetches the next lines. Across them, each row fetches one further down.
+static void choose_prefetch(te_job *job) {
+    bool along = is_along(job->kernel, job->code->variant);
+    job->prefetch_loop = te_innermost(along ? te_line_loops(job->kernel) : job->kernel->loops[TE_LOOP_REDUCED]);
+    job->prefetch_points = along ? job->block[job->prefetch_loop] : ROWS_AHEAD;
+    if (!along && job->row[job->prefetch_loop] <= 2 * ROWS_AHEAD) job->prefetch_loop = TE_NONE;
+}
+
 static void plan(te_job *job) {
     const te_kernel *kernel = job->kernel;
     unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
     te_job_weigh(job);
     (is_along(kernel, job->code->variant) ? cut_along : cut_across)(job, te_lane_loop(job->code->variant, 0));
     int64_t line_blocks = te_block_count(job, te_line_loops(kernel));
-    if (kernel->pass_count > 1 && te_points(te_all_loops(kernel), job->row) > job->machine->level2_bytes / 2)
-        job->prefetch_loop = te_innermost(te_line_loops(kernel));
+    if (te_points(te_all_loops(kernel), job->row) > job->machine->level2_bytes / 2) choose_prefetch(job);
     job->segments = 1;
     if (kernel->pass_count == 1 && line_blocks < ENOUGH_TASKS) {
         int64_t points = te_points(te_line_loops(kernel), job->block) * te_points(reduced, job->row);

@@ -9,15 +9,13 @@
 enum { BLOCK_POINTS = 4096, TASK_POINTS = 1 << 14, MOST_LANES = 2048, LONGEST_CHAIN = 128 };
 enum { TOTALS, CARRIES, SUMS }; // the phases of split lines
 
-static uint32_t choose(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
-    return (uint32_t)te_choose_lane_loop(machine, kernel, row, te_all_loops(kernel), 0);
-}
-
 static void build(te_builder *builder) {
     const te_kernel *kernel = builder->kernel;
     int scan = te_kernel_find(kernel, TE_INSTR_SCAN);
-    te_sweep sweep = {
-        .purpose = "running sums", .loops = te_all_loops(kernel), .lane_loop = te_lane_loop(builder->code->variant, 0)};
+    te_sweep sweep = {.purpose = "running sums",
+                      .skips = builder->code->variant & TE_VARIANT_SKIPPING,
+                      .loops = te_all_loops(kernel),
+                      .lane_loop = te_lane_loop(builder->code->variant, 0)};
     builder->wanted[scan] = true;
     te_add_store_sweep(builder, sweep);
     sweep.purpose = "totals alone";
@@ -101,4 +99,4 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t task) {
     }
 }
 
-const te_skeleton te_scan_skeleton = {choose, te_name_lanes, build, plan, run};
+const te_skeleton te_scan_skeleton = {te_choose_lanes, te_name_lanes, build, plan, run};

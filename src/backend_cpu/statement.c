@@ -124,7 +124,7 @@ static te_phrase load_one(const te_printer *printer, int index) {
     return te_phrase_of("splat_%s(%s)", cell_of((te_dtype)load->type), element.text);
 }
 
-// A load with a guard or an index.
+// A load with a guard, an index or a stride.
 static te_phrase load_some(const te_printer *printer, int index, int copy) {
     const te_instr *load = instr_of(printer, index);
     const char *cell = cell_of((te_dtype)load->type);
@@ -139,15 +139,29 @@ static te_phrase load_some(const te_printer *printer, int index, int copy) {
         return te_phrase_of("gather_%s(%s, %s, %s)", cell, at.text, offsets.text, on.text);
     }
     if (offset != TE_NO_ARG) at = te_phrase_of("%s + v%d[0]", at.text, offset);
-    if (te_has_bit(access_of(printer, index)->unit, loop))
+    if (te_has_bit(access_of(printer, index)->unit, loop)) {
+        if (!printer->is_masked && load->arg[0] == TE_NO_ARG) return te_phrase_of("load_%s(%s)", cell, at.text);
         return te_phrase_of("load_where_%s(%s, %s)", cell, at.text, on.text);
+    }
     return te_phrase_of("load_every_%s(%s, %s, %s)", cell, at.text, lane_step(printer, index).text, on.text);
+}
+
+static void print_look_ahead(const te_printer *printer, int index, int copy) {
+    if (instr_of(printer, index)->arg[1] != TE_NO_ARG) return;
+    te_phrase at = lanes_at(printer, index, copy);
+    te_text_line(printer->out, "look_ahead(%s);", at.text);
+    if (printer->sweep->skips) te_text_line(printer->out, "look_ahead(%s + LANES);", at.text);
 }
 
 static te_phrase load(const te_printer *printer, int index, int copy) {
     te_dtype type = (te_dtype)instr_of(printer, index)->type;
     if (!varies(printer, index)) return from_bits(type, load_one(printer, index));
-    if (te_is_plain_load(instr_of(printer, index))) return load_lanes(printer, type, 'p', index, copy);
+    bool is_unit = te_has_bit(access_of(printer, index)->unit, printer->sweep->lane_loop);
+    if (te_is_plain_load(instr_of(printer, index)) && (is_unit || !printer->sweep->skips)) {
+        if (printer->is_masked && is_unit) print_look_ahead(printer, index, copy);
+        return load_lanes(printer, type, 'p', index, copy);
+    }
+    print_look_ahead(printer, index, copy);
     return from_bits(type, load_some(printer, index, copy));
 }
 
@@ -161,7 +175,7 @@ static te_phrase inside(const te_printer *printer, int index, int copy) {
     te_phrase at = lanes_at(printer, index, copy);
     if (!varies(printer, index)) return te_phrase_of("splat_b32((unsigned long)p%d < w%d)", index, limit);
     if (te_has_bit(access_of(printer, index)->unit, printer->sweep->lane_loop))
-        return te_phrase_of("inside_run(%s, w%d)", at.text, limit);
+        return te_phrase_of("inside_run(p%d, %s, w%d)", index, first_lane(copy).text, limit);
     return te_phrase_of("inside_ramp(%s, step%d, w%d)", at.text, index, limit);
 }
 
@@ -243,8 +257,9 @@ static void print_scan(const te_printer *printer, int index, int copy) {
 static void print_store(const te_printer *printer, const te_port *port) {
     const te_instr *store = instr_of(printer, port->instr);
     te_dtype type = (te_dtype)store->type;
-    bool may_stream = !printer->is_masked && te_may_stream(printer, port);
-    if (may_stream) te_text_line(printer->out, "if (s%d) {", port->instr);
+    bool may_stream = te_may_stream(printer, port);
+    if (may_stream)
+        te_text_line(printer->out, printer->is_masked ? "if (s%d && is_whole) {" : "if (s%d) {", port->instr);
     for (int copy = 0; may_stream && copy < printer->copies; copy++)
         te_text_line(printer->out, "stream_%s(p%d + %s, %s);", cell_of(type), port->instr, first_lane(copy).text,
                      to_bits(type, value_of(printer, store->arg[0], copy).text).text);

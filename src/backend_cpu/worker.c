@@ -4,6 +4,7 @@
 
 enum {
     STAGE_BYTES = TE_STAGE_POINTS * 8 + 5 * TE_CACHE_LINE, // not a multiple of the page, for the sake of cache sets
+    MOST_LANES = 1 << 30,
     STAGE_SIDE = 64,
     STAGE_LANES = 16,
     // A fold across wide lanes reads so many rows at once, which the hardware can still prefetch.
@@ -66,7 +67,7 @@ static void choose_hints(te_worker *worker, const te_job *job) {
         if (instr->kind != TE_INSTR_LOAD)
             worker->hints[instr->slot] = job->streams && !is_loaded(worker, view->address);
         else if (job->prefetch_loop != TE_NONE)
-            worker->hints[instr->slot] = view->stride[job->prefetch_loop] * job->block[job->prefetch_loop];
+            worker->hints[instr->slot] = view->stride[job->prefetch_loop] * job->prefetch_points;
     }
 }
 
@@ -123,7 +124,7 @@ static void fit_to_stage(tile_shape *shape, int nearest) {
 
 // `loops` are those of the box with several points, but for the lane loop.
 static tile_shape shape_tiles(const te_worker *worker, const te_sweep *sweep, const te_box *box, unsigned loops) {
-    tile_shape shape = {.lanes = box->count[sweep->lane_loop]};
+    tile_shape shape = {.lanes = te_min64(box->count[sweep->lane_loop], MOST_LANES)};
     int nearest = worker->job->code->stage_count && shape.lanes > 1 ? nearest_loop(worker, sweep, loops) : TE_NONE;
     unsigned near = nearest == TE_NONE ? 0 : te_bit(nearest) & loops;
     unsigned middles = sweep->fold ? loops & worker->job->kernel->loops[TE_LOOP_REDUCED] : loops;

@@ -77,15 +77,25 @@ static int64_t rows_of_tile(int64_t rows_left) {
     return rows_left < TE_TILE_ROWS + 4 ? (rows_left + 1) / 2 : TE_TILE_ROWS;
 }
 
-// Prefetches from `*at` bytes into the region's first run, and drops the runs that are done.
-static void prefetch(te_region *region, int64_t *at, int64_t lines) {
-    for (; lines > 0 && region->runs > 0; lines--) {
-        __builtin_prefetch(region->data + *at, 0, 2);
-        *at += CACHE_LINE;
-        if (*at < region->run_bytes + ((intptr_t)region->data & (CACHE_LINE - 1))) continue;
-        *at = 0;
-        region->data += region->stride_bytes;
-        region->runs--;
+typedef struct {
+    te_region left; // what has not been asked for, but for `at` bytes of its first run
+    int64_t at, lines_per_tile;
+} prefetcher;
+
+static prefetcher spread_over(const te_region *region, int64_t tile_count) {
+    if (region->runs <= 0) return (prefetcher){.lines_per_tile = 0};
+    return (prefetcher){*region, 0, region->runs * (region->run_bytes / CACHE_LINE + 2) / tile_count + 1};
+}
+
+INLINE void prefetch(prefetcher *ahead) {
+    te_region *left = &ahead->left;
+    for (int64_t lines = ahead->lines_per_tile; lines > 0 && left->runs > 0; lines--) {
+        __builtin_prefetch(left->data + ahead->at, 0, 2);
+        ahead->at += CACHE_LINE;
+        if (ahead->at < left->run_bytes + ((intptr_t)left->data & (CACHE_LINE - 1))) continue;
+        ahead->at = 0;
+        left->data += left->stride_bytes;
+        left->runs--;
     }
 }
 
@@ -96,19 +106,15 @@ void TE_ROUTINE(multiply)(const te_product *product) {
     const int64_t panels = vectors / VECTORS;
     const int64_t rest = vectors % VECTORS;
     const int64_t narrow_rows = rest > 0 && tiles[rest - 1][TALL] ? product->rows / TALL * TALL : 0;
-    te_region next = product->next;
-    int64_t at = 0;
-    int64_t lines = 0;
-    if (next.runs > 0)
-        lines =
-            next.runs * (next.run_bytes / CACHE_LINE + 1) * TE_TILE_ROWS / (product->rows * (panels ? panels : 1)) + 1;
+    const int64_t tile_count = (product->rows + TE_TILE_ROWS - 1) / TE_TILE_ROWS * (panels ? panels : 1);
+    prefetcher ahead[] = {spread_over(&product->next[0], tile_count), spread_over(&product->next[1], tile_count)};
     for (int64_t row = 0; row < product->rows;) {
         int64_t rows = row < narrow_rows ? TE_TILE_ROWS : rows_of_tile(product->rows - row);
         for (int64_t panel = 0; panel < panels; panel++) {
-            prefetch(&next, &at, lines);
+            prefetch(&ahead[0]), prefetch(&ahead[1]);
             tiles[VECTORS - 1][rows](product, row, panel);
         }
-        if (panels == 0) prefetch(&next, &at, lines);
+        if (panels == 0) prefetch(&ahead[0]), prefetch(&ahead[1]);
         if (rest > 0 && row >= narrow_rows) tiles[rest - 1][rows](product, row, panels);
         if (rest > 0 && row < narrow_rows && row % TALL == 0) tiles[rest - 1][TALL](product, row, panels);
         row += rows;

@@ -38,8 +38,8 @@ typedef struct {
     void *out;
     int64_t out_row;
     int64_t rows, depth;
-    int64_t columns; // read and written in whole registers
-    te_region next;  // what will be read next; it is asked for bit by bit between the tiles
+    int64_t columns;   // read and written in whole registers
+    te_region next[2]; // what will be read next; it is asked for bit by bit between the tiles
 } te_product;
 
 typedef void te_multiply_routine(const te_product *product);
