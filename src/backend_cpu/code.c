@@ -56,10 +56,14 @@ void te_add_sweep(te_builder *builder, te_sweep like) {
     keep_what_is_recalled(builder, sweep);
 }
 
+void te_keep_in_last_sweep(te_builder *builder, int instr) {
+    if (!builder->failed) builder->code->sweeps.items[builder->code->sweeps.count - 1].uses[instr] |= TE_KEEPS;
+}
+
 void te_add_operand_sweep(te_builder *builder, int instr, te_sweep like) {
     builder->wanted[instr] = true;
     te_add_sweep(builder, like);
-    if (!builder->failed) builder->code->sweeps.items[builder->code->sweeps.count - 1].uses[instr] |= TE_KEEPS;
+    te_keep_in_last_sweep(builder, instr);
 }
 
 void te_add_store_sweep(te_builder *builder, te_sweep like) {
@@ -95,14 +99,15 @@ static te_port access_port(te_code *code, const te_kernel *kernel, const te_swee
                      .is_written = is_store || instr->kind == TE_INSTR_SCATTER};
 }
 
-// Only a contraction lays out its buffers with no regard for the lanes.
+// Only contractions and folds lay out their buffers with no regard for the lanes.
 static te_port buffer_port(te_code *code, const te_kernel *kernel, const te_sweep *sweep, int index) {
+    bool is_free = code->skeleton == &te_contract_skeleton || code->skeleton == &te_attention_skeleton;
     bool is_written = sweep->uses[index] != TE_RECALLS;
     bool needs_unit = is_written || te_has_bit(kernel->instrs[index].varies, sweep->lane_loop);
     return (te_port){.instr = index,
                      .access = TE_NONE,
                      .size = (int)te_dtype_size(te_held_type(kernel, index)),
-                     .stage = needs_unit && code->skeleton == &te_contract_skeleton ? code->stage_count++ : TE_NONE,
+                     .stage = needs_unit && is_free ? code->stage_count++ : TE_NONE,
                      .is_written = is_written};
 }
 
@@ -126,23 +131,26 @@ static bool list_ports(te_code *code, const te_kernel *kernel, te_sweep *sweep) 
     return true;
 }
 
-te_code *te_code_build(const te_machine *machine, const te_kernel *kernel, uint32_t variant) {
-    te_code *code = te_calloc(1, sizeof *code);
+static bool add_sweeps(te_code *code, const te_kernel *kernel) {
     bool *flags = te_calloc(2 * (size_t)kernel->instr_count, sizeof *flags);
-    te_builder builder = {.code = code, .kernel = kernel, .failed = !code || !flags};
-    if (!builder.failed) {
-        code->skeleton = te_skeleton_of(kernel, variant);
-        code->variant = variant;
-        code->lanes = te_lane_count(machine, kernel);
-        code->cost = te_kernel_cost(kernel, te_all_loops(kernel)) + 2 * kernel->access_count;
-        builder.wanted = flags;
-        builder.known = flags + kernel->instr_count;
-        code->skeleton->build(&builder);
-    }
+    if (!flags) return false;
+    te_builder builder = {.code = code, .kernel = kernel, .wanted = flags, .known = flags + kernel->instr_count};
+    code->skeleton->build(&builder);
+    free(flags);
     for (size_t s = 0; !builder.failed && s < code->sweeps.count; s++)
         builder.failed = !list_ports(code, kernel, &code->sweeps.items[s]);
-    free(flags);
-    if (!builder.failed) return code;
+    return !builder.failed;
+}
+
+te_code *te_code_build(const te_machine *machine, const te_kernel *kernel, uint32_t variant) {
+    te_code *code = te_calloc(1, sizeof *code);
+    if (!code) return NULL;
+    code->skeleton = te_skeleton_of(kernel, variant);
+    code->variant = variant;
+    code->lanes = te_lane_count(machine, kernel);
+    code->cost = te_kernel_cost(kernel, te_all_loops(kernel)) + 2 * kernel->access_count;
+    if (code->skeleton->rewrite) code->rewritten = code->skeleton->rewrite(kernel);
+    if ((code->rewritten || !code->skeleton->rewrite) && add_sweeps(code, te_kernel_of(code, kernel))) return code;
     te_code_free(code);
     return NULL;
 }
@@ -154,5 +162,6 @@ void te_code_free(te_code *code) {
         free(code->sweeps.items[s].ports.items);
     }
     free(code->sweeps.items);
+    free(code->rewritten);
     free(code);
 }

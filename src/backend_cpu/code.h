@@ -62,6 +62,7 @@ typedef struct te_skeleton te_skeleton;
 
 struct te_code {
     const te_skeleton *skeleton;
+    te_kernel *rewritten; // if not NULL, it stands in for the kernel
     uint32_t variant;
     int lanes;
     int cost; // of one vector of points
@@ -69,6 +70,10 @@ struct te_code {
     TE_LIST(te_sweep) sweeps;
     void *library;
 };
+
+static inline const te_kernel *te_kernel_of(const te_code *code, const te_kernel *given) {
+    return code->rewritten ? code->rewritten : given;
+}
 
 // Adds sweeps to code. Running out of memory sets `failed`, and makes later calls do nothing.
 typedef struct {
@@ -85,6 +90,9 @@ void te_code_free(te_code *code);
 
 // `like` gives the purpose, the loops and the flags. A wanted REDUCE, DOT or SCAN is folded.
 void te_add_sweep(te_builder *builder, te_sweep like);
+
+// Has the last sweep write a value that it computes to its buffer.
+void te_keep_in_last_sweep(te_builder *builder, int instr);
 
 // Adds a sweep that writes one value to its buffer.
 void te_add_operand_sweep(te_builder *builder, int instr, te_sweep like);

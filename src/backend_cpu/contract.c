@@ -339,4 +339,4 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t index) 
     (!plan->is_split ? run_whole : phase == 0 ? run_block : add_blocks)(&task, index / parts, index % parts);
 }
 
-const te_skeleton te_contract_skeleton = {choose, name, build, te_contraction_plan, run};
+const te_skeleton te_contract_skeleton = {choose, name, build, te_contraction_plan, run, NULL};

@@ -88,7 +88,7 @@ static void emit(te_device *device, const te_kernel *kernel, uint32_t variant, t
     const te_machine *machine = &cpu_of(device)->machine;
     te_code *code = te_code_build(machine, kernel, variant);
     if (code)
-        te_emit_code(source, machine->isa, kernel, code);
+        te_emit_code(source, machine->isa, te_kernel_of(code, kernel), code);
     else
         source->failed = true;
     te_code_free(code);
@@ -174,7 +174,8 @@ te_status te_cpu_open(te_device **out) {
                                .types = te_bits_below(TE_DTYPE_COUNT),
                                .longest_row = 1 << 18,
                                .longest_column = 1 << 11,
-                               .enough_lines = 1 << 12}};
+                               .enough_lines = 1 << 12,
+                               .widest_fold = 256}};
     cpu->machine = machine;
     te_team_start(&cpu->team, &cpu->machine);
     te_compiler_find(&cpu->compiler, machine.isa);

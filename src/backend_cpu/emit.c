@@ -9,7 +9,12 @@ extern const char te_cpu_prelude_text[], te_cpu_portable_text[], te_cpu_f16c_tex
 enum { LIGHT_BODY = 40, HEAVY_BODY = 160, LONG_BODY = 64 };
 
 // Where in the loops a statement goes.
-typedef enum { PER_TILE = 1, PER_ROW = 2, PER_LANE = 4 } level;
+typedef enum {
+    PER_TILE = 1,
+    PER_ROW = 2,
+    PER_LANE = 4,
+    PER_LINE = 8 // ahead of the rows that a fold across the lanes runs through
+} level;
 
 #define EACH_PORT(port, sweep)                                                                                         \
     for (const te_port *(port) = (sweep)->ports.items; (port) < (sweep)->ports.items + (sweep)->ports.count; (port)++)
@@ -21,8 +26,13 @@ static bool is_fold(const te_printer *printer, const te_port *port) {
 }
 
 static level level_of(const te_printer *printer, int instr) {
+    const te_instr *own = &printer->kernel->instrs[instr];
+    bool is_value = own->kind != TE_INSTR_STORE && !(te_is_fold(own) && printer->sweep->uses[instr] & TE_COMPUTES);
+    if (printer->sweep->fold == TE_FOLD_ACROSS_LANES && is_value && own->varies &&
+        !(own->varies & printer->kernel->loops[TE_LOOP_REDUCED]))
+        return PER_LINE;
     if (te_is_per_lane(printer, instr)) return PER_LANE;
-    return printer->kernel->instrs[instr].varies ? PER_ROW : PER_TILE;
+    return own->varies ? PER_ROW : PER_TILE;
 }
 
 static void print_level(const te_printer *printer, unsigned levels) {
@@ -67,7 +77,7 @@ static bool is_fixed(const te_printer *printer, const te_port *port) {
 
 // Defines the ports that move, at the outer index `o`, or those that do not.
 static void print_ports(const te_printer *printer, bool fixed) {
-    EACH_PORT(port, printer->sweep) {
+    EACH_PORT (port, printer->sweep) {
         if (is_fixed(printer, port) != fixed) continue;
         long number = port - printer->sweep->ports.items;
         te_phrase type = te_phrase_of(is_position(printer, port) ? "long " : "%s_cell *", te_cell_name(port->size));
@@ -78,7 +88,7 @@ static void print_ports(const te_printer *printer, bool fixed) {
 }
 
 static void print_steps(const te_printer *printer) {
-    EACH_PORT(port, printer->sweep) {
+    EACH_PORT (port, printer->sweep) {
         if (port->access == TE_NONE || port->stage != TE_NONE) continue;
         const te_access *access = &printer->kernel->accesses[port->access];
         if (te_may_prefetch(printer, port->instr))
@@ -89,15 +99,16 @@ static void print_steps(const te_printer *printer) {
 }
 
 static void print_next_row(const te_printer *printer) {
-    EACH_PORT(port, printer->sweep)
-    if (!is_fixed(printer, port) && !is_fold(printer, port))
-        LINE("%s += places[%ld].middle;", port_name(port).text, port - printer->sweep->ports.items);
+    EACH_PORT (port, printer->sweep)
+        if (!is_fixed(printer, port) && !is_fold(printer, port) &&
+            (port->is_written || level_of(printer, port->instr) != PER_LINE))
+            LINE("%s += places[%ld].middle;", port_name(port).text, port - printer->sweep->ports.items);
 }
 
 // Long rows begin with as many lanes as bring the first store to a cache line, unless that would change the order of a
 // fold. Returns whether they may.
 static bool print_head(const te_printer *printer) {
-    EACH_PORT(port, printer->sweep) {
+    EACH_PORT (port, printer->sweep) {
         if (printer->sweep->fold || !te_may_stream(printer, port)) continue;
         LINE("long head = count >= (places[%ld].hint ? 4 : 16) * LANES ? cells_to_line(p%d) : 0;",
              port - printer->sweep->ports.items, port->instr);
@@ -107,16 +118,16 @@ static bool print_head(const te_printer *printer) {
 }
 
 static bool may_stream(const te_printer *printer) {
-    EACH_PORT(port, printer->sweep)
-    if (te_may_stream(printer, port)) return true;
+    EACH_PORT (port, printer->sweep)
+        if (te_may_stream(printer, port)) return true;
     return false;
 }
 
 static void print_stream_flags(const te_printer *printer, const char *from) {
-    EACH_PORT(port, printer->sweep)
-    if (te_may_stream(printer, port))
-        LINE("int s%d = places[%ld].hint && starts_line(p%d%s);", port->instr, port - printer->sweep->ports.items,
-             port->instr, from);
+    EACH_PORT (port, printer->sweep)
+        if (te_may_stream(printer, port))
+            LINE("int s%d = places[%ld].hint && starts_line(p%d%s);", port->instr, port - printer->sweep->ports.items,
+                 port->instr, from);
 }
 
 static bool is_scan_along_lanes(const te_printer *printer) {
@@ -124,7 +135,7 @@ static bool is_scan_along_lanes(const te_printer *printer) {
 }
 
 static void print_accumulators(const te_printer *printer, int copies) {
-    EACH_PORT(port, printer->sweep) {
+    EACH_PORT (port, printer->sweep) {
         if (!is_fold(printer, port)) continue;
         const te_instr *fold = &printer->kernel->instrs[port->instr];
         te_text identity = {0};
@@ -166,7 +177,7 @@ static void print_lane_fold(const te_printer *printer, int fold, int copies, int
 }
 
 static void print_line_results(const te_printer *printer, int copies, int lanes) {
-    EACH_PORT(port, printer->sweep) {
+    EACH_PORT (port, printer->sweep) {
         if (!is_fold(printer, port)) continue;
         if (!is_scan_along_lanes(printer)) print_lane_fold(printer, port->instr, copies, lanes);
         LINE("*(%s_cell *)t%d = %s[0];", te_source_type(te_held_type(printer->kernel, port->instr)), port->instr,
@@ -181,15 +192,16 @@ static void print_turn(const te_printer *printer) {
         return;
     }
     print_ports(printer, false);
+    print_level(printer, PER_LINE);
     print_accumulators(printer, printer->copies);
     LINE("for (long m = 0; m < middles; m++) {");
     print_stream_flags(printer, "");
     print_level(printer, PER_ROW | PER_LANE);
     print_next_row(printer);
     LINE("}");
-    EACH_PORT(port, printer->sweep)
-    for (int copy = 0; copy < printer->copies && is_fold(printer, port); copy++)
-        te_print_buffer_store(printer, port->instr, copy, te_accumulator(port->instr, copy).text);
+    EACH_PORT (port, printer->sweep)
+        for (int copy = 0; copy < printer->copies && is_fold(printer, port); copy++)
+            te_print_buffer_store(printer, port->instr, copy, te_accumulator(port->instr, copy).text);
 }
 
 static void print_lane_loops(te_printer *printer, int copies) {

@@ -47,8 +47,7 @@ static int unit_accesses(const te_kernel *kernel, unsigned loops, int loop) {
     return count;
 }
 
-// Of the innermost loops of the roles, the last of those with the most unit strides.
-static int natural_lane_loop(const te_kernel *kernel, unsigned loops, unsigned barred) {
+int te_natural_lane_loop(const te_kernel *kernel, unsigned loops, unsigned barred) {
     int best = te_last_bit(loops);
     for (int role = TE_LOOP_ROLES - 2; role >= 0; role--) {
         int loop = te_last_bit(kernel->loops[role] & loops & ~barred);
@@ -91,7 +90,7 @@ static double lane_cost(const te_kernel *kernel, const int64_t *row, unsigned lo
 
 int te_choose_lane_loop(const te_machine *machine, const te_kernel *kernel, const int64_t *row, unsigned loops,
                         unsigned barred) {
-    int best = natural_lane_loop(kernel, loops, barred);
+    int best = te_natural_lane_loop(kernel, loops, barred);
     if (te_points(loops, row) <= SMALL_POINTS) return best;
     int lanes = te_lane_count(machine, kernel);
     double least = 0.8 * lane_cost(kernel, row, loops, best, lanes);

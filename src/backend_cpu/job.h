@@ -52,19 +52,19 @@ struct te_skeleton {
     void (*build)(te_builder *builder);
     void (*plan)(te_job *job);
     void (*run)(const te_job *job, te_worker *worker, int phase, int64_t task);
+    te_kernel *(*rewrite)(const te_kernel *kernel); // optional: the kernel that the sweeps compute, for free()
 };
 
 extern const te_skeleton te_map_skeleton, te_reduce_skeleton, te_contract_skeleton, te_scan_skeleton, te_sort_skeleton,
-    te_scatter_skeleton;
+    te_scatter_skeleton, te_attention_skeleton;
 
 // A variant is the lane loops of up to three sweeps, and these flags.
 enum {
     TE_LOOP_BITS = 5,
     TE_VARIANT_LONG_LINES = 1 << 3 * TE_LOOP_BITS, // no value is kept from one pass to the next
     TE_VARIANT_AS_REDUCTION = TE_VARIANT_LONG_LINES << 1,
-    TE_VARIANT_SKIPPING =
-        TE_VARIANT_LONG_LINES
-        << 2, // loads take every other element, and are not staged; the next bit is for a second operand
+    // Loads take every other element, and are not staged. The next bit says so of a contraction's second operand.
+    TE_VARIANT_SKIPPING = TE_VARIANT_LONG_LINES << 2,
     TE_NO_SWEEP = (1 << TE_LOOP_BITS) - 1 // in place of a lane loop
 };
 
@@ -73,8 +73,9 @@ static inline int te_lane_loop(uint32_t variant, int which) {
 }
 
 static inline const te_skeleton *te_skeleton_of(const te_kernel *kernel, uint32_t variant) {
-    static const te_skeleton *const by_kind[] = {&te_map_skeleton,  &te_reduce_skeleton, &te_contract_skeleton,
-                                                 &te_scan_skeleton, &te_sort_skeleton,   &te_scatter_skeleton};
+    static const te_skeleton *const by_kind[] = {&te_map_skeleton,      &te_reduce_skeleton, &te_contract_skeleton,
+                                                 &te_scan_skeleton,     &te_sort_skeleton,   &te_scatter_skeleton,
+                                                 &te_attention_skeleton};
     return by_kind[variant & TE_VARIANT_AS_REDUCTION ? TE_KERNEL_REDUCE : kernel->kind];
 }
 
@@ -86,6 +87,9 @@ void te_job_weigh(te_job *job);
 
 // How many threads so much work is worth.
 int te_threads_for(int64_t work, int most);
+
+// Of the innermost loops of the roles in `loops` but `barred`, the last of those with the most unit strides.
+int te_natural_lane_loop(const te_kernel *kernel, unsigned loops, unsigned barred);
 
 // Of `loops` but `barred`, the one best laid along the lanes of a sweep over them. Small work is judged by its strides
 // alone.

@@ -66,5 +66,5 @@ bool te_run_small_map(const te_launch *launch, int *fault) {
     return true;
 }
 
-const te_skeleton te_map_skeleton = {te_choose_lanes, te_name_lanes, build, plan_map, run};
-const te_skeleton te_scatter_skeleton = {te_choose_lanes, te_name_lanes, build, plan_scatter, run};
+const te_skeleton te_map_skeleton = {te_choose_lanes, te_name_lanes, build, plan_map, run, NULL};
+const te_skeleton te_scatter_skeleton = {te_choose_lanes, te_name_lanes, build, plan_scatter, run, NULL};

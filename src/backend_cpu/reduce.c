@@ -173,7 +173,7 @@ static void plan(te_job *job) {
     }
     job->tasks[0] = line_blocks * job->segments;
     job->tasks[1] = job->segments > 1 ? line_blocks : 0;
-    EACH_RESULT(port, job->code) {
+    EACH_RESULT (port, job->code) {
         job->private_bytes += buffer_bytes(job, port);
         if (job->segments > 1) job->shared_bytes += job->tasks[0] * line_buffer_bytes(job);
     }
@@ -206,7 +206,7 @@ static void lay_out(task_state *task) {
         te_layout_add_from(&task->per_point, &task->box, lines | reduced, lane_loop, 1);
     }
     char *next = task->worker->scratch;
-    EACH_RESULT(port, job->code) {
+    EACH_RESULT (port, job->code) {
         const te_layout *layout = is_per_line(kernel, port->instr) ? &task->per_line : &task->per_point;
         te_worker_set_buffer(task->worker, port->instr, next, layout);
         next += buffer_bytes(job, port);
@@ -238,9 +238,9 @@ static void run_pass(task_state *task, const te_sweep *sweep, int64_t first, int
             te_sweep_box(task->worker, sweep, &task->box);
             continue;
         }
-        EACH_FOLD(fold, sweep, kernel) buffers[fold->instr].address += 2 * task->line_bytes;
+        EACH_FOLD (fold, sweep, kernel) buffers[fold->instr].address += 2 * task->line_bytes;
         te_sweep_box(task->worker, sweep, &task->box);
-        EACH_FOLD(fold, sweep, kernel) {
+        EACH_FOLD (fold, sweep, kernel) {
             buffers[fold->instr].address -= 2 * task->line_bytes;
             merge(task, fold, total_of(task, fold) + 2 * task->line_bytes, block == first + 1);
         }
@@ -254,7 +254,7 @@ static void run_segment(task_state *task, int64_t index, int64_t segment) {
     int64_t blocks = te_block_count(job, job->kernel->loops[TE_LOOP_REDUCED]);
     run_pass(task, pass, blocks * segment / job->segments, blocks * (segment + 1) / job->segments);
     char *part = job->shared + index * task->line_bytes;
-    EACH_FOLD(fold, pass, job->kernel) {
+    EACH_FOLD (fold, pass, job->kernel) {
         memcpy(part, total_of(task, fold), (size_t)(task->lines * fold->size));
         part += job->tasks[0] * task->line_bytes;
     }
@@ -263,7 +263,7 @@ static void run_segment(task_state *task, int64_t index, int64_t segment) {
 static void merge_segments(const task_state *task, int64_t line_block) {
     const te_job *job = task->job;
     const char *part = job->shared + line_block * task->line_bytes;
-    EACH_FOLD(fold, job->code->sweeps.items, job->kernel) {
+    EACH_FOLD (fold, job->code->sweeps.items, job->kernel) {
         memcpy(total_of(task, fold), part, (size_t)(task->lines * fold->size));
         for (int64_t segment = 1; segment < job->segments; segment++)
             merge(task, fold, part + segment * job->tasks[1] * task->line_bytes, segment == 1);
@@ -293,4 +293,4 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t index) 
     }
 }
 
-const te_skeleton te_reduce_skeleton = {choose, te_name_lanes, build, plan, run};
+const te_skeleton te_reduce_skeleton = {choose, te_name_lanes, build, plan, run, NULL};

@@ -158,4 +158,4 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t task) {
     te_sweep_box(worker, &job->code->sweeps.items[1], &box);
 }
 
-const te_skeleton te_sort_skeleton = {choose, name, build, plan, run};
+const te_skeleton te_sort_skeleton = {choose, name, build, plan, run, NULL};

@@ -68,7 +68,7 @@ static void plan_jobs(const te_team *team, const te_launch *launch, te_job *jobs
     for (int r = 0; r < launch->row_count; r++) {
         te_job *job = &jobs[r];
         job->machine = team->machine;
-        job->kernel = launch->kernel;
+        job->kernel = te_kernel_of(launch->code, launch->kernel);
         job->code = launch->code;
         job->row = launch->rows + (int64_t)r * launch->kernel->word_count;
         job->threads = te_team_size(team);

@@ -1,0 +1,29 @@
+// A fold kernel, rewritten so that sweeps can compute it.
+//
+// The SOFTMAX becomes exp(score - the largest so far), with plain REDUCEs over one tile; the DOT is divided by the sum
+// of those; and the GATE becomes a REDUCE. What runs on from tile to tile is held in STATISTICs, which only name
+// buffers.
+#ifndef TE_BACKEND_CPU_ATTENTION_H
+#define TE_BACKEND_CPU_ATTENTION_H
+
+#include "backend_cpu/code.h"
+
+enum { TE_MOST_PRODUCTS = 2 };
+
+// `gate` and `logit` are TE_NONE in a kernel without that part; the fields after `logit` belong to it.
+typedef struct {
+    te_kernel kernel;
+    int score_count, dot_count;
+    int scores[TE_MOST_PRODUCTS], dots[TE_MOST_PRODUCTS];
+    int gate;                  // i32: whether the tile counts for a row
+    int logit;                 // the softmax's argument
+    int tile_peak, tile_total; // of one tile
+    int earlier_peak, peak, total;
+    int shift;      // the peak, or 0 while that is -inf
+    int correction; // what the sums so far must be multiplied by
+} te_attention_kernel;
+
+// Returns NULL if out of memory. The result is one block, for free().
+te_attention_kernel *te_attention_rewrite(const te_kernel *kernel);
+
+#endif
