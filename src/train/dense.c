@@ -29,8 +29,11 @@ static te_tensor *rotary(te_tensor *x, te_tensor *positions, double base) {
     te_context *ctx = te_context_of(x);
     te_dtype type = te_wide_type(x);
     positions = positions ? te_as(positions, type) : te_arange(ctx, type, te_dim(x, -2));
-    te_tensor *frequency = te_pow(base, te_div(te_arange(ctx, type, half), -half));
-    te_tensor *angle = te_mul(te_unsqueeze(te_unsqueeze(positions, -1), -1), frequency);
+    te_tensor *position = te_unsqueeze(te_unsqueeze(positions, -1), -1);
+    // At the shape of the angles, the frequencies share the launch that makes the sines and cosines.
+    te_shape table = te_shape_of(position);
+    if (table.rank > 0) table.dim[table.rank - 1] = half;
+    te_tensor *angle = te_mul(position, te_pow(base, te_div(te_broadcast(te_arange(ctx, type, half), table), -half)));
     te_tensor *sign = te_unsqueeze(te_sub(te_mul(2, te_arange(ctx, type, 2)), 1), -1);
     te_tensor *pairs = te_reshape(te_wide(x), halves);
     te_tensor *turned = te_add(te_mul(pairs, te_cos(angle)), te_mul(te_flip(pairs, -2), te_mul(sign, te_sin(angle))));
@@ -64,7 +67,9 @@ static te_tensor *cross_entropy(te_tensor *logits, te_tensor *labels) {
                          TE_SIZES(labels), TE_SIZES(logits));
     te_tensor *wide = te_wide(logits);
     te_tensor *shifted = te_sub(wide, te_detach(te_max(wide, TE_KEEP(-1))));
-    te_tensor *chosen = te_where(te_one_hot(labels, te_dim(logits, -1), TE_BOOL), shifted, 0);
+    int64_t count = te_dim(logits, -1);
+    te_tensor *classes = te_arange(te_context_of(logits), count <= INT32_MAX ? TE_I32 : TE_I64, count);
+    te_tensor *chosen = te_where(te_eq(te_unsqueeze(te_take(classes, labels, 0), -1), classes), shifted, 0);
     return te_sub(te_log(te_sum(te_exp(shifted), TE_AXES(-1))), te_sum(chosen, TE_AXES(-1)));
 }
 
