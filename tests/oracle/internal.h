@@ -6,9 +6,6 @@
 
 #include <math.h>
 
-// Zeroed memory that lives like a tensor.
-void *oracle_alloc(int64_t count, size_t size);
-
 // A tensor whose `at` is still to be filled in, and one of zeros.
 oracle_tensor *oracle_new_view(te_dtype type, te_shape shape);
 oracle_tensor *oracle_new(te_dtype type, te_shape shape);

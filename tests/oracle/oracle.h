@@ -30,7 +30,8 @@ typedef struct {
 
 typedef const oracle_tensor *oracle_ref;
 
-// Tensors live until oracle_free_all.
+// Tensors, and zeroed memory from oracle_alloc, live until oracle_free_all.
+void *oracle_alloc(int64_t count, size_t size);
 void oracle_free_all(void);
 
 // Calls `step`, and returns false if it was cut short by an invalid op, a tensor of more than `limit` elements or a

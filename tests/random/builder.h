@@ -21,6 +21,7 @@ typedef struct {
     oracle_flavor flavor;
     int mixing; // the percentage of inputs that have another type
     int moves;
+    variable plan; // the last one compiled
     variable results[MAX_MOVES];
     bool is_read[MAX_STATEMENTS], is_written[MAX_STATEMENTS];
 } builder;
@@ -74,6 +75,7 @@ variable combine(builder *b, variable x, operand y);
 move move_view, move_mirror, move_stencil, move_join, move_pad, move_gather, move_scatter, move_mask;
 
 // mutate.c
-move move_assign, move_shift, move_write_rows, move_update_many, move_open, move_close, move_force, move_lifetime;
+move move_assign, move_shift, move_write_rows, move_update_many, move_open, move_close, move_force, move_run,
+    move_lifetime;
 
 #endif

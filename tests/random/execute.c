@@ -13,6 +13,7 @@ typedef struct {
     outcome *result;
     model model;
     te_tensor *tensors[MAX_STATEMENTS];
+    te_plan *plans[MAX_STATEMENTS];
     char *memory[MAX_STATEMENTS];
 } machine;
 
@@ -114,15 +115,6 @@ static void write_sample(machine *m, const statement *s) {
     expect_ok(m, te_write(T0, oracle_to_host(written), oracle_bytes(written)));
 }
 
-static te_status compile_and_run(te_context *ctx, int64_t reruns) {
-    te_plan *plan = te_compile(ctx);
-    if (!plan) return TE_ERR_STATE;
-    te_status status = te_run(plan);
-    while (status == TE_OK && reruns-- > 0) status = te_run(plan);
-    te_plan_free(plan);
-    return status;
-}
-
 static void check_idle(machine *m) {
     te_status status = te_sync(m->ctx);
     if (!is_index_fault(m, status)) expect_ok(m, status);
@@ -146,7 +138,9 @@ static void run_statement(machine *m, const statement *s, variable position) {
     case OP_record: expect_ok(m, te_record(m->ctx)); break;
     case OP_commit: expect_success(m, te_commit(m->ctx), is_sound); break;
     case OP_discard: expect_ok(m, te_discard(m->ctx)); break;
-    case OP_compile_and_run: expect_success(m, compile_and_run(m->ctx, N0), is_sound); break;
+    case OP_compile: expect_ok(m, (m->plans[position] = te_compile(m->ctx)) ? TE_OK : TE_ERR_STATE); break;
+    case OP_run: expect_ok(m, te_run(m->plans[s->in[0].tensor])); break;
+    case OP_plan_free: te_plan_free(m->plans[s->in[0].tensor]); break;
     case OP_keep: te_keep(T0); break;
     case OP_release: te_release(T0); break;
     case OP_eval: expect_ok(m, s->count == 1 ? te_eval(T0) : te_eval_many(PARTS)); break;

@@ -16,13 +16,14 @@ static const struct {
     {move_attention, 1}, {move_convolution, 2}, {move_view, 14},       {move_stencil, 4}, {move_join, 4},
     {move_pad, 4},       {move_gather, 4},      {move_scatter, 3},     {move_mask, 2},    {move_assign, 12},
     {move_shift, 4},     {move_write_rows, 3},  {move_update_many, 1}, {move_open, 9},    {move_close, 5},
-    {move_force, 4},     {move_lifetime, 1},
+    {move_force, 4},     {move_lifetime, 1},    {move_run, 4},
 };
 
-// Each program does without about half of the moves, so that the others meet more often.
+// Each program does without many of the moves, so that the others meet more often.
 static void choose_weights(builder *b, int weights[LENGTH(moves)]) {
+    int share = ONE_OF(b, int, 15, 30, 50, 80);
     for (int i = 0; i < LENGTH(moves); i++) {
-        weights[i] = chance(b, 55) || moves[i].make == move_binary ? moves[i].weight : 0;
+        weights[i] = chance(b, share) ? moves[i].weight : moves[i].make == move_binary ? 3 : 0;
     }
 }
 
@@ -93,9 +94,11 @@ static void close_round(builder *b, variable first) {
         variable x = move_close(b, pick(b));
         b->results[b->moves++] = x;
     }
+    if (chance(b, 60)) EMIT(b, run, .in = {of(b->plan)});
     check_results(b, first);
     EMIT(b, scope_end);
     for (variable x = first; x < b->program->count; x++) {
+        if (b->model.variables[x].record) EMIT(b, plan_free, .in = {of(x)});
         for (int keeps = b->model.variables[x].keeps; keeps > 0; keeps--) EMIT(b, release, .in = {of(x)});
     }
     EMIT(b, check_idle);

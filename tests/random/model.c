@@ -12,7 +12,7 @@ bool model_in_record(const model *m) {
 }
 
 static oracle_ref tensor(const model *m, operand x) {
-    oracle_require(model_is_live(m, x.tensor));
+    oracle_require(m->is_in_plan || model_is_live(m, x.tensor));
     return m->variables[x.tensor].value;
 }
 
@@ -81,7 +81,7 @@ static void define(model *m, const statement *s, variable position) {
 
 static void assign(model *m, operand target, oracle_ref value) {
     oracle_ref elements = tensor(m, target);
-    oracle_require(!m->variables[target.tensor].is_const && !oracle_repeats_elements(elements));
+    oracle_require((m->is_in_plan || !m->variables[target.tensor].is_const) && !oracle_repeats_elements(elements));
     oracle_require(elements->count > 0 || value->count == 0 || value->is_number);
     oracle_ref old = oracle_copy(elements);
     oracle_assign(elements, value);
@@ -122,37 +122,48 @@ static void return_from_scope(model *m, variable x, variable position) {
 
 static void perform(model *m, const statement *s, variable position);
 
-// A plan means its record's statements over again, on the values that its inputs then have.
-static void run_again(model *m, model_frame record, variable closer) {
-    m->undo_count = record.first_undo;
-    for (variable i = record.opener; i < closer; i++) {
+// A plan means its record's statements over again, on the values that its inputs now have. The record's own tensors
+// take their new values in place, so that views of them follow.
+static void run_plan(model *m, variable plan) {
+    variable record = m->variables[plan].record;
+    oracle_require(record && m->depth == 1 && !model_in_record(m));
+    size_t bytes = (size_t)(plan - record) * sizeof(model_variable);
+    const model_variable *before = memcpy(oracle_alloc(1, bytes), &m->variables[record], bytes);
+    m->is_in_plan = true;
+    for (variable i = record; i < plan; i++) {
         const statement *s = &m->history[i];
-        bool keeps_an_input = s->op == OP_keep && s->in[0].tensor < record.opener;
+        bool keeps_an_input = s->op == OP_keep && s->in[0].tensor < record;
         if (!keeps_an_input && s->op != OP_check) perform(m, s, i);
     }
     close_frame(m, true, false);
+    m->is_in_plan = false;
+    m->undo_count = 0;
+    for (variable x = record; x < plan; x++) {
+        if (before[x - record].base == x) oracle_assign(before[x - record].value, m->variables[x].value);
+        m->variables[x] = before[x - record];
+    }
 }
 
 // A plan does not repeat what touches the caller's memory, nor refresh what a dropped inner record kept.
 static bool is_repeatable(opcode op) {
-    bool drops = op == OP_discard || op == OP_bad_assign || op == OP_release;
+    bool drops = op == OP_discard || op == OP_bad_assign || op == OP_release || op == OP_plan_free;
     return !drops && op != OP_memory && op != OP_copy_to && !is_wrap(op);
 }
 
-static void compile_and_run(model *m, int64_t reruns, variable position) {
-    oracle_require(m->depth > 0);
+// Only its runs write what a plan has made.
+static void compile(model *m, variable plan) {
+    oracle_require(m->depth > 1);
     for (int i = 0; i < m->depth - 1; i++) oracle_require(!m->frames[i].is_record);
-    model_frame record = m->frames[m->depth - 1];
-    for (variable i = record.opener; reruns > 0 && i < position; i++) {
-        oracle_require(is_repeatable(m->history[i].op));
-    }
-    close_frame(m, true, false);
-    while (reruns-- > 0) run_again(m, record, position);
+    variable record = m->frames[m->depth - 1].opener;
+    for (variable i = record; i < plan; i++) oracle_require(is_repeatable(m->history[i].op));
+    close_frame(m, true, true);
+    for (variable x = record; x < plan; x++) m->variables[x].is_const |= m->variables[x].base >= record;
+    m->variables[plan].record = record;
 }
 
 static void become_idle(model *m) {
     oracle_require(m->depth == 0);
-    for (variable x = 0; x < MAX_STATEMENTS; x++) oracle_require(!model_is_live(m, x));
+    for (variable x = 0; x < MAX_STATEMENTS; x++) oracle_require(!model_is_live(m, x) && !m->variables[x].record);
     memset(m->variables, 0, sizeof m->variables);
     m->undo_count = 0;
     m->may_fault = false;
@@ -177,7 +188,9 @@ static void perform(model *m, const statement *s, variable position) {
     case OP_record: open_frame(m, true, position); break;
     case OP_commit: close_frame(m, true, false); break;
     case OP_discard: close_frame(m, true, true); break;
-    case OP_compile_and_run: compile_and_run(m, N0, position); break;
+    case OP_compile: compile(m, position); break;
+    case OP_run: run_plan(m, s->in[0].tensor); break;
+    case OP_plan_free: oracle_require(first->record), first->record = 0; break;
     case OP_keep: (void)T0, first->keeps++; break;
     case OP_release: oracle_require(first->keeps > 0), first->keeps--; break;
     case OP_eval: parts(m, s, (oracle_ref[MAX_OPERANDS]){0}); break;

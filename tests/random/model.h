@@ -12,6 +12,7 @@ typedef struct {
     int depth;     // of the scope that owns it; 0 once that has ended
     int keeps;
     bool is_memory, is_const;
+    variable record; // of a plan that has not been freed: the statement that opened its record
 } model_variable;
 
 typedef struct {
@@ -33,6 +34,7 @@ typedef struct {
         oracle_ref target, old;
     } undo[MAX_STATEMENTS];
     int undo_count;
+    bool is_in_plan;
     bool may_fault;   // an index may have been out of range since the last OP_check_idle
     model_draw *draw; // may be NULL when values do not matter
     void *draw_data;

@@ -6,8 +6,10 @@ static variable assign(builder *b, variable target, operand value) {
 }
 
 static void commit_or_compile(builder *b) {
-    bool compiles = chance(b, 30) && (EMIT(b, compile_and_run, .n = {detail(b, 3)}) || EMIT(b, compile_and_run));
-    if (!compiles) EMIT(b, commit);
+    variable plan = chance(b, 35) ? EMIT(b, compile) : 0;
+    if (!plan) EMIT(b, commit);
+    for (int runs = ONE_OF(b, int, 0, 1, 1, 1, 2, 3); runs > 0; runs--) EMIT(b, run, .in = {of(plan)});
+    if (plan) b->plan = plan;
 }
 
 static operand value_for(builder *b, variable target) {
@@ -132,6 +134,13 @@ variable move_force(builder *b, variable x) {
     for (int i = 1; s.op == OP_eval && i < MAX_OPERANDS && chance(b, 50); i++) s.in[i] = of(pick(b));
     emit(b, s);
     return x;
+}
+
+// Between runs, other moves write the plan's inputs and leave readers of its targets behind.
+variable move_run(builder *b, variable x) {
+    variable reader = chance(b, 50) ? move_binary(b, x) : x;
+    EMIT(b, run, .in = {of(b->plan)});
+    return reader;
 }
 
 variable move_lifetime(builder *b, variable x) {

@@ -28,8 +28,9 @@ static const char *const forms[OP_COUNT] = {
     [OP_record] = "te_record(ctx)",
     [OP_commit] = "te_commit(ctx)",
     [OP_discard] = "te_discard(ctx)",
-    [OP_compile_and_run] = "te_plan *SELF = te_compile(ctx); for (int i = 0; i <= N0; i++) te_run(SELF); "
-                           "te_plan_free(SELF)",
+    [OP_compile] = "te_plan *SELF = te_compile(ctx)",
+    [OP_run] = "te_run(T0)",
+    [OP_plan_free] = "te_plan_free(T0)",
     [OP_keep] = "te_keep(T0)",
     [OP_release] = "te_release(T0)",
     [OP_eval] = "te_eval_many(PARTS)",

@@ -55,7 +55,9 @@ typedef enum {
     OP_record,
     OP_commit,
     OP_discard,
-    OP_compile_and_run, // once, and N0 times more
+    OP_compile,
+    OP_run, // the plan T0
+    OP_plan_free,
     OP_keep,
     OP_release,
     OP_eval,
