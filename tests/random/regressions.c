@@ -31,3 +31,10 @@ TEST(names_of_values_in_a_kernel_hide_no_type) {
     te_tensor *taken = te_take(te_take(shifted, VECTOR(TE_U8, 0, 0), 0), TENSOR(TE_I64, TE_SHAPE(2, 1), 0, 1), 0);
     EXPECT(te_eq(te_sub(te_min(taken, TE_KEEP(0, 1)), shifted), taken), 0, 0);
 }
+
+TEST(a_negative_integer_stays_negative_when_widened) {
+    EXPECT(te_take(F32(5, 6, 7), I32(-1, -3, 1), 0), 7, 5, 6);
+    EXPECT(te_take(F32(5, 6, 7), VECTOR(TE_I8, -2, 0), 0), 6, 5);
+    EXPECT(te_floor_div(I32(-7, 7), VECTOR(TE_I64, 2, -2)), -4, -4);
+    EXPECT(te_abs(te_cast(I32(-7, 7), TE_I64)), 7, 7);
+}

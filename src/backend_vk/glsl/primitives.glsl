@@ -61,8 +61,11 @@ each i32 u32 i64 u64 f32 f64
 each i32 u32 i64 u64 f32 f64
 #define convert_u32_$(x) u32(x)
 
-each i32 u32 i64 u64 f32 f64
+each u32 i64 u64 f32 f64
 #define convert_i64_$(x) i64(x)
+
+// Mesa 22 takes i64(x) < 0 to be false for every 32-bit x.
+i64 convert_i64_i32(i32 x) { return packInt2x32(ivec2(x, x >> 31)); }
 
 each i32 u32 i64 u64 f32 f64
 #define convert_u64_$(x) u64(x)
