@@ -67,8 +67,11 @@ enum { TE_PATH_END = 1, TE_PATH_LIMIT = 256 };
 // The input that a path's next step leads to, from a node with `input_count` of them. It is never a condition.
 static inline int te_path_input(te_path path, int input_count) { return (int)(path & 1) + (input_count == 3); }
 
-// As the `axis` of a MAXIMUM or MINIMUM: at a tie the whole gradient goes to in[0].
-enum { TE_TIES_TO_FIRST = 1 };
+// What the `axis` of a MAP may say.
+enum {
+    TE_TIES_TO_FIRST = 1, // of a MAXIMUM or MINIMUM: at a tie the whole gradient goes to in[0]
+    TE_MEAN_OF_SUM        // of a DIV: in[1] is the number of elements that in[0] sums
+};
 
 typedef enum {
     TE_UPDATE_ASSIGNED, // passes no gradient

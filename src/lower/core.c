@@ -77,7 +77,9 @@ static te_reason absorb_reduce(te_use *use) {
     if (!reduced) return TE_REASON_RESHAPE;
     te_group_make_lines(group, te_use_loops(use));
     if (!group->reduced) group->reduced = use->term;
-    te_use_operand(use, 0, reduced, 0);
+    const te_use *operand = te_use_operand(use, 0, reduced, 0);
+    group->sources |= use->term->sources;
+    if (operand->term->family) te_seat_offer(&te_family_of(operand->term)->passes, operand);
     return TE_REASON_NONE;
 }
 

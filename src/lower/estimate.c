@@ -1,7 +1,7 @@
 // What the fuser, which works from the roots down, wants to know about a term before it has seen the term's inputs.
 #include "lower/planner.h"
 
-enum { SELECTION_COST = 3, MOST_COST = 1 << 20 };
+enum { PAD_COST = 3, TAKE_COST = TE_CHEAP + 2, MOST_COST = 1 << 20 };
 
 static bool is_live(const te_term *term) { return term->readers > 0 || term->root != TE_NONE; }
 
@@ -38,6 +38,7 @@ static void count_readers(te_planner *planner) {
         te_term *term = planner->terms.items[i];
         if (!is_live(term)) continue;
         for (int k = 0; k < term->input_count; k++) term->in[k]->readers += !repeats_input(term, k);
+        if (term->kind == TE_NODE_REDUCE) term->in[0]->reducers++;
         if (term->root != TE_NONE) term->reason = TE_REASON_ROOT;
         claim_buffer(planner, term);
     }
@@ -45,7 +46,8 @@ static void count_readers(te_planner *planner) {
 
 static bool is_likely_stored(const te_term *term) {
     if (term->kind == TE_NODE_STORED || term->kind >= TE_NODE_REDUCE || term->reason != TE_REASON_NONE) return true;
-    return term->readers > 1 && (term->owned || term->cost > (term->rank ? TE_CHEAP : TE_CHEAP_FOR_A_SCALAR));
+    if (term->owned) return term->readers > 1;
+    return term->readers - term->reducers > 1 && term->cost > (term->rank ? TE_CHEAP : TE_CHEAP_FOR_A_SCALAR);
 }
 
 // Whether the term has an element of input `k` for each of its own.
@@ -60,7 +62,8 @@ static bool matches_input(const te_term *term, int k) {
 
 static void price(te_term *term) {
     if (term->kind == TE_NODE_MAP) term->cost = te_ops[term->op].cost;
-    if (term->kind == TE_NODE_PAD || term->kind == TE_NODE_TAKE) term->cost = SELECTION_COST;
+    if (term->kind == TE_NODE_PAD) term->cost = PAD_COST;
+    if (term->kind == TE_NODE_TAKE) term->cost = TAKE_COST;
     for (int k = 0; k < term->input_count; k++) {
         const te_term *input = term->in[k];
         if (repeats_input(term, k) || !matches_input(term, k)) continue;
@@ -82,6 +85,23 @@ static void find_owned(te_tape *tape, te_term *term) {
     for (int k = 0; k < term->input_count; k++)
         if ((!term->owned || term->owned->kind != TE_NODE_DOT) && can_be_epilogue(tape, term, k))
             term->owned = term->in[k]->owned;
+}
+
+// An epilogue has the sources of its core.
+static void find_sources(te_term *term) {
+    for (int k = 0; k < term->input_count; k++) {
+        const te_term *input = term->in[k];
+        if (!te_term_spans_loop(term) && !matches_input(term, k)) continue;
+        bool is_epilogue = term->owned && term->owned == input->owned && term->owned->kind == TE_NODE_REDUCE;
+        term->sources |= is_likely_stored(input) && !is_epilogue ? UINT64_C(1) << (input->value & 63) : input->sources;
+    }
+}
+
+static void find_spread(te_term *term) {
+    for (int k = 0; k < term->input_count && !term->spread; k++) {
+        const te_term *input = term->in[k];
+        if (input->kind == TE_NODE_REDUCE || input->reason == TE_REASON_NONE) term->spread = input->spread;
+    }
 }
 
 // Scalars, which everything shares, connect nothing that is larger.
@@ -119,9 +139,13 @@ void te_estimate(te_planner *planner) {
         term->generation += te_term_writes_part(term);
         join_family(planner, term);
         if (te_term_spans_loop(term)) term->owned = term;
-        if (term->kind >= TE_NODE_REDUCE) continue;
-        price(term);
-        find_owned(&planner->tape, term);
+        if (term->kind == TE_NODE_REDUCE) term->spread = term;
+        if (term->kind < TE_NODE_REDUCE) {
+            find_spread(term);
+            price(term);
+            find_owned(&planner->tape, term);
+        }
+        find_sources(term);
     }
     find_updates(planner);
 }

@@ -3,6 +3,7 @@
 #include "lower/planner.h"
 
 enum {
+    SEATS_TRIED = 4,
 
     CHEAP_FOR_A_LINE = 64,   // for a value that is computed outside the innermost loop
     MOST_OPERAND_LOADS = 2,  // in a prologue, which runs once per tile
@@ -36,7 +37,7 @@ static te_reason price_of_recomputing(const te_term *term) {
             return TE_REASON_OPERAND;
         if ((use->flags & TE_USE_REPEATED) && is_costly) return TE_REASON_BROADCAST;
         if (term->uses->next && is_costly) return TE_REASON_SHARED;
-        groups += !use->next || use->next->group != use->group;
+        groups += !use->neighbour;
     }
     bool is_dearer = uses > MOST_RECOMPUTATIONS || (groups - 1) * term->loads > groups;
     return term->rank && is_dearer ? TE_REASON_SHARED : TE_REASON_NONE;
@@ -93,6 +94,7 @@ static te_reason compute_at_each_use(te_planner *planner, te_term *term) {
 void te_group_add_output(te_output output) {
     te_group *group = output.use->group;
     output.term->home = group;
+    group->sources |= output.term->sources;
     TE_APPEND(group->tape->arena, group->outputs, output);
 }
 
@@ -150,11 +152,11 @@ static bool try_first_reader(te_planner *planner, te_term *term) {
     return try_to_store_at(planner, first);
 }
 
-static te_seat *seat_for(const te_term *term) {
+static const te_seat **seats_for(const te_term *term) {
     const te_term *core = term->owned;
     if (core && core->scores && !core->softmax)
         return &core->scores->fold_seats[core->follows[0][core->in[0]->rank - 1] < TE_MAX_RANK];
-    if (core && core->kind == TE_NODE_REDUCE && core->in[0]->family) return &te_family_of(core->in[0])->folds;
+    if (core && core->kind == TE_NODE_REDUCE && core->in[0]->family) return &te_family_of(core->in[0])->lines;
     return term->family && !core ? &te_family_of(term)->maps : NULL;
 }
 
@@ -181,20 +183,37 @@ static bool raise_above(te_group *group, const te_group *reader, const te_term *
     return true;
 }
 
-// Terms that read the same values share a kernel even if neither reads the other.
-static bool try_sibling(te_planner *planner, te_term *term) {
-    bool is_update = updates_target(planner, term);
-    const te_seat *seat = is_update ? &te_family_of(term)->maps : seat_for(term);
-    if (!seat || !seat->group || seat->group->is_waiting != is_update || !takes_outputs(seat->group, term))
-        return false;
+static bool try_seat(te_planner *planner, te_term *term, const te_seat *seat) {
     const te_use *first = first_use(term);
-    if (!is_update && !reduces_alike(term->owned, seat->term->owned)) return false;
-    if (!te_term_has_dims_of(&planner->tape, term, seat->term) ||
-        (first && !raise_above(seat->group, first->group, term)))
-        return false;
-    te_use *use = te_use_of(seat->group, term, seat->index, NULL, 0);
+    bool is_fold = term->owned && term->owned->scores;
+    if (!seat->group->is_waiting && !is_fold && !(seat->group->sources & term->sources)) return false;
+    if (!takes_outputs(seat->group, term) || !te_term_has_dims_of(&planner->tape, term, seat->term)) return false;
+    if (first && !raise_above(seat->group, first->group, term)) return false;
+    te_use *use = te_use_new(seat->group, term, seat->index, NULL);
     if (try_to_store_at(planner, use)) return true;
     term->uses = use->next;
+    return false;
+}
+
+void te_seat_offer(const te_seat **seats, const te_use *use) {
+    te_seat *seat = TE_NEW(use->group->tape->arena, te_seat);
+    *seat = (te_seat){use->group, use->term, use->index, *seats};
+    *seats = seat;
+}
+
+// Terms that read the same values share a kernel even if neither reads the other.
+static bool try_siblings(te_planner *planner, te_term *term) {
+    bool is_update = updates_target(planner, term);
+    const te_seat *seat =
+        !is_update && term->spread && !term->owned && term->family ? te_family_of(term)->passes : NULL;
+    for (int i = 0; seat && i < SEATS_TRIED; i++, seat = seat->earlier)
+        if (reduces_alike(term->spread, seat->group->reduced) && try_seat(planner, term, seat)) return true;
+    const te_seat *const *seats = is_update ? &te_family_of(term)->maps : seats_for(term);
+    seat = seats ? *seats : NULL;
+    for (int i = 0; seat && i < SEATS_TRIED; i++, seat = seat->earlier) {
+        bool is_alike = is_update || reduces_alike(term->owned, seat->term->owned);
+        if (seat->group->is_waiting == is_update && is_alike && try_seat(planner, term, seat)) return true;
+    }
     return false;
 }
 
@@ -257,8 +276,8 @@ static void start_group(te_planner *planner, te_term *term) {
     else
         te_use_expand(use);
     te_group_add_output((te_output){.term = term, .use = use});
-    te_seat *seat = group->is_waiting ? &te_family_of(term)->maps : seat_for(term);
-    if (seat) *seat = (te_seat){group, term, use->index};
+    const te_seat **seats = group->is_waiting ? &te_family_of(term)->maps : seats_for(term);
+    if (seats) te_seat_offer(seats, use);
 }
 
 static bool may_join_a_group(const te_planner *planner, const te_term *term) {
@@ -268,7 +287,7 @@ static bool may_join_a_group(const te_planner *planner, const te_term *term) {
 
 static void store(te_planner *planner, te_term *term) {
     bool has_joined =
-        may_join_a_group(planner, term) && (try_first_reader(planner, term) || try_sibling(planner, term));
+        may_join_a_group(planner, term) && (try_first_reader(planner, term) || try_siblings(planner, term));
     if (!has_joined) start_group(planner, term);
     for (te_use *use = term->uses; use; use = use->next)
         if (use->group != term->home) te_use_load(use);

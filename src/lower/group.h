@@ -47,6 +47,7 @@ struct te_use {
     const te_mask *inside;     // of a PAD
     int variable;              // of a TAKE; of a DOT in the tile of a fold, its inner loop
     te_use *next;              // of the same term
+    te_use *neighbour;         // the next of the same term in the same group
     int instr;
 };
 
@@ -85,6 +86,7 @@ struct te_group {
     te_kernel_kind kind;
     bool is_waiting;        // it updates targets, and waits for groups like it
     int weight;             // of its uses, in all
+    uint64_t sources;       // of its outputs
     const te_term *reduced; // the first REDUCE that it took in
     const te_use *folded;   // of a fold: its DOT, while there is room for a second
     const te_index *along;  // of a fold: the position along the reduced loops
@@ -96,6 +98,7 @@ struct te_group {
     te_size extent[TE_GROUP_VARIABLES];
     te_use *gather[TE_GROUP_VARIABLES]; // the TAKE behind each variable that is no loop
     te_affine *affines;
+    te_memo *uses; // by term, for terms that have several
 
     TE_ARRAY(te_output) outputs;
     TE_ARRAY(te_use *) loads;

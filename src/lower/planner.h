@@ -61,6 +61,7 @@ te_group *te_group_copying(te_planner *planner, te_term *source, te_term *target
 
 // The use of `term` in `group` at `index`, which may exist already.
 te_use *te_use_of(te_group *group, te_term *term, const te_index *index, const te_mask *mask, unsigned flags);
+te_use *te_use_new(te_group *group, te_term *term, const te_index *index, const te_mask *mask);
 void te_use_load(te_use *use);
 
 // Brings the index of a use of a map, view, pad or gather into the form that te_use_expand needs; false if it cannot.
@@ -94,6 +95,9 @@ te_reason te_fold_absorb(te_use *use, const te_index *reduced);
 void te_fold_stream(const te_planner *planner, te_term *term);
 
 void te_group_add_output(te_output output);
+
+// Lets siblings of the use's term join its group.
+void te_seat_offer(const te_seat **seats, const te_use *use);
 
 // Keeps a kernel quick to compile.
 enum { TE_FULL_WEIGHT = 256 };

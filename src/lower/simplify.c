@@ -106,6 +106,10 @@ static te_term *filled(const translation *t, int value) {
 
 static te_term *map(const translation *t) {
     te_term *term = t->term;
+    if (term->kind == TE_NODE_MAP && t->value->axis == TE_MEAN_OF_SUM && term->in[0]->kind == TE_NODE_REDUCE) {
+        if (term->in[0]->mean) return term->in[0]->mean;
+        term->in[0]->mean = term;
+    }
     for (int k = term->input_count - 1; k >= 0; k--) {
         align(t, k, t->value);
         for (int axis = 0; axis < term->in[k]->rank; axis++) term->dim[term->follows[k][axis]] = term->in[k]->dim[axis];
@@ -272,7 +276,7 @@ static te_term *fold(const translation *t) {
     term->scores = term->in[2];
     te_term *operand = term->op == TE_DOT_SOFTMAX ? over_softmax(t, t->value->in[0], t->value->axis) : NULL;
     if (operand) term->in[0] = operand;
-    if (!term->scores->fold_seats) term->scores->fold_seats = TE_NEW_ARRAY(t->tape->arena, te_seat, 2);
+
     TE_APPEND(t->tape->arena, t->planner->terms, term);
     return term;
 }

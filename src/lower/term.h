@@ -42,16 +42,18 @@ typedef enum {
 } te_reason;
 
 // A kernel that siblings of `term` may join, and how it indexes that.
-typedef struct {
+typedef struct te_seat {
     te_group *group;
     const te_term *term;
     const te_index *index;
+    const struct te_seat *earlier;
 } te_seat;
 
 // Terms that elementwise ops and views connect.
 typedef struct te_family {
     struct te_family *parent;
-    te_seat maps, folds; // for its members, and for reductions of its members
+    const te_seat *maps, *lines; // for its members, and for reductions of its members
+    const te_seat *passes;       // for its members that read such a reduction, in the kernel of one
     bool updates_target;
 } te_family;
 
@@ -72,17 +74,21 @@ struct te_term {
 
     // Of a DOT that is a fold: the scores, the SOFTMAX if it has one, and the STATISTICs of that which are asked for.
     te_term *scores, *softmax, *statistics[2];
-    te_seat *fold_seats; // of scores: for folds whose reduced axis is the scores' last, and for the others
+    te_term *mean;                // of a sum: itself divided by its count, which equal numbers alone would not merge
+    const te_seat *fold_seats[2]; // of scores: for folds whose reduced axis is the scores' last, and for the others
 
     int root;             // the root value that it holds, or TE_NONE
     te_term *destination; // the input whose buffer it may end up in
     te_term *wants;       // the term whose buffer it would write over
     te_term *claimant;    // the reverse
 
-    int readers;     // terms
-    int cost, loads; // of an element, down to what is likely to be stored
-    int generation;  // the most UPDATEs on a path up to it
-    te_term *owned;  // a reduction, contraction or scan that could have this term as its epilogue
+    int readers;      // terms
+    int reducers;     // those of them that are reductions, which its other readers may take in
+    int cost, loads;  // of an element, down to what is likely to be stored
+    uint64_t sources; // a bit, shared now and then, for each of those loads
+    int generation;   // the most UPDATEs on a path up to it
+    te_term *owned;   // a reduction, contraction or scan that could have this term as its epilogue
+    te_term *spread;  // a reduction that it is computed from, of its own elements or under a broadcast
     te_family *family;
 
     te_use *uses;

@@ -10,26 +10,33 @@ static bool masks_equal(te_tape *tape, const te_mask *a, const te_mask *b) {
     return a == b;
 }
 
-static te_use *find_use(te_group *group, te_term *term, const te_index *index, const te_mask *mask) {
-    te_use *use = term->uses;
-    for (int i = 0; use && i < USES_SEARCHED; i++, use = use->next) {
-        if (use->group != group || !masks_equal(group->tape, use->mask, mask)) continue;
-        if (te_index_equal(group->tape, use->index, index, term->rank)) return use;
-    }
-    return NULL;
+te_use *te_use_new(te_group *group, te_term *term, const te_index *index, const te_mask *mask) {
+    te_use *use = TE_NEW(group->tape->arena, te_use);
+    *use = (te_use){.term = term, .group = group, .index = index, .mask = mask, .next = term->uses, .instr = TE_NONE};
+    group->weight += te_term_rearranges(term) ? 0 : 1 + (term->kind == TE_NODE_MAP ? te_ops[term->op].cost / 8 : 0);
+    return term->uses = use;
+}
+
+static te_memo_slot *uses_in(te_group *group, const te_term *term) {
+    return te_memo_find(group->tape->arena, &group->uses, (const void *)&term, sizeof(const te_term *));
+}
+
+static te_use *find_or_add(te_group *group, te_term *term, const te_index *index, const te_mask *mask) {
+    if (!term->uses) return te_use_new(group, term, index, mask);
+    if (!term->uses->next) uses_in(term->uses->group, term)->pointer = term->uses;
+    te_memo_slot *latest = uses_in(group, term);
+    te_use *use = latest->pointer;
+    for (int i = 0; use && i < USES_SEARCHED; i++, use = use->neighbour)
+        if (masks_equal(group->tape, use->mask, mask) && te_index_equal(group->tape, use->index, index, term->rank))
+            return use;
+    use = te_use_new(group, term, index, mask);
+    use->neighbour = latest->pointer;
+    return latest->pointer = use;
 }
 
 te_use *te_use_of(te_group *group, te_term *term, const te_index *index, const te_mask *mask, unsigned flags) {
     // A scalar is always in range, but a gather behind it must not raise a fault where it is masked.
-    if (term->rank == 0 && term->input_count == 0) mask = NULL;
-    te_use *use = find_use(group, term, index, mask);
-    if (!use) {
-        use = TE_NEW(group->tape->arena, te_use);
-        *use =
-            (te_use){.term = term, .group = group, .index = index, .mask = mask, .next = term->uses, .instr = TE_NONE};
-        term->uses = use;
-        group->weight += te_term_rearranges(term) ? 0 : 1 + (term->kind == TE_NODE_MAP ? te_ops[term->op].cost / 8 : 0);
-    }
+    te_use *use = find_or_add(group, term, index, term->rank == 0 && term->input_count == 0 ? NULL : mask);
     use->flags |= flags;
     return use;
 }

@@ -186,8 +186,8 @@ static te_tensor *triangle(const char *name, te_op keeps, te_tensor *x, int64_t 
 // Taking from the positions themselves counts from the end and reports a fault; 1 more tells the 0 of that apart.
 static te_node *one_hot(te_node *index, int64_t classes, te_dtype type) {
     if (!index || te_dtype_check(type) != TE_OK) return NULL;
-    te_node *numbers =
-        te_node_with_int(TE_OP_ADD, te_node_new(index->graph, TE_NODE_ARANGE, TE_I64, &TE_SHAPE(classes)), 1);
+    te_node *numbers = te_node_new(index->graph, TE_NODE_ARANGE, TE_I64, &TE_SHAPE(classes));
+    numbers = te_node_with_int(TE_OP_ADD, te_node_cast(numbers, classes <= INT32_MAX ? TE_I32 : TE_I64), 1);
     te_node *chosen = te_node_unsqueeze(te_node_take(numbers, index, 0), -1);
     return te_node_cast(te_node_binary(TE_OP_EQ, chosen, numbers), type);
 }

@@ -61,7 +61,9 @@ static te_node *smallest(te_node *x, unsigned axes, bool keep) {
 te_node *te_node_mean(te_node *x, unsigned axes, bool keep) {
     if (!x) return NULL;
     te_node *sum = te_node_reduce(TE_OP_ADD, te_node_as_real(x), axes, keep);
-    return te_node_as_result_of(te_node_with_int(TE_OP_DIV, sum, folded_count(x, axes)), x);
+    te_node *mean = te_node_with_int(TE_OP_DIV, sum, folded_count(x, axes));
+    if (mean && folded_count(x, axes) > 1) mean->axis = TE_MEAN_OF_SUM;
+    return te_node_as_result_of(mean, x);
 }
 
 static te_node *variance(te_node *x, unsigned axes, bool keep) {
