@@ -65,11 +65,7 @@ static void print_expression(te_vk_shader *shader, int instr) {
         break;
     case TE_INSTR_LOAD: print_load(shader, instr); break;
     case TE_INSTR_FAULT: te_text_print(out, "v%d", it->arg[0]); break;
-    default:
-        if (it->kind == TE_INSTR_OP && it->op == TE_OP_DIV && it->type == TE_F32)
-            te_text_print(out, "divide_f32(v%d, v%d)", it->arg[0], it->arg[1]);
-        else
-            te_source_expression(out, shader->kernel, instr, "");
+    default: te_source_expression(out, shader->kernel, instr, "");
     }
 }
 

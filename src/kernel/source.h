@@ -11,8 +11,9 @@
 // spelling of an f64 literal, so one that f32 cannot hold is made from its bits.
 //
 // The operators + - * on numbers, / on floats, and & | ^ ~ << >> on integers (counts below the width) work on two
-// values of one type, or a value and a literal. Signed integers wrap. All else is a function named <op>_<type>, which
-// takes values only. The *primitives* come from the back end's own library:
+// values of one type, or a value and a literal. Signed integers wrap. On a GPU `/` may be 2.5 ulps off, and wrong for
+// a divisor above 2^126; div_T is neither. All else is a function named <op>_<type>, which takes values only.
+// The *primitives* come from the back end's own library:
 //
 //     splat_T(literal)                        every type; splat_b32 takes 0 or 1
 //     eq_T ne_T lt_T le_T gt_T ge_T           every type but b32; IEEE, so only `ne` holds for NaN

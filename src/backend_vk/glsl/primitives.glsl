@@ -79,8 +79,11 @@ each i32 u32 i64 u64 f32 f64
 each u32 u64
 #define quotient_$(a, b) ((a) / (b))
 
-// Vulkan lets a quotient be 2.5 ulps off. One Newton step makes it exact wherever it can be.
-f32 divide_f32(f32 a, f32 b) {
+// Vulkan lets a quotient be 2.5 ulps off. One Newton step makes it exact wherever it can be. A huge divisor is scaled
+// down first, because a GPU multiplies by its reciprocal, which would be flushed to 0.
+f32 div_f32(f32 dividend, f32 divisor) {
+    const f32 factor = abs(divisor) > 1e36f ? 0.0625f : 1.0f;
+    precise f32 a = dividend * factor, b = divisor * factor;
     precise f32 rough = a / b;
     precise f32 rest = fma(-rough, b, a);
     precise f32 refined = fma(rest, 1.0f / b, rough);
