@@ -1,6 +1,7 @@
 // Moves that compute: elementwise ops, reductions and contractions, alone and in the patterns that the fuser looks for.
 #include "builder.h"
 
+#include <math.h>
 #include <string.h>
 
 // An op may be undefined for a type, so a few are tried.
@@ -161,14 +162,35 @@ variable move_einsum(builder *b, variable x) {
     return emit(b, s);
 }
 
+static variable softmax_by_hand(builder *b, variable x) {
+    variable centered = EMIT(b, sub, .in = {of(x), of(EMIT(b, max, .in = {of(x)}, .axes = TE_KEEP(-1)))});
+    variable weights = EMIT(b, exp, .in = {of(centered)});
+    return EMIT(b, div, .in = {of(weights), of(EMIT(b, sum, .in = {of(weights)}, .axes = TE_KEEP(-1)))});
+}
+
+static variable masked(builder *b, variable scores) {
+    variable seen = new_input(b, TE_BOOL, shape_of(b, scores));
+    if (chance(b, 50)) seen = EMIT(b, tril, .in = {of(seen)}, .n = {detail(b, 5)});
+    return EMIT(b, where, .in = {of(seen), of(scores), {.number = te_arg_real(-INFINITY)}});
+}
+
+// Two products with a map, and most often a softmax, between them. The scores may have other readers.
 variable move_attention(builder *b, variable x) {
     te_shape shape = shape_of(b, x);
     if (shape.rank < 2) return 0;
+    for (int i = 0; i < shape.rank - 2; i++) shape.dim[i] = chance(b, 20) ? 1 : shape.dim[i];
     shape.dim[shape.rank - 2] = any_size(b);
     variable keys = EMIT(b, transpose, .in = {of(factor(b, shape))});
     variable scores = EMIT(b, matmul, .in = {of(x), of(keys)});
-    if (chance(b, 60)) scores = move_binary(b, scores);
-    variable weights = EMIT(b, softmax, .in = {of(scores)}, .axis = -1);
+    if (chance(b, 50)) scores = move_binary(b, scores);
+    if (chance(b, 15)) b->results[choose(b, b->moves)] = scores;
+    if (chance(b, 30)) scores = masked(b, scores);
+    int kind = choose(b, 6);
+    variable weights = kind == 0   ? move_unary(b, scores)
+                       : kind == 1 ? softmax_by_hand(b, scores)
+                                   : EMIT(b, softmax, .in = {of(scores)}, .axis = -1);
+    if (chance(b, 25)) weights = move_binary(b, weights);
+    if (chance(b, 10)) b->results[choose(b, b->moves)] = weights;
     shape.dim[shape.rank - 1] = any_size(b);
     return EMIT(b, matmul, .in = {of(weights), of(factor(b, shape))});
 }

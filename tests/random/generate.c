@@ -13,7 +13,7 @@ static const struct {
 } moves[] = {
     {move_input, 2},     {move_unary, 16},      {move_binary, 12},     {move_select, 3},  {move_cast, 4},
     {move_reduce, 7},    {move_along, 5},       {move_normalize, 5},   {move_matmul, 6},  {move_einsum, 2},
-    {move_attention, 1}, {move_convolution, 2}, {move_view, 14},       {move_stencil, 4}, {move_join, 4},
+    {move_attention, 3}, {move_convolution, 2}, {move_view, 14},       {move_stencil, 4}, {move_join, 4},
     {move_pad, 4},       {move_gather, 4},      {move_scatter, 3},     {move_mask, 2},    {move_assign, 12},
     {move_shift, 4},     {move_write_rows, 3},  {move_update_many, 1}, {move_open, 9},    {move_close, 5},
     {move_force, 4},     {move_lifetime, 1},    {move_run, 4},
