@@ -19,6 +19,10 @@ static void plan_map(te_job *job) {
     if (job->work < TASK_WORK / 4) return;
     int64_t points = te_min64(TASK_POINTS, (int64_t)TASK_WORK * code->lanes / code->cost);
     if (job->work > 256 * TASK_WORK) points *= 4;
+    int threads = te_threads_for(job->work, job->threads);
+    int64_t all = te_points(loops, job->row);
+    points = threads == 1 ? te_max64(points, te_min64(all, 4 * TASK_POINTS))
+                          : te_divide_up(all, te_divide_up(all, points * threads) * threads);
     te_cut_around_lanes(job, loops, te_lane_loop(code->variant, 0), points, points);
     job->tasks[0] = te_block_count(job, loops);
 }

@@ -170,6 +170,7 @@ static void plan(te_job *job) {
         int64_t points = te_points(te_line_loops(kernel), job->block) * te_points(reduced, job->row);
         int64_t worthwhile = te_min64(te_block_count(job, reduced), te_divide_up(points, TASK_POINTS));
         job->segments = te_min64(worthwhile, ENOUGH_TASKS / line_blocks);
+        job->segments = INT64_C(1) << (63 - __builtin_clzll((uint64_t)job->segments)); // these share out evenly
     }
     job->tasks[0] = line_blocks * job->segments;
     job->tasks[1] = job->segments > 1 ? line_blocks : 0;

@@ -9,9 +9,10 @@
 
 // Declared here, so that tools which lack <omp.h> can read this file.
 int omp_get_max_threads(void);
+int omp_get_num_threads(void);
 int omp_get_thread_num(void);
 
-enum { PAGE = 4096, HUGE_PAGE = 2 << 20 };
+enum { PAGE = 4096, HUGE_PAGE = 2 << 20, BRIEF_WORK = 400000, FEW_TASKS = 2 };
 
 // How far the tasks of one thread's share have been taken. It starts that thread's memory.
 typedef struct {
@@ -23,6 +24,8 @@ typedef struct {
     te_job *jobs;
     int job_count;
     int threads;
+    int phases;    // that run on all the threads
+    bool is_dealt; // each thread keeps to its own share
     int64_t tasks[TE_MAX_PHASES];
     int64_t thread_bytes, shared_bytes;
 } schedule;
@@ -94,6 +97,10 @@ static void schedule_jobs(schedule *plan, const te_team *team, te_job *jobs, int
     }
     plan->thread_bytes = te_round_up(plan->thread_bytes + (int64_t)sizeof(cursor), PAGE);
     plan->threads = te_threads_for(work, (int)te_min64(te_team_size(team), plan->tasks[0]));
+    // Brief work loses more by moving between caches, or by one more barrier, than it gains.
+    bool is_brief = work < (int64_t)BRIEF_WORK * plan->threads;
+    plan->is_dealt = is_brief && job_count == 1 && jobs->kernel->kind != TE_KERNEL_FOLD;
+    plan->phases = plan->tasks[2] ? 3 : plan->tasks[1] > FEW_TASKS ? 2 : 1;
 }
 
 static cursor *cursor_of(const te_team *team, const schedule *plan, int thread) {
@@ -114,13 +121,17 @@ static void run_task(const schedule *plan, te_worker *worker, int phase, int64_t
     job->code->skeleton->run(job, worker, phase, task - job->first_task[phase]);
 }
 
+static int64_t share_start(const schedule *plan, int phase, int thread, int threads) {
+    return plan->tasks[phase] * thread / threads;
+}
+
 // A thread starts on its own share, which keeps data in the same core's cache from one launch to the next. Then it
 // helps with the others'.
 static void run_shares(te_team *team, const schedule *plan, te_worker *worker, int phase, int thread) {
     for (int i = 0; i < plan->threads; i++) {
         int owner = (thread + i) % plan->threads;
-        int64_t first = plan->tasks[phase] * owner / plan->threads;
-        int64_t count = plan->tasks[phase] * (owner + 1) / plan->threads - first;
+        int64_t first = share_start(plan, phase, owner, plan->threads);
+        int64_t count = share_start(plan, phase, owner + 1, plan->threads) - first;
         _Atomic int64_t *taken = &cursor_of(team, plan, owner)->taken[phase];
         for (int64_t next; (next = atomic_load_explicit(taken, memory_order_relaxed)) < count;) {
             int64_t end = next + 1 + (count - next) / 8;
@@ -130,25 +141,41 @@ static void run_shares(te_team *team, const schedule *plan, te_worker *worker, i
     }
 }
 
+static void run_own_share(const schedule *plan, te_worker *worker, int phase, int thread, int threads) {
+    int64_t end = share_start(plan, phase, thread + 1, threads);
+    for (int64_t task = share_start(plan, phase, thread, threads); task < end; task++)
+        run_task(plan, worker, phase, task);
+}
+
+// OpenMP may give fewer threads than were asked for.
+static void run_thread(te_team *team, const schedule *plan, int thread, int threads) {
+    te_float_state saved = te_float_state_enter();
+    te_worker worker;
+    start_worker(&worker, team, plan, thread);
+    for (int phase = 0; phase < plan->phases; phase++) {
+        if (phase > 0) {
+#pragma omp barrier
+        }
+        if (plan->is_dealt)
+            run_own_share(plan, &worker, phase, thread, threads);
+        else
+            run_shares(team, plan, &worker, phase, thread);
+        te_end_streams();
+    }
+    te_float_state_leave(saved);
+}
+
 static void run_together(te_team *team, const schedule *plan) {
-    for (int thread = 0; thread < plan->threads; thread++)
+    for (int thread = 0; thread < plan->threads && !plan->is_dealt; thread++)
         for (int phase = 0; phase < TE_MAX_PHASES; phase++)
             atomic_init(&cursor_of(team, plan, thread)->taken[phase], 0);
 #pragma omp parallel num_threads(plan->threads)
-    {
-        te_float_state saved = te_float_state_enter();
-        te_worker worker;
-        start_worker(&worker, team, plan, omp_get_thread_num());
-        for (int phase = 0; phase < TE_MAX_PHASES && plan->tasks[phase] > 0; phase++) {
-            if (phase > 0) {
-                te_end_streams();
-#pragma omp barrier
-            }
-            run_shares(team, plan, &worker, phase, omp_get_thread_num());
-        }
-        te_end_streams();
-        te_float_state_leave(saved);
-    }
+    run_thread(team, plan, omp_get_thread_num(), omp_get_num_threads());
+    if (plan->phases > 1) return;
+    te_worker worker;
+    start_worker(&worker, team, plan, 0);
+    run_own_share(plan, &worker, 1, 0, 1);
+    te_end_streams();
 }
 
 static void run_alone(te_team *team, const schedule *plan) {
