@@ -12,7 +12,7 @@ enum {
     COSTLY_OP = 4,
     CHAIN = 128,        // the most additions to one accumulator in a block
     ACCUMULATORS = 64,  // about as many work side by side along a line
-    PASS_POINTS = 4096, // what several passes share should stay in the first cache
+    PASS_POINTS = 8192, // what several passes share should stay in the first cache
     TASK_POINTS = 1 << 15,
     MOST_LINES = 2048,
     ENOUGH_TASKS = 64,

@@ -5,7 +5,7 @@
 enum {
     STAGE_BYTES = TE_STAGE_POINTS * 8 + 5 * TE_CACHE_LINE, // not a multiple of the page, for the sake of cache sets
     MOST_LANES = 1 << 30,
-    STAGE_SIDE = 64,
+    STAGE_RUN = 64, // tiles are cut at multiples of so many lanes
     STAGE_LANES = 16,
     // A fold across wide lanes reads so many rows at once, which the hardware can still prefetch.
     WIDE_LANES = 128,
@@ -112,11 +112,14 @@ static int nearest_loop(const te_worker *worker, const te_sweep *sweep, unsigned
     return nearest;
 }
 
-static void fit_to_stage(tile_shape *shape, int nearest) {
+// Memory is best read in few long rows, and the cache in squares.
+static void fit_to_stage(tile_shape *shape, int nearest, bool streams) {
     int64_t *near = nearest == shape->outer ? &shape->outers : &shape->middles;
     int64_t *far = nearest == shape->outer ? &shape->middles : &shape->outers;
-    int64_t side = nearest == shape->outer || nearest == shape->middle ? te_min64(*near, STAGE_SIDE) : 1;
-    shape->lanes = te_min64(shape->lanes, TE_STAGE_POINTS / side & -STAGE_SIDE);
+    int64_t side = nearest == shape->outer || nearest == shape->middle
+                       ? te_min64(*near, streams ? STAGE_LANES : 2 * STAGE_LANES)
+                       : 1;
+    shape->lanes = te_min64(shape->lanes, TE_STAGE_POINTS / side & -STAGE_RUN);
     int64_t rows = TE_STAGE_POINTS / te_round_up(shape->lanes, STAGE_LANES);
     *near = te_min64(*near, rows);
     *far = te_min64(*far, rows / *near);
@@ -134,7 +137,7 @@ static tile_shape shape_tiles(const te_worker *worker, const te_sweep *sweep, co
     shape.middles = shape.middle == TE_NONE ? 1 : box->count[shape.middle];
     shape.outers = shape.outer == TE_NONE ? 1 : box->count[shape.outer];
     if (nearest != TE_NONE)
-        fit_to_stage(&shape, nearest);
+        fit_to_stage(&shape, nearest, worker->job->streams);
     else if (sweep->fold == TE_FOLD_ACROSS_LANES && shape.lanes > WIDE_LANES && shape.middles > 2 * ROWS_AT_ONCE)
         shape.middles = ROWS_AT_ONCE;
     return shape;

@@ -28,6 +28,11 @@ INLINE int64_t next_block(int64_t at, int64_t width, int64_t count) {
     return at + width < count && at + 2 * width > count ? count - width : at + width;
 }
 
+// The caller's next tile usually begins where these rows end, and the hardware cannot follow so many.
+INLINE void look_ahead(const element *ends, int64_t step, int rows) {
+    for (int i = 0; i < rows; i++) __builtin_prefetch((const char *)(ends + i * step) + 63, 0, 2);
+}
+
 // Defines transposes, to[r][c] = from[c][r], in square blocks. Each round of interleaving moves one bit of the row
 // number into the lane number.
 //
@@ -53,9 +58,11 @@ INLINE int64_t next_block(int64_t at, int64_t width, int64_t count) {
     static bool transpose_##width(element *to, int64_t to_row, const element *from, int64_t from_row, int64_t rows,    \
                                   int64_t columns) {                                                                   \
         if ((width) > LANES || rows < (width) || columns < (width)) return false;                                      \
-        for (int64_t c = 0; c < columns; c = next_block(c, width, columns))                                            \
+        for (int64_t c = 0; c < columns; c = next_block(c, width, columns)) {                                          \
             for (int64_t r = 0; r < rows; r = next_block(r, width, rows))                                              \
                 transpose_block_##width(to + r * to_row + c, to_row, from + c * from_row + r, from_row, width, width); \
+            if ((width) == LANES) look_ahead(from + c * from_row + rows, from_row, width);                             \
+        }                                                                                                              \
         return true;                                                                                                   \
     }                                                                                                                  \
     INLINE int64_t spread_##width(element *to, int64_t to_row, const element *from, int64_t rows, int64_t columns) {   \
