@@ -2,8 +2,9 @@
 //
 //     test_random [--seconds LIMIT] [--print] [--plans] [FIRST [COUNT]]
 //
-// --seconds starts no program after that time, --print shows each program and runs none, and --plans adds the dumps of
-// a shrunk program. The library runs in child processes only, so that a crash or a hang is shrunk like any failure.
+// --seconds starts and shrinks nothing after that time, --print shows each program and runs none, and --plans adds the
+// dumps of a shrunk program. The library runs in child processes only, so that a crash or a hang is shrunk like any
+// failure.
 #include "execute.h"
 #include "generate.h"
 #include "shrink.h"
@@ -101,6 +102,7 @@ static void report_failure(campaign *c, uint64_t first_in_context) {
     printf("FAILED seed %" PRIu64 ", statement %d: %s\n", c->seed, c->outcome.statement, c->outcome.message);
     hunt h = {c, c->outcome.verdict, time(NULL) + SECONDS_PER_SHRINK};
     if (fails_alike(&smallest, &h)) {
+        if (c->deadline && c->deadline < h.deadline) h.deadline = c->deadline;
         shrink(&smallest, fails_alike, &h);
         if (c->shows_plans) setenv("TE_DUMP", "1", true);
         c->program = smallest;

@@ -17,7 +17,7 @@ typedef struct {
     int64_t rows, depth, columns;
 } extents;
 
-static twin stored(te_dtype type, te_shape shape) {
+static twin sampled(te_dtype type, te_shape shape) {
     static uint64_t seed;
     oracle_ref x = oracle_sample(type, shape, (oracle_recipe){.flavor = ORACLE_GRID, .seed = ++seed});
     return (twin){te_from_host(ctx, type, shape, oracle_to_host(x)), x};
@@ -25,8 +25,8 @@ static twin stored(te_dtype type, te_shape shape) {
 
 // A strided matrix starts at an odd offset, runs backwards through its rows and skips every other column.
 static twin matrix(te_dtype type, layout order, int64_t rows, int64_t columns) {
-    if (order == ROW_MAJOR) return stored(type, TE_SHAPE(rows, columns));
-    twin x = stored(type, order == STRIDED ? TE_SHAPE(rows, 2 * columns + 1) : TE_SHAPE(columns, rows));
+    if (order == ROW_MAJOR) return sampled(type, TE_SHAPE(rows, columns));
+    twin x = sampled(type, order == STRIDED ? TE_SHAPE(rows, 2 * columns + 1) : TE_SHAPE(columns, rows));
     if (order == COLUMN_MAJOR) return BOTH(permute, x, TE_AXES(1, 0));
     x = BOTH(flip, x, 0);
     return BOTH(slice_by, x, 1, 1, INT64_MAX, 2);
@@ -80,6 +80,6 @@ static const te_shape batches[][2] = {{{3, {3, 67, 35}}, {3, {3, 35, 131}}}, {{3
 
 TEST_TABLE(batches_broadcast, batches) {
     te_dtype type = _i % 2 ? TE_F16 : TE_F32;
-    twin left = stored(type, batches[_i][0]);
-    expect_product(left, stored(type, batches[_i][1]));
+    twin left = sampled(type, batches[_i][0]);
+    expect_product(left, sampled(type, batches[_i][1]));
 }
