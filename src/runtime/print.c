@@ -65,9 +65,10 @@ typedef struct {
     int exponent;
 } numeral;
 
-static numeral split_numeral(double value, char conversion, int decimals) {
+static numeral split_numeral(printer *p, double value, char conversion, int decimals) {
     te_text text = {0};
     te_text_real(&text, value, conversion, decimals);
+    p->out.failed |= text.failed;
     const char *digits = te_text_string(&text);
     numeral parts = {.exponent = 0};
     size_t whole = strcspn(digits, ".e");
@@ -82,11 +83,11 @@ static numeral split_numeral(double value, char conversion, int decimals) {
 }
 
 // The fewest digits that identify a finite value; in an array, no more than MOST_DECIMALS after the point.
-static numeral numeral_of(const printer *p, double value) {
+static numeral numeral_of(printer *p, double value) {
     int decimals = shortest_digits(p->type, value) - 1;
-    if (!p->is_scientific) decimals -= split_numeral(value, 'e', decimals).exponent;
+    if (!p->is_scientific) decimals -= split_numeral(p, value, 'e', decimals).exponent;
     if (decimals > MOST_DECIMALS && p->shape.rank > 0) decimals = MOST_DECIMALS;
-    return split_numeral(value, p->is_scientific ? 'e' : 'f', decimals < 0 ? 0 : decimals);
+    return split_numeral(p, value, p->is_scientific ? 'e' : 'f', decimals < 0 ? 0 : decimals);
 }
 
 // The text of an element that has no decimal point; false for any other.
@@ -150,7 +151,7 @@ static void print_element(printer *p, int64_t position) {
         return;
     }
     double value = real_at(p, position);
-    numeral parts = p->is_scientific ? split_numeral(value, 'e', p->decimals) : numeral_of(p, value);
+    numeral parts = p->is_scientific ? split_numeral(p, value, 'e', p->decimals) : numeral_of(p, value);
     bool has_point = p->shape.rank > 0 || p->decimals > 0;
     te_text_print(&p->out, "%*s%s%s", element_width(p) - tail_width(p), parts.whole, has_point ? "." : "",
                   parts.fraction);
