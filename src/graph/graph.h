@@ -91,6 +91,9 @@ void te_tensor_touch(const te_tensor *tensor);
 
 // Opens a scope, and frees the tensors of the innermost one.
 te_status te_scope_open(te_graph *graph);
+
+// Whether the user may open another. The library's own short-lived scopes do not count.
+te_status te_scope_check_depth(const te_graph *graph);
 void te_scope_clear(te_graph *graph);
 
 // Frees every tensor and node.

@@ -3,8 +3,11 @@
 
 enum { MOST_SCOPES = 65536 };
 
+te_status te_scope_check_depth(const te_graph *graph) {
+    return graph->scopes.count < MOST_SCOPES ? TE_OK : te_fail(TE_ERR_LIMIT, "more than 65,536 nested scopes");
+}
+
 te_status te_scope_open(te_graph *graph) {
-    if (graph->scopes.count == MOST_SCOPES) return te_fail(TE_ERR_LIMIT, "more than 65,536 nested scopes");
     return TE_PUSH(graph->scopes, (te_scope){.first_tensor = graph->tensors.count}) ? TE_OK : TE_ERR_MEMORY;
 }
 
@@ -35,7 +38,9 @@ static te_status expect_plain_scope(const te_graph *graph) {
 }
 
 te_status te_scope_begin(te_context *ctx) {
-    return te_blame(__func__, ctx ? te_scope_open(te_graph_of(ctx)) : te_fail(TE_ERR_ARGUMENT, "the context is NULL"));
+    te_graph *graph = te_graph_of(ctx);
+    TE_TRY(te_blame(__func__, graph ? te_scope_check_depth(graph) : te_fail(TE_ERR_ARGUMENT, "the context is NULL")));
+    return te_blame(__func__, te_scope_open(graph));
 }
 
 te_status te_scope_end(te_context *ctx) {

@@ -232,7 +232,8 @@ static te_node *evaluate(equation *eq) {
 te_tensor *te_einsum(const char *subscripts, size_t count, te_tensor *const operands[]) {
     enum { MOST_OPERANDS = 64 };
     te_call call = {.name = __func__};
-    if (count == 0 || !operands) return te_call_end(&call, te_call_refuse(&call, "there are no operands"));
+    if (count == 0) return te_call_end(&call, te_call_refuse(&call, "there are no operands"));
+    if (!operands) return te_call_end(&call, te_call_refuse(&call, "the array of operands is NULL"));
     te_named named[MOST_OPERANDS];
     equation eq = {.operands = named, .count = count};
     for (int name = 0; name < TE_MAX_NAMES; name++) eq.size[name] = 1;

@@ -71,7 +71,8 @@ static te_node *concat(size_t count, te_node *const parts[], int axis) {
 
 static te_tensor *join(const char *name, size_t count, te_tensor *const parts[], int axis, bool stacks) {
     te_call call = {.name = name};
-    if (count == 0 || !parts) return te_call_end(&call, te_call_refuse(&call, "there are no parts"));
+    if (count == 0) return te_call_end(&call, te_call_refuse(&call, "there are no parts"));
+    if (!parts) return te_call_end(&call, te_call_refuse(&call, "the array of parts is NULL"));
     for (size_t i = 0; i < count; i++) te_call_admit(&call, parts[i]);
     te_node **nodes = call.error ? NULL : te_calloc(count, sizeof(te_node *));
     bool ok = nodes != NULL;

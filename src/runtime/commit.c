@@ -53,6 +53,7 @@ static te_status run_record(te_context *ctx) {
 
 te_status te_record(te_context *ctx) {
     TE_REQUIRE(ctx, "the context");
+    TE_TRY(te_blame(__func__, te_scope_check_depth(&ctx->graph)));
     return te_blame(__func__, te_record_open(&ctx->graph));
 }
 
