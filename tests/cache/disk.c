@@ -5,13 +5,14 @@
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 enum { NOBODY = 65534 };
 
 static struct {
     size_t count;
-    const char *paths[64];
+    const char *paths[256];
 } entries;
 
 static int note_entry(const char *path, const struct stat *facts, int kind, struct FTW *walk) {
@@ -155,6 +156,36 @@ TEST(the_cache_may_vanish_at_any_time) {
     finish_child(start_program((const char *[]){"rm", "-r", folder, NULL}));
     expect_small_expression();
     EXPECT(te_neg(F32(1, 2)), -1, -2);
+}
+
+static void make_file(const char *path, off_t bytes, time_t last_used) {
+    FILE *file = fopen(path, "w");
+    EXPECT_TRUE(file && fclose(file) == 0 && truncate(path, bytes) == 0);
+    EXPECT_EQUAL(utimes(path, (struct timeval[]){{last_used, 0}, {last_used, 0}}), 0);
+}
+
+static const char *old_entry(const char *folder, int age) { return text("%s/%032x.kernel", folder, age); }
+
+TEST(the_oldest_entries_are_evicted_while_other_processes_run) {
+    const char *folder = use_empty_cache(), *bystander = text("%s/notes.txt", folder);
+    set_env("TE_CACHE_MEGABYTES", "1");
+    make_file(bystander, 0, 1);
+    for (int age = 0; age < 200; age++) make_file(old_entry(folder, age), 50000, 1000000 - age);
+    pid_t children[4];
+    for (size_t i = 0; i < COUNT(children); i++) children[i] = start_child("compute_the_small_expression");
+    for (size_t i = 0; i < COUNT(children); i++) finish_child(children[i]);
+    off_t total = 0;
+    for (size_t i = find_entries(folder); i-- > 0;) total += size_of_file(entries.paths[i]);
+    EXPECT_BETWEEN(total, 1 << 19, 1 << 20);
+    EXPECT_TRUE(access(bystander, F_OK) == 0 && access(old_entry(folder, 0), F_OK) == 0);
+    EXPECT_TRUE(!compiles());
+}
+
+TEST(in_cache_only_mode_a_miss_is_an_error) {
+    warm_cache();
+    set_env("TE_CACHE_ONLY", "1");
+    EXPECT_TRUE(!compiles());
+    EXPECT_FAILS(te_eval(te_neg(F32(1, 2))), TE_ERR_COMPILE, "TE_CACHE_ONLY");
 }
 
 TEST(kernels_run_with_no_cache_at_all) {

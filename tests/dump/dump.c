@@ -83,6 +83,7 @@ TEST(the_source_is_in_the_language_of_the_device) {
 
 TEST(the_source_holds_no_size_and_no_number) {
     const char *dump = dump_of(te_mul(filled(TE_SHAPE(7919), 1), 1234.5), TE_DUMP_SOURCE);
+    dump = strchr(dump, '\n'); // the first line is the dump's heading
     EXPECT_EQUAL(occurrences(dump, "7919") + occurrences(dump, "1234.5"), 0);
 }
 

@@ -2,8 +2,8 @@
 #include "faults/step.h"
 #include "support/test.h"
 
-// Opening Vulkan for each N takes minutes, so there the plans and kernels are cached, and `any_call` meets them cold.
-TEST_EACH(a_step_survives_any_host_allocation, 2) { fail_each_call_of_a_step(HOST_MEMORY, _i, on_cpu()); }
+// Opening Vulkan for each N would take minutes, so there this meets cached plans only.
+TEST_EACH(a_step_survives_any_host_allocation, 2) { fail_each_call_of_a_step(HOST_MEMORY, _i, on_cpu() && !_i); }
 
 TEST_EACH(a_step_survives_any_device_allocation, 2) { fail_each_call_of_a_step(DEVICE_MEMORY, _i, false); }
 
@@ -55,8 +55,7 @@ static te_status nest_records(te_tensor *x, FILE *out) {
     te_tensor *y = te_copy(x);
     te_status status = te_record(ctx);
     if (status != TE_OK) return status;
-    te_assign(y, te_add(y, 1));
-    if ((status = te_record(ctx)) == TE_OK) {
+    if ((status = te_assign(y, te_add(y, 1))) == TE_OK && (status = te_record(ctx)) == TE_OK) {
         te_assign(y, te_mul(y, 2));
         status = te_commit(ctx);
     }

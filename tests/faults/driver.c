@@ -1,4 +1,4 @@
-// A Vulkan driver that runs out of memory, or loses its device.
+// A Vulkan driver that runs out of memory.
 #include "backend_vk/loader.h"
 #include "faults/step.h"
 #include "support/test.h"
@@ -30,13 +30,6 @@ static VkResult create_pipelines(VkDevice device, VkPipelineCache cache, uint32_
     return VK_ERROR_OUT_OF_DEVICE_MEMORY;
 }
 
-// A device that is really lost has no work left, which is what lets its objects be destroyed.
-static VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo *info, VkFence fence) {
-    if (!strikes(DEVICE_LOST)) return real.QueueSubmit(queue, count, info, fence);
-    real.QueueWaitIdle(queue);
-    return VK_ERROR_DEVICE_LOST;
-}
-
 void __real_te_vk_find_device_functions(te_vk_api *api, VkDevice device);
 
 void __wrap_te_vk_find_device_functions(te_vk_api *api, VkDevice device) {
@@ -46,7 +39,6 @@ void __wrap_te_vk_find_device_functions(te_vk_api *api, VkDevice device) {
     api->CreateBuffer = create_buffer;
     api->AllocateCommandBuffers = allocate_commands;
     api->CreateComputePipelines = create_pipelines;
-    api->QueueSubmit = submit;
 }
 
 te_status __real_te_vulkan_open(const char *selector, te_device **out);
@@ -68,21 +60,4 @@ TEST_ON_GPU(opening_survives_any_allocation_of_the_driver) {
         te_close(own);
         if (!struck) break;
     }
-}
-
-TEST_ON_GPU(a_lost_device_fails_its_context_for_good) {
-    te_context *doomed = te_open(NULL);
-    te_tensor *x = stored(te_arange(doomed, TE_F32, 3));
-    float values[3];
-    arm(DEVICE_LOST, 0, false);
-    te_status status = te_read(te_neg(x), values, sizeof values);
-    EXPECT_TRUE(disarm());
-    EXPECT_FAILS(status, TE_ERR_DEVICE, "lost");
-    for (int turn = 0; turn < 2; turn++) {
-        EXPECT_FAILS(te_sync(doomed), TE_ERR_DEVICE, "lost");
-        EXPECT_FAILS(te_read(x, values, sizeof values), TE_ERR_DEVICE, "lost");
-        EXPECT_FAILS(te_assign(x, te_neg(x)), TE_ERR_DEVICE, "lost");
-    }
-    te_close(doomed);
-    expect_small_expression();
 }

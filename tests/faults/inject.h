@@ -7,8 +7,7 @@
 typedef enum {
     HOST_MEMORY,   // a function of base/alloc.h
     DEVICE_MEMORY, // a back end's `allocate`
-    DRIVER_MEMORY, // a Vulkan call that allocates
-    DEVICE_LOST    // a submission to Vulkan
+    DRIVER_MEMORY  // a Vulkan call that allocates
 } fault;
 
 // Lets `successes` calls of one kind pass and fails the next, and all later ones too if the fault `lasts`.

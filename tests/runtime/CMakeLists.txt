@@ -1,4 +1,4 @@
-te_suite(runtime assign.c context.c misuse.c plan.c print.c record.c repeatability.c wrap.c)
+te_suite(runtime assign.c context.c memory.c misuse.c plan.c print.c reading.c record.c repeatability.c wrap.c)
 te_suite(limits growth.c limits.c)
 te_suite(sizes huge.c HEAVY)
 te_suite(growth growth.c HEAVY)

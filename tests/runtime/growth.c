@@ -105,3 +105,32 @@ TEST(ten_times_the_nodes_take_ten_times_the_memory) {
     size_t small = heap_for_chain(10000);
     EXPECT_AT_MOST(heap_for_chain(100000), 13 * small);
 }
+
+#ifdef HEAVY
+static int mapped_regions(void) {
+    FILE *maps = fopen("/proc/self/maps", "r");
+    EXPECT_TRUE(maps);
+    int count = 0;
+    for (int c; (c = fgetc(maps)) != EOF;) count += c == '\n';
+    fclose(maps);
+    return count;
+}
+
+// The bits of `number` choose the ops, so each expression has a kernel of its own.
+TEST(loaded_kernels_are_bounded) {
+    enum { KERNELS = 3072 };
+    reopen();
+    te_tensor *start = F32(1, 1);
+    int regions = 0;
+    for (int number = 0; number < KERNELS; number++) {
+        if (number == 2 * KERNELS / 3 + 100) regions = mapped_regions();
+        EXPECT_OK(te_scope_begin(ctx));
+        te_tensor *x = start;
+        for (int bit = 1; bit < KERNELS; bit *= 2) x = number & bit ? te_add(x, bit) : te_mul(x, 1);
+        EXPECT(x, number + 1, number + 1);
+        EXPECT_OK(te_scope_end(ctx));
+    }
+    EXPECT_EQUAL(kernels_loaded(), KERNELS);
+    EXPECT_AT_MOST(mapped_regions(), regions + 100);
+}
+#endif

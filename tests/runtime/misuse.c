@@ -98,6 +98,7 @@ static void expect_operand_refused(te_tensor *x) {
     FAILS(te_write(x, data, 4))
     FAILS(te_print(x, stdout))
     FAILS(te_dump(x, stdout, TE_DUMP_PLAN))
+    GIVES(te_read_start(x), NULL)
     EXPECT_TRUE(isnan(te_item(x)));
     EXPECT_EQUAL(te_shape_of(x).rank, -1);
     EXPECT_EQUAL(te_dim(x, 0), -1);
@@ -145,6 +146,8 @@ TEST(null_is_no_context) {
     FAILS(te_scope_begin(NULL))
     FAILS(te_scope_end(NULL))
     FAILS(te_sync(NULL))
+    FAILS(te_trim(NULL))
+    FAILS(te_read_finish(NULL, data, 4))
     FAILS(te_record(NULL))
     FAILS(te_commit(NULL))
     FAILS(te_discard(NULL))
@@ -153,6 +156,7 @@ TEST(null_is_no_context) {
     GIVES(te_compile(NULL), NULL)
     GIVES(te_stat(NULL, TE_STAT_LAUNCHES), -1)
     EXPECT_TRUE(te_describe(NULL));
+    EXPECT_BETWEEN(te_read_is_done(NULL), 0, 1);
     te_plan_free(NULL);
     te_close(NULL);
 }
@@ -214,7 +218,8 @@ TEST(two_numbers_have_no_context) {
     BINARY(REFUSED, 1, 2)
 }
 
-TEST(a_thread_count_is_not_negative) {
+TEST(options_are_not_negative) {
+    EXPECT_FAILS(te_set(ctx, TE_OPT_MEMORY_LIMIT, -1), TE_ERR_ARGUMENT, "te_set");
     EXPECT_FAILS(te_set(ctx, TE_OPT_THREADS, -1), TE_ERR_ARGUMENT, "te_set");
     te_set(ctx, TE_OPT_THREADS, INT64_MAX);
     EXPECT_TILED(te_neg(filled(TE_SHAPE(1000000), 1)), 1000000, -1);

@@ -89,7 +89,7 @@ void reopen(void) {
     EXPECT_OK(te_scope_begin(ctx));
 }
 
-// Check skips end_test after a failure, which may have left scopes and records open.
+// A failure skips end_test, and may have left scopes and records open.
 static void begin_test(void) {
     if (!context_is_clean) {
         close_context();
@@ -111,11 +111,16 @@ static void end_test(void) {
     context_is_clean = !was_reopened;
 }
 
+void run_test(void (*body)(int), int index) {
+    begin_test();
+    body(index);
+    end_test();
+}
+
 int run_tests(const char *suite_name) {
     Suite *suite = suite_create(suite_name);
     for (size_t i = 0; i < test_count; i++) {
         TCase *test_case = tcase_create(tests[i].test->name);
-        tcase_add_checked_fixture(test_case, begin_test, end_test);
         tcase_set_timeout(test_case, 1800);
         tcase_add_loop_test(test_case, tests[i].test, 0, tests[i].count);
         suite_add_tcase(suite, test_case);

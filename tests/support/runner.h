@@ -24,13 +24,15 @@ extern te_context *ctx;
 #define TEST_ON_GPU(name) TEST_DEFINE(name, 1, !on_cpu())
 #define TEST_DEFINE(name, count, applies)                                                                              \
     static void name(int _i);                                                                                          \
+    static void run_##name(int i) { run_test(name, i); }                                                               \
     __attribute__((constructor)) static void register_##name(void) {                                                   \
-        static const TTest test = {#name, name, __FILE__, __LINE__};                                                   \
+        static const TTest test = {#name, run_##name, __FILE__, __LINE__};                                             \
         if (applies) register_test(&test, (int)(count));                                                               \
     }                                                                                                                  \
     static void name(int _i __attribute__((unused)))
 
 void register_test(const TTest *test, int count);
+void run_test(void (*body)(int), int index);
 bool is_chosen(const char *name);
 int run_tests(const char *suite_name);
 
