@@ -156,6 +156,7 @@ typedef struct {
     te_box box;
     te_layout per_row, per_point;
     int64_t rows, columns, width;
+    te_region next[TE_MOST_PRODUCTS]; // the next task's queries, until a product has asked for them
 } task_state;
 
 static unsigned loops_in(const task_state *task, te_loop_role role) { return task->job->kernel->loops[role]; }
@@ -191,9 +192,13 @@ static void pack_queries(task_state *task, int score) {
     float *packed = queries_of(task, score);
     if (task->rows < ROWS) memset(packed, 0, (size_t)width * ROWS * sizeof(float));
     te_matrix queries = fetch(task, QUERIES + score, (te_matrix){packed, 1, ROWS});
-    if (queries.data != packed)
-        te_copy_routine_for(task->job->machine, sizeof(float))(
-            (te_matrix){packed, ROWS, 1}, (te_matrix){queries.data, queries.column, queries.row}, width, task->rows);
+    if (queries.data == packed) return;
+    int64_t size = sizeof(float);
+    te_copy_routine_for(task->job->machine, size)(
+        (te_matrix){packed, ROWS, 1}, (te_matrix){queries.data, queries.column, queries.row}, width, task->rows);
+    if (queries.column == 1)
+        task->next[score] = (te_region){(char *)queries.data + task->rows * queries.row * size, task->rows,
+                                        width * size, queries.row * size};
 }
 
 static void start_rows(task_state *task) {
@@ -206,6 +211,7 @@ static void start_rows(task_state *task) {
     for (int s = 0; s < parts->score_count; s++) pack_queries(task, s);
     for (int d = 0; d < parts->dot_count; d++)
         memset(sums_of(task, d), 0, (size_t)task->columns * ROWS * sizeof(float));
+    memset(space->gate, 0, sizeof space->gate);
     if (parts->gate != TE_NONE) te_worker_set_buffer(task->worker, parts->gate, space->gate, &task->per_row);
     if (parts->logit == TE_NONE) return;
     const int instrs[] = {parts->tile_peak, parts->tile_total, parts->earlier_peak, parts->peak,
@@ -219,9 +225,9 @@ static void start_rows(task_state *task) {
 
 static bool passes_gate(task_state *task) {
     run_sweep(task, GATE);
-    for (int64_t row = 0; row < task->rows; row++)
-        if (task->space->gate[row]) return true;
-    return false;
+    int32_t any = 0;
+    for (int row = 0; row < ROWS; row++) any |= task->space->gate[row];
+    return any;
 }
 
 // Most tiles that count do so at their first point already.
@@ -236,7 +242,7 @@ static bool tile_counts(task_state *task) {
 }
 
 // out = left * right, or that added to it.
-static void multiply(const task_state *task, float *out, bool adds, te_matrix left, const float *right, int64_t height,
+static void multiply(task_state *task, float *out, bool adds, te_matrix left, const float *right, int64_t height,
                      int64_t depth) {
     const te_isa *isa = task->job->machine->isa;
     isa->multiply[TE_F32](
@@ -250,7 +256,9 @@ static void multiply(const task_state *task, float *out, bool adds, te_matrix le
                       .out_row = ROWS,
                       .rows = height,
                       .depth = depth,
-                      .columns = task->rows});
+                      .columns = task->rows,
+                      .next = {task->next[0], task->next[1]}});
+    task->next[0].runs = task->next[1].runs = 0;
 }
 
 // Takes the tile into the peaks, and scales down what was summed under lower ones.
