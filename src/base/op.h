@@ -17,6 +17,7 @@ typedef enum {
 // X(enum suffix, name, operands, typing, rough cost in additions, infix spelling in a dump)
 // Kernels compute arithmetic on bool in i32, so of the ops that keep their type only TE_TYPING_BITS and `select` meet
 // bool there. `select` is (condition, a, b). `random` gives 64 bits from an i64 seed and an i64 counter.
+// `fma` is a * b + c in f32, which may round once. `decode_*` give the f32 value of a code in an i32; see codes.txt.
 #define TE_PUBLIC_OPS(X)                                                                                               \
     X(NEG, neg, 1, NUMERIC, 1, "-")                                                                                    \
     X(ABS, abs, 1, ANY, 1, NULL)                                                                                       \
@@ -70,6 +71,14 @@ typedef enum {
     TE_PUBLIC_OPS(X)                                                                                                   \
     X(SELECT, select, 3, INTERNAL, 1, NULL)                                                                            \
     X(CAST, cast, 1, INTERNAL, 1, NULL)                                                                                \
+    X(FMA, fma, 3, INTERNAL, 1, NULL)                                                                                  \
+    X(FLOAT_BITS, float_bits, 1, INTERNAL, 1, NULL)                                                                    \
+    X(DECODE_INT4, decode_int4, 2, INTERNAL, 2, NULL)                                                                  \
+    X(DECODE_INT2, decode_int2, 2, INTERNAL, 2, NULL)                                                                  \
+    X(DECODE_E2M1, decode_e2m1, 2, INTERNAL, 3, NULL)                                                                  \
+    X(DECODE_E4M3, decode_e4m3, 1, INTERNAL, 4, NULL)                                                                  \
+    X(DECODE_E5M2, decode_e5m2, 1, INTERNAL, 2, NULL)                                                                  \
+    X(DECODE_E8M0, decode_e8m0, 1, INTERNAL, 3, NULL)                                                                  \
     X(RANDOM, random, 2, INTERNAL, 48, NULL)
 
 typedef enum {

@@ -14,7 +14,7 @@ enum { TE_MAX_INPUTS = 3, TE_MAX_PARAMS = 2 * TE_MAX_RANK, TE_NO_AXIS = 0xF };
 // A *label* ties an axis of one shape to an axis of another.
 typedef enum {
     TE_NODE_STORED,  // a plain value: only its buffer, or nothing if it is empty
-    TE_NODE_NUMBER,  // `number`, of rank 0 and a widened type
+    TE_NODE_NUMBER,  // `number`, of rank 0 and a widened type. Unless `op` is 0, it is the literal op - 1.
     TE_NODE_BLANK,   // any contents
     TE_NODE_ARANGE,  // i64: each element's row-major position
     TE_NODE_MAP,     // `op` on the inputs, which broadcast and are held in the type that it computes in
@@ -47,6 +47,7 @@ typedef enum {
     TE_COPY_PLAIN,
     TE_COPY_DETACHED,
     TE_COPY_ASSIGNED, // what it was computed from is no part of its history
+    TE_COPY_LAID_OUT, // as a plain one, but the planner stores it
     TE_COPY_SOFTMAX,
     TE_COPY_LOG_SOFTMAX,
     TE_COPY_LOGSUMEXP,

@@ -36,8 +36,8 @@ static void describe(const te_program *program, const te_node *node, te_value *v
     value->kind = node->kind;
     value->input_count = (uint8_t)operand_count(program, node);
     for (int i = 0; i < value->input_count; i++) value->in[i] = (int32_t)node->in[i]->mark;
+    if (node->kind != TE_NODE_COPY || node->op == TE_COPY_LAID_OUT) value->op = node->op;
     if (node->kind == TE_NODE_NUMBER || node->kind == TE_NODE_COPY) return;
-    value->op = node->op;
     value->axis = node->axis;
     value->label[0] = node->label[0];
     value->label[1] = node->label[1];

@@ -342,7 +342,7 @@ static te_term *write_part(const translation *t) {
 static te_term *translate(te_planner *planner, int index) {
     const te_value *value = &planner->program->values.items[index];
     if (value->flags & TE_VALUE_EMPTY) return NULL;
-    if (value->kind == TE_NODE_COPY) return planner->term_of[value->in[0]];
+    if (value->kind == TE_NODE_COPY && value->op != TE_COPY_LAID_OUT) return planner->term_of[value->in[0]];
     translation t = {planner, &planner->tape, index, value, te_term_new(planner, value->kind, value->dtype)};
     t.term->op = value->op;
     t.term->value = index;
@@ -350,6 +350,8 @@ static te_term *translate(te_planner *planner, int index) {
     t.term->input_count = (int8_t)value->input_count;
     for (int k = 0; k < value->input_count; k++) t.term->in[k] = planner->term_of[value->in[k]];
     switch (value->kind) {
+    case TE_NODE_NUMBER: return enlist(planner, value->op ? constant(&t, value->op - 1) : t.term);
+    case TE_NODE_COPY: t.term->reason = TE_REASON_LAYOUT; return map(&t);
     case TE_NODE_MAP: return map(&t);
     case TE_NODE_VIEW: return view(&t);
     case TE_NODE_RESHAPE: return reshape(&t);

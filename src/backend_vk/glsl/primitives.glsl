@@ -106,3 +106,17 @@ each i32 f32
 
 // Numbers the invocations so that each subgroup has a run of them.
 #define subgroup_thread() (gl_SubgroupID * gl_SubgroupSize + gl_SubgroupInvocationID)
+
+f32 f32_of_f16_bits(u32 bits) { return unpackHalf2x16(bits).x; }
+
+// A GPU is slow to convert integers. So the field stays where it is, as the fraction of a float whose exponent makes
+// its last bit 1. With a constant shift that takes one logical op and one subtraction.
+f32 signed_field(i32 word, i32 shift, i32 bits) {
+    const i32 low = shift & 15, zero = (150 - low) << 23 | 1 << (low + bits - 1);
+    precise f32 value = intBitsToFloat((word >> (shift & 16) & ((1 << bits) - 1) << low) ^ zero) - intBitsToFloat(zero);
+    return value;
+}
+
+#define decode_int4_i32(word, shift) signed_field(word, shift, 4)
+
+#define decode_int2_i32(word, shift) signed_field(word, shift, 2)
