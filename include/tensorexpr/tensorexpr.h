@@ -21,6 +21,7 @@
 #include <tensorexpr/movement.h>
 #include <tensorexpr/nn.h>
 #include <tensorexpr/optim.h>
+#include <tensorexpr/quant.h>
 #include <tensorexpr/reduce.h>
 #include <tensorexpr/tensor.h>
 #include <tensorexpr/types.h>
