@@ -5,32 +5,50 @@
 
 #include <ctype.h>
 #include <getopt.h>
+#include <limits.h>
 #include <math.h>
+#include <unistd.h>
 
 enum { WARM_UP_STEPS = 50, REPORTS = 10 };
 
 static const double PEAK_RATE = 1e-2, TEMPERATURE = 0.7;
 
+static const char usage[] = "usage: gpt [OPTION]... TEXT_FILE\n"
+                            "  --device NAME       default: a GPU if there is one\n"
+                            "  --steps N           of the whole training; default 2000\n"
+                            "  --batch N           default 8\n"
+                            "  --checkpoint FILE   save there at each report, and resume from it if it exists\n"
+                            "  --until N           stop early, after this step\n"
+                            "  --sample BYTES      default 500\n";
+
 typedef struct {
-    const char *device, *path;
-    long steps, batch, sample;
+    const char *device, *checkpoint, *path;
+    long steps, batch, until, sample;
 } options;
 
 static options parse_options(int argc, char **argv) {
-    static const struct option known[] = {
-        {"device", 1, 0, 'd'}, {"steps", 1, 0, 's'}, {"batch", 1, 0, 'b'}, {"sample", 1, 0, 'n'}, {0}};
-    options o = {.steps = 2000, .batch = 8, .sample = 500};
+    static const struct option known[] = {{"device", 1, 0, 'd'},
+                                          {"steps", 1, 0, 's'},
+                                          {"batch", 1, 0, 'b'},
+                                          {"checkpoint", 1, 0, 'c'},
+                                          {"until", 1, 0, 'u'},
+                                          {"sample", 1, 0, 'n'},
+                                          {0}};
+    options o = {.steps = 2000, .batch = 8, .until = LONG_MAX, .sample = 500};
     int code;
     while ((code = getopt_long(argc, argv, "", known, NULL)) != -1 && code != '?') {
         if (code == 'd') o.device = optarg;
         if (code == 's') o.steps = strtol(optarg, NULL, 10);
         if (code == 'b') o.batch = strtol(optarg, NULL, 10);
+        if (code == 'c') o.checkpoint = optarg;
+        if (code == 'u') o.until = strtol(optarg, NULL, 10);
         if (code == 'n') o.sample = strtol(optarg, NULL, 10);
     }
-    if (code == '?' || optind != argc - 1 || o.steps < 1 || o.batch < 1 || o.sample < 0) {
-        fputs("usage: gpt [--device NAME] [--steps N] [--batch N] [--sample BYTES] TEXT_FILE\n", stderr);
+    if (code == '?' || optind != argc - 1 || o.steps < 1 || o.batch < 1) {
+        fputs(usage, stderr);
         exit(2);
     }
+    if (o.until > o.steps) o.until = o.steps;
     o.path = argv[optind];
     return o;
 }
@@ -70,6 +88,30 @@ static te_plan *compile_step(const options *o, te_tensor *text, te_tensor *const
     return te_compile(ctx);
 }
 
+// The weights and the optimizer's state: all that the next step depends on.
+typedef struct {
+    size_t count;
+    te_tensor *tensors[4 * GPT_WEIGHTS];
+    const char *names[4 * GPT_WEIGHTS];
+    char spellings[4 * GPT_WEIGHTS][32];
+} checkpoint;
+
+static void list_tensors(checkpoint *c, te_tensor *const w[], const te_optimizer *adamw) {
+    for (size_t i = 0; (c->tensors[i] = i < GPT_WEIGHTS ? w[i] : te_optimizer_state(adamw, i - GPT_WEIGHTS)); i++) {
+        snprintf(c->spellings[i], sizeof c->spellings[i], "%s.%zu", i < GPT_WEIGHTS ? "weight" : "adamw", i);
+        c->names[c->count++] = c->spellings[i];
+    }
+}
+
+static void resume(te_context *ctx, const checkpoint *c, const char *path) {
+    te_safetensors *file = te_safetensors_open(path);
+    if (!file) fail();
+    te_record(ctx);
+    for (size_t i = 0; i < c->count; i++) te_assign(c->tensors[i], te_safetensors_load(ctx, file, c->names[i]));
+    check(te_commit(ctx));
+    te_safetensors_close(file);
+}
+
 // Returns the last loss.
 static double train(const options *o, te_tensor *text, te_tensor *const w[]) {
     te_context *ctx = te_context_of(text);
@@ -77,18 +119,23 @@ static double train(const options *o, te_tensor *text, te_tensor *const w[]) {
     te_optimizer_options settings = te_optimizer_defaults(TE_ADAMW);
     settings.max_norm = 1;
     te_optimizer *adamw = te_optimizer_new(settings, GPT_WEIGHTS, w);
+    if (!adamw) fail();
+    checkpoint saved = {0};
+    list_tensors(&saved, w, adamw);
+    if (o->checkpoint && access(o->checkpoint, F_OK) == 0) resume(ctx, &saved, o->checkpoint);
     te_tensor *loss = te_zeros(ctx, TE_F32, TE_SCALAR);
-    te_plan *plan = adamw ? compile_step(o, text, w, adamw, loss) : NULL;
+    te_plan *plan = compile_step(o, text, w, adamw, loss);
     if (!plan) fail();
 
-    for (long step = 1, reported = 0; step <= o->steps; step++) {
+    long done = (long)te_item(te_optimizer_state(adamw, 0)), interval = o->steps / REPORTS + (o->steps < REPORTS);
+    for (long step = done + 1, reported = done; step <= o->until; step++) {
         check(te_run(plan));
-        if (step > 1 && step < o->steps && step % (o->steps / REPORTS + (o->steps < REPORTS)) != 0) continue;
-        double value = te_item(loss), end = now();
-        printf("step %ld of %ld: loss %.4f, %.2f ms a step\n", step, o->steps, value,
-               (end - start) * 1e3 / (double)(step - reported));
+        if (step > done + 1 && step < o->until && step % interval != 0) continue;
+        double value = te_item(loss), seconds = (now() - start) / (double)(step - reported);
+        printf("step %ld of %ld: loss %.4f, %.2f ms a step\n", step, o->steps, value, seconds * 1e3);
         fflush(stdout);
-        start = end;
+        if (o->checkpoint) check(te_safetensors_save(saved.count, saved.names, saved.tensors, NULL, o->checkpoint));
+        start = now();
         reported = step;
     }
     printf("peak memory %.1f MiB\n\n", (double)te_stat(ctx, TE_STAT_BYTES_PEAK) / (1 << 20));
