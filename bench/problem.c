@@ -8,17 +8,19 @@
 
 enum { SAMPLES = 256, HUGE_PAGE = 2 << 20 };
 
-static const bench_workload *const tables[] = {bench_updates, bench_maps, bench_reductions, bench_contractions,
-                                               bench_training};
+static const bench_workload *const tables[] = {bench_updates,      bench_maps,     bench_reductions,
+                                               bench_contractions, bench_training, bench_quantized};
 
 // `bits` of randomness make values that the type holds exactly. `tolerance` is relative to an element's magnitude plus
-// the output's root mean square; that of f32 is too tight for a matmul that rounds its operands to TF32.
+// the output's root mean square; that of f32 is too tight for a matmul that rounds its operands to TF32. An
+// integer has none.
 static const struct {
     const char *name;
     size_t size;
     int bits;
     double tolerance;
 } types[] = {
+    [TE_I8] = {"int8", 1, 8, 0},         [TE_U8] = {"uint8", 1, 8, 0},         [TE_I32] = {"int32", 4, 32, 0},
     [TE_I64] = {"int64", 8, 24, 0},      [TE_F16] = {"float16", 2, 8, 3e-3},   [TE_BF16] = {"bfloat16", 2, 8, 2e-2},
     [TE_F32] = {"float32", 4, 24, 5e-5}, [TE_F64] = {"float64", 8, 24, 1e-11},
 };
@@ -91,9 +93,9 @@ static uint32_t random_bits(int stream, int64_t i) {
 double bench_value(const bench_problem *p, int input, int64_t i) {
     const bench_input *in = &p->inputs[input];
     int bits = types[in->type].bits;
-    double step = (in->high - in->low) / (1 << bits);
+    double step = (in->high - in->low) / (double)(INT64_C(1) << bits);
     double value = in->low + step * (random_bits(input, i) >> (32 - bits));
-    return in->type == TE_I64 ? floor(value) : (float)value;
+    return types[in->type].tolerance == 0 ? floor(value) : (float)value;
 }
 
 void *bench_alloc(size_t bytes) {
@@ -116,6 +118,8 @@ void *bench_make_input(const bench_problem *p, int input) {
         double value = bench_value(p, input, i);
         if (type == TE_F32) ((float *)data)[i] = (float)value;
         if (type == TE_F64) ((double *)data)[i] = value;
+        if (type == TE_I8 || type == TE_U8) ((uint8_t *)data)[i] = (uint8_t)(int)value;
+        if (type == TE_I32) ((int32_t *)data)[i] = (int32_t)value;
         if (type == TE_I64) ((int64_t *)data)[i] = (int64_t)value;
     }
     return data;

@@ -93,6 +93,7 @@ void bench_overwrite(bench_problem *p, int input);
 double bench_value(const bench_problem *p, int input, int64_t i);
 
 // Each table ends with a row that has no name.
-extern const bench_workload bench_maps[], bench_reductions[], bench_contractions[], bench_updates[], bench_training[];
+extern const bench_workload bench_maps[], bench_reductions[], bench_contractions[], bench_updates[], bench_training[],
+    bench_quantized[];
 
 #endif

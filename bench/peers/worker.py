@@ -30,7 +30,7 @@ def make_peer(name: str, device: str) -> Peer:
 def make_input(stream: int, spec: dict[str, Any]) -> Input:
     """Make the values that bench_value in problem.c makes."""
     is_narrow = spec["type"] in ("float16", "bfloat16")
-    width, piece = 8 if is_narrow else 24, 1 << 15
+    width, piece = 8 if is_narrow else {"int8": 8, "uint8": 8, "int32": 32}.get(spec["type"], 24), 1 << 15
     values = np.empty(math.prod(spec["shape"]), "float32" if is_narrow else spec["type"])
     for first in range(0, len(values), piece):
         bits = np.arange(first, min(first + piece, len(values)), dtype=np.uint32)
@@ -38,7 +38,7 @@ def make_input(stream: int, spec: dict[str, Any]) -> Input:
         bits = (bits ^ bits >> 16) * np.uint32(0x85EBCA6B)
         bits = (bits ^ bits >> 13) * np.uint32(0xC2B2AE35)
         real = spec["low"] + (spec["high"] - spec["low"]) / 2**width * ((bits ^ bits >> 16) >> (32 - width))
-        values[first : first + piece] = np.floor(real) if spec["type"] == "int64" else real.astype(np.float32)
+        values[first : first + piece] = np.floor(real) if "int" in spec["type"] else real.astype(np.float32)
     return Input(values.reshape(spec["shape"]), spec["type"], spec["on_host"])
 
 
