@@ -90,11 +90,19 @@ static size_t list_flags(const te_compiler *compiler, const char **flags) {
     return count;
 }
 
+void te_compiler_name_target(const te_compiler *compiler, te_text *out) {
+    te_text_print(out, "%s", compiler->isa->name);
+    for (size_t i = 0; i < TE_COUNT_OF(common_flags); i++) te_text_print(out, " %s", common_flags[i]);
+    for (size_t i = 0; i < TE_MAX_ISA_FLAGS && compiler->isa->flags[i]; i++)
+        te_text_print(out, " %s", compiler->isa->flags[i]);
+}
+
 void te_compiler_identify(const te_compiler *compiler, te_text *out) {
+    if (!*compiler->path) return;
     const char *flags[MAX_FLAGS];
     size_t count = list_flags(compiler, flags);
-    te_text_print(out, "%s: %s (%lld bytes, modified %lld)", compiler->isa->name, compiler->path,
-                  (long long)compiler->bytes, (long long)compiler->modified);
+    te_text_print(out, "%s (%lld bytes, modified %lld)", compiler->path, (long long)compiler->bytes,
+                  (long long)compiler->modified);
     for (size_t i = 0; i < count; i++) te_text_print(out, " %s", flags[i]);
 }
 

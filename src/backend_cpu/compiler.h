@@ -18,7 +18,10 @@ typedef struct {
 // Looks for TE_CC, or else cc, gcc or clang. That there is none is an error only once there is something to compile.
 void te_compiler_find(te_compiler *compiler, const te_isa *isa);
 
-// Names all that a binary depends on besides its source, without running the compiler.
+// Names all that a binary depends on besides its source and the compiler.
+void te_compiler_name_target(const te_compiler *compiler, te_text *out);
+
+// Names the compiler and its flags, without running it. Prints nothing if there is none.
 void te_compiler_identify(const te_compiler *compiler, te_text *out);
 
 // Builds a shared object.

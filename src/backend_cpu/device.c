@@ -128,7 +128,9 @@ static te_status load(te_device *device, const te_kernel *kernel, uint32_t varia
     return status;
 }
 
-static void toolchain(te_device *device, te_text *out) { te_compiler_identify(&cpu_of(device)->compiler, out); }
+static void toolchain(te_device *device, te_text *out) { te_compiler_name_target(&cpu_of(device)->compiler, out); }
+
+static void compiler(te_device *device, te_text *out) { te_compiler_identify(&cpu_of(device)->compiler, out); }
 
 static te_status submit(te_device *device, const te_launch *launches, size_t count) {
     return te_team_run(&cpu_of(device)->team, launches, count);
@@ -160,6 +162,7 @@ static const te_device_ops ops = {.close = close_device,
                                   .load = load,
                                   .unload = unload,
                                   .toolchain = toolchain,
+                                  .compiler = compiler,
                                   .submit = submit,
                                   .wait = wait_for_work,
                                   .take_fault = take_fault};

@@ -18,11 +18,23 @@ typedef struct {
     char message[TE_MESSAGE_BYTES];
 } workshop;
 
+// Says where it looked and for what, since a cache that was made for another target looks merely empty.
+static te_status refuse_to_compile(const te_kernel_cache *cache, const te_build *build) {
+    te_text setup = {0};
+    cache->device->ops->describe(cache->device, &setup);
+    te_text_print(&setup, ", ");
+    te_disk_describe(&cache->disk, &setup);
+    te_error_set(TE_ERR_COMPILE,
+                 "a %s kernel is not in the cache, and TE_CACHE_ONLY=1 forbids compiling it. Warm the cache with the "
+                 "same program, sizes and TE_CPU_ISA, and let no other user write its files. This is %s",
+                 te_kernel_kind_name(build->kernel->kind), te_text_string(&setup));
+    te_text_free(&setup);
+    return TE_ERR_COMPILE;
+}
+
 static te_status compile(const te_kernel_cache *cache, te_build *build, const te_text *source, te_disk_key key) {
     te_device *device = cache->device;
-    if (cache->never_compiles)
-        return te_fail(TE_ERR_COMPILE, "a %s kernel is not in the cache, and TE_CACHE_ONLY=1 forbids compiling it",
-                       te_kernel_kind_name(build->kernel->kind));
+    if (cache->never_compiles) return refuse_to_compile(cache, build);
     te_text binary = {0};
     te_status status = device->ops->compile(device, te_text_string(source), &binary);
     if (status == TE_OK) status = te_text_status(&binary);
@@ -35,7 +47,7 @@ static te_status compile(const te_kernel_cache *cache, te_build *build, const te
 
 static te_status fetch_or_compile(const te_kernel_cache *cache, te_build *build, const te_text *source) {
     te_device *device = cache->device;
-    te_disk_key key = te_disk_key_of(&cache->toolchain, source);
+    te_disk_key key = te_disk_key_of(&cache->disk, &cache->toolchain, &cache->compiler, source);
     te_text binary = {0};
     te_status status = TE_ERR_COMPILE;
     if (te_disk_read(&cache->disk, key, &binary))
@@ -87,10 +99,14 @@ static size_t start_workers(workshop *shop, pthread_t threads[], size_t wanted) 
 }
 
 static te_status learn_toolchain(te_kernel_cache *cache) {
-    if (cache->toolchain.length == 0) cache->device->ops->toolchain(cache->device, &cache->toolchain);
-    te_status status = te_text_status(&cache->toolchain);
-    if (status != TE_OK) te_text_free(&cache->toolchain);
-    return status;
+    te_device *device = cache->device;
+    if (cache->toolchain.length > 0) return TE_OK;
+    device->ops->toolchain(device, &cache->toolchain);
+    if (device->ops->compiler) device->ops->compiler(device, &cache->compiler);
+    if (!cache->toolchain.failed && !cache->compiler.failed) return TE_OK;
+    te_text_free(&cache->toolchain);
+    te_text_free(&cache->compiler);
+    return te_fail_memory();
 }
 
 // The caller only waits, since its own stack may be small.

@@ -19,12 +19,13 @@ struct te_shared_kernel {
 void te_kernel_cache_open(te_kernel_cache *cache, te_device *device) {
     const char *only = getenv("TE_CACHE_ONLY");
     *cache = (te_kernel_cache){.device = device, .never_compiles = only && strcmp(only, "1") == 0};
-    te_disk_open(&cache->disk);
+    te_disk_open(&cache->disk, cache->never_compiles);
 }
 
 void te_kernel_cache_close(te_kernel_cache *cache) {
     te_disk_close(&cache->disk);
     te_text_free(&cache->toolchain);
+    te_text_free(&cache->compiler);
 }
 
 const te_kernel *te_kernel_acquire(te_kernel_cache *cache, const void *bytes, size_t size) {

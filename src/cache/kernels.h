@@ -11,7 +11,7 @@ typedef struct {
     te_device *device;
     te_shared_kernel *table;
     te_disk disk;
-    te_text toolchain;
+    te_text toolchain, compiler;
     bool never_compiles;
     int64_t loaded, compiled, disk_hits; // variants
 } te_kernel_cache;

@@ -78,6 +78,10 @@ typedef struct {
     void (*unload)(te_device *device, te_code *code);
     void (*toolchain)(te_device *device, te_text *out);
 
+    // Names the compiler on this machine, or prints nothing if there is none; NULL if it is part of the library. It is
+    // no part of `toolchain`, so that a cache can serve a machine that lacks it.
+    void (*compiler)(te_device *device, te_text *out);
+
     // Runs all of the launches or, on failure, none: it takes any scratch memory before the first.
     te_status (*submit)(te_device *device, const te_launch *launches, size_t count);
 
