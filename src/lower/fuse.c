@@ -27,6 +27,11 @@ static bool is_cheap(const te_use *use) {
     return term->cost <= (term->rank ? CHEAP_FOR_A_LINE : TE_CHEAP_FOR_A_SCALAR) && is_hoisted(use);
 }
 
+// As a vector is in its product with a matrix.
+static bool is_read_by_many_lines(const te_use *use) {
+    return use->group->kind == TE_KERNEL_REDUCE && (use->flags & TE_USE_REPEATED) && !is_hoisted(use);
+}
+
 // Each further kernel that recomputes a term loads all that it is made of, instead of the term.
 static te_reason price_of_recomputing(const te_term *term) {
     int uses = 0;
@@ -36,6 +41,7 @@ static te_reason price_of_recomputing(const te_term *term) {
         if ((use->flags & TE_USE_OPERAND) && (is_costly || (term->rank && term->loads > MOST_OPERAND_LOADS)))
             return TE_REASON_OPERAND;
         if ((use->flags & TE_USE_REPEATED) && is_costly) return TE_REASON_BROADCAST;
+        if (term->loads > MOST_OPERAND_LOADS && is_read_by_many_lines(use)) return TE_REASON_BROADCAST;
         if (term->uses->next && is_costly) return TE_REASON_SHARED;
         groups += !use->neighbour;
     }
