@@ -22,6 +22,8 @@ target_compile_options(te_warnings INTERFACE -Wall -Wextra -Wconversion -Wshadow
 include(GNUInstallDirs)
 add_subdirectory(src)
 include(cmake/Install.cmake)
+add_subdirectory(tools)
+add_subdirectory(mpi)
 
 if(TE_BUILD_EXAMPLES)
   add_subdirectory(examples)

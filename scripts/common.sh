@@ -8,9 +8,9 @@ skipped=77 # the status of a check that this machine cannot run
 
 library_packages=(gcc libc6-dev cmake ninja-build pkg-config libxxhash-dev uthash-dev libjansson-dev libdlpack-dev)
 vulkan_packages=(g++ libvulkan-dev glslang-dev spirv-tools)
-example_packages=(zlib1g-dev dataset-fashion-mnist)
+example_packages=(zlib1g-dev libpcre2-dev dataset-fashion-mnist)
 test_packages=("${library_packages[@]}" "${vulkan_packages[@]}" "${example_packages[@]}" check mesa-vulkan-drivers
-    vulkan-validationlayers locales python3-numpy python3-onnx libonnx-testdata)
+    vulkan-validationlayers locales python3-numpy python3-onnx libonnx-testdata libopenmpi-dev openmpi-bin)
 
 has_header() { echo "#include <$1>" | "${CC:-cc}" -E - &>/dev/null; }
 
@@ -29,6 +29,8 @@ is_installed() {
     libvulkan-dev) has_header vulkan/vulkan.h ;;
     glslang-dev) has_header glslang/Include/glslang_c_interface.h ;;
     zlib1g-dev) has_header zlib.h ;;
+    libpcre2-dev) pkg-config --exists libpcre2-8 ;;
+    libopenmpi-dev | openmpi-bin) command -v mpicc ;;
     check) has_header check.h ;;
     libeigen3-dev) pkg-config --exists eigen3 ;;
     libopenblas-dev) pkg-config --exists openblas ;;

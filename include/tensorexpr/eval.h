@@ -34,6 +34,10 @@ TE_API te_status te_discard(te_context *ctx);
 // learning rate that changes must be a tensor. Returns NULL on failure.
 TE_API te_plan *te_compile(te_context *ctx);
 
+// For a function of your own, called `name`, that passes values through the host, which a plan would freeze: it makes
+// te_compile of the open record give TE_ERR_STATE. Outside a record it does nothing.
+TE_API te_status te_forbid_compile(te_context *ctx, const char *name);
+
 // Runs the plan's writes and refreshes the tensors it kept, all or nothing.
 TE_API te_status te_run(te_plan *plan);
 TE_API void te_plan_free(te_plan *plan);

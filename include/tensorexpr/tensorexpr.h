@@ -23,6 +23,7 @@
 #include <tensorexpr/optim.h>
 #include <tensorexpr/quant.h>
 #include <tensorexpr/reduce.h>
+#include <tensorexpr/system.h>
 #include <tensorexpr/tensor.h>
 #include <tensorexpr/types.h>
 #include <tensorexpr/view.h>

@@ -137,3 +137,13 @@ te_status te_vulkan_open(const char *selector, te_device **out) {
         close_device(&gpu->base);
     return status;
 }
+
+te_status te_vulkan_count(int *out) {
+    te_vk_api api;
+    uint32_t count = 0;
+    TE_TRY(te_vk_open_instance(&api));
+    te_status status = te_vk_status(api.EnumeratePhysicalDevices(api.instance, &count, NULL), "listing devices");
+    api.DestroyInstance(api.instance, NULL);
+    *out = (int)count;
+    return status;
+}

@@ -158,8 +158,19 @@ static te_status expect_outermost_record(const te_context *ctx) {
     return TE_OK;
 }
 
+te_status te_forbid_compile(te_context *ctx, const char *name) {
+    TE_REQUIRE(ctx, "the context");
+    TE_REQUIRE(name, "the name");
+    if (!ctx->graph.innermost_record) return TE_OK;
+    ctx->forbidden_record = ctx->graph.outermost_record;
+    (void)snprintf(ctx->forbidder, sizeof ctx->forbidder, "%s", name);
+    return TE_OK;
+}
+
 te_plan *te_compile(te_context *ctx) {
     if (te_blame(__func__, expect_outermost_record(ctx)) != TE_OK) return NULL;
+    if (ctx->forbidden_record == ctx->graph.outermost_record)
+        te_record_note(&ctx->graph, te_fail(TE_ERR_STATE, "te_compile: a plan cannot repeat %s", ctx->forbidder));
     te_plan *plan = NULL;
     if (te_record_status(&ctx->graph) == TE_OK && !(plan = compile(ctx))) te_blame(__func__, te_last_status());
     te_record_close(&ctx->graph, true);

@@ -36,6 +36,8 @@ struct te_context {
     uint64_t wrappings_made;
     struct te_lender *lender; // NULL until memory is lent
     te_plan *compiled_plans;
+    uint64_t forbidden_record; // by te_forbid_compile
+    char forbidder[64];
     te_reading *readings;
 };
 

@@ -1,0 +1,2 @@
+set_source_files_properties("${CMAKE_CURRENT_LIST_DIR}/system.c" PROPERTIES
+  COMPILE_DEFINITIONS TE_VERSION="${PROJECT_VERSION}")
