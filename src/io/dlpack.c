@@ -132,7 +132,9 @@ static exported *export(const char *name, te_tensor *t) {
     if (!t) te_error_set(TE_ERR_ARGUMENT, "%s: the tensor is NULL", name);
     if (!t || te_check(t) != TE_OK) return NULL;
     exported *self = te_calloc(1, sizeof *self);
-    if (te_blame(name, self ? te_take_loan(t, self->strides, &self->loan) : TE_ERR_MEMORY) != TE_OK) {
+    te_status status = self ? te_take_loan(t, self->strides, &self->loan) : TE_ERR_MEMORY;
+    if (status != TE_OK) {
+        te_blame(name, status);
         free(self);
         return NULL;
     }
