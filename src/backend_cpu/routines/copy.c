@@ -7,7 +7,7 @@ typedef TE_ELEMENT element __attribute__((may_alias));
 
 enum { LANES = TE_VECTOR_BYTES / sizeof(element) };
 
-#define INLINE static inline __attribute__((always_inline))
+#define INLINE static inline __attribute__((always_inline, unused))
 #define UNROLLED _Pragma("GCC unroll 16")
 #define VECTOR(lanes) __attribute__((vector_size((lanes) * sizeof(TE_ELEMENT)), aligned(sizeof(TE_ELEMENT)), may_alias))
 
