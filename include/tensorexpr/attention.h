@@ -1,7 +1,8 @@
 // Attention. It runs as fold kernels, which never store the scores, forward or backward. So does attention written by
 // hand as te_matmul(softmax(f(te_matmul(q, kT))), v), for any elementwise f, with or without dropout.
 //
-// Blocks of scores that a mask sets to -inf are skipped, so an inf or NaN in `v` may not spread from behind a mask.
+// Blocks of scores that a mask sets to -inf are skipped, so an inf or NaN in them or in `v` may not spread from behind
+// it.
 #ifndef TENSOREXPR_ATTENTION_H
 #define TENSOREXPR_ATTENTION_H
 

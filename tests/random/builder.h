@@ -19,7 +19,8 @@ typedef struct {
     int64_t sizes[SIZES];
     te_dtype type; // of most inputs
     oracle_flavor flavor;
-    int mixing; // the percentage of inputs that have another type
+    int mixing;          // the percentage of inputs that have another type
+    bool differentiates; // the program only computes, in f64, and ends in gradients
     int moves;
     variable plan; // the last one compiled
     variable results[MAX_MOVES];

@@ -170,7 +170,8 @@ static variable softmax_by_hand(builder *b, variable x) {
 
 static variable masked(builder *b, variable scores) {
     variable seen = new_input(b, TE_BOOL, shape_of(b, scores));
-    if (chance(b, 50)) seen = EMIT(b, tril, .in = {of(seen)}, .n = {detail(b, 5)});
+    // Whether an infinity spreads from behind a block of the mask is left open.
+    if (chance(b, 50) && b->flavor != ORACLE_EXTREME) seen = EMIT(b, tril, .in = {of(seen)}, .n = {detail(b, 5)});
     return EMIT(b, where, .in = {of(seen), of(scores), {.number = te_arg_real(-INFINITY)}});
 }
 

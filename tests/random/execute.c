@@ -77,6 +77,12 @@ static te_tensor *wrap(machine *m, const statement *s, te_dtype type) {
     return s->op == OP_wrap ? te_wrap(m->ctx, type, SHAPE, first) : te_wrap_const(m->ctx, type, SHAPE, first);
 }
 
+static te_tensor *derivative(te_tensor *loss, te_tensor *input, te_tensor *direction) {
+    te_tensor *gradient = NULL;
+    te_grad(loss, 1, &input, &gradient);
+    return te_sum(te_mul(gradient, direction), TE_ALL);
+}
+
 static te_tensor *build(machine *m, const statement *s, oracle_ref expected) {
     te_tensor *indices = NULL;
     switch (s->op) {
@@ -90,6 +96,7 @@ static te_tensor *build(machine *m, const statement *s, oracle_ref expected) {
     case OP_copy_to: return te_copy_to(m->ctx, T0);
     case OP_uniform: return te_uniform(m->ctx, TYPE, SHAPE, A0);
     case OP_normal: return te_normal(m->ctx, TYPE, SHAPE, A0);
+    case OP_derivative: return derivative(T0, T1, T2);
     case OP_scope_return: return te_scope_return(m->ctx, T0);
     default: return wrap(m, s, expected->type);
     }

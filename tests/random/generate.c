@@ -7,23 +7,26 @@ static variable move_input(builder *b, variable x) {
     return new_input(b, type, any_shape(b));
 }
 
+// From move_cast on, they lose precision or have effects.
 static const struct {
     move *make;
     int weight;
 } moves[] = {
-    {move_input, 2},     {move_unary, 16},      {move_binary, 12},     {move_select, 3},  {move_cast, 4},
-    {move_reduce, 7},    {move_along, 5},       {move_normalize, 5},   {move_matmul, 6},  {move_einsum, 2},
-    {move_attention, 3}, {move_convolution, 2}, {move_view, 14},       {move_stencil, 4}, {move_join, 4},
-    {move_pad, 4},       {move_gather, 4},      {move_scatter, 3},     {move_mask, 2},    {move_assign, 12},
-    {move_shift, 4},     {move_write_rows, 3},  {move_update_many, 1}, {move_open, 9},    {move_close, 5},
-    {move_force, 4},     {move_lifetime, 1},    {move_run, 4},
+    {move_input, 2},       {move_unary, 16},     {move_binary, 12},     {move_select, 3}, {move_reduce, 7},
+    {move_along, 5},       {move_normalize, 5},  {move_matmul, 6},      {move_einsum, 2}, {move_attention, 3},
+    {move_convolution, 2}, {move_view, 14},      {move_stencil, 4},     {move_join, 4},   {move_pad, 4},
+    {move_gather, 4},      {move_scatter, 3},    {move_mask, 2},        {move_cast, 4},   {move_assign, 12},
+    {move_shift, 4},       {move_write_rows, 3}, {move_update_many, 1}, {move_open, 9},   {move_close, 5},
+    {move_force, 4},       {move_lifetime, 1},   {move_run, 4},
 };
 
 // Each program does without many of the moves, so that the others meet more often.
 static void choose_weights(builder *b, int weights[LENGTH(moves)]) {
     int share = ONE_OF(b, int, 15, 30, 50, 80);
+    bool is_barred = false;
     for (int i = 0; i < LENGTH(moves); i++) {
-        weights[i] = chance(b, share) ? moves[i].weight : moves[i].make == move_binary ? 3 : 0;
+        is_barred |= b->differentiates && moves[i].make == move_cast;
+        weights[i] = !is_barred && chance(b, share) ? moves[i].weight : moves[i].make == move_binary ? 3 : 0;
     }
 }
 
@@ -67,6 +70,18 @@ static void make_moves(builder *b) {
         move *make = choose_move(b, weights);
         variable result = x ? make(b, x) : move_input(b, 0);
         b->results[b->moves] = result ? result : x;
+    }
+}
+
+// Of a weighted sum of the last result, for some of the inputs that it is computed from.
+static void differentiate(builder *b, variable first) {
+    variable result = b->results[b->moves - 1];
+    variable weights = EMIT(b, from_host, .type = TE_F64, .shape = shape_of(b, result), .recipe = any_recipe(b));
+    variable loss = EMIT(b, sum, .in = {of(EMIT(b, mul, .in = {of(result), of(weights)}))}, .axes = TE_ALL);
+    for (variable x = first, wanted = 3; x < weights && wanted > 0; x++) {
+        if (b->program->at[x].op != OP_from_host || type_of(b, x) != TE_F64) continue;
+        variable direction = EMIT(b, from_host, .type = TE_F64, .shape = shape_of(b, x), .recipe = any_recipe(b));
+        if (EMIT(b, derivative, .in = {of(loss), of(x), of(direction)})) wanted--;
     }
 }
 
@@ -115,11 +130,14 @@ void generate(program *p, uint64_t seed, device_abilities device) {
         b.type = chance(&b, 40) ? TE_F32 : any_type(&b);
         b.flavor = ONE_OF(&b, oracle_flavor, ORACLE_GRID, ORACLE_GRID, ORACLE_GRID, ORACLE_ROUGH, ORACLE_EXTREME);
         b.mixing = ONE_OF(&b, int, 0, 0, 15, 60);
+        b.differentiates = chance(&b, 12) && device.has_f64;
+        if (b.differentiates) b.type = TE_F64, b.flavor = ORACLE_ROUGH, b.mixing = 0;
         choose_sizes(&b);
         variable first = p->count;
         if (round == 0 || is_eager) EMIT(&b, set_fusion, .n = {!is_eager});
         EMIT(&b, scope_begin);
         make_moves(&b);
+        if (b.differentiates) differentiate(&b, first);
         close_round(&b, first);
     }
 }

@@ -53,7 +53,7 @@ static oracle_ref wrapped(const model *m, const statement *s) {
     return oracle_reshape(oracle_slice(array, 0, N0, N0 + oracle_count(SHAPE)), SHAPE);
 }
 
-static oracle_ref value_of(const model *m, const statement *s) {
+static oracle_ref value_of(model *m, const statement *s) {
     oracle_ref indices = NULL;
     switch (s->op) {
 #define CALL(name, arguments)                                                                                          \
@@ -64,11 +64,12 @@ static oracle_ref value_of(const model *m, const statement *s) {
     case OP_copy_to: return oracle_copy(T0);
     case OP_uniform:
     case OP_normal: return drawn(m, s);
+    case OP_derivative: return (void)T0, (void)T1, model_derivative(m, s->in[0].tensor, s->in[1].tensor, T2);
     default: return wrapped(m, s);
     }
 }
 
-static void define(model *m, const statement *s, variable position) {
+void model_define(model *m, const statement *s, variable position) {
     oracle_require(m->depth > 0);
     model_variable made = {.value = value_of(m, s), .base = position, .depth = m->depth};
     if (is_view(s->op) || is_wrap(s->op)) {
@@ -196,7 +197,7 @@ static void perform(model *m, const statement *s, variable position) {
     case OP_eval: parts(m, s, (oracle_ref[MAX_OPERANDS]){0}); break;
     case OP_check: oracle_require(first->is_memory ? !model_in_record(m) : model_is_live(m, s->in[0].tensor)); break;
     case OP_check_idle: become_idle(m); break;
-    default: define(m, s, position);
+    default: model_define(m, s, position);
     }
 }
 

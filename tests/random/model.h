@@ -43,6 +43,10 @@ typedef struct {
 // Runs `s` as statement `position`. Returns false, having changed nothing, if it is invalid there or too large.
 bool model_step(model *m, const statement *s, variable position);
 
+// Parts of model_step.
+void model_define(model *m, const statement *s, variable position);
+oracle_ref model_derivative(model *m, variable loss, variable input, oracle_ref direction);
+
 bool model_is_live(const model *m, variable x);
 bool model_in_record(const model *m);
 

@@ -15,6 +15,7 @@ static const char *const forms[OP_COUNT] = {
     [OP_copy_to] = "te_tensor *SELF = te_copy_to(ctx, T0)",
     [OP_uniform] = "te_tensor *SELF = te_uniform(ctx, TYPE, SHAPE, A0)",
     [OP_normal] = "te_tensor *SELF = te_normal(ctx, TYPE, SHAPE, A0)",
+    [OP_derivative] = "te_tensor *SELF; te_grad(T0, 1, &T1, &SELF); SELF = te_sum(te_mul(SELF, T2), TE_ALL)",
     [OP_wrap] = "te_tensor *SELF = te_wrap(ctx, TYPE, SHAPE, T0 + N0)",
     [OP_wrap_const] = "te_tensor *SELF = te_wrap_const(ctx, TYPE, SHAPE, T0 + N0)",
     [OP_wrap_strided] = "te_tensor *SELF = te_wrap_strided(ctx, TYPE, SHAPE, STRIDES, T0 + N0)",

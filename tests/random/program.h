@@ -42,7 +42,8 @@ typedef enum {
     OP_copy_to,
     OP_uniform, // of the seed A0
     OP_normal,
-    OP_wrap, // the memory T0, from its element N0
+    OP_derivative, // of the loss T0, as its input T1 moves along T2
+    OP_wrap,       // the memory T0, from its element N0
     OP_wrap_const,
     OP_wrap_strided,
     OP_scope_return, // the ops up to this one give a tensor
