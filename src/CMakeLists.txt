@@ -36,7 +36,7 @@ function(te_folder name)
   include("${name}/folder.cmake" OPTIONAL)
 endfunction()
 
-foreach(name base kernel graph ops grad lower dump cache backend_cpu backend_vk runtime io train quant)
+foreach(name base kernel graph ops grad lower dump cache backend_cpu backend_vk runtime checker io train quant)
   te_folder(${name})
 endforeach()
 

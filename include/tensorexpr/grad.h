@@ -13,6 +13,10 @@
 // that it read only through te_detach, comparisons or integers has a gradient of 0. Zeros and ties follow PyTorch.
 TE_API te_status te_grad(te_tensor *loss, size_t count, te_tensor *const wrt[], te_tensor *grads[]);
 
+// The value of `result`. A gradient that passes through it computes all between `starts` and `result` again when it
+// gets there, so that of the forward pass only the starts stay in memory until then.
+TE_API te_tensor *te_recompute(te_tensor *result, size_t count, te_tensor *const starts[]);
+
 // The value of `x`, through which no gradient passes.
 TE_API te_tensor *te_detach(te_tensor *x);
 

@@ -13,6 +13,7 @@
 
 #include <tensorexpr/attention.h>
 #include <tensorexpr/context.h>
+#include <tensorexpr/custom.h>
 #include <tensorexpr/dlpack.h>
 #include <tensorexpr/elementwise.h>
 #include <tensorexpr/eval.h>

@@ -2,6 +2,7 @@
 #include "backend_cpu/cpu.h"
 
 #include "backend_cpu/compiler.h"
+#include "backend_cpu/custom.h"
 #include "backend_cpu/emit.h"
 #include "backend_cpu/float_state.h"
 #include "backend_cpu/pool.h"
@@ -81,10 +82,12 @@ static uint32_t choose_variant(te_device *device, const te_launch *launch) {
 
 static void name_variant(te_device *device, const te_kernel *kernel, uint32_t variant, te_text *out) {
     (void)device;
-    te_skeleton_of(kernel, variant)->name(kernel, variant, out);
+    if (kernel->kind == TE_KERNEL_OPAQUE) te_text_print(out, "the operator's own function");
+    else te_skeleton_of(kernel, variant)->name(kernel, variant, out);
 }
 
 static void emit(te_device *device, const te_kernel *kernel, uint32_t variant, te_text *source) {
+    if (kernel->kind == TE_KERNEL_OPAQUE) return;
     const te_machine *machine = &cpu_of(device)->machine;
     te_code *code = te_code_build(machine, kernel, variant);
     if (code)
@@ -133,7 +136,14 @@ static void toolchain(te_device *device, te_text *out) { te_compiler_name_target
 static void compiler(te_device *device, te_text *out) { te_compiler_identify(&cpu_of(device)->compiler, out); }
 
 static te_status submit(te_device *device, const te_launch *launches, size_t count) {
-    return te_team_run(&cpu_of(device)->team, launches, count);
+    size_t first = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (launches[i].kernel->kind != TE_KERNEL_OPAQUE) continue;
+        if (i > first) TE_TRY(te_team_run(&cpu_of(device)->team, launches + first, i - first));
+        TE_TRY(te_call_opaque(&launches[i]));
+        first = i + 1;
+    }
+    return first < count ? te_team_run(&cpu_of(device)->team, launches + first, count - first) : TE_OK;
 }
 
 static te_status wait_for_work(te_device *device) {

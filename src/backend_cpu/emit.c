@@ -1,6 +1,7 @@
 // The loops of a sweep, and the translation unit around them.
 #include "backend_cpu/emit.h"
 
+#include "backend_cpu/custom.h"
 #include "backend_cpu/statement.h"
 #include "kernel/source.h"
 
@@ -289,8 +290,10 @@ void te_emit_code(te_text *out, const te_isa *isa, const te_kernel *kernel, cons
         if (sweeps.length) te_text_print(&sweeps, "\n");
         print_sweep(&printer, s, copies_for(isa, kernel, code, printer.sweep), code->lanes);
     }
+    te_emit_snippet_options(out, kernel);
     print_prelude(out, isa, kernel, code->lanes);
     link_libraries(out, isa, code->lanes, te_text_string(&sweeps));
+    te_emit_snippets(out, kernel);
     te_text_append(out, te_text_string(&sweeps), sweeps.length);
     out->failed |= sweeps.failed;
     te_text_free(&sweeps);

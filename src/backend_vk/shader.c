@@ -2,6 +2,7 @@
 #include "backend_vk/shader.h"
 
 #include "base/alloc.h"
+#include "kernel/custom.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -141,6 +142,8 @@ void te_vk_emit(const te_vk_form *form, te_text *source) {
     shader.known = te_calloc(2 * count, sizeof *shader.known);
     if (shader.values && shader.known) {
         shader.needed = shader.known + count;
+        for (int i = 0; i < form->kernel->instr_count; i++)
+            if (te_kernel_introduces_snippet(form->kernel, i)) te_source_snippet(&code, &form->kernel->instrs[i], "", true);
         te_vk_skeleton_of(form->kernel)->emit(&shader);
         te_vk_close(&shader);
         print_header(&shader, source);

@@ -18,6 +18,7 @@ typedef enum {
 // Kernels compute arithmetic on bool in i32, so of the ops that keep their type only TE_TYPING_BITS and `select` meet
 // bool there. `select` is (condition, a, b). `random` gives 64 bits from an i64 seed and an i64 counter.
 // `fma` is a * b + c in f32, which may round once. `decode_*` give the f32 value of a code in an i32; see codes.txt.
+// `custom` is a user's snippet, of up to three operands.
 #define TE_PUBLIC_OPS(X)                                                                                               \
     X(NEG, neg, 1, NUMERIC, 1, "-")                                                                                    \
     X(ABS, abs, 1, ANY, 1, NULL)                                                                                       \
@@ -79,6 +80,7 @@ typedef enum {
     X(DECODE_E4M3, decode_e4m3, 1, INTERNAL, 4, NULL)                                                                  \
     X(DECODE_E5M2, decode_e5m2, 1, INTERNAL, 2, NULL)                                                                  \
     X(DECODE_E8M0, decode_e8m0, 1, INTERNAL, 3, NULL)                                                                  \
+    X(CUSTOM, custom, 3, INTERNAL, 16, NULL) \
     X(RANDOM, random, 2, INTERNAL, 48, NULL)
 
 typedef enum {

@@ -1,5 +1,7 @@
 #include "cache/build.h"
 
+#include "kernel/custom.h"
+
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -56,12 +58,19 @@ static te_status fetch_or_compile(const te_kernel_cache *cache, te_build *build,
     return status == TE_OK || status == TE_ERR_MEMORY ? status : compile(cache, build, source, key);
 }
 
+static void blame_operators(const te_kernel *kernel) {
+    for (int i = 0; i < kernel->instr_count; i++)
+        if (te_kernel_introduces_snippet(kernel, i) || (i == 0 && kernel->kind == TE_KERNEL_OPAQUE))
+            te_blame(te_operator_of(&kernel->instrs[i])->definition.name, TE_ERR_COMPILE);
+}
+
 static te_status build_one(const te_kernel_cache *cache, te_build *build) {
     te_text source = {0};
     cache->device->ops->emit(cache->device, build->kernel, build->variant, &source);
     te_status status = te_text_status(&source);
     if (status == TE_OK) status = fetch_or_compile(cache, build, &source);
     if (status != TE_OK) build->code = NULL;
+    if (status == TE_ERR_COMPILE) blame_operators(build->kernel);
     te_text_free(&source);
     return status;
 }

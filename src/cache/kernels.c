@@ -63,6 +63,11 @@ static loaded_variant *find_variant(const te_kernel *kernel, uint32_t variant) {
     return NULL;
 }
 
+// On the CPU, an opaque operator is a function of the program.
+static bool needs_code(const te_kernel_cache *cache, const te_launch *launch) {
+    return launch->kernel->kind != TE_KERNEL_OPAQUE || !cache->device->traits.is_host;
+}
+
 typedef TE_LIST(te_build) build_list;
 
 static bool order_build(build_list *builds, const te_launch *launch) {
@@ -90,13 +95,13 @@ static te_status build_missing(te_kernel_cache *cache, te_launch launches[], siz
     build_list builds = {0};
     te_status status = TE_OK;
     for (size_t i = 0; i < count && status == TE_OK; i++)
-        if (!find_variant(launches[i].kernel, launches[i].variant) && !order_build(&builds, &launches[i]))
+        if (needs_code(cache, &launches[i]) && !find_variant(launches[i].kernel, launches[i].variant) && !order_build(&builds, &launches[i]))
             status = TE_ERR_MEMORY;
     if (status == TE_OK) status = te_build_all(cache, builds.items, builds.count);
     for (size_t i = 0; i < builds.count; i++) accept_build(cache, &builds.items[i]);
     free(builds.items);
     for (size_t i = 0; i < count && status == TE_OK; i++)
-        launches[i].code = find_variant(launches[i].kernel, launches[i].variant)->code;
+        if (needs_code(cache, &launches[i])) launches[i].code = find_variant(launches[i].kernel, launches[i].variant)->code;
     return status;
 }
 
@@ -104,6 +109,7 @@ te_status te_kernel_cache_equip(te_kernel_cache *cache, te_launch launches[], si
     bool has_all = true;
     for (te_launch *launch = launches; launch < launches + count; launch++) {
         launch->variant = cache->device->ops->choose_variant(cache->device, launch);
+        if (!needs_code(cache, launch)) continue;
         const loaded_variant *loaded = find_variant(launch->kernel, launch->variant);
         if (loaded)
             launch->code = loaded->code;

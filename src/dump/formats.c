@@ -66,9 +66,7 @@ void te_report_as_source(const te_report *report, te_text *out) {
         while (report->steps[twin].launch.kernel != launch->kernel ||
                report->steps[twin].launch.variant != launch->variant)
             twin++;
-        te_text_print(out, "%s// ", i ? "\n" : "");
-        print_heading(&report->steps[i], i, out);
-        te_text_print(out, "\n");
+        te_text_print(out, "%s// kernel %d: %s\n", i ? "\n" : "", i, kind_of(&report->steps[i]));
         if (twin < i)
             te_text_print(out, "// The same source as kernel %d.\n", twin);
         else

@@ -1,5 +1,6 @@
 // A kernel's instructions in infix. A value that is read twice, or whose text grows long, gets a name and a line.
 #include "dump/report.h"
+#include "kernel/custom.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -60,6 +61,7 @@ static int write_infix(const writer *w, te_op op, const te_instr *instr) {
 
 static int write_op(const writer *w, const te_instr *instr) {
     if (te_ops[instr->op].infix) return write_infix(w, instr->op, instr);
+    if (te_operator_of(instr)) return write_call(w, te_operator_of(instr)->definition.name, instr);
     if (instr->op == TE_OP_CAST) return write_call(w, te_dtype_name(instr->type), instr);
     return write_call(w, instr->op == TE_OP_SELECT ? "where" : te_ops[instr->op].name, instr);
 }
@@ -180,10 +182,32 @@ static void count_readers(const writer *w) {
             if (instr->arg[a] != TE_NO_ARG) w->phrases[instr->arg[a]].readers++;
 }
 
+static void write_buffers(const writer *w, te_instr_kind kind) {
+    const char *separator = "";
+    for (int i = 0; i < w->kernel->access_count; i++) {
+        const te_term *term = w->step->groups[0]->accessed[i];
+        if (w->kernel->instrs[1 + i].kind != kind) continue;
+        te_text_print(w->out, "%s%s", separator, term ? w->report->names[term->storage] : "[]");
+        separator = ", ";
+    }
+}
+
+static void write_opaque(const writer *w) {
+    write_buffers(w, TE_INSTR_STORE);
+    te_text_print(w->out, " = %s(", te_operator_of(w->kernel->instrs)->definition.name);
+    write_buffers(w, TE_INSTR_LOAD);
+    te_text_print(w->out, ")");
+    add_line(w, te_report_take_text(w->report));
+}
+
 void te_report_formulas(te_report *report, te_report_step *step) {
     const te_kernel *kernel = step->launch.kernel;
     phrase *phrases = TE_NEW_ARRAY(&report->planner->arena, phrase, kernel->instr_count);
     writer w = {report, step, kernel, step->launch.rows, phrases, 0, &report->scratch};
+    if (kernel->kind == TE_KERNEL_OPAQUE) {
+ write_opaque(&w);
+ return;
+ }
     count_readers(&w);
     for (int i = 0; i < kernel->instr_count; i++) {
         const te_instr *instr = &kernel->instrs[i];

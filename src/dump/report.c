@@ -92,6 +92,7 @@ static double bytes_moved(const te_planner *planner, const te_group *group, cons
             TE_EACH_BIT (loop, kernel->accesses[j].moves) points *= (double)row[loop];
             touched += points * (double)te_dtype_size(term->dtype);
         }
+        if (term && kernel->kind == TE_KERNEL_OPAQUE) touched = term_bytes(planner, term);
         if (term) total += touched < term_bytes(planner, term) ? touched : term_bytes(planner, term);
     }
     return total;
@@ -169,6 +170,7 @@ static void estimate_eager(te_report *report) {
     for (int i = 0; i < (int)program->values.count; i++) {
         const te_value *value = &program->values.items[i];
         const te_term *term = report->planner->term_of[i];
+        if (value->kind >= TE_NODE_STATISTIC && value->kind <= TE_NODE_CALL) continue;
         bool is_op = value->kind == TE_NODE_MAP || value->kind >= TE_NODE_PAD;
         bool is_stored_anyway = term && term->root == i && (term->kind == TE_NODE_MAP || term->kind >= TE_NODE_PAD);
         if (!is_op && (!(value->flags & TE_VALUE_ROOT) || is_stored_anyway)) continue;

@@ -13,8 +13,16 @@ static unsigned read_inputs(const te_node *node) {
     case TE_NODE_UPDATE: return node->op == TE_UPDATE_ASSIGNED ? 0 : te_bits_below(2);
     case TE_NODE_DOT: return te_bits_below(2);
     case TE_NODE_STATISTIC: return te_bit(0);
+    case TE_NODE_LIST: return te_bits_below(node->input_count) & ~(node->op == TE_ENTRY_INPUT ? 0 : te_bit(0));
     default: return te_bits_below(node->input_count);
     }
+}
+
+// Those that a twin may need too.
+static unsigned listed_inputs(const te_node *node) {
+    if (node->kind == TE_NODE_LIST) return te_bits_below(node->input_count);
+    bool is_delay = node->kind == TE_NODE_COPY && (node->op == TE_COPY_AFTER || node->op == TE_COPY_RECOMPUTED);
+    return is_delay || !read_inputs(node) ? read_inputs(node) : te_bits_below(node->input_count);
 }
 
 static bool is_flat(te_op op) {
@@ -33,13 +41,13 @@ typedef struct {
 
 static bool list_history(te_backward *pass, te_node *loss) {
     TE_LIST(visit) stack = {0};
-    bool ok = TE_PUSH(stack, ((visit){loss, read_inputs(loss)}));
+    bool ok = TE_PUSH(stack, ((visit){loss, listed_inputs(loss)}));
     while (ok && stack.count > 0) {
         visit *top = &stack.items[stack.count - 1];
         if (top->unvisited) {
             te_node *input = top->node->in[te_first_bit(top->unvisited)];
             top->unvisited &= top->unvisited - 1;
-            if (!te_trace_of(pass, input)) ok = TE_PUSH(stack, ((visit){input, read_inputs(input)}));
+            if (!te_trace_of(pass, input)) ok = TE_PUSH(stack, ((visit){input, listed_inputs(input)}));
         } else {
             top->node->mark = (uint32_t)pass->traces.count;
             ok = TE_PUSH(pass->traces, (te_trace){.node = top->node});
@@ -48,6 +56,21 @@ static bool list_history(te_backward *pass, te_node *loss) {
     }
     free(stack.items);
     return ok;
+}
+
+void te_restore_marks(const te_backward *pass) {
+    for (uint32_t i = 0; i < pass->traces.count; i++) {
+        pass->traces.items[i].node->mark = i;
+        if (pass->traces.items[i].twin) pass->traces.items[i].twin->mark = i;
+    }
+}
+
+static void find_read(const te_backward *pass) {
+    pass->traces.items[pass->traces.count - 1].is_read = true;
+    for (size_t i = pass->traces.count; i-- > 0;) {
+        const te_trace *trace = &pass->traces.items[i];
+        TE_EACH_BIT (k, trace->is_read ? read_inputs(trace->node) : 0) pass->traces.items[trace->node->in[k]->mark].is_read = true;
+    }
 }
 
 static void find_needed(const te_backward *pass) {
@@ -89,7 +112,7 @@ void te_add_gradient(te_backward *pass, te_node *node, te_node *gradient, te_nod
     if (trace->gradient) gradient = te_node_add(trace->gradient, gradient);
     trace->scores = !trace->gradient || trace->scores == scores ? scores : NULL;
     trace->gradient = gradient;
-    if (gradient && trace->scores) gradient->flags |= TE_NODE_STREAMED;
+    if (gradient && trace->scores) gradient->flags |= TE_NODE_NEVER_CACHED;
     pass->has_failed |= !gradient;
 }
 
@@ -105,17 +128,30 @@ static te_node *input_gradient(te_node *node, int k, te_node *gradient) {
 }
 
 // A condition gets no gradient, since it is no float.
-static void step_back(te_backward *pass, const te_trace *trace) {
-    te_node *node = trace->node;
-    if (node->kind == TE_NODE_DOT) {
-        te_backward_dot(pass, trace);
-        return;
-    }
+static void add_to_inputs(te_backward *pass, const te_trace *trace) {
+    te_node *node = te_node_to_derive(trace);
     bool is_elementwise = node->kind == TE_NODE_MAP || (node->kind == TE_NODE_COPY && node->op == TE_COPY_PLAIN);
     TE_EACH_BIT (k, read_inputs(node))
         if (node->in[k]->count > 0 && te_needs_gradient(pass, node->in[k]))
             te_add_gradient(pass, node->in[k], input_gradient(node, k, trace->gradient),
                             is_elementwise ? trace->scores : NULL);
+}
+
+static void step_back(te_backward *pass, te_trace *trace) {
+    const te_node *node = trace->node;
+    if (node->kind == TE_NODE_COPY && node->op == TE_COPY_RECOMPUTED) te_begin_recomputing(pass, trace);
+    if (node->kind == TE_NODE_DOT) {
+        te_backward_dot(pass, trace);
+    } else if (node->kind == TE_NODE_CALL) {
+        if (te_needs_gradient(pass, node->in[0])) te_backward_call(pass, trace);
+    } else if (node->kind == TE_NODE_RESULT) {
+        te_trace *call = te_trace_of(pass, node->in[0]);
+        trace->next_result = call->next_result;
+        call->next_result = trace;
+        call->gradient = trace->gradient;
+    } else if (!pass->has_failed) {
+        add_to_inputs(pass, trace);
+    }
 }
 
 static te_status mark_asked(te_backward *pass, size_t count, te_tensor *const wrt[]) {
@@ -124,7 +160,7 @@ static te_status mark_asked(te_backward *pass, size_t count, te_tensor *const wr
         if (!te_dtype_is_float(node->dtype))
             return te_fail(TE_ERR_DTYPE, "wrt[%zu] is %s, not a float tensor", i, TE_NODE_TEXT(node));
         te_trace *trace = te_trace_of(pass, node);
-        if (!trace) return te_fail(TE_ERR_ARGUMENT, "the loss never read the current value of wrt[%zu]", i);
+        if (!trace || !trace->is_read) return te_fail(TE_ERR_ARGUMENT, "the loss never read the current value of wrt[%zu]", i);
         trace->is_asked = true;
     }
     return TE_OK;
@@ -135,7 +171,9 @@ static te_status differentiate(te_backward *pass, te_node *loss, size_t count, t
     if (!te_dtype_is_float(loss->dtype))
         return te_fail(TE_ERR_DTYPE, "the loss is %s, not a float tensor", TE_NODE_TEXT(loss));
     if (loss->count != 1) return te_fail(TE_ERR_SHAPE, "the loss is %s, not one element", TE_NODE_TEXT(loss));
+    loss->graph->walks++;
     if (!list_history(pass, loss)) return TE_ERR_MEMORY;
+    find_read(pass);
     TE_TRY(mark_asked(pass, count, wrt));
     find_needed(pass);
     te_add_gradient(pass, loss, te_node_full(te_node_int(loss, 1), loss->dtype, &loss->shape), NULL);

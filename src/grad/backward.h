@@ -5,10 +5,15 @@
 #include "ops/build.h"
 
 // What is known of a node in the history of the loss.
-typedef struct {
+typedef struct te_trace {
     te_node *node;
+    te_node *twin; // the same value, recomputed for the backward pass; or NULL
     te_node *gradient; // so far, in the node's shape and type; NULL for 0
     te_node *scores;   // if not NULL, the gradient is attention's, and is 0 wherever these are -inf
+    struct te_trace *next_result; // from a CALL on, its RESULTs that have gradients
+    const struct te_trace *leads_to; // the last recomputed result that it was found to be a part of
+    bool is_start; // of a recomputed part
+    bool is_read; // the loss reads it, and not only through a node whose gradient has a rule
     bool is_asked;     // the user wants its gradient
     bool is_needed;    // a gradient can flow through it to one that is
 } te_trace;
@@ -20,9 +25,15 @@ typedef struct {
 
 // NULL if the loss never read the node.
 static inline te_trace *te_trace_of(const te_backward *pass, const te_node *node) {
-    bool is_listed = node->mark < pass->traces.count && pass->traces.items[node->mark].node == node;
-    return is_listed ? &pass->traces.items[node->mark] : NULL;
+    te_trace *trace = node->mark < pass->traces.count ? &pass->traces.items[node->mark] : NULL;
+    return trace && (trace->node == node || trace->twin == node) ? trace : NULL;
 }
+
+// After another walk has used the marks.
+void te_restore_marks(const te_backward *pass);
+
+// The node from which a rule builds the gradients of the trace's inputs.
+static inline te_node *te_node_to_derive(const te_trace *trace) { return trace->twin && !trace->is_start ? trace->twin : trace->node; }
 
 static inline bool te_needs_gradient(const te_backward *pass, const te_node *node) {
     return te_trace_of(pass, node) && te_trace_of(pass, node)->is_needed;
@@ -55,5 +66,10 @@ te_node *te_node_dilated(te_node *x, int axis, int64_t step);
 
 // Adds to the gradients of a DOT's operands, or of what they are made of.
 void te_backward_dot(te_backward *pass, const te_trace *trace);
+
+void te_backward_call(te_backward *pass, const te_trace *trace);
+
+// Gives twins to the nodes that a TE_COPY_RECOMPUTED stands for.
+void te_begin_recomputing(te_backward *pass, te_trace *end);
 
 #endif

@@ -95,7 +95,7 @@ static void add_product(te_backward *pass, const target *t, te_named left, te_na
 }
 
 static void add_to_operand(te_backward *pass, const te_trace *trace, int k) {
-    const te_node *dot = trace->node;
+    const te_node *dot = te_node_to_derive(trace);
     target t = target_of(pass, dot, k);
     te_named gradient = named_result(dot, trace->gradient);
     te_named other = named_operand(dot, !k, dot->in[!k]);
@@ -144,7 +144,7 @@ static te_node *statistic(te_node *plain, te_node *dot) {
     te_node *node = dot ? te_node_new(dot->graph, TE_NODE_STATISTIC, plain->dtype, &plain->shape) : NULL;
     if (!node) return NULL;
     node->op = plain->op;
-    node->flags |= TE_NODE_STREAMED;
+    node->flags |= TE_NODE_NEVER_CACHED;
     return te_node_link(te_node_link(node, plain), dot);
 }
 
@@ -152,7 +152,7 @@ static te_node *statistic(te_node *plain, te_node *dot) {
 static te_node *unstored(te_node *dot) {
     te_node *clone = te_node_clone(dot);
     for (int k = 0; k < dot->input_count; k++) te_node_link(clone, dot->in[k]);
-    if (clone) clone->flags |= TE_NODE_STREAMED;
+    if (clone) clone->flags |= TE_NODE_NEVER_CACHED;
     return clone;
 }
 
@@ -171,14 +171,14 @@ static te_node *mean_weight_gradient(te_node *dot, te_node *gradient, const te_n
 }
 
 static void add_to_attention(te_backward *pass, const te_trace *trace, const te_softmax_parts *parts) {
-    te_node *dot = unstored(trace->node);
+    te_node *dot = unstored(te_node_to_derive(trace));
     te_node *weight = te_node_unary(TE_OP_EXP, te_node_sub(parts->scores, statistic(parts->peak, dot)));
     te_node *softmax = te_node_mul(weight, te_node_unary(TE_OP_RECIPROCAL, statistic(parts->total, dot)));
     if (!softmax) {
         pass->has_failed = true;
         return;
     }
-    softmax->flags |= TE_NODE_STREAMED;
+    softmax->flags |= TE_NODE_NEVER_CACHED;
     te_named gradient = named_result(dot, trace->gradient);
     if (te_needs_gradient(pass, dot->in[1])) {
         target values = target_of(pass, dot, 1);
@@ -196,7 +196,7 @@ static void add_to_attention(te_backward *pass, const te_trace *trace, const te_
 }
 
 void te_backward_dot(te_backward *pass, const te_trace *trace) {
-    te_node *dot = trace->node;
+    te_node *dot = te_node_to_derive(trace);
     te_softmax_parts parts;
     if (dot->in[0]->count == 0 || dot->in[1]->count == 0) return;
     if (dot->op == TE_DOT_SOFTMAX && can_skip_softmax(pass, dot, &parts)) {

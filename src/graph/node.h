@@ -33,6 +33,11 @@ typedef enum {
     TE_NODE_SORT,   // the i64 positions that sort in[0] along `axis`, by `op`: LT or GT
     // in[0], which is the maximum or the sum (`op`) within the softmax of in[1], a DOT whose fold gives it for free.
     TE_NODE_STATISTIC,
+    TE_NODE_LIST, // in[0] after the entries of in[1], if there is one; `op` is a te_entry_role
+    // A use of the operator label[0]. The list in[0] has its inputs, its outputs, its attributes and its invocations. The
+    // outputs of an opaque operator are BLANKs, which give only their shapes.
+    TE_NODE_CALL,
+    TE_NODE_RESULT, // output label[0] of the CALL in[0]
     // in[0] with element [i, j, ..] of in[1] at the row-major position params[r] + i * params[0] + j * params[1] + ..,
     // where r is the rank of in[1]. `op` is a te_update_rule.
     TE_NODE_UPDATE,
@@ -41,6 +46,8 @@ typedef enum {
     TE_NODE_SCATTER
 } te_node_kind;
 
+typedef enum { TE_ENTRY_INPUT, TE_ENTRY_OTHER } te_entry_role;
+
 // How a gradient passes a COPY. From TE_COPY_SOFTMAX on it goes straight to in[1], the operand of the function of the
 // axes label[0] that in[0] computes.
 typedef enum {
@@ -48,6 +55,8 @@ typedef enum {
     TE_COPY_DETACHED,
     TE_COPY_ASSIGNED, // what it was computed from is no part of its history
     TE_COPY_LAID_OUT, // as a plain one, but the planner stores it
+    TE_COPY_RECOMPUTED, // the gradient recomputes it from the starts that in[1] lists
+    TE_COPY_AFTER, // whatever reads it runs after in[1] is stored
     TE_COPY_SOFTMAX,
     TE_COPY_LOG_SOFTMAX,
     TE_COPY_LOGSUMEXP,
@@ -92,7 +101,7 @@ enum {
     TE_NODE_COMPUTED = 4, // a kernel has computed it, without storing it
     TE_NODE_CACHED = 8,   // stored only to save work; the buffer may be dropped
     TE_NODE_HAS_PARAMS = 16,
-    TE_NODE_STREAMED = 32 // folds recompute it, so it is never cached
+    TE_NODE_NEVER_CACHED = 32 // folds recompute it, or it is no tensor
 };
 
 struct te_node {

@@ -82,7 +82,8 @@ typedef struct {
     // no part of `toolchain`, so that a cache can serve a machine that lacks it.
     void (*compiler)(te_device *device, te_text *out);
 
-    // Runs all of the launches or, on failure, none: it takes any scratch memory before the first.
+    // Runs all of the launches or, on failure, none: it takes any scratch memory before the first. But a user's
+    // function that fails has been preceded by the launches before it.
     te_status (*submit)(te_device *device, const te_launch *launches, size_t count);
 
     // As `submit`, but it runs one launch at a time, waits, and gives the time that the device took for each.

@@ -70,6 +70,6 @@ te_kernel te_kernel_unpack(void *bytes) {
 }
 
 const char *te_kernel_kind_name(te_kernel_kind kind) {
-    static const char *const names[] = {"map", "reduce", "contract", "scan", "sort", "scatter", "fold"};
+    static const char *const names[] = {"map", "reduce", "contract", "scan", "sort", "scatter", "fold", "opaque"};
     return names[kind];
 }

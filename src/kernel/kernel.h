@@ -52,7 +52,9 @@ typedef enum {
     // with
     // a SOFTMAX it has one DOT. Only the left operands of the DOTs are computed from SCOREs and the SOFTMAX, and they
     // never vary along a column. Stores are those of a contraction, or of a STATISTIC, once for each row.
-    TE_KERNEL_FOLD
+    TE_KERNEL_FOLD,
+    // A user's own function or GLSL: see custom.h.
+    TE_KERNEL_OPAQUE
 } te_kernel_kind;
 
 // An affine function of the loops: base + sum of stride * loop. For memory the base is a byte address, aligned to the
@@ -72,6 +74,7 @@ typedef enum {
     // false it touches no memory and gives 0. Any byte but 0 loads as true.
     TE_INSTR_LOAD,
     // `op` on the arguments. Only TE_OP_CAST has a narrow type: it rounds, wraps or saturates to that.
+    // The `slot` of TE_OP_CUSTOM is the operator's id.
     TE_INSTR_OP,
     // Folds arg[0] over the reduced loops by `op`: ADD, MUL, MAXIMUM or MINIMUM, in i32, i64, f32 or f64. Float sums
     // are blocked, so that their error grows slowly, and their order depends on the extents and the device alone.

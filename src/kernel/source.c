@@ -1,6 +1,8 @@
 // Spells ops in the kernel dialect.
 #include "kernel/source.h"
 
+#include "kernel/custom.h"
+
 #include <stdio.h>
 
 enum { NAME_SIZE = 96, MAX_OPERANDS = 3 };
@@ -30,14 +32,17 @@ static bool is_operator(te_op op, te_dtype type) {
     }
 }
 
-static void print_op(te_text *out, te_op op, te_dtype type, const char *const operands[MAX_OPERANDS]) {
-    if (is_operator(op, type)) {
-        te_text_print(out, "%s %s %s", operands[0], te_ops[op].infix, operands[1]);
-        return;
-    }
-    te_text_print(out, "%s_%s(%s", te_ops[op].name, te_source_type(type), operands[0]);
+static void print_call(te_text *out, const char *name, te_dtype type, const char *const operands[MAX_OPERANDS]) {
+    te_text_print(out, "%s_%s(%s", name, te_source_type(type), operands[0]);
     for (int i = 1; i < MAX_OPERANDS && operands[i]; i++) te_text_print(out, ", %s", operands[i]);
     te_text_print(out, ")");
+}
+
+static void print_op(te_text *out, te_op op, te_dtype type, const char *const operands[MAX_OPERANDS]) {
+    if (is_operator(op, type))
+        te_text_print(out, "%s %s %s", operands[0], te_ops[op].infix, operands[1]);
+    else
+        print_call(out, te_ops[op].name, type, operands);
 }
 
 void te_source_expression(te_text *out, const te_kernel *kernel, int index, const char *suffix) {
@@ -46,7 +51,8 @@ void te_source_expression(te_text *out, const te_kernel *kernel, int index, cons
         print_constant(out, (te_dtype)instr->type, instr->slot);
         return;
     }
-    int arity = te_ops[instr->op].arity;
+    const te_operator *custom = te_operator_of(instr);
+    int arity = custom ? (int)custom->definition.input_count : te_ops[instr->op].arity;
     char names[MAX_OPERANDS][NAME_SIZE];
     const char *operands[MAX_OPERANDS] = {NULL};
     for (int i = 0; i < arity && i < MAX_OPERANDS; i++) {
@@ -54,7 +60,10 @@ void te_source_expression(te_text *out, const te_kernel *kernel, int index, cons
         operands[i] = names[i];
     }
     te_dtype operand_type = te_held_type(kernel, instr->arg[arity - 1]); // the first of a select is its condition
-    if (instr->op == TE_OP_CAST)
+    if (custom) te_text_print(out, "custom_");
+    if (custom)
+ print_call(out, custom->definition.name, operand_type, operands);
+    else if (instr->op == TE_OP_CAST)
         print_cast(out, (te_dtype)instr->type, operand_type, operands[0]);
     else
         print_op(out, (te_op)instr->op, operand_type, operands);

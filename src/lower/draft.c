@@ -176,7 +176,7 @@ static void trace_instrs(te_kernel *kernel) {
     }
 }
 
-static te_packed_kernel *pack(te_planner *planner, const te_kernel *kernel) {
+te_packed_kernel *te_pack_kernel(te_planner *planner, const te_kernel *kernel) {
     size_t size = te_kernel_packed_size(kernel);
     void *bytes = te_arena_take(&planner->arena, size);
     te_kernel_pack(kernel, bytes);
@@ -207,7 +207,7 @@ void te_draft_finish(te_draft *draft) {
     kernel.word_count = words.count;
     trace_instrs(&kernel);
     group->words = words.items;
-    group->packed = pack(draft->planner, &kernel);
+    group->packed = te_pack_kernel(draft->planner, &kernel);
 }
 
 // What is left of a map of one loop when it no longer matters which accesses move.
@@ -227,7 +227,7 @@ void te_share_one_point_kernels(te_planner *planner) {
         if (groups[i]->loop_count == 0 && groups[i]->kind == TE_KERNEL_MAP)
             groups[i]->outline = find_outline(planner, &outlines, &groups[i]->packed->kernel);
     for (int i = 0; outlines && i < planner->groups.count; i++)
-        if (!groups[i]->outline && groups[i]->packed->kernel.loop_count == 1)
+        if (!groups[i]->outline && groups[i]->kind == TE_KERNEL_MAP && groups[i]->packed->kernel.loop_count == 1)
             find_outline(planner, &outlines, &groups[i]->packed->kernel)->pointer = groups[i]->packed;
     for (int i = 0; i < planner->groups.count; i++)
         if (groups[i]->outline && groups[i]->outline->pointer) groups[i]->packed = groups[i]->outline->pointer;

@@ -24,6 +24,9 @@ typedef struct {
 // Orders and merges the loops, lays out the words, and gives the group its kernel.
 void te_draft_finish(te_draft *draft);
 
+// The one kernel of the plan that equals `kernel`.
+te_packed_kernel *te_pack_kernel(te_planner *planner, const te_kernel *kernel);
+
 // Lets each map of one point borrow the kernel of a longer one that computes the same, so that they share a launch.
 void te_share_one_point_kernels(te_planner *planner);
 

@@ -33,12 +33,22 @@ static void claim_buffer(te_planner *planner, te_term *term) {
     base->destination = term->destination;
 }
 
+static void require_stored(te_term *term, te_reason reason) {
+    if (!term) return;
+    term->readers++;
+    if (term->reason == TE_REASON_NONE) term->reason = reason;
+}
+
 static void count_readers(te_planner *planner) {
     for (int i = planner->terms.count - 1; i >= 0; i--) {
         te_term *term = planner->terms.items[i];
         if (!is_live(term)) continue;
         for (int k = 0; k < term->input_count; k++) term->in[k]->readers += !repeats_input(term, k);
         if (term->kind == TE_NODE_REDUCE) term->in[0]->reducers++;
+        for (int k = 0; k < term->arguments.count; k++) require_stored(term->arguments.items[k], TE_REASON_OPAQUE_INPUT);
+        if (term->kind == TE_NODE_CALL) term->reason = TE_REASON_OPAQUE_RESULT;
+        if (term->after) require_stored(term->after, TE_REASON_CHECKPOINT);
+        if (term->after) require_stored(te_term_unshaped(term->in[0]), TE_REASON_CHECKPOINT);
         if (term->root != TE_NONE) term->reason = TE_REASON_ROOT;
         claim_buffer(planner, term);
     }
@@ -106,7 +116,7 @@ static void find_spread(te_term *term) {
 
 // Scalars, which everything shares, connect nothing that is larger.
 static void join_family(te_planner *planner, te_term *term) {
-    for (int k = 0; term->kind < TE_NODE_REDUCE && k < term->input_count; k++) {
+    for (int k = 0; term->kind < TE_NODE_REDUCE && !term->after && k < term->input_count; k++) {
         if (term->in[k]->kind == TE_NODE_NUMBER || !matches_input(term, k)) continue;
         te_family *family = te_family_of(term->in[k]);
         if (!term->family)

@@ -152,7 +152,7 @@ static te_use *first_use(const te_term *term) {
 
 static bool try_first_reader(te_planner *planner, te_term *term) {
     te_use *first = first_use(term);
-    if (!first || !takes_outputs(first->group, term)) return false;
+    if (!first || (first->flags & TE_USE_WHOLE) || !takes_outputs(first->group, term)) return false;
     for (const te_use *use = term->uses; use; use = use->next)
         if (use != first && use->group == first->group) return false;
     return try_to_store_at(planner, first);
@@ -268,6 +268,14 @@ static void start_group(te_planner *planner, te_term *term) {
     int level = level_above_readers(term, term->least_level);
     for (int i = 0; i < 2; i++)
         if (term->statistics[i]) level = level_above_readers(term->statistics[i], level);
+    for (int i = 0; i < term->results.count; i++) {
+        const te_term *result = term->results.items[i];
+        if (result) level = level_above_readers(result, result->least_level > level ? result->least_level : level);
+    }
+    if (term->kind == TE_NODE_CALL) {
+        te_start_opaque(planner, term)->level = level;
+        return;
+    }
     if (te_term_writes_part(term)) {
         start_writing_part(planner, term)->group->level = level;
         if (term->in[0]->least_level <= level) term->in[0]->least_level = level + 1;
@@ -310,7 +318,7 @@ void te_fuse(te_planner *planner) {
         if (!term->uses && term->reason == TE_REASON_NONE && has_read_statistics(term))
             term->reason = TE_REASON_STATISTIC;
         if (term->kind == TE_NODE_BLANK || (!term->uses && term->reason == TE_REASON_NONE)) continue;
-        if (term->kind == TE_NODE_STORED || term->kind == TE_NODE_STATISTIC) {
+        if (term->kind == TE_NODE_STORED || term->kind == TE_NODE_STATISTIC || term->kind == TE_NODE_RESULT) {
             for (te_use *use = term->uses; use; use = use->next) te_use_load(use);
             continue;
         }

@@ -16,6 +16,7 @@ typedef struct {
     te_planner *planner;
     queue queues[QUEUE_COUNT];
     int wave;
+    int calls_left; // of users' functions. One may fail, so no input is written over until all have run.
     TE_ARRAY(int) written_in; // the last wave that wrote each storage
 } ordering;
 
@@ -96,9 +97,17 @@ static te_group *copy_into(ordering *order, te_term *source, int storage, int va
     return group;
 }
 
+static bool waits_for_calls(const ordering *order, const te_term *term) {
+    return order->calls_left > 0 && term->wants && term->wants->kind == TE_NODE_STORED;
+}
+
+static bool calls_function(const ordering *order, const te_group *group) {
+    return group->kind == TE_KERNEL_OPAQUE && order->planner->traits->is_host;
+}
+
 static void place_output(ordering *order, te_output *output) {
     te_term *term = output->term;
-    if (term->wants && term->wants->unread == 1) {
+    if (term->wants && term->wants->unread == 1 && !waits_for_calls(order, term)) {
         term->storage = storage_of(order, term->wants);
         return;
     }
@@ -149,7 +158,17 @@ static void note_reads(te_arena *arena, te_group *group) {
     }
 }
 
+static void retire_last_call(ordering *order) {
+    for (int i = 0; i < order->planner->groups.count; i++) {
+        te_group *group = order->planner->groups.items[i];
+        for (int j = 0; j < group->outputs.count; j++)
+            if (waits_for_calls(order, group->outputs.items[j].term) && --group->unmet_readers == 0) enqueue(order, group, URGENT);
+    }
+}
+
 static void retire(ordering *order, const te_group *group) {
+    if (calls_function(order, group) && order->calls_left == 1) retire_last_call(order);
+    order->calls_left -= calls_function(order, group);
     for (int i = 0; i < group->reads.count; i++) {
         te_term *term = group->reads.items[i];
         if (--term->unread == 1 && term->claimant && --term->claimant->home->unmet_readers == 0)
@@ -202,12 +221,15 @@ static void settle_root(ordering *order, te_term *term) {
 void te_order_groups(te_planner *planner) {
     ordering order = {.planner = planner};
     int count = planner->groups.count;
-    for (int i = count - 1; i >= 0; i--) note_reads(&planner->arena, planner->groups.items[i]);
+    for (int i = count - 1; i >= 0; i--) {
+        note_reads(&planner->arena, planner->groups.items[i]);
+        order.calls_left += calls_function(&order, planner->groups.items[i]);
+    }
     for (int i = count - 1; i >= 0; i--) {
         te_group *group = planner->groups.items[i];
         for (int j = 0; j < group->outputs.count; j++) {
-            const te_term *wanted = group->outputs.items[j].term->wants;
-            group->unmet_readers += wanted && wanted->unread > 1;
+            const te_term *term = group->outputs.items[j].term;
+            group->unmet_readers += (term->wants && term->wants->unread > 1) + waits_for_calls(&order, term);
         }
         enqueue(&order, group, SOURCES);
     }

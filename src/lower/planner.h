@@ -62,6 +62,8 @@ te_group *te_group_copying(te_planner *planner, te_term *source, te_term *target
 // The use of `term` in `group` at `index`, which may exist already.
 te_use *te_use_of(te_group *group, te_term *term, const te_index *index, const te_mask *mask, unsigned flags);
 te_use *te_use_new(te_group *group, te_term *term, const te_index *index, const te_mask *mask);
+// A use that no instruction will make: the group only needs the term stored first.
+te_use *te_use_whole(te_group *group, te_term *term);
 void te_use_load(te_use *use);
 
 // Brings the index of a use of a map, view, pad or gather into the form that te_use_expand needs; false if it cannot.
@@ -110,5 +112,10 @@ te_affine te_use_address(const te_use *use);
 te_affine te_output_address(const te_output *output);
 
 void te_emit_group(te_planner *planner, te_group *group);
+
+// Gives a CALL its arguments and results, and lists the terms of an opaque one.
+void te_translate_call(te_planner *planner, te_term *call);
+te_group *te_start_opaque(te_planner *planner, te_term *call);
+void te_emit_opaque(te_planner *planner, te_group *group);
 
 #endif

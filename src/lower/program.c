@@ -23,9 +23,10 @@ static bool is_leaf(const te_program *program, const te_node *node) {
     return node->buffer && (!node->record || node->record != program->recomputed_record);
 }
 
-// The second input of a COPY serves gradients alone.
+// The second input of the other COPYs serves gradients alone.
 static int operand_count(const te_program *program, const te_node *node) {
-    return is_leaf(program, node) ? 0 : node->kind == TE_NODE_COPY ? 1 : node->input_count;
+    if (is_leaf(program, node)) return 0;
+    return node->kind == TE_NODE_COPY && node->op != TE_COPY_AFTER && node->op != TE_COPY_RECOMPUTED ? 1 : node->input_count;
 }
 
 static void describe(const te_program *program, const te_node *node, te_value *value) {
@@ -36,7 +37,7 @@ static void describe(const te_program *program, const te_node *node, te_value *v
     value->kind = node->kind;
     value->input_count = (uint8_t)operand_count(program, node);
     for (int i = 0; i < value->input_count; i++) value->in[i] = (int32_t)node->in[i]->mark;
-    if (node->kind != TE_NODE_COPY || node->op == TE_COPY_LAID_OUT) value->op = node->op;
+    if (node->kind != TE_NODE_COPY || node->op == TE_COPY_LAID_OUT || node->op == TE_COPY_AFTER) value->op = node->op;
     if (node->kind == TE_NODE_NUMBER || node->kind == TE_NODE_COPY) return;
     value->axis = node->axis;
     value->label[0] = node->label[0];

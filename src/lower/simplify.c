@@ -44,7 +44,8 @@ static te_term *recall(te_planner *planner, te_term *term) {
             te_term *in[TE_MAX_INPUTS];
             int8_t follows[TE_MAX_INPUTS][TE_MAX_RANK];
             int16_t kind, op, dtype, axis;
-        } key = {.kind = term->kind, .op = term->op, .dtype = term->dtype, .axis = (int16_t)term->axis};
+            int64_t custom;
+        } key = {.kind = term->kind, .op = term->op, .dtype = term->dtype, .axis = (int16_t)term->axis, .custom = term->custom};
         memcpy(key.in, term->in, sizeof key.in);
         memcpy(key.follows, term->follows, sizeof key.follows);
         te_memo_slot *known = te_memo_find(&planner->arena, &planner->known_terms, &key, sizeof key);
@@ -339,13 +340,25 @@ static te_term *write_part(const translation *t) {
     return enlist(t->planner, term);
 }
 
+static te_term *delayed(te_planner *planner, const te_value *value) {
+    te_term *copy = te_term_copy_of(planner, planner->term_of[value->in[0]]);
+    copy->value = value->in[0];
+    copy->after = planner->term_of[value->in[1]];
+    while (copy->after && te_term_rearranges(copy->after)) copy->after = copy->after->in[0];
+    return enlist(planner, copy);
+}
+
 static te_term *translate(te_planner *planner, int index) {
     const te_value *value = &planner->program->values.items[index];
     if (value->flags & TE_VALUE_EMPTY) return NULL;
+    if (value->kind == TE_NODE_LIST) return NULL;
+    if (value->kind == TE_NODE_RESULT) return planner->term_of[value->in[0]]->results.items[value->label[0]];
+    if (value->kind == TE_NODE_COPY && value->op == TE_COPY_AFTER) return delayed(planner, value);
     if (value->kind == TE_NODE_COPY && value->op != TE_COPY_LAID_OUT) return planner->term_of[value->in[0]];
     translation t = {planner, &planner->tape, index, value, te_term_new(planner, value->kind, value->dtype)};
     t.term->op = value->op;
     t.term->value = index;
+    if (value->kind == TE_NODE_MAP) t.term->custom = (int)value->label[0];
     t.term->rank = (int8_t)te_bit_count(long_axes(value));
     t.term->input_count = (int8_t)value->input_count;
     for (int k = 0; k < value->input_count; k++) t.term->in[k] = planner->term_of[value->in[k]];
@@ -360,6 +373,7 @@ static te_term *translate(te_planner *planner, int index) {
     case TE_NODE_REDUCE: return reduce(&t);
     case TE_NODE_DOT: return dot(&t);
     case TE_NODE_STATISTIC: return statistic(&t);
+    case TE_NODE_CALL: te_translate_call(planner, t.term); return t.term;
     case TE_NODE_SCAN:
     case TE_NODE_SORT: return along_axis(&t);
     case TE_NODE_UPDATE:

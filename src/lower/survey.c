@@ -45,7 +45,7 @@ static bool only_rearranges(const te_value *value) {
 static bool is_worth_caching(const te_program *program, int index, int64_t largest_leaf) {
     const te_node *node = program->nodes.items[index];
     const te_value_facts *facts = &program->facts.items[index];
-    if ((node->flags & TE_NODE_STREAMED) || !facts->is_frontier || !(node->flags & TE_NODE_COMPUTED) ||
+    if ((node->flags & TE_NODE_NEVER_CACHED) || !facts->is_frontier || !(node->flags & TE_NODE_COMPUTED) ||
         only_rearranges(&program->values.items[index]))
         return false;
     return facts->cost >= COST_WORTH_CACHING || (facts->cost > 0 && node->count <= largest_leaf);

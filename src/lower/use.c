@@ -17,13 +17,22 @@ te_use *te_use_new(te_group *group, te_term *term, const te_index *index, const 
     return term->uses = use;
 }
 
+te_use *te_use_whole(te_group *group, te_term *term) {
+    te_use *use = te_use_new(group, term, te_index_new(group), NULL);
+    use->flags = TE_USE_WHOLE;
+    return use;
+}
+
 static te_memo_slot *uses_in(te_group *group, const te_term *term) {
     return te_memo_find(group->tape->arena, &group->uses, (const void *)&term, sizeof(const te_term *));
 }
 
 static te_use *find_or_add(te_group *group, te_term *term, const te_index *index, const te_mask *mask) {
     if (!term->uses) return te_use_new(group, term, index, mask);
-    if (!term->uses->next) uses_in(term->uses->group, term)->pointer = term->uses;
+    if (!term->has_indexed_uses)
+        for (te_use *use = term->uses; use; use = use->next)
+            if (!(use->flags & TE_USE_WHOLE)) uses_in(use->group, term)->pointer = use;
+    term->has_indexed_uses = true;
     te_memo_slot *latest = uses_in(group, term);
     te_use *use = latest->pointer;
     for (int i = 0; use && i < USES_SEARCHED; i++, use = use->neighbour)
@@ -190,6 +199,7 @@ static void expand_take(te_use *use) {
 
 void te_use_expand(te_use *use) {
     te_term *term = use->term;
+    if (term->after) te_use_whole(use->group, term->after);
     switch (term->kind) {
     case TE_NODE_VIEW: expand_view(use); break;
     case TE_NODE_PAD: expand_pad(use); break;

@@ -75,7 +75,7 @@ static bool comes_from_dot(te_node *node, int64_t count, int *budget) {
     bool found = node->kind == TE_NODE_DOT;
     bool is_elementwise = node->kind == TE_NODE_MAP || node->kind == TE_NODE_COPY || node->kind == TE_NODE_RESHAPE;
     for (int k = 0; is_elementwise && k < node->input_count; k++) found |= comes_from_dot(node->in[k], count, budget);
-    if (found) node->flags |= TE_NODE_STREAMED;
+    if (found) node->flags |= TE_NODE_NEVER_CACHED;
     return found;
 }
 
@@ -86,8 +86,8 @@ void te_recognize_attention(te_node *dot) {
     int budget = MOST_SEARCHED;
     te_path path = find_softmax(dot->in[0], axis, TE_PATH_LIMIT, &parts);
     if (!path || !comes_from_dot(parts.scores, parts.scores->count, &budget)) return;
-    parts.peak->flags |= TE_NODE_STREAMED;
-    parts.total->flags |= TE_NODE_STREAMED;
+    parts.peak->flags |= TE_NODE_NEVER_CACHED;
+    parts.total->flags |= TE_NODE_NEVER_CACHED;
     dot->op = TE_DOT_SOFTMAX;
     dot->axis = (uint8_t)path;
     te_node_link(dot, parts.scores);

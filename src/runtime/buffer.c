@@ -20,6 +20,7 @@ void te_deallocate(te_context *ctx, const te_memory *memory) {
 static void release(te_buffer *released) {
     te_device_buffer *buffer = te_device_buffer_of(released);
     te_context *ctx = buffer->ctx;
+    if (te_buffer_is_offloaded(buffer)) te_drop_host_copy(buffer);
     if (buffer->wrapping)
         te_wrapping_end(ctx, buffer->wrapping);
     else if (buffer->loan)

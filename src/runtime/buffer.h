@@ -10,6 +10,9 @@ typedef struct {
     te_memory memory;
     struct te_wrapping *wrapping; // if the memory is the user's
     struct te_loan *loan;         // if it has been lent, or has an owner to tell
+// While it is offloaded it has no memory, and one of these.
+    te_download *download;
+    void *host_copy;
 } te_device_buffer;
 
 static inline te_device_buffer *te_device_buffer_of(te_buffer *buffer) { return (te_device_buffer *)buffer; }
@@ -26,6 +29,18 @@ void te_deallocate(te_context *ctx, const te_memory *memory);
 
 // A buffer with new memory, or with none if `bytes` is 0. Returns NULL on failure.
 te_buffer *te_buffer_new(te_context *ctx, size_t bytes);
+
+// --- offload.c ---
+
+static inline bool te_buffer_is_offloaded(const te_device_buffer *buffer) { return buffer->download || buffer->host_copy; }
+
+te_status te_bring_back(const te_node *node);
+void te_drop_host_copy(te_device_buffer *buffer);
+
+// Call it before te_memory_of.
+static inline te_status te_make_resident(const te_node *node) {
+    return node->buffer && te_buffer_is_offloaded(te_device_buffer_of(node->buffer)) ? te_bring_back(node) : TE_OK;
+}
 
 // --- wrap.c ---
 

@@ -18,6 +18,7 @@ struct te_plan {
     te_bound_plan bound;
     TE_LIST(slot) slots;
     te_recording *recording; // of the launches as they are now
+    bool may_fail_midway; // it calls a user's function
     te_plan *prev, *next;
 };
 
@@ -135,6 +136,8 @@ static te_status bind_record(te_plan *plan) {
     if (plan->bound.plan) plan->bound.plan->refs++;
     TE_TRY(status);
     TE_TRY(fill_slots(plan));
+    for (int i = 0; i < plan->bound.plan->kernel_count; i++)
+        plan->may_fail_midway |= ctx->graph.is_host && plan->bound.plan->kernels[i]->kind == TE_KERNEL_OPAQUE;
     return te_bind_launches(ctx, &plan->bound);
 }
 
@@ -186,7 +189,8 @@ static te_status prepare_write(te_plan *plan, slot *held) {
     te_tensor *variable = held->variable;
     te_node *node = variable->node;
     TE_TRY(te_check_no_overlap(variable));
-    if (can_overwrite(node)) return TE_OK;
+    bool must_be_spared = plan->may_fail_midway && storage_of(plan, held)->kind != TE_STORAGE_INPUT;
+    if (can_overwrite(node) && !must_be_spared) return TE_OK;
     if (storage_of(plan, held)->kind == TE_STORAGE_INPUT) return te_assign_node(variable, node);
     te_node *replacement = te_node_new(node->graph, TE_NODE_STORED, node->dtype, &node->shape);
     if (replacement) te_node_swap_buffer(replacement, te_buffer_new(plan->ctx, te_node_bytes(node)));
@@ -195,26 +199,28 @@ static te_status prepare_write(te_plan *plan, slot *held) {
     return TE_OK;
 }
 
-static void follow_buffers(te_plan *plan) {
+static te_status follow_buffers(te_plan *plan) {
     te_bound_plan *bound = &plan->bound;
     bool has_moved = false;
     for (const slot *held = plan->slots.items; held < plan->slots.items + plan->slots.count; held++) {
         const te_node *node = held->replacement ? held->replacement
                               : held->variable  ? held->variable->node
                                                 : held->frozen;
+        TE_TRY(te_make_resident(node));
         has_moved |= bound->addresses.items[held->storage] != te_memory_of(node)->address;
         bound->addresses.items[held->storage] = te_memory_of(node)->address;
     }
-    if (!has_moved) return;
+    if (!has_moved) return TE_OK;
     forget_recording(plan);
     te_schedule_fill_rows(&bound->plan->schedule, bound->sizes.items, bound->addresses.items, NULL, bound->rows.items);
+    return TE_OK;
 }
 
 static te_status submit(te_plan *plan) {
     te_device *device = plan->ctx->device;
     const te_launch *launches = plan->bound.launches.items;
     size_t count = plan->bound.launches.count;
-    follow_buffers(plan);
+    TE_TRY(follow_buffers(plan));
     if (!device->ops->record || plan->ctx->profile) return te_bound_plan_submit(plan->ctx, &plan->bound);
     te_recording *recording = plan->recording;
     if (!recording) TE_TRY(device->ops->record(device, launches, count, &recording));

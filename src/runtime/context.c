@@ -35,6 +35,7 @@ te_context *te_open(const char *device) {
         return NULL;
     }
     ctx->graph.types = ctx->device->traits.types;
+    ctx->graph.is_host = ctx->device->traits.is_host;
     ctx->is_fused = true;
     ctx->prints_plans = getenv("TE_DUMP") && strcmp(getenv("TE_DUMP"), "1") == 0;
     te_kernel_cache_open(&ctx->kernels, ctx->device);

@@ -46,6 +46,7 @@ static te_status download(te_tensor *tensor, void *out) {
     te_device *device = te_context_of_graph(tensor->graph)->device;
     const te_node *node = te_tensor_stored(tensor);
     if (!node) return te_last_status();
+    TE_TRY(te_make_resident(node));
     return node->count ? device->ops->download(device, te_memory_of(node), out) : device->ops->wait(device);
 }
 
@@ -109,6 +110,7 @@ static te_status start_reading(te_tensor *tensor, te_reading **out) {
     const te_device_ops *ops = ctx->device->ops;
     const te_node *node = te_tensor_stored(tensor);
     if (!node) return te_last_status();
+    TE_TRY(te_make_resident(node));
     size_t bytes = te_node_bytes(node);
     te_reading *reading = te_calloc(1, sizeof *reading + (ops->start_download ? 0 : bytes));
     if (!reading) return TE_ERR_MEMORY;

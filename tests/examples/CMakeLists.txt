@@ -2,7 +2,9 @@
 if(TE_BUILD_EXAMPLES)
   te_test(example_classifier COMMAND classifier --epochs 2 DEVICES cpu)
   te_test(example_cnn COMMAND cnn DEVICES cpu HEAVY)
+  te_test(example_activation COMMAND activation DEVICES cpu)
   te_test(example_cross_map COMMAND cross_map)
+  te_test(example_interval_pool COMMAND interval_pool DEVICES cpu)
   te_test(example_jacobi COMMAND jacobi DEVICES cpu)
   te_test(example_kmeans COMMAND kmeans)
 

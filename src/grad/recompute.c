@@ -1,0 +1,57 @@
+// Recomputing part of a forward pass. When the backward pass reaches the part, each of its nodes gets a twin, which the
+// rules read instead. The twins are computed from copies of the part's starts that wait for the incoming gradient.
+#include "grad/backward.h"
+#include "ops/custom.h"
+
+#include <tensorexpr/grad.h>
+
+te_tensor *te_recompute(te_tensor *result, size_t count, te_tensor *const starts[]) {
+    te_call call = te_call_on(__func__, result);
+    if (count == 0 || !starts) return te_call_end(&call, te_call_refuse(&call, "there are no starts"));
+    te_node *list = NULL;
+    for (size_t i = 0; i < count && call.x && (i == 0 || list); i++)
+        list = te_node_list(list, te_call_admit(&call, starts[i]) ? te_tensor_value(te_variable_of(starts[i])) : NULL, TE_ENTRY_OTHER);
+    return te_call_end(&call, list ? te_node_link(te_node_copy(call.x, TE_COPY_RECOMPUTED), list) : NULL);
+}
+
+static bool give_twin(te_backward *pass, te_trace *trace, te_node *twin) {
+    if (twin) twin->mark = (uint32_t)(trace - pass->traces.items);
+    pass->has_failed |= !twin;
+    return (trace->twin = twin) != NULL;
+}
+
+static te_node *twin_of(const te_backward *pass, const te_node *node) {
+    te_node *twin = te_node_clone(node);
+    for (int k = 0; twin && k < node->input_count; k++) {
+        const te_trace *input = te_trace_of(pass, node->in[k]);
+        te_node_link(twin, input && input->twin ? input->twin : node->in[k]);
+    }
+    if (twin) twin->flags |= node->flags & TE_NODE_NEVER_CACHED;
+    return twin;
+}
+
+static bool reads_twin(const te_backward *pass, const te_node *node) {
+    for (int k = 0; k < node->input_count; k++)
+        if (te_trace_of(pass, node->in[k]) && te_trace_of(pass, node->in[k])->twin) return true;
+    return false;
+}
+
+// The part is what lies on a path from a start to the result.
+void te_begin_recomputing(te_backward *pass, te_trace *end) {
+    te_trace *first = end;
+    for (const te_node *list = end->node->in[1]; list; list = list->in[1]) {
+        te_trace *start = te_trace_of(pass, list->in[0]);
+        if (!start || start > end) continue;
+        start->is_start |= !start->twin;
+        if (!start->twin && !give_twin(pass, start, te_node_link(te_node_copy(start->node, TE_COPY_AFTER), end->gradient))) return;
+        if (start < first) first = start;
+    }
+    end->leads_to = end;
+    for (te_trace *trace = end; trace > first; trace--) {
+        for (int k = 0; trace->leads_to == end && (trace == end || !trace->twin) && k < trace->node->input_count; k++)
+            if (te_trace_of(pass, trace->node->in[k])) te_trace_of(pass, trace->node->in[k])->leads_to = end;
+        
+    }
+    for (te_trace *trace = first; trace < end; trace++)
+        if (trace->leads_to == end && !trace->twin && reads_twin(pass, trace->node) && !give_twin(pass, trace, twin_of(pass, trace->node))) return;
+}

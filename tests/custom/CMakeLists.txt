@@ -1,0 +1,1 @@
+te_suite(custom snippets.c opaque.c memory.c)
