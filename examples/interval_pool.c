@@ -6,7 +6,8 @@ static const te_operator *spread;
 
 static te_status shapes(te_array_call *call, int64_t rows) {
     const te_array *values = &call->inputs[0], *bounds = &call->inputs[1];
-    if (values->type != TE_F32 || values->shape.rank != 2 || bounds->type != TE_I32 || bounds->shape.rank != 1 || rows < 0)
+    if (values->type != TE_F32 || values->shape.rank != 2 || bounds->type != TE_I32 || bounds->shape.rank != 1 ||
+        rows < 0)
         return te_operator_error(TE_ERR_SHAPE, "it takes f32[rows, features] and i32[cells + 1]");
     call->outputs[0] = (te_array){.type = TE_F32, .shape = TE_SHAPE(rows, values->shape.dim[1])};
     return TE_OK;
@@ -25,9 +26,11 @@ static te_status add_intervals(const te_array_call *call, int is_pooling) {
     int64_t width = to->shape.dim[1], rows = (is_pooling ? from : to)->shape.dim[0];
     memset(out, 0, (size_t)(to->shape.dim[0] * width) * sizeof *out);
     for (int64_t cell = 0; cell + 1 < call->inputs[1].shape.dim[0]; cell++) {
-        if (bounds[cell] < 0 || bounds[cell + 1] > rows) return te_operator_error(TE_ERR_ARGUMENT, "a bound is out of range");
+        if (bounds[cell] < 0 || bounds[cell + 1] > rows)
+            return te_operator_error(TE_ERR_ARGUMENT, "a bound is out of range");
         for (int64_t row = bounds[cell]; row < bounds[cell + 1]; row++)
-            for (int64_t f = 0; f < width; f++) out[(is_pooling ? cell : row) * width + f] += in[(is_pooling ? row : cell) * width + f];
+            for (int64_t f = 0; f < width; f++)
+                out[(is_pooling ? cell : row) * width + f] += in[(is_pooling ? row : cell) * width + f];
     }
     return TE_OK;
 }
@@ -60,7 +63,8 @@ static te_status pool_gradient(const te_operator_call *call, te_tensor *const ou
 
 // The same as a product with a matrix that says which rows each cell has.
 static te_status pool_reference(const te_operator_call *call, te_tensor *outputs[]) {
-    te_tensor *row = te_arange(call->ctx, TE_I32, te_dim(call->inputs[0], 0)), *bounds = te_unsqueeze(call->inputs[1], 1);
+    te_tensor *row = te_arange(call->ctx, TE_I32, te_dim(call->inputs[0], 0)),
+              *bounds = te_unsqueeze(call->inputs[1], 1);
     te_tensor *has = te_and(te_ge(row, te_slice(bounds, 0, 0, -1)), te_lt(row, te_slice(bounds, 0, 1, INT64_MAX)));
     outputs[0] = te_matmul(has, call->inputs[0]);
     return TE_OK;
@@ -75,10 +79,18 @@ static te_status make_inputs(te_context *ctx, int64_t size, te_tensor *inputs[],
 }
 
 int main(void) {
-    spread = te_register(&(te_operator_definition){.name = "interval_spread", .input_count = 2, .attribute_count = 1,
-                                                   .shapes = spread_shapes, .cpu = spread_cpu, .glsl = spread_glsl});
-    const te_operator *pool = te_register(&(te_operator_definition){.name = "interval_pool", .input_count = 2, .shapes = pool_shapes,
-                                                                    .cpu = pool_cpu, .glsl = pool_glsl, .gradient = pool_gradient});
+    spread = te_register(&(te_operator_definition){.name = "interval_spread",
+                                                   .input_count = 2,
+                                                   .attribute_count = 1,
+                                                   .shapes = spread_shapes,
+                                                   .cpu = spread_cpu,
+                                                   .glsl = spread_glsl});
+    const te_operator *pool = te_register(&(te_operator_definition){.name = "interval_pool",
+                                                                    .input_count = 2,
+                                                                    .shapes = pool_shapes,
+                                                                    .cpu = pool_cpu,
+                                                                    .glsl = pool_glsl,
+                                                                    .gradient = pool_gradient});
     if (!spread || !pool) fail();
     check(te_check_operator(pool, &(te_operator_check){.reference = pool_reference, .make_inputs = make_inputs}));
 

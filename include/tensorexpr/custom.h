@@ -37,7 +37,7 @@ typedef struct {
     int version;
     size_t input_count, output_count; // an output count of 0 means 1
     size_t attribute_count;           // integers given with each use; like sizes, they compile nothing
-    unsigned types;                   // the bits 1u << te_dtype that inputs may have; 0 means floats for a snippet, else all
+    unsigned types; // the bits 1u << te_dtype that inputs may have; 0 means floats for a snippet, else all
     void *user;
 
     // An elementwise operator, which fuses like a built-in one: an expression, or statements that return, in what C and
@@ -49,9 +49,9 @@ typedef struct {
     // A composite operator: an expression that has a gradient of its own.
     te_status (*expression)(const te_operator_call *call, te_tensor *outputs[]);
 
-    // An opaque operator, which is a kernel of its own. `shapes` sets the type and shape of each output. `cpu` and `glsl`,
-    // either of which may be NULL, write every element of each. `cpu` must not use the context; if it fails, so does the
-    // commit, with no target changed.
+    // An opaque operator, which is a kernel of its own. `shapes` sets the type and shape of each output. `cpu` and
+    // `glsl`, either of which may be NULL, write every element of each. `cpu` must not use the context; if it fails, so
+    // does the commit, with no target changed.
     //
     // `glsl` is statements that run for each int `i` below `invocations`. in0(k) reads element k of input 0, and
     // out0(k, value) writes one; in0_dim(axis) and out0_dim(axis) are sizes; and attribute(k) is an attribute.
@@ -59,8 +59,8 @@ typedef struct {
     te_status (*cpu)(const te_array_call *call);
     const char *glsl;
 
-    // Optional: sets input_gradients[k] to an expression, or leaves it NULL for 0. It is summed over the axes along which
-    // the input was broadcast. Tensors that `expression` reads other than through its inputs get no gradient.
+    // Optional: sets input_gradients[k] to an expression, or leaves it NULL for 0. It is summed over the axes along
+    // which the input was broadcast. Tensors that `expression` reads other than through its inputs get no gradient.
     te_status (*gradient)(const te_operator_call *call, te_tensor *const outputs[], te_tensor *const output_gradients[],
                           te_tensor *input_gradients[]);
 } te_operator_definition;
@@ -70,8 +70,8 @@ TE_API const te_operator *te_register(const te_operator_definition *definition);
 
 // Applies an operator, and returns its first output. `outputs`, unless NULL, gets all of them. `attributes` may be NULL
 // if there are none.
-TE_API te_tensor *te_apply(const te_operator *op, size_t input_count, te_tensor *const inputs[], const int64_t attributes[],
-                           te_tensor *outputs[]);
+TE_API te_tensor *te_apply(const te_operator *op, size_t input_count, te_tensor *const inputs[],
+                           const int64_t attributes[], te_tensor *outputs[]);
 
 // For a callback to return: gives `status` a message, which the failing call reports after the operator's name.
 TE_API te_status te_operator_error(te_status status, const char *message);

@@ -55,8 +55,8 @@ TE_API te_reading *te_read_start(te_tensor *t);
 TE_API int te_read_is_done(te_reading *reading);
 TE_API te_status te_read_finish(te_reading *reading, void *out, size_t bytes);
 
-// te_offload evaluates `t`, queues a copy to host memory, and frees its device memory behind that. Whatever next reads it
-// brings it back; te_prefetch does so ahead of time. Neither waits for other work. On the CPU nothing moves.
+// te_offload evaluates `t`, queues a copy to host memory, and frees its device memory behind that. Whatever next reads
+// it brings it back; te_prefetch does so ahead of time. Neither waits for other work. On the CPU nothing moves.
 TE_API te_status te_offload(te_tensor *t);
 TE_API te_status te_prefetch(te_tensor *t);
 

@@ -26,7 +26,7 @@ static const char *const common_flags[] = {
     "-fno-strict-aliasing",
     "-fno-stack-protector",
     "-fno-asynchronous-unwind-tables",
-    "-w",
+    "-Werror=implicit-function-declaration",
     "-Wno-psabi",
     "-pipe",
     "-fPIC",

@@ -9,8 +9,9 @@
 
 extern const char te_cpu_scalar_text[];
 
-static const char scalar_types[] = "typedef int b32, i32; typedef unsigned u32; typedef long i64; typedef unsigned long u64;\n"
-                                   "typedef float f32; typedef double f64;\n\n";
+static const char scalar_types[] =
+    "typedef int b32, i32; typedef unsigned u32; typedef long i64; typedef unsigned long u64;\n"
+    "typedef float f32; typedef double f64;\n\n";
 
 // What GLSL has and C lacks.
 static const char conversions[] = "#define " PREFIX "i32(x) ((int)(x))\n#define " PREFIX "i64(x) ((long)(x))\n"
@@ -26,16 +27,19 @@ static bool has_snippets(const te_kernel *kernel) {
 
 void te_emit_snippet_options(te_text *out, const te_kernel *kernel) {
     if (!has_snippets(kernel)) return;
-    te_text_print(out, "#ifndef __clang__\n#pragma GCC optimize(\"O2\", \"tree-vectorize\", \"vect-cost-model=unlimited\", "
-                       "\"no-trapping-math\", \"no-math-errno\", \"fp-contract=off\", \"wrapv\", \"no-strict-aliasing\", \"no-thread-jumps\")\n"
-                       "#endif\n#pragma GCC diagnostic error \"-Wimplicit-function-declaration\"\n");
+    te_text_print(out,
+                  "#ifndef __clang__\n#pragma GCC optimize(\"O2\", \"tree-vectorize\", \"vect-cost-model=unlimited\", "
+                  "\"no-trapping-math\", \"no-math-errno\", \"fp-contract=off\", \"wrapv\", \"no-strict-aliasing\", "
+                  "\"no-thread-jumps\")\n"
+                  "#endif\n");
 }
 
 // The scalar library has the names of the vector one, so each of its types and functions gets the prefix.
 static void append_renamed(te_text *out, const char *text) {
     while (*text) {
         size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789");
-        bool is_type = length == 3 && strchr("biuf", *text) && (!strncmp(text + 1, "32", 2) || !strncmp(text + 1, "64", 2));
+        bool is_type =
+            length == 3 && strchr("biuf", *text) && (!strncmp(text + 1, "32", 2) || !strncmp(text + 1, "64", 2));
         if (is_type || (*text != '_' && memchr(text, '_', length))) te_text_print(out, PREFIX);
         te_text_append(out, text, length ? length : 1);
         text += length ? length : 1;
@@ -63,7 +67,8 @@ static void print_vector_function(te_text *out, const te_instr *instr) {
     for (size_t k = 0; k < definition->input_count; k++) te_text_print(out, "%s%s x%zu", k ? ", " : "", type, k);
     te_text_print(out, ") {\n    union { %s all; " PREFIX "%s lane[LANES]; } y", type, type);
     for (size_t k = 0; k < definition->input_count; k++) te_text_print(out, ", in%zu = {x%zu}", k, k);
-    te_text_print(out, ";\n    for (int i = 0; i < LANES; i++) y.lane[i] = " PREFIX "custom_%s_%s(", definition->name, type);
+    te_text_print(out, ";\n    for (int i = 0; i < LANES; i++) y.lane[i] = " PREFIX "custom_%s_%s(", definition->name,
+                  type);
     for (size_t k = 0; k < definition->input_count; k++) te_text_print(out, "%sin%zu.lane[i]", k ? ", " : "", k);
     te_text_print(out, ");\n    return y.all;\n}\n\n");
 }
@@ -92,8 +97,13 @@ te_status te_call_opaque(const te_launch *launch) {
     te_array *arrays = te_calloc(count, sizeof *arrays);
     if (!arrays) return TE_ERR_MEMORY;
     for (size_t i = 0; i < count; i++) arrays[i] = array_at(launch, i);
-    te_array_call call = {definition->input_count, definition->output_count, arrays, arrays + definition->input_count,
-                          launch->rows + te_array_word(count), launch->rows[0], definition->user};
+    te_array_call call = {definition->input_count,
+                          definition->output_count,
+                          arrays,
+                          arrays + definition->input_count,
+                          launch->rows + te_array_word(count),
+                          launch->rows[0],
+                          definition->user};
     te_error_set(TE_ERR_STATE, "its function failed");
     te_status status = definition->cpu(&call);
     free(arrays);

@@ -82,8 +82,10 @@ static uint32_t choose_variant(te_device *device, const te_launch *launch) {
 
 static void name_variant(te_device *device, const te_kernel *kernel, uint32_t variant, te_text *out) {
     (void)device;
-    if (kernel->kind == TE_KERNEL_OPAQUE) te_text_print(out, "the operator's own function");
-    else te_skeleton_of(kernel, variant)->name(kernel, variant, out);
+    if (kernel->kind == TE_KERNEL_OPAQUE)
+        te_text_print(out, "the operator's own function");
+    else
+        te_skeleton_of(kernel, variant)->name(kernel, variant, out);
 }
 
 static void emit(te_device *device, const te_kernel *kernel, uint32_t variant, te_text *source) {

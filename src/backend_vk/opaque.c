@@ -26,8 +26,10 @@ static void define_array(te_vk_shader *shader, size_t array, const char *kind, s
     const char *held = te_source_type(instr->type);
     te_vk_phrase value = te_vk_say("%s(value)", held);
     if (te_dtype_widened(instr->type) != instr->type) value = te_vk_say("%s_from_%s(%s)", type, held, value.text);
-    if (instr->kind == TE_INSTR_LOAD) te_vk_line(shader, "#define in%zu(k) load_%s(%s)", number, type, address.text);
-    else te_vk_line(shader, "#define out%zu(k, value) store_%s(%s, %s)", number, type, address.text, value.text);
+    if (instr->kind == TE_INSTR_LOAD)
+        te_vk_line(shader, "#define in%zu(k) load_%s(%s)", number, type, address.text);
+    else
+        te_vk_line(shader, "#define out%zu(k, value) store_%s(%s, %s)", number, type, address.text, value.text);
     te_vk_line(shader, "#define %s%zu_dim(axis) int(word(%d + (axis)))", kind, number, te_array_word(array) + 2);
 }
 
@@ -36,7 +38,8 @@ static void emit(te_vk_shader *shader) {
     te_vk_line(shader, "// %s, version %d", definition->name, definition->version);
     for (size_t k = 0; k < definition->input_count; k++) define_array(shader, k, "in", k);
     for (size_t k = 0; k < definition->output_count; k++) define_array(shader, definition->input_count + k, "out", k);
-    te_vk_line(shader, "#define attribute(k) int(word(%d + (k)))\n", te_array_word(definition->input_count + definition->output_count));
+    te_vk_line(shader, "#define attribute(k) int(word(%d + (k)))\n",
+               te_array_word(definition->input_count + definition->output_count));
     te_vk_begin_main(shader, TE_VK_GROUP);
     te_vk_line(shader, "if (group * GROUP + thread >= n0) return;");
     te_vk_line(shader, "const int i = int(group * GROUP + thread);");

@@ -143,7 +143,8 @@ void te_vk_emit(const te_vk_form *form, te_text *source) {
     if (shader.values && shader.known) {
         shader.needed = shader.known + count;
         for (int i = 0; i < form->kernel->instr_count; i++)
-            if (te_kernel_introduces_snippet(form->kernel, i)) te_source_snippet(&code, &form->kernel->instrs[i], "", true);
+            if (te_kernel_introduces_snippet(form->kernel, i))
+                te_source_snippet(&code, &form->kernel->instrs[i], "", true);
         te_vk_skeleton_of(form->kernel)->emit(&shader);
         te_vk_close(&shader);
         print_header(&shader, source);

@@ -8,8 +8,9 @@
 
 const te_vk_skeleton *te_vk_skeleton_of(const te_kernel *kernel) {
     static const te_vk_skeleton *const skeletons[] = {
-        [TE_KERNEL_MAP] = &te_vk_map,   [TE_KERNEL_REDUCE] = &te_vk_reduce, [TE_KERNEL_CONTRACT] = &te_vk_contract,
-        [TE_KERNEL_SCAN] = &te_vk_scan, [TE_KERNEL_SORT] = &te_vk_sort,     [TE_KERNEL_SCATTER] = &te_vk_scatter, [TE_KERNEL_OPAQUE] = &te_vk_opaque};
+        [TE_KERNEL_MAP] = &te_vk_map,      [TE_KERNEL_REDUCE] = &te_vk_reduce, [TE_KERNEL_CONTRACT] = &te_vk_contract,
+        [TE_KERNEL_SCAN] = &te_vk_scan,    [TE_KERNEL_SORT] = &te_vk_sort,     [TE_KERNEL_SCATTER] = &te_vk_scatter,
+        [TE_KERNEL_OPAQUE] = &te_vk_opaque};
     return skeletons[kernel->kind];
 }
 

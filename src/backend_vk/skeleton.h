@@ -70,7 +70,8 @@ typedef struct {
     void (*emit)(te_vk_shader *shader);
 } te_vk_skeleton;
 
-extern const te_vk_skeleton te_vk_map, te_vk_reduce, te_vk_contract, te_vk_scan, te_vk_sort, te_vk_scatter, te_vk_opaque;
+extern const te_vk_skeleton te_vk_map, te_vk_reduce, te_vk_contract, te_vk_scan, te_vk_sort, te_vk_scatter,
+    te_vk_opaque;
 
 const te_vk_skeleton *te_vk_skeleton_of(const te_kernel *kernel);
 

@@ -80,7 +80,7 @@ typedef enum {
     X(DECODE_E4M3, decode_e4m3, 1, INTERNAL, 4, NULL)                                                                  \
     X(DECODE_E5M2, decode_e5m2, 1, INTERNAL, 2, NULL)                                                                  \
     X(DECODE_E8M0, decode_e8m0, 1, INTERNAL, 3, NULL)                                                                  \
-    X(CUSTOM, custom, 3, INTERNAL, 16, NULL) \
+    X(CUSTOM, custom, 3, INTERNAL, 16, NULL)                                                                           \
     X(RANDOM, random, 2, INTERNAL, 48, NULL)
 
 typedef enum {

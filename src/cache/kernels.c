@@ -95,13 +95,15 @@ static te_status build_missing(te_kernel_cache *cache, te_launch launches[], siz
     build_list builds = {0};
     te_status status = TE_OK;
     for (size_t i = 0; i < count && status == TE_OK; i++)
-        if (needs_code(cache, &launches[i]) && !find_variant(launches[i].kernel, launches[i].variant) && !order_build(&builds, &launches[i]))
+        if (needs_code(cache, &launches[i]) && !find_variant(launches[i].kernel, launches[i].variant) &&
+            !order_build(&builds, &launches[i]))
             status = TE_ERR_MEMORY;
     if (status == TE_OK) status = te_build_all(cache, builds.items, builds.count);
     for (size_t i = 0; i < builds.count; i++) accept_build(cache, &builds.items[i]);
     free(builds.items);
     for (size_t i = 0; i < count && status == TE_OK; i++)
-        if (needs_code(cache, &launches[i])) launches[i].code = find_variant(launches[i].kernel, launches[i].variant)->code;
+        if (needs_code(cache, &launches[i]))
+            launches[i].code = find_variant(launches[i].kernel, launches[i].variant)->code;
     return status;
 }
 

@@ -22,19 +22,23 @@ static te_status compare(const trial *t, const char *what, size_t index, te_tens
     TE_TRY(te_check(wanted));
     te_shape shapes[] = {te_shape_of(got), te_shape_of(wanted)};
     if (!te_shape_equal(&shapes[0], &shapes[1]) || te_dtype_of(got) != te_dtype_of(wanted))
-        return te_fail(TE_ERR_ARGUMENT, "%s %zu is %s, and the reference's %s", what, index, te_type_text(te_dtype_of(got), &shapes[0]).text,
+        return te_fail(TE_ERR_ARGUMENT, "%s %zu is %s, and the reference's %s", what, index,
+                       te_type_text(te_dtype_of(got), &shapes[0]).text,
                        te_type_text(te_dtype_of(wanted), &shapes[1]).text);
     te_tensor *agrees = te_eq(got, wanted);
     if (te_dtype_is_float(te_dtype_of(got))) {
         te_tensor *allowed = te_mul(te_add(te_abs(wanted), 1), t->check->tolerance > 0 ? t->check->tolerance : 1e-5);
-        agrees = te_or(agrees, te_or(te_lt(te_abs(te_sub(got, wanted)), allowed), te_and(te_isnan(got), te_isnan(wanted))));
+        agrees =
+            te_or(agrees, te_or(te_lt(te_abs(te_sub(got, wanted)), allowed), te_and(te_isnan(got), te_isnan(wanted))));
     }
     double differences = te_item(te_sum(te_not(agrees), TE_ALL));
     if (isnan(differences)) return te_last_status();
     if (differences == 0) return TE_OK;
     te_tensor *first = te_argmin(te_reshape(agrees, TE_SHAPE(-1)), 0);
-    double values[] = {te_item(te_take(te_reshape(got, TE_SHAPE(-1)), first, 0)), te_item(te_take(te_reshape(wanted, TE_SHAPE(-1)), first, 0))};
-    return te_fail(TE_ERR_ARGUMENT, "element %.0f of %s %zu is %g, and the reference's %g", te_item(first), what, index, values[0], values[1]);
+    double values[] = {te_item(te_take(te_reshape(got, TE_SHAPE(-1)), first, 0)),
+                       te_item(te_take(te_reshape(wanted, TE_SHAPE(-1)), first, 0))};
+    return te_fail(TE_ERR_ARGUMENT, "element %.0f of %s %zu is %g, and the reference's %g", te_item(first), what, index,
+                   values[0], values[1]);
 }
 
 // The same values, read backwards from every second element of a larger tensor.
@@ -58,11 +62,13 @@ static te_status make_inputs(const trial *t, int64_t size, bool is_strided) {
 // Of a random weighting of the outputs. Each input counts as read, whatever the reference reads.
 static te_status differentiate(const trial *t, int side, size_t count) {
     te_tensor *loss = te_zeros(t->ctx, TE_F32, TE_SCALAR);
-    for (size_t k = 0; k < count; k++) loss = te_add(loss, te_sum(te_slice(te_reshape(t->floats[k], TE_SHAPE(-1)), 0, 0, 0), TE_ALL));
+    for (size_t k = 0; k < count; k++)
+        loss = te_add(loss, te_sum(te_slice(te_reshape(t->floats[k], TE_SHAPE(-1)), 0, 0, 0), TE_ALL));
     for (size_t k = 0; k < t->definition->output_count; k++) {
         te_tensor *output = t->outputs[side][k];
         if (te_dtype_is_float(te_dtype_of(output)))
-            loss = te_add(loss, te_sum(te_mul(output, te_uniform(t->ctx, TE_F32, te_shape_of(output), -1 - (int64_t)k)), TE_ALL));
+            loss = te_add(
+                loss, te_sum(te_mul(output, te_uniform(t->ctx, TE_F32, te_shape_of(output), -1 - (int64_t)k)), TE_ALL));
     }
     return te_grad(loss, count, t->floats, t->gradients[side]);
 }
@@ -79,7 +85,8 @@ static te_status try_inputs(const trial *t) {
         if (te_dtype_is_float(te_dtype_of(t->inputs[k]))) t->floats[count++] = t->inputs[k];
     TE_TRY(differentiate(t, 0, count));
     TE_TRY(differentiate(t, 1, count));
-    for (size_t k = 0; k < count; k++) TE_TRY(compare(t, "the gradient of float input", k, t->gradients[0][k], t->gradients[1][k]));
+    for (size_t k = 0; k < count; k++)
+        TE_TRY(compare(t, "the gradient of float input", k, t->gradients[0][k], t->gradients[1][k]));
     return TE_OK;
 }
 
@@ -97,7 +104,8 @@ static te_status try_device(trial *t, const char *device, bool is_required) {
     static const int64_t sizes[] = {7, 0, 1, 1031};
     if (!(t->ctx = te_open(device))) return is_required ? te_last_status() : TE_OK;
     te_status status = TE_OK;
-    for (size_t i = 0; i < 2 * TE_COUNT_OF(sizes) && status == TE_OK; i++) status = try_size(t, device, sizes[i / 2], i % 2);
+    for (size_t i = 0; i < 2 * TE_COUNT_OF(sizes) && status == TE_OK; i++)
+        status = try_size(t, device, sizes[i / 2], i % 2);
     te_close(t->ctx);
     return status;
 }
@@ -111,7 +119,15 @@ te_status te_check_operator(const te_operator *op, const te_operator_check *chec
     int64_t *attributes = te_calloc(d->attribute_count + 1, sizeof *attributes);
     te_status status = TE_ERR_MEMORY;
     if (all && attributes) {
-        trial t = {op, d, check, NULL, all, all + each, {all + 2 * each, all + 3 * each}, {all + 4 * each, all + 5 * each}, attributes};
+        trial t = {op,
+                   d,
+                   check,
+                   NULL,
+                   all,
+                   all + each,
+                   {all + 2 * each, all + 3 * each},
+                   {all + 4 * each, all + 5 * each},
+                   attributes};
         bool runs_on_cpu = !d->shapes || d->cpu;
         status = runs_on_cpu ? try_device(&t, "cpu", true) : TE_OK;
         if (status == TE_OK && (!d->shapes || d->glsl)) status = try_device(&t, "vulkan", !runs_on_cpu);

@@ -205,9 +205,9 @@ void te_report_formulas(te_report *report, te_report_step *step) {
     phrase *phrases = TE_NEW_ARRAY(&report->planner->arena, phrase, kernel->instr_count);
     writer w = {report, step, kernel, step->launch.rows, phrases, 0, &report->scratch};
     if (kernel->kind == TE_KERNEL_OPAQUE) {
- write_opaque(&w);
- return;
- }
+        write_opaque(&w);
+        return;
+    }
     count_readers(&w);
     for (int i = 0; i < kernel->instr_count; i++) {
         const te_instr *instr = &kernel->instrs[i];

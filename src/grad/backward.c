@@ -69,7 +69,8 @@ static void find_read(const te_backward *pass) {
     pass->traces.items[pass->traces.count - 1].is_read = true;
     for (size_t i = pass->traces.count; i-- > 0;) {
         const te_trace *trace = &pass->traces.items[i];
-        TE_EACH_BIT (k, trace->is_read ? read_inputs(trace->node) : 0) pass->traces.items[trace->node->in[k]->mark].is_read = true;
+        TE_EACH_BIT (k, trace->is_read ? read_inputs(trace->node) : 0)
+            pass->traces.items[trace->node->in[k]->mark].is_read = true;
     }
 }
 
@@ -160,7 +161,8 @@ static te_status mark_asked(te_backward *pass, size_t count, te_tensor *const wr
         if (!te_dtype_is_float(node->dtype))
             return te_fail(TE_ERR_DTYPE, "wrt[%zu] is %s, not a float tensor", i, TE_NODE_TEXT(node));
         te_trace *trace = te_trace_of(pass, node);
-        if (!trace || !trace->is_read) return te_fail(TE_ERR_ARGUMENT, "the loss never read the current value of wrt[%zu]", i);
+        if (!trace || !trace->is_read)
+            return te_fail(TE_ERR_ARGUMENT, "the loss never read the current value of wrt[%zu]", i);
         trace->is_asked = true;
     }
     return TE_OK;

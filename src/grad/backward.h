@@ -7,15 +7,15 @@
 // What is known of a node in the history of the loss.
 typedef struct te_trace {
     te_node *node;
-    te_node *twin; // the same value, recomputed for the backward pass; or NULL
-    te_node *gradient; // so far, in the node's shape and type; NULL for 0
-    te_node *scores;   // if not NULL, the gradient is attention's, and is 0 wherever these are -inf
-    struct te_trace *next_result; // from a CALL on, its RESULTs that have gradients
+    te_node *twin;                   // the same value, recomputed for the backward pass; or NULL
+    te_node *gradient;               // so far, in the node's shape and type; NULL for 0
+    te_node *scores;                 // if not NULL, the gradient is attention's, and is 0 wherever these are -inf
+    struct te_trace *next_result;    // from a CALL on, its RESULTs that have gradients
     const struct te_trace *leads_to; // the last recomputed result that it was found to be a part of
-    bool is_start; // of a recomputed part
-    bool is_read; // the loss reads it, and not only through a node whose gradient has a rule
-    bool is_asked;     // the user wants its gradient
-    bool is_needed;    // a gradient can flow through it to one that is
+    bool is_start;                   // of a recomputed part
+    bool is_read;                    // the loss reads it, and not only through a node whose gradient has a rule
+    bool is_asked;                   // the user wants its gradient
+    bool is_needed;                  // a gradient can flow through it to one that is
 } te_trace;
 
 typedef struct {
@@ -33,7 +33,9 @@ static inline te_trace *te_trace_of(const te_backward *pass, const te_node *node
 void te_restore_marks(const te_backward *pass);
 
 // The node from which a rule builds the gradients of the trace's inputs.
-static inline te_node *te_node_to_derive(const te_trace *trace) { return trace->twin && !trace->is_start ? trace->twin : trace->node; }
+static inline te_node *te_node_to_derive(const te_trace *trace) {
+    return trace->twin && !trace->is_start ? trace->twin : trace->node;
+}
 
 static inline bool te_needs_gradient(const te_backward *pass, const te_node *node) {
     return te_trace_of(pass, node) && te_trace_of(pass, node)->is_needed;

@@ -34,7 +34,8 @@ static te_status call_back(const operands *o) {
     if (!tensors) return TE_ERR_MEMORY;
     te_callback_frame frame;
     te_status status = te_callback_begin(&frame, given, o->inputs, tensors);
-    te_operator_call call = {(te_context *)frame.graph, d->input_count, d->output_count, tensors, o->attributes, d->user};
+    te_operator_call call = {
+        (te_context *)frame.graph, d->input_count, d->output_count, tensors, o->attributes, d->user};
     te_tensor **outputs = tensors + d->input_count;
     if (status == TE_OK) status = d->gradient(&call, outputs, outputs + d->output_count, tensors + given);
     status = te_callback_end(&frame, status, d->input_count, tensors + given, o->input_gradients);
@@ -56,7 +57,8 @@ static te_status derive(te_backward *pass, const te_trace *trace, const operands
         te_shape shape = o->inputs[k]->shape;
         if (!gradient || !te_dtype_is_float(o->inputs[k]->dtype) || !te_needs_gradient(pass, o->inputs[k])) continue;
         if (!te_shape_broadcast(&shape, &gradient->shape))
-            return te_fail(TE_ERR_SHAPE, "its gradient %s does not fit input %zu, %s", TE_NODE_TEXT(gradient), k, TE_NODE_TEXT(o->inputs[k]));
+            return te_fail(TE_ERR_SHAPE, "its gradient %s does not fit input %zu, %s", TE_NODE_TEXT(gradient), k,
+                           TE_NODE_TEXT(o->inputs[k]));
         te_add_gradient(pass, o->inputs[k], gradient, NULL);
     }
     return TE_OK;
@@ -71,7 +73,9 @@ void te_backward_call(te_backward *pass, const te_trace *trace) {
         status = te_fail(TE_ERR_UNSUPPORTED, "it has no gradient");
     } else if (nodes && attributes) {
         te_node **outputs = nodes + d->input_count;
-        status = derive(pass, trace, &(operands){d, nodes, outputs, outputs + d->output_count, outputs + 2 * d->output_count, attributes});
+        status = derive(
+            pass, trace,
+            &(operands){d, nodes, outputs, outputs + d->output_count, outputs + 2 * d->output_count, attributes});
     }
     pass->has_failed |= te_blame(d->name, status) != TE_OK;
     free(nodes);

@@ -97,7 +97,9 @@ static te_node *binary_gradient(te_node *node, int k, te_node *g) {
 
 te_node *te_map_gradient(te_node *node, int k, te_node *gradient) {
     if (node->op == TE_OP_CAST || node->op == TE_OP_ADD || (node->op == TE_OP_SUB && k == 0)) return gradient;
-    if (node->op == TE_OP_CUSTOM) return te_node_fail(TE_ERR_UNSUPPORTED, "%s: it has no gradient", te_operator_with_id((int)node->label[0])->definition.name);
+    if (node->op == TE_OP_CUSTOM)
+        return te_node_fail(TE_ERR_UNSUPPORTED, "%s: it has no gradient",
+                            te_operator_with_id((int)node->label[0])->definition.name);
     if (node->op == TE_OP_SUB) return apply(TE_OP_NEG, gradient);
     if (node->op == TE_OP_SELECT) {
         te_node *zero = te_node_real(node, 0);

@@ -10,7 +10,8 @@ te_tensor *te_recompute(te_tensor *result, size_t count, te_tensor *const starts
     if (count == 0 || !starts) return te_call_end(&call, te_call_refuse(&call, "there are no starts"));
     te_node *list = NULL;
     for (size_t i = 0; i < count && call.x && (i == 0 || list); i++)
-        list = te_node_list(list, te_call_admit(&call, starts[i]) ? te_tensor_value(te_variable_of(starts[i])) : NULL, TE_ENTRY_OTHER);
+        list = te_node_list(list, te_call_admit(&call, starts[i]) ? te_tensor_value(te_variable_of(starts[i])) : NULL,
+                            TE_ENTRY_OTHER);
     return te_call_end(&call, list ? te_node_link(te_node_copy(call.x, TE_COPY_RECOMPUTED), list) : NULL);
 }
 
@@ -43,15 +44,18 @@ void te_begin_recomputing(te_backward *pass, te_trace *end) {
         te_trace *start = te_trace_of(pass, list->in[0]);
         if (!start || start > end) continue;
         start->is_start |= !start->twin;
-        if (!start->twin && !give_twin(pass, start, te_node_link(te_node_copy(start->node, TE_COPY_AFTER), end->gradient))) return;
+        if (!start->twin &&
+            !give_twin(pass, start, te_node_link(te_node_copy(start->node, TE_COPY_AFTER), end->gradient)))
+            return;
         if (start < first) first = start;
     }
     end->leads_to = end;
     for (te_trace *trace = end; trace > first; trace--) {
         for (int k = 0; trace->leads_to == end && (trace == end || !trace->twin) && k < trace->node->input_count; k++)
             if (te_trace_of(pass, trace->node->in[k])) te_trace_of(pass, trace->node->in[k])->leads_to = end;
-        
     }
     for (te_trace *trace = first; trace < end; trace++)
-        if (trace->leads_to == end && !trace->twin && reads_twin(pass, trace->node) && !give_twin(pass, trace, twin_of(pass, trace->node))) return;
+        if (trace->leads_to == end && !trace->twin && reads_twin(pass, trace->node) &&
+            !give_twin(pass, trace, twin_of(pass, trace->node)))
+            return;
 }

@@ -42,7 +42,7 @@ typedef struct {
 
 struct te_graph {
     bool is_host;
-    uint64_t walks; // how many have begun to set the marks of nodes
+    uint64_t walks;               // how many have begun to set the marks of nodes
     unsigned types;               // a bit for each te_dtype that the device has
     TE_LIST(te_tensor *) tensors; // those that scopes own, outermost first
     TE_LIST(te_scope) scopes;

@@ -34,8 +34,8 @@ typedef enum {
     // in[0], which is the maximum or the sum (`op`) within the softmax of in[1], a DOT whose fold gives it for free.
     TE_NODE_STATISTIC,
     TE_NODE_LIST, // in[0] after the entries of in[1], if there is one; `op` is a te_entry_role
-    // A use of the operator label[0]. The list in[0] has its inputs, its outputs, its attributes and its invocations. The
-    // outputs of an opaque operator are BLANKs, which give only their shapes.
+    // A use of the operator label[0]. The list in[0] has its inputs, its outputs, its attributes and its invocations.
+    // The outputs of an opaque operator are BLANKs, which give only their shapes.
     TE_NODE_CALL,
     TE_NODE_RESULT, // output label[0] of the CALL in[0]
     // in[0] with element [i, j, ..] of in[1] at the row-major position params[r] + i * params[0] + j * params[1] + ..,
@@ -53,10 +53,10 @@ typedef enum { TE_ENTRY_INPUT, TE_ENTRY_OTHER } te_entry_role;
 typedef enum {
     TE_COPY_PLAIN,
     TE_COPY_DETACHED,
-    TE_COPY_ASSIGNED, // what it was computed from is no part of its history
-    TE_COPY_LAID_OUT, // as a plain one, but the planner stores it
+    TE_COPY_ASSIGNED,   // what it was computed from is no part of its history
+    TE_COPY_LAID_OUT,   // as a plain one, but the planner stores it
     TE_COPY_RECOMPUTED, // the gradient recomputes it from the starts that in[1] lists
-    TE_COPY_AFTER, // whatever reads it runs after in[1] is stored
+    TE_COPY_AFTER,      // whatever reads it runs after in[1] is stored
     TE_COPY_SOFTMAX,
     TE_COPY_LOG_SOFTMAX,
     TE_COPY_LOGSUMEXP,

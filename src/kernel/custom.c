@@ -23,7 +23,8 @@ static bool is_name(const char *name) {
 }
 
 static const char *fault_in(const te_operator_definition *d) {
-    if (!!d->snippet + !!d->expression + !!d->shapes != 1) return "it needs exactly one of snippet, expression and shapes";
+    if (!!d->snippet + !!d->expression + !!d->shapes != 1)
+        return "it needs exactly one of snippet, expression and shapes";
     if (d->input_count == 0) return "it has no inputs";
     if (d->input_count > MOST_OPERANDS || d->output_count > MOST_OPERANDS || d->attribute_count > MOST_OPERANDS)
         return "it has more than 65,536 inputs, outputs or attributes";
@@ -59,7 +60,8 @@ static te_status add(const te_operator_definition *definition, const te_operator
     for (int i = 0; i < operator_count; i++)
         if (strcmp(operators[i]->definition.name, definition->name) == 0)
             return te_fail(TE_ERR_ARGUMENT, "%s: an operator of that name is registered already", definition->name);
-    if (operator_count == MOST_OPERATORS) return te_fail(TE_ERR_LIMIT, "%s: more than 4,096 operators", definition->name);
+    if (operator_count == MOST_OPERATORS)
+        return te_fail(TE_ERR_LIMIT, "%s: more than 4,096 operators", definition->name);
     te_operator *op = copy_definition(definition);
     if (!op) return TE_ERR_MEMORY;
     op->id = operator_count;
@@ -72,7 +74,8 @@ const te_operator *te_register(const te_operator_definition *definition) {
     if (!definition) {
         te_error_set(TE_ERR_ARGUMENT, "te_register: the definition is NULL");
     } else if (!is_name(definition->name)) {
-        te_error_set(TE_ERR_ARGUMENT, "te_register: \"%.80s\" is not up to 63 letters, digits and underscores, starting with a letter",
+        te_error_set(TE_ERR_ARGUMENT,
+                     "te_register: \"%.80s\" is not up to 63 letters, digits and underscores, starting with a letter",
                      definition->name ? definition->name : "");
     } else if (fault_in(definition)) {
         te_error_set(TE_ERR_ARGUMENT, "te_register: %s: %s", definition->name, fault_in(definition));

@@ -62,7 +62,7 @@ void te_source_expression(te_text *out, const te_kernel *kernel, int index, cons
     te_dtype operand_type = te_held_type(kernel, instr->arg[arity - 1]); // the first of a select is its condition
     if (custom) te_text_print(out, "custom_");
     if (custom)
- print_call(out, custom->definition.name, operand_type, operands);
+        print_call(out, custom->definition.name, operand_type, operands);
     else if (instr->op == TE_OP_CAST)
         print_cast(out, (te_dtype)instr->type, operand_type, operands[0]);
     else

@@ -167,7 +167,8 @@ static int emit_number(te_draft *draft, const te_term *term) {
 // A narrow result is computed wide and then rounded, so that it is the same whether or not it is stored.
 static int emit_map(te_draft *draft, const te_term *term, const int arg[TE_MAX_ARGS]) {
     if (term->op == TE_OP_CAST) return cast(draft, arg[0], term->dtype);
-    return cast(draft, add(draft, TE_INSTR_OP, term->op, te_dtype_widened(term->dtype), term->custom, arg), term->dtype);
+    return cast(draft, add(draft, TE_INSTR_OP, term->op, te_dtype_widened(term->dtype), term->custom, arg),
+                term->dtype);
 }
 
 static int emit_computed(te_draft *draft, te_use *use) {
@@ -236,6 +237,8 @@ void te_emit_group(te_planner *planner, te_group *group) {
 }
 
 void te_emit_groups(te_planner *planner) {
-    for (int i = 0; i < planner->groups.count; i++) (planner->groups.items[i]->kind == TE_KERNEL_OPAQUE ? te_emit_opaque : te_emit_group)(planner, planner->groups.items[i]);
+    for (int i = 0; i < planner->groups.count; i++)
+        (planner->groups.items[i]->kind == TE_KERNEL_OPAQUE ? te_emit_opaque : te_emit_group)(planner,
+                                                                                              planner->groups.items[i]);
     te_share_one_point_kernels(planner);
 }

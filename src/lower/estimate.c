@@ -45,7 +45,8 @@ static void count_readers(te_planner *planner) {
         if (!is_live(term)) continue;
         for (int k = 0; k < term->input_count; k++) term->in[k]->readers += !repeats_input(term, k);
         if (term->kind == TE_NODE_REDUCE) term->in[0]->reducers++;
-        for (int k = 0; k < term->arguments.count; k++) require_stored(term->arguments.items[k], TE_REASON_OPAQUE_INPUT);
+        for (int k = 0; k < term->arguments.count; k++)
+            require_stored(term->arguments.items[k], TE_REASON_OPAQUE_INPUT);
         if (term->kind == TE_NODE_CALL) term->reason = TE_REASON_OPAQUE_RESULT;
         if (term->after) require_stored(term->after, TE_REASON_CHECKPOINT);
         if (term->after) require_stored(te_term_unshaped(term->in[0]), TE_REASON_CHECKPOINT);

@@ -33,8 +33,8 @@ typedef struct te_mask {
 enum {
     TE_USE_REPEATED = 1, // its group may meet an element more than once
     TE_USE_OPERAND = 2,  // it is in the prologue of a contraction
-    TE_USE_STREAMED = 4,  // it is in the left operand of a fold
-    TE_USE_WHOLE = 8 // it has no index
+    TE_USE_STREAMED = 4, // it is in the left operand of a fold
+    TE_USE_WHOLE = 8     // it has no index
 };
 
 struct te_use {

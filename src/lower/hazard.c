@@ -13,7 +13,8 @@ static bool can_overwrite(const te_group *group, const te_output *output) {
     for (int i = 0; i < group->loads.count; i++) {
         const te_use *load = group->loads.items[i];
         if (load->term != output->term->wants) continue;
-        if (group->kind == TE_KERNEL_SORT || group->kind == TE_KERNEL_SCATTER || (load->flags & TE_USE_WHOLE)) return false;
+        if (group->kind == TE_KERNEL_SORT || group->kind == TE_KERNEL_SCATTER || (load->flags & TE_USE_WHOLE))
+            return false;
         te_affine read = te_use_address(load);
         te_affine written = te_output_address(output);
         if (te_affine_equal(group->tape, &read, &written)) continue;

@@ -32,8 +32,10 @@ void te_translate_call(te_planner *planner, te_term *call) {
             term->value = entries[k];
             TE_APPEND(&planner->arena, planner->terms, term);
         }
-        if (k < d->input_count) TE_APPEND(&planner->arena, call->arguments, term);
-        else TE_APPEND(&planner->arena, call->results, term);
+        if (k < d->input_count)
+            TE_APPEND(&planner->arena, call->arguments, term);
+        else
+            TE_APPEND(&planner->arena, call->results, term);
     }
 }
 
@@ -64,7 +66,8 @@ static void add_number(te_planner *planner, word_list *words, int value) {
 
 static void add_array(te_planner *planner, word_list *words, int index) {
     const te_value *value = &planner->program->values.items[index];
-    TE_APPEND(&planner->arena, *words, {.kind = value->flags & TE_VALUE_EMPTY ? TE_WORD_SIZE : TE_WORD_ADDRESS, .type = value->dtype});
+    TE_APPEND(&planner->arena, *words,
+              {.kind = value->flags & TE_VALUE_EMPTY ? TE_WORD_SIZE : TE_WORD_ADDRESS, .type = value->dtype});
     add_size(planner, words, te_size_constant(&planner->tape, value->rank));
     for (int axis = 0; axis < TE_MAX_RANK; axis++)
         add_size(planner, words, axis < value->rank ? te_size_dim(&planner->tape, index, axis) : TE_ZERO);
@@ -76,7 +79,8 @@ void te_emit_opaque(te_planner *planner, te_group *group) {
     const int *entries = entries_of(planner, call->value);
     int arrays = call->arguments.count + call->results.count;
     int last = arrays + (int)definition_of(planner, call->value)->attribute_count;
-    te_kernel kernel = {TE_KERNEL_OPAQUE, 1, {[TE_LOOP_PARALLEL] = 1}, 1, .access_count = arrays, .instr_count = arrays + 1};
+    te_kernel kernel = {TE_KERNEL_OPAQUE,         1, {[TE_LOOP_PARALLEL] = 1}, 1, .access_count = arrays,
+                        .instr_count = arrays + 1};
     kernel.accesses = TE_NEW_ARRAY(&planner->arena, te_access, arrays);
     kernel.instrs = TE_NEW_ARRAY(&planner->arena, te_instr, arrays + 1);
     group->accessed = TE_NEW_ARRAY(&planner->arena, te_term *, arrays);

@@ -16,7 +16,7 @@ typedef struct {
     te_planner *planner;
     queue queues[QUEUE_COUNT];
     int wave;
-    int calls_left; // of users' functions. One may fail, so no input is written over until all have run.
+    int calls_left;           // of users' functions. One may fail, so no input is written over until all have run.
     TE_ARRAY(int) written_in; // the last wave that wrote each storage
 } ordering;
 
@@ -162,7 +162,8 @@ static void retire_last_call(ordering *order) {
     for (int i = 0; i < order->planner->groups.count; i++) {
         te_group *group = order->planner->groups.items[i];
         for (int j = 0; j < group->outputs.count; j++)
-            if (waits_for_calls(order, group->outputs.items[j].term) && --group->unmet_readers == 0) enqueue(order, group, URGENT);
+            if (waits_for_calls(order, group->outputs.items[j].term) && --group->unmet_readers == 0)
+                enqueue(order, group, URGENT);
     }
 }
 

@@ -26,7 +26,9 @@ static bool is_leaf(const te_program *program, const te_node *node) {
 // The second input of the other COPYs serves gradients alone.
 static int operand_count(const te_program *program, const te_node *node) {
     if (is_leaf(program, node)) return 0;
-    return node->kind == TE_NODE_COPY && node->op != TE_COPY_AFTER && node->op != TE_COPY_RECOMPUTED ? 1 : node->input_count;
+    return node->kind == TE_NODE_COPY && node->op != TE_COPY_AFTER && node->op != TE_COPY_RECOMPUTED
+               ? 1
+               : node->input_count;
 }
 
 static void describe(const te_program *program, const te_node *node, te_value *value) {

@@ -45,7 +45,11 @@ static te_term *recall(te_planner *planner, te_term *term) {
             int8_t follows[TE_MAX_INPUTS][TE_MAX_RANK];
             int16_t kind, op, dtype, axis;
             int64_t custom;
-        } key = {.kind = term->kind, .op = term->op, .dtype = term->dtype, .axis = (int16_t)term->axis, .custom = term->custom};
+        } key = {.kind = term->kind,
+                 .op = term->op,
+                 .dtype = term->dtype,
+                 .axis = (int16_t)term->axis,
+                 .custom = term->custom};
         memcpy(key.in, term->in, sizeof key.in);
         memcpy(key.follows, term->follows, sizeof key.follows);
         te_memo_slot *known = te_memo_find(&planner->arena, &planner->known_terms, &key, sizeof key);

@@ -30,9 +30,9 @@ enum { TE_NONE = -1 };
     X(BUDGET, "the kernel that reads it is full")                                                                      \
     X(SORTED, "a sort is a kernel of its own")                                                                         \
     X(STATISTIC, "the gradient of attention recomputes the softmax from it")                                           \
-    X(OPAQUE_INPUT, "an opaque operator reads it") \
-    X(OPAQUE_RESULT, "an opaque operator writes it") \
-    X(CHECKPOINT, "a part of the forward pass is recomputed from it, or once it exists") \
+    X(OPAQUE_INPUT, "an opaque operator reads it")                                                                     \
+    X(OPAQUE_RESULT, "an opaque operator writes it")                                                                   \
+    X(CHECKPOINT, "a part of the forward pass is recomputed from it, or once it exists")                               \
     X(WRITTEN, "part of its buffer is written over")                                                                   \
     X(SNAPSHOT, "it is read after its source is written over")                                                         \
     X(SPARED, "a part of it is written over, and the original is still needed")                                        \
@@ -79,8 +79,8 @@ struct te_term {
     // Of a DOT that is a fold: the scores, the SOFTMAX if it has one, and the STATISTICs of that which are asked for.
     te_term *scores, *softmax, *statistics[2];
     TE_ARRAY(te_term *) arguments, results; // of a CALL; NULL where empty
-    te_term *after; // of a COPY: what must be stored before it is read
-    int custom; // of a MAP with TE_OP_CUSTOM: the operator
+    te_term *after;                         // of a COPY: what must be stored before it is read
+    int custom;                             // of a MAP with TE_OP_CUSTOM: the operator
     te_term *mean;                // of a sum: itself divided by its count, which equal numbers alone would not merge
     const te_seat *fold_seats[2]; // of scores: for folds whose reduced axis is the scores' last, and for the others
 
@@ -100,7 +100,7 @@ struct te_term {
 
     te_use *uses;
     bool has_indexed_uses; // groups list theirs, since it has several
-    te_group *home; // the kernel that stores it
+    te_group *home;        // the kernel that stores it
     te_reason reason;
     int least_level; // of its home, for that to come before the kernels that write over it
 

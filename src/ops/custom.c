@@ -45,11 +45,13 @@ static te_status take_value(te_graph *graph, te_tensor *tensor, te_node **out) {
     return (*out = te_node_copy(te_tensor_value(tensor), TE_COPY_PLAIN)) ? TE_OK : te_last_status();
 }
 
-te_status te_callback_end(te_callback_frame *frame, te_status status, size_t count, te_tensor *const tensors[], te_node *nodes[]) {
+te_status te_callback_end(te_callback_frame *frame, te_status status, size_t count, te_tensor *const tensors[],
+                          te_node *nodes[]) {
     te_graph *graph = frame->graph;
     graph->temporaries = frame->temporaries;
     if (frame->depth == 0) return status;
-    if (graph->scopes.count != frame->depth) return te_fail(TE_ERR_STATE, "its callback did not close just the scopes that it opened");
+    if (graph->scopes.count != frame->depth)
+        return te_fail(TE_ERR_STATE, "its callback did not close just the scopes that it opened");
     for (size_t i = 0; i < count && status == TE_OK; i++) status = take_value(graph, tensors[i], &nodes[i]);
     te_scope_clear(graph);
     graph->scopes.count--;
@@ -67,7 +69,9 @@ typedef struct {
 } application;
 
 static te_status check_type(const application *a, te_dtype type) {
-    return te_has_bit(a->definition->types, (int)type) ? TE_OK : te_fail(TE_ERR_DTYPE, "not defined for %s", te_dtype_name(type));
+    return te_has_bit(a->definition->types, (int)type)
+               ? TE_OK
+               : te_fail(TE_ERR_DTYPE, "not defined for %s", te_dtype_name(type));
 }
 
 static te_status apply_snippet(application *a) {
@@ -93,7 +97,8 @@ static te_status apply_expression(application *a) {
     if (!tensors) return TE_ERR_MEMORY;
     te_callback_frame frame;
     te_status status = te_callback_begin(&frame, d->input_count, a->inputs, tensors);
-    te_operator_call call = {(te_context *)frame.graph, d->input_count, d->output_count, tensors, a->attributes, d->user};
+    te_operator_call call = {
+        (te_context *)frame.graph, d->input_count, d->output_count, tensors, a->attributes, d->user};
     if (status == TE_OK) status = d->expression(&call, tensors + d->input_count);
     status = te_callback_end(&frame, status, d->output_count, tensors + d->input_count, a->outputs);
     for (size_t k = 0; k < d->output_count && status == TE_OK; k++)
@@ -106,13 +111,15 @@ static te_status make_blanks(application *a, const te_array_call *call) {
     te_graph *graph = a->inputs[0]->graph;
     for (size_t k = 0; k < call->output_count; k++) {
         TE_TRY(te_dtype_check(call->outputs[k].type));
-        if (!(a->outputs[k] = te_node_new(graph, TE_NODE_BLANK, call->outputs[k].type, &call->outputs[k].shape))) return te_last_status();
+        if (!(a->outputs[k] = te_node_new(graph, TE_NODE_BLANK, call->outputs[k].type, &call->outputs[k].shape)))
+            return te_last_status();
     }
     a->invocations = call->invocations < 0 ? a->outputs[0]->count : call->invocations;
     if (graph->is_host || (a->invocations >= 1 && a->invocations <= INT32_MAX)) return TE_OK;
     bool is_empty = true;
     for (size_t k = 0; k < call->output_count; k++) is_empty &= a->outputs[k]->count == 0;
-    return is_empty ? TE_OK : te_fail(TE_ERR_LIMIT, "%" PRId64 " invocations are not between 1 and 2^31 - 1", a->invocations);
+    return is_empty ? TE_OK
+                    : te_fail(TE_ERR_LIMIT, "%" PRId64 " invocations are not between 1 and 2^31 - 1", a->invocations);
 }
 
 static te_status apply_opaque(application *a) {
@@ -131,7 +138,9 @@ static te_status apply_opaque(application *a) {
     return status;
 }
 
-static te_node *list_number(te_node *list, int64_t value) { return te_node_list(list, te_node_int(list, value), TE_ENTRY_OTHER); }
+static te_node *list_number(te_node *list, int64_t value) {
+    return te_node_list(list, te_node_int(list, value), TE_ENTRY_OTHER);
+}
 
 // Makes the outputs results of one CALL, which an opaque operator runs as and a gradient goes through.
 static te_status wrap_in_call(application *a) {
@@ -157,27 +166,31 @@ static te_status apply(application *a) {
     return d->shapes || d->gradient ? wrap_in_call(a) : TE_OK;
 }
 
-static te_tensor *apply_to(te_call *call, const te_operator *op, te_tensor *const inputs[], const int64_t attributes[], te_tensor *outputs[]) {
+static te_tensor *apply_to(te_call *call, const te_operator *op, te_tensor *const inputs[], const int64_t attributes[],
+                           te_tensor *outputs[]) {
     const te_operator_definition *d = &op->definition;
     te_node **nodes = te_calloc(d->input_count + d->output_count, sizeof(te_node *));
     bool ok = nodes != NULL;
     for (size_t k = 0; ok && k < d->input_count; k++) ok = (nodes[k] = te_tensor_value(inputs[k])) != NULL;
     application a = {op, d, nodes, ok ? nodes + d->input_count : NULL, attributes, 0};
     ok = ok && te_blame(d->name, apply(&a)) == TE_OK;
-    for (size_t k = 1; ok && outputs && k < d->output_count; k++) ok = (outputs[k] = te_call_name(a.outputs[k])) != NULL;
+    for (size_t k = 1; ok && outputs && k < d->output_count; k++)
+        ok = (outputs[k] = te_call_name(a.outputs[k])) != NULL;
     te_tensor *first = te_call_end(call, ok ? a.outputs[0] : NULL);
     free(nodes);
     return first;
 }
 
-te_tensor *te_apply(const te_operator *op, size_t input_count, te_tensor *const inputs[], const int64_t attributes[], te_tensor *outputs[]) {
+te_tensor *te_apply(const te_operator *op, size_t input_count, te_tensor *const inputs[], const int64_t attributes[],
+                    te_tensor *outputs[]) {
     te_call call = {.name = __func__};
     for (size_t k = 0; inputs && k < input_count; k++) te_call_admit(&call, inputs[k]);
     if (!op) return te_call_end(&call, te_call_refuse(&call, "the operator is NULL"));
     const te_operator_definition *d = &op->definition;
     if (!inputs || input_count == 0) te_call_refuse(&call, "there are no inputs");
     if (d->attribute_count > 0 && !attributes) te_call_refuse(&call, "the attributes are NULL");
-    if (input_count != d->input_count) te_error_set(TE_ERR_ARGUMENT, "%s: it takes %zu inputs, not %zu", d->name, d->input_count, input_count);
+    if (input_count != d->input_count)
+        te_error_set(TE_ERR_ARGUMENT, "%s: it takes %zu inputs, not %zu", d->name, d->input_count, input_count);
     bool is_admitted = inputs && !call.error && input_count == d->input_count;
     te_tensor *first = is_admitted ? apply_to(&call, op, inputs, attributes, outputs) : te_call_end(&call, NULL);
     for (size_t k = 0; outputs && k < (first->node ? 1 : d->output_count); k++) outputs[k] = first;

@@ -24,6 +24,7 @@ typedef struct {
 te_status te_callback_begin(te_callback_frame *frame, size_t count, te_node *const nodes[], te_tensor *tensors[]);
 
 // Turns the tensors that the callback gave, which may be NULL, into temporaries, unless it gave a failure.
-te_status te_callback_end(te_callback_frame *frame, te_status status, size_t count, te_tensor *const tensors[], te_node *nodes[]);
+te_status te_callback_end(te_callback_frame *frame, te_status status, size_t count, te_tensor *const tensors[],
+                          te_node *nodes[]);
 
 #endif

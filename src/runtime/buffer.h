@@ -10,7 +10,7 @@ typedef struct {
     te_memory memory;
     struct te_wrapping *wrapping; // if the memory is the user's
     struct te_loan *loan;         // if it has been lent, or has an owner to tell
-// While it is offloaded it has no memory, and one of these.
+                                  // While it is offloaded it has no memory, and one of these.
     te_download *download;
     void *host_copy;
 } te_device_buffer;
@@ -32,7 +32,9 @@ te_buffer *te_buffer_new(te_context *ctx, size_t bytes);
 
 // --- offload.c ---
 
-static inline bool te_buffer_is_offloaded(const te_device_buffer *buffer) { return buffer->download || buffer->host_copy; }
+static inline bool te_buffer_is_offloaded(const te_device_buffer *buffer) {
+    return buffer->download || buffer->host_copy;
+}
 
 te_status te_bring_back(const te_node *node);
 void te_drop_host_copy(te_device_buffer *buffer);

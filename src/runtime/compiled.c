@@ -18,7 +18,7 @@ struct te_plan {
     te_bound_plan bound;
     TE_LIST(slot) slots;
     te_recording *recording; // of the launches as they are now
-    bool may_fail_midway; // it calls a user's function
+    bool may_fail_midway;    // it calls a user's function
     te_plan *prev, *next;
 };
 

@@ -19,7 +19,8 @@ static te_status place_storage(te_context *ctx, int index) {
     const te_storage *storage = &ctx->bound.plan->schedule.storages.items[index];
     te_node *const *nodes = ctx->program.nodes.items;
     if (storage->kind == TE_STORAGE_INPUT) TE_TRY(te_make_resident(nodes[storage->leaf]));
-    if (storage->kind == TE_STORAGE_INPUT) ctx->bound.addresses.items[index] = te_memory_of(nodes[storage->leaf])->address;
+    if (storage->kind == TE_STORAGE_INPUT)
+        ctx->bound.addresses.items[index] = te_memory_of(nodes[storage->leaf])->address;
     if (storage->kind != TE_STORAGE_OUTPUT && !moves_out(&ctx->program, storage)) return TE_OK;
     te_buffer *buffer = ctx->new_buffers.items[index] = te_buffer_new(ctx, te_node_bytes(nodes[storage->root]));
     if (!buffer) return te_last_status();

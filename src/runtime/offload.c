@@ -51,5 +51,6 @@ te_status te_offload(te_tensor *t) {
 
 te_status te_prefetch(te_tensor *t) {
     te_call call = {.name = __func__};
-    return te_call_end_status(&call, te_call_admit(&call, t) ? te_make_resident(te_variable_of(t)->node) : TE_ERR_ARGUMENT);
+    return te_call_end_status(&call,
+                              te_call_admit(&call, t) ? te_make_resident(te_variable_of(t)->node) : TE_ERR_ARGUMENT);
 }

@@ -91,11 +91,11 @@ static void write_label(te_device *device, const te_launch *launch, bool has_siz
         te_text_print(&label, "other sizes");
     if (launch->row_count > 1) te_text_print(&label, " and %d more", launch->row_count - 1);
     te_text_print(&label, "; %d accesses", kernel->access_count);
-    uint64_t named = 0;
+    bool is_named[UINT8_MAX + 1] = {false};
     for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
-        if (instr->kind != TE_INSTR_OP || te_ops[instr->op].cost < 4 || (named >> instr->op & 1)) continue;
+        if (instr->kind != TE_INSTR_OP || te_ops[instr->op].cost < 4 || is_named[instr->op]) continue;
         te_text_print(&label, ", %s", te_ops[instr->op].name);
-        named |= UINT64_C(1) << instr->op;
+        is_named[instr->op] = true;
     }
     te_text_print(&label, "; ");
     device->ops->name_variant(device, kernel, launch->variant, &label);

@@ -17,7 +17,8 @@ static te_tensor *gpt_block(te_tensor *x, te_tensor *const w[]) {
 
 // Returns the peak bytes of a step that leaves the gradients in `out`, one after the other.
 static int64_t gpt_step(bool recomputes, double **out, size_t *count) {
-    const te_shape shapes[] = {TE_SHAPE(WIDTH, 3 * WIDTH), TE_SHAPE(WIDTH, WIDTH), TE_SHAPE(WIDTH, 4 * WIDTH), TE_SHAPE(4 * WIDTH, WIDTH)};
+    const te_shape shapes[] = {TE_SHAPE(WIDTH, 3 * WIDTH), TE_SHAPE(WIDTH, WIDTH), TE_SHAPE(WIDTH, 4 * WIDTH),
+                               TE_SHAPE(4 * WIDTH, WIDTH)};
     te_tensor *w[WEIGHTS];
     te_tensor *gradients[WEIGHTS];
     reopen();

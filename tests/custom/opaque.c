@@ -22,7 +22,8 @@ static te_status on_cpu_function(const te_array_call *call) {
     return is_failing ? te_operator_error(TE_ERR_IO, "it was told to fail") : TE_OK;
 }
 
-static te_status gradient(const te_operator_call *call, te_tensor *const outputs[], te_tensor *const given[], te_tensor *gradients[]) {
+static te_status gradient(const te_operator_call *call, te_tensor *const outputs[], te_tensor *const given[],
+                          te_tensor *gradients[]) {
     (void)outputs;
     for (size_t k = 0; k < call->input_count; k++) gradients[k] = k ? given[0] : te_add(given[0], te_flip(given[1], 0));
     return TE_OK;
@@ -31,8 +32,14 @@ static te_status gradient(const te_operator_call *call, te_tensor *const outputs
 static const te_operator *mixer(void) {
     static const te_operator *op;
     const te_operator_definition definition = {
-        .name = "mixer", .input_count = 4, .output_count = 2, .attribute_count = 1, .types = 1U << TE_F32, .shapes = shapes,
-        .cpu = on_cpu_function, .gradient = gradient,
+        .name = "mixer",
+        .input_count = 4,
+        .output_count = 2,
+        .attribute_count = 1,
+        .types = 1U << TE_F32,
+        .shapes = shapes,
+        .cpu = on_cpu_function,
+        .gradient = gradient,
         .glsl = "out0(i, in0(i) + in1(i) + in2(i) + in3(i) + attribute(0)); out1(out1_dim(0) - 1 - i, in0(i));"};
     if (!op) op = te_register(&definition);
     return op;
@@ -89,7 +96,8 @@ TEST(its_gradient_sees_every_output) {
     te_tensor *outputs[2];
     te_tensor *gradients[2];
     mix(wrt[0], wrt[1], 0, outputs);
-    EXPECT_OK(te_grad(te_sum(te_add(te_mul(outputs[0], F32(1, 2)), te_mul(outputs[1], F32(10, 20))), TE_ALL), 2, wrt, gradients));
+    EXPECT_OK(te_grad(te_sum(te_add(te_mul(outputs[0], F32(1, 2)), te_mul(outputs[1], F32(10, 20))), TE_ALL), 2, wrt,
+                      gradients));
     EXPECT(gradients[0], 21, 12);
     EXPECT(gradients[1], 1, 2);
     EXPECT_OK(te_grad(te_sum(te_mul(outputs[1], F32(10, 20)), TE_ALL), 2, wrt, gradients));
@@ -102,8 +110,12 @@ TEST(refusals_name_the_operator) {
     EXPECT_ERROR(mix(MATRIX(1, 1, 0), F32(1), 0, outputs), TE_ERR_SHAPE, "mixer: it takes vectors");
     EXPECT_ERROR(outputs[1], TE_ERR_SHAPE, "mixer: it takes vectors");
     EXPECT_ERROR(mix(I32(1), F32(1), 0, NULL), TE_ERR_DTYPE, "mixer: not defined for i32");
-    const te_operator *elsewhere = te_register(&(te_operator_definition){
-        .name = "elsewhere", .input_count = 1, .output_count = 2, .shapes = shapes, .cpu = on_cpu() ? NULL : on_cpu_function, .glsl = on_cpu() ? "" : NULL});
+    const te_operator *elsewhere = te_register(&(te_operator_definition){.name = "elsewhere",
+                                                                         .input_count = 1,
+                                                                         .output_count = 2,
+                                                                         .shapes = shapes,
+                                                                         .cpu = on_cpu() ? NULL : on_cpu_function,
+                                                                         .glsl = on_cpu() ? "" : NULL});
     EXPECT_ERROR(te_apply(elsewhere, TENSORS(F32(1)), NULL, NULL), TE_ERR_UNSUPPORTED, "elsewhere: it has no");
 }
 
