@@ -51,7 +51,7 @@ typedef struct {
     int lane_loop;
     te_fold fold;
     bool is_minor;   // it does too little of the work to be worth unrolling
-    bool prefetches; // it loads what is in the cache already, and so has time to ask for what comes next
+    bool prefetches; // its loads ask for what lies ahead along the job's prefetch_loop
     bool skips;      // its strided loads are not staged
     uint8_t *uses;   // for each instruction
     TE_LIST(te_port) ports;

@@ -58,6 +58,7 @@ static void build(te_builder *builder) {
     for (int which = 0; which <= TE_SWEEP_EPILOGUE; which++) {
         te_sweep sweep = {.purpose = purposes[which],
                           .loops = loops_of_sweep(kernel, which),
+                          .prefetches = which != TE_SWEEP_EPILOGUE && te_bit_count(kernel->loops[TE_LOOP_REDUCED]) > 1,
                           .skips = builder->code->variant & (uint32_t)TE_VARIANT_SKIPPING << which,
                           .lane_loop = te_lane_loop(builder->code->variant, which)};
         if (which == TE_SWEEP_EPILOGUE)

@@ -176,6 +176,9 @@ void te_contraction_plan(te_job *job) {
     double work = results * (2 * (double)te_points(reduced, job->row) + job->code->cost) / (double)sizes.lanes;
     job->work = work < 1e15 ? (int64_t)work : (int64_t)1e15;
     job->streams = results * (double)sizes.size > (double)job->machine->last_level_bytes;
+    // Windows come from one small patch after another, which the hardware cannot foresee.
+    job->prefetch_loop = te_bit_count(reduced) > 1 ? te_first_bit(reduced) : TE_NONE;
+    job->prefetch_points = 1;
     orient(job, &sizes);
     cut(job, &sizes);
 

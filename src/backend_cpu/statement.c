@@ -41,9 +41,12 @@ bool te_may_stream(const te_printer *printer, const te_port *port) {
 }
 
 bool te_may_prefetch(const te_printer *printer, int instr) {
-    return printer->sweep->prefetches && printer->sweep->uses[instr] & TE_COMPUTES &&
-           te_is_plain_load(instr_of(printer, instr)) &&
-           te_has_bit(access_of(printer, instr)->unit, printer->sweep->lane_loop);
+    const te_instr *load = instr_of(printer, instr);
+    if (!printer->sweep->prefetches || !(printer->sweep->uses[instr] & TE_COMPUTES) || load->kind != TE_INSTR_LOAD ||
+        load->arg[1] != TE_NO_ARG)
+        return false;
+    const te_access *access = access_of(printer, instr);
+    return te_has_bit(printer->sweep->skips ? access->moves : access->unit, printer->sweep->lane_loop);
 }
 
 te_phrase te_accumulator(int instr, int copy) { return te_phrase_of("fold%d%c", instr, 'a' + copy); }
@@ -149,8 +152,9 @@ static te_phrase load_some(const te_printer *printer, int index, int copy) {
 static void print_look_ahead(const te_printer *printer, int index, int copy) {
     if (instr_of(printer, index)->arg[1] != TE_NO_ARG) return;
     te_phrase at = lanes_at(printer, index, copy);
-    te_text_line(printer->out, "look_ahead(%s);", at.text);
-    if (printer->sweep->skips) te_text_line(printer->out, "look_ahead(%s + LANES);", at.text);
+    te_phrase cells = te_phrase_of(te_may_prefetch(printer, index) ? "ahead%d" : "0", index);
+    te_text_line(printer->out, "look_ahead(%s, %s);", at.text, cells.text);
+    if (printer->sweep->skips) te_text_line(printer->out, "look_ahead(%s + LANES, %s);", at.text, cells.text);
 }
 
 static te_phrase load(const te_printer *printer, int index, int copy) {
@@ -158,7 +162,11 @@ static te_phrase load(const te_printer *printer, int index, int copy) {
     if (!varies(printer, index)) return from_bits(type, load_one(printer, index));
     bool is_unit = te_has_bit(access_of(printer, index)->unit, printer->sweep->lane_loop);
     if (te_is_plain_load(instr_of(printer, index)) && (is_unit || !printer->sweep->skips)) {
-        if (printer->is_masked && is_unit) print_look_ahead(printer, index, copy);
+        if (printer->is_masked && is_unit)
+            print_look_ahead(printer, index, copy);
+        else if (copy == 0 && te_may_prefetch(printer, index))
+            te_text_line(printer->out, "if (ahead%d) prefetch(p%d + ahead%d + i, %d * LANES);", index, index, index,
+                         printer->copies);
         return load_lanes(printer, type, 'p', index, copy);
     }
     print_look_ahead(printer, index, copy);
@@ -264,6 +272,8 @@ static void print_store(const te_printer *printer, const te_port *port) {
         te_text_line(printer->out, "stream_%s(p%d + %s, %s);", cell_of(type), port->instr, first_lane(copy).text,
                      to_bits(type, value_of(printer, store->arg[0], copy).text).text);
     if (may_stream) te_text_line(printer->out, "} else {");
+    if (may_stream && printer->is_masked)
+        te_text_line(printer->out, "if (!s%d) look_ahead(p%d + i, 8 * LANES);", port->instr, port->instr);
     for (int copy = 0; copy < printer->copies; copy++)
         print_store_lanes(printer, type, te_phrase_of("p%d + %s", port->instr, first_lane(copy).text),
                           value_of(printer, store->arg[0], copy).text);
@@ -307,9 +317,6 @@ void te_print_instr(const te_printer *printer, int index) {
         print_store(printer, port);
         return;
     }
-    if (te_may_prefetch(printer, index) && !printer->is_masked)
-        te_text_line(printer->out, "if (ahead%d) prefetch(p%d + ahead%d + i, %d * LANES);", index, index, index,
-                     printer->copies);
     if (instr->kind == TE_INSTR_SCALAR) te_text_line(printer->out, "long w%d = tile->words[%d];", index, instr->slot);
     for (int copy = 0; copy < (te_is_per_lane(printer, index) ? printer->copies : 1); copy++) {
         if (instr->kind == TE_INSTR_SCATTER) {
