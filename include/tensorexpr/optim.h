@@ -40,6 +40,10 @@ typedef struct {
     // in a row double it.
     double loss_scale;
     int64_t scale_interval;
+
+    // For Adam and AdamW: each moment is int8 codes and a scale for each row, which takes a quarter of the memory. Each
+    // parameter then has launches of its own.
+    int int8_moments;
 } te_optimizer_options;
 
 // The usual settings of a method, with no clipping and no loss scale.

@@ -1,11 +1,14 @@
 // What all optimizers share: their state, master copies, weight decay, clipping and the loss scale.
 #include "train/clip.h"
+#include "train/int8_moments.h"
 #include "train/methods.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 enum { STEPS, LOSS_SCALE, GOOD_STEPS, SHARED_STATE };
+enum { MOST_STATE = TE_INT8_STATE }; // for the moments of one parameter
+_Static_assert((int)MOST_STATE >= (int)TE_MOST_MOMENTS, "each moment has a tensor");
 
 // A scale that had reached 0 or infinity could never come back.
 static const double LEAST_SCALE = 0x1p-64, GREATEST_SCALE = 0x1p64;
@@ -20,7 +23,7 @@ struct te_optimizer {
     te_optimizer_options options;
     te_context *ctx;
     te_rule *rule;
-    int moments;
+    int moments; // tensors for each parameter
     te_dtype scalar_type;
     size_t count, state_count;
     te_tensor **parameters, **state;
@@ -43,6 +46,7 @@ static const char *fault_in(const te_optimizer_options *o) {
     if (!is_below(o->epsilon, INFINITY) || !is_below(o->weight_decay, INFINITY) || !is_below(o->max_norm, INFINITY) ||
         !is_below(o->loss_scale, INFINITY))
         return "epsilon, weight_decay, max_norm or loss_scale is negative or not finite";
+    if (o->int8_moments && o->method != TE_ADAM && o->method != TE_ADAMW) return "int8_moments needs Adam or AdamW";
     return o->loss_scale > 0 && o->scale_interval < 1 ? "scale_interval is not positive" : NULL;
 }
 
@@ -78,7 +82,10 @@ static te_status make_state(te_optimizer *o) {
         te_dtype type = te_wide_type(parameter);
         o->slots[i].master = te_dtype_of(parameter) == type ? parameter : add_state(o, te_cast(parameter, type));
         o->slots[i].moments = &o->state[o->state_count];
-        for (int m = 0; m < o->moments; m++) add_state(o, te_zeros(o->ctx, type, te_shape_of(parameter)));
+        te_tensor *int8[TE_INT8_STATE] = {0};
+        if (o->options.int8_moments) te_int8_moments_start(parameter, int8);
+        for (int m = 0; m < o->moments; m++)
+            add_state(o, int8[m] ? int8[m] : te_zeros(o->ctx, type, te_shape_of(parameter)));
     }
     return te_eval_many(o->state_count, o->state);
 }
@@ -90,10 +97,11 @@ static te_tensor *set_up(te_optimizer *o, size_t count, te_tensor *const paramet
     const te_method_row *row = te_method_row_of(o->options.method);
     o->rule = row->rule;
     o->moments = row->moments + (row->has_velocity && o->options.momentum > 0);
+    if (o->options.int8_moments) o->moments = TE_INT8_STATE;
     o->parameters = calloc(count, sizeof o->parameters[0]);
     o->gradients = calloc(count, sizeof o->gradients[0]);
     o->slots = calloc(count, sizeof o->slots[0]);
-    o->state = calloc(SHARED_STATE + count * (1 + TE_MOST_MOMENTS), sizeof o->state[0]);
+    o->state = calloc(SHARED_STATE + count * (1 + MOST_STATE), sizeof o->state[0]);
     if (!o->parameters || !o->gradients || !o->slots || !o->state)
         return te_refuse(parameters[0], TE_ERR_MEMORY, "out of host memory");
     for (; o->count < count; o->count++) o->parameters[o->count] = te_keep(parameters[o->count]);
@@ -181,16 +189,29 @@ static te_step shared_scalars(const te_optimizer *o, te_arg rate) {
     return step;
 }
 
+// Returns what to subtract from the weights, and fills in the next values of the slot's moments.
+static te_tensor *apply_rule(const te_optimizer *o, const te_step *step, const slot *own, te_tensor *gradient,
+                             te_tensor *next[MOST_STATE]) {
+    if (!o->options.int8_moments) {
+        for (int m = 0; m < o->moments; m++) next[m] = own->moments[m];
+        return o->rule(step, gradient, next);
+    }
+    te_tensor *moments[2];
+    te_int8_moments_decode(own->moments, own->master, moments);
+    te_tensor *change = o->rule(step, gradient, moments);
+    te_int8_moments_encode(moments, next);
+    return change;
+}
+
 static void update(const te_optimizer *o, bool are_scaled, te_arg rate) {
     te_tensor *condition = prepare_gradients(o, are_scaled);
     te_step step = shared_scalars(o, rate);
     double decay = o->options.weight_decay;
     te_tensor *shrinkage = o->options.method == TE_ADAMW && decay > 0 ? te_sub(1, te_mul(step.rate, decay)) : NULL;
     for (size_t i = 0; i < o->count; i++) {
-        te_tensor *master = o->slots[i].master, *gradient = o->gradients[i], *next[TE_MOST_MOMENTS] = {0};
+        te_tensor *master = o->slots[i].master, *gradient = o->gradients[i], *next[MOST_STATE] = {0};
         if (decay > 0 && !shrinkage) gradient = te_add(gradient, te_mul(decay, master));
-        for (int m = 0; m < o->moments; m++) next[m] = o->slots[i].moments[m];
-        te_tensor *change = o->rule(&step, gradient, next);
+        te_tensor *change = apply_rule(o, &step, &o->slots[i], gradient, next);
         for (int m = 0; m < o->moments; m++) assign_if(condition, o->slots[i].moments[m], next[m]);
         assign_if(condition, master, te_sub(shrinkage ? te_mul(shrinkage, master) : master, change));
         if (master != o->parameters[i]) te_assign(o->parameters[i], master);

@@ -1,1 +1,1 @@
-te_suite(quant codes.c matmul.c misuse.c quantize.c reference.c LIBRARIES test_oracle)
+te_suite(quant adamw.c codes.c matmul.c misuse.c quantize.c reference.c LIBRARIES test_oracle)

@@ -41,6 +41,7 @@ class Options(c.Structure):
         ("method", c.c_int),
         *((name, c.c_double) for name in ("momentum", "decay", "epsilon", "weight_decay", "max_norm", "loss_scale")),
         ("scale_interval", c.c_int64),
+        ("int8_moments", c.c_int),
     )
 
 
