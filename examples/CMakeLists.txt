@@ -13,7 +13,7 @@ example(kmeans)
 
 find_package(ZLIB)
 if(ZLIB_FOUND)
-  foreach(name classifier cnn)
+  foreach(name classifier cnn int8_adamw ternary)
     example(${name} fashion_mnist.c)
     target_link_libraries(${name} PRIVATE ZLIB::ZLIB)
   endforeach()

@@ -5,8 +5,10 @@ if(TE_BUILD_EXAMPLES)
   te_test(example_activation COMMAND activation DEVICES cpu)
   te_test(example_cross_map COMMAND cross_map)
   te_test(example_interval_pool COMMAND interval_pool DEVICES cpu)
+  te_test(example_int8_adamw COMMAND int8_adamw --epochs 1 DEVICES cpu)
   te_test(example_jacobi COMMAND jacobi DEVICES cpu)
   te_test(example_kmeans COMMAND kmeans)
+  te_test(example_ternary COMMAND ternary DEVICES cpu)
 
   # Its loss starts at 5.5, and knowing only how often each byte occurs would bring it to 3.3.
   te_test(example_gpt COMMAND gpt --steps 150 --batch 2 --sample 10 "${PROJECT_SOURCE_DIR}/DEVELOPERS.md" DEVICES cpu)
