@@ -19,10 +19,11 @@ static model make_model(void) {
 // Returns the loss, kept.
 static te_tensor *record_step(const model *m) {
     te_tensor *w = m->targets[0], *bias = m->targets[1], *velocity = m->targets[2], *history = m->targets[3];
-    te_tensor *p = te_softmax(te_add(te_matmul(m->x, w), bias), -1);
+    te_tensor *p = te_softmax(te_add(te_einsum("bi,ic", TENSORS(m->x, w)), bias), -1);
     te_tensor *loss = te_keep(te_neg(te_mean(te_log(te_take_along(p, te_unsqueeze(m->labels, 1), 1)), TE_ALL)));
-    te_tensor *error = te_sub(p, te_one_hot(m->labels, CLASSES, TE_F32));
-    te_assign(velocity, te_add(te_mul(0.9, velocity), te_einsum("bi,bc->ic", TENSORS(m->x, error))));
+    te_tensor *gradient = NULL;
+    te_grad(loss, 1, &w, &gradient);
+    te_assign(velocity, te_add(te_mul(0.9, velocity), gradient));
     te_assign(w, te_sub(w, te_mul(0.1, velocity)));
     te_assign(bias, te_index_add(bias, m->labels, te_sort(te_cumsum(te_sum(m->x, TE_AXES(1)), 0), 0), 0));
     te_assign(history, te_concat(TENSORS(te_slice(history, 0, 1, 4), te_unsqueeze(loss, 0)), 0));

@@ -1,8 +1,6 @@
 // Deep and wide graphs. Nothing limits the ops, operands or outputs of an expression.
 #include "support/test.h"
 
-#include <pthread.h>
-
 enum { DEPTH = 200000 };
 
 static te_tensor *chain(te_tensor *x) {
@@ -25,14 +23,8 @@ static void *evaluate_and_free_chains(void *result) {
 
 TEST(a_deep_chain_is_evaluated_and_freed_on_a_small_stack) {
     float result[2] = {0};
-    pthread_t thread;
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    EXPECT_EQUAL(pthread_attr_setstacksize(&attributes, 512 << 10), 0);
     int64_t kernels = kernels_loaded();
-    EXPECT_EQUAL(pthread_create(&thread, &attributes, evaluate_and_free_chains, result), 0);
-    pthread_join(thread, NULL);
-    pthread_attr_destroy(&attributes);
+    run_on_a_small_stack(evaluate_and_free_chains, result);
     name_case("%s", te_last_error());
     EXPECT_EQUAL(result[0], DEPTH);
     EXPECT_EQUAL(result[1], DEPTH + 0.5);

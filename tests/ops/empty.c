@@ -16,6 +16,7 @@ TEST_EACH(a_reduction_of_nothing_gives_its_identity, 2) {
     EXPECT(te_any(e, TE_AXES(0)), 0, 0, 0);
     EXPECT(te_all(e, TE_AXES(0)), 1, 1, 1);
     EXPECT(te_logsumexp(e, TE_ALL), -INFINITY);
+    EXPECT(te_mul(te_sum(e, TE_AXES(0)), F32(INFINITY, NAN, 1)), NAN, NAN, 0);
     EXPECT(te_add(te_sum(te_exp(e), TE_ALL), 5), 5);
 }
 

@@ -8,7 +8,7 @@
     X(te_log(x)) X(te_log1p(x)) X(te_sin(x)) X(te_cos(x)) X(te_tanh(x)) X(te_erf(x)) X(te_sigmoid(x)) X(te_gelu(x))    \
     X(te_gelu_tanh(x)) X(te_silu(x)) X(te_softplus(x)) X(te_isnan(x)) X(te_isinf(x)) X(te_cast(x, TE_F32))             \
     X(te_reshape(x, TE_SHAPE(-1))) X(te_broadcast(x, TE_SHAPE(2, 2))) X(te_transpose(x)) X(te_tril(x, 0))              \
-    X(te_triu(x, 0)) X(te_one_hot(x, 2, TE_F32)) X(te_copy_to(ctx, x))
+    X(te_triu(x, 0)) X(te_one_hot(x, 2, TE_F32)) X(te_copy_to(ctx, x)) X(te_detach(x))
 
 #define OVER_AXES(X, x, axes)                                                                                          \
     X(te_sum(x, axes)) X(te_prod(x, axes)) X(te_mean(x, axes)) X(te_var(x, axes)) X(te_logsumexp(x, axes))             \

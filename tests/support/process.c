@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <ftw.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -100,6 +101,16 @@ void *guarded(size_t bytes, bool at_end) {
         FAIL("cannot map memory: %s", strerror(errno));
     defer(unmap_three_pages, pages);
     return at_end ? pages + 2 * page - bytes : pages + page;
+}
+
+void run_on_a_small_stack(void *(*action)(void *), void *argument) {
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    EXPECT_EQUAL(pthread_attr_setstacksize(&attributes, 512 << 10), 0);
+    EXPECT_EQUAL(pthread_create(&thread, &attributes, action, argument), 0);
+    pthread_join(thread, NULL);
+    pthread_attr_destroy(&attributes);
 }
 
 // Defined only under a sanitizer, which replaces malloc.

@@ -40,6 +40,9 @@ FILE *temporary_file(void);
 // Zeroed memory of at most a page, which starts, or ends, at a page that may not be touched.
 void *guarded(size_t bytes, bool at_end);
 
+// Calls `action(argument)` on a thread with 512 KiB of stack, and waits. It must make no assertion.
+void run_on_a_small_stack(void *(*action)(void *), void *argument);
+
 // What malloc has handed out and not got back.
 size_t heap_bytes(void);
 

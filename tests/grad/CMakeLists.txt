@@ -1,0 +1,2 @@
+te_suite(grad edges.c history.c rules.c ../train/slopes.c)
+te_suite(attention attention.c ../train/slopes.c)
