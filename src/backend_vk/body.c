@@ -65,7 +65,12 @@ static void print_expression(te_vk_shader *shader, int instr) {
         break;
     case TE_INSTR_LOAD: print_load(shader, instr); break;
     case TE_INSTR_FAULT: te_text_print(out, "v%d", it->arg[0]); break;
-    default: te_source_expression(out, shader->kernel, instr, "");
+    default:
+        // Mesa takes a literal 0 times, or over, anything to be 0. It cannot tell that this is one.
+        if (it->kind == TE_INSTR_CONSTANT && it->slot == 0 && te_dtype_is_float((te_dtype)it->type))
+            te_text_print(out, "%s(step >> 31)", te_source_type((te_dtype)it->type));
+        else
+            te_source_expression(out, shader->kernel, instr, "");
     }
 }
 
