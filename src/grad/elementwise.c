@@ -20,7 +20,8 @@ static te_node *gelu_slope(te_node *x) {
 static te_node *gelu_tanh_slope(te_node *x) {
     const double linear = 2 * M_2_SQRTPI * M_SQRT1_2;
     const double cubic = linear * 0.044715;
-    te_node *square = apply(TE_OP_SQUARE, x);
+    // The gate is 0 or 1 long before this cap, which keeps 0 * inf out of the slope.
+    te_node *square = te_node_with_real(TE_OP_MINIMUM, apply(TE_OP_SQUARE, x), 1e4);
     te_node *gate = apply(TE_OP_SIGMOID, te_node_mul(x, plus(times(square, cubic), linear)));
     te_node *spread = te_node_mul(te_node_mul(x, gate), one_minus(gate));
     return te_node_add(gate, te_node_mul(spread, plus(times(square, 3 * cubic), linear)));
