@@ -85,12 +85,12 @@ static void make_inputs(sizes s, te_dtype type, te_tensor *in[4]) {
 }
 
 static double score_of(sizes s, double dot, int64_t head, int64_t query, int64_t key, const double *bias) {
-    int64_t place = query + s.keys - s.queries;
+    int64_t own_key = query + s.keys - s.queries;
     bool is_causal = current == CAUSAL || current == DOCUMENTS || current == GROUPED;
-    if ((is_causal && key > place) || (current == BOOL_MASK && !is_seen(query, key))) return -INFINITY;
-    if (current == DOCUMENTS && document_of(key) != document_of(place)) return -INFINITY;
+    if ((is_causal && key > own_key) || (current == BOOL_MASK && !is_seen(query, key))) return -INFINITY;
+    if (current == DOCUMENTS && document_of(key) != document_of(own_key)) return -INFINITY;
     if (current == FLOAT_MASK) return 0.3 * dot + bias[query * s.keys + key];
-    return dot / sqrt((double)s.width) - (current == ALIBI ? slope_of(head) * fabs((double)(key - place)) : 0);
+    return dot / sqrt((double)s.width) - (current == ALIBI ? slope_of(head) * fabs((double)(key - own_key)) : 0);
 }
 
 static double *attention_by_loops(sizes s, te_tensor *const in[]) {
