@@ -56,30 +56,56 @@ static target target_of(const te_backward *pass, const te_node *dot, int k) {
     return t;
 }
 
-// Two axes of the target slide along one of its source: the result has `position`, and the other operand `tap`. The
-// gradient then is a convolution too, over windows of the result's gradient, and sums the taps itself.
-static void convolve(target *t, int position, int tap, te_named *gradient, const te_named *other) {
+// Two axes of a target that slide along one of its source: the result has `position`, and the other operand `tap`.
+typedef struct {
+    int position, tap;
+    int axis;      // of the result, that has the position
+    int64_t reach; // of the taps
+} sliding;
+
+static bool find_sliding(const target *t, int position, int tap, const te_named *result, const te_named *other,
+                         sliding *out) {
+    const te_view *view = &t->view;
+    *out = (sliding){position, tap, long_axis(result, t->name[position]), (view->shape.dim[tap] - 1) * view->step[tap]};
+    return view->source[position] == view->source[tap] && view->source[tap] != TE_NO_AXIS && view->step[position] > 0 &&
+           out->reach >= view->step[position] && out->axis >= 0 && long_axis(other, t->name[position]) < 0 &&
+           long_axis(other, t->name[tap]) >= 0 && long_axis(result, t->name[tap]) < 0;
+}
+
+static void slide_back(target *t, sliding pair, te_named *gradient, te_view *windows) {
     te_view *view = &t->view;
-    int axis = long_axis(gradient, t->name[position]);
-    if (axis < 0 || long_axis(other, t->name[position]) >= 0 || view->step[position] < 1) return;
-    if (long_axis(other, t->name[tap]) < 0 || long_axis(gradient, t->name[tap]) >= 0 || view->step[tap] < 1) return;
-    int64_t reach = (view->shape.dim[tap] - 1) * view->step[tap];
-    if (reach < view->step[position] || gradient->node->shape.rank == TE_MAX_RANK) return;
-    int64_t span = (view->shape.dim[position] - 1) * view->step[position] + reach + 1;
-    te_node *spread = te_node_dilated(gradient->node, axis, view->step[position]);
-    if (!(gradient->node = te_node_pad(spread, axis, reach, reach, te_node_int(spread, 0)))) return;
+    int64_t span = (view->shape.dim[pair.position] - 1) * view->step[pair.position] + pair.reach + 1;
+    int last = windows->shape.rank++;
+    windows->shape.dim[pair.axis] = span;
+    windows->start[pair.axis] = pair.reach;
+    windows->shape.dim[last] = view->shape.dim[pair.tap];
+    windows->source[last] = pair.axis;
+    windows->step[last] = -view->step[pair.tap];
+    gradient->name[last] = t->name[pair.tap];
+    view->shape.dim[pair.position] = span;
+    view->step[pair.position] = view->shape.dim[pair.tap] = 1;
+    t->name[pair.tap] = (int8_t)(FIRST_SPARE_NAME + TE_MAX_RANK + pair.tap);
+}
+
+// The gradient of a convolution is one too, over windows of the result's gradient, and sums the taps itself.
+static void convolve(target *t, te_named *gradient, const te_named *other) {
+    sliding pairs[TE_MAX_RANK / 2];
+    int count = 0;
+    for (int axis = 1; gradient->node && axis < t->view.shape.rank && gradient->node->shape.rank + count < TE_MAX_RANK;
+         axis++) {
+        sliding *pair = &pairs[count];
+        if (!find_sliding(t, axis - 1, axis, gradient, other, pair) &&
+            !find_sliding(t, axis, axis - 1, gradient, other, pair))
+            continue;
+        te_node *spread = te_node_dilated(gradient->node, pair->axis, t->view.step[pair->position]);
+        gradient->node = te_node_pad(spread, pair->axis, pair->reach, pair->reach, te_node_int(spread, 0));
+        count++;
+        axis++;
+    }
+    if (count == 0 || !gradient->node) return;
     te_view windows = te_view_identity(gradient->node);
-    int last = windows.shape.rank++;
-    windows.shape.dim[axis] = span;
-    windows.start[axis] = reach;
-    windows.shape.dim[last] = view->shape.dim[tap];
-    windows.source[last] = axis;
-    windows.step[last] = -view->step[tap];
+    for (int i = 0; i < count; i++) slide_back(t, pairs[i], gradient, &windows);
     gradient->node = te_node_view(gradient->node, windows);
-    gradient->name[last] = t->name[tap];
-    view->shape.dim[position] = span;
-    view->step[position] = view->shape.dim[tap] = 1;
-    t->name[tap] = (int8_t)(FIRST_SPARE_NAME + TE_MAX_RANK + tap);
 }
 
 // Adds the contraction of `left` and `right` to the gradient of the target. If there are `scores`, `left` is streamed.
@@ -99,11 +125,7 @@ static void add_to_operand(te_backward *pass, const te_trace *trace, int k) {
     target t = target_of(pass, dot, k);
     te_named gradient = named_result(dot, trace->gradient);
     te_named other = named_operand(dot, !k, dot->in[!k]);
-    for (int axis = 1; !trace->scores && axis < t.view.shape.rank; axis++) {
-        if (t.view.source[axis] != t.view.source[axis - 1] || t.view.source[axis] == TE_NO_AXIS) continue;
-        convolve(&t, axis - 1, axis, &gradient, &other);
-        convolve(&t, axis, axis - 1, &gradient, &other);
-    }
+    if (!trace->scores) convolve(&t, &gradient, &other);
     add_product(pass, &t, gradient, other, trace->scores);
 }
 

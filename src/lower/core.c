@@ -44,7 +44,9 @@ te_reason te_core_obstacle(const te_planner *planner, const te_use *use, const t
     if (core->scores && use->group->folded)
         return te_fold_has_room_for(use, core) ? TE_REASON_NONE : TE_REASON_ONE_CORE;
     if (use->group->is_waiting) return TE_REASON_WAITING;
-    if (!te_use_is_exact(use)) return TE_REASON_PARTLY_READ;
+    bool can_be_partial = core->kind == TE_NODE_REDUCE || (core->kind == TE_NODE_DOT && !core->scores);
+    if (!(can_be_partial ? te_use_repeats_nothing : te_use_is_exact)(use)) return TE_REASON_PARTLY_READ;
+
     if (fills_a_map(use))
         return use->group->loop_count + core->reduced_rank <= TE_GROUP_LOOPS ? TE_REASON_NONE : TE_REASON_BUDGET;
     if (core->kind == TE_NODE_REDUCE) return obstacle_to_sharing_loops(planner, use, core);

@@ -32,6 +32,12 @@ static bool is_read_by_many_lines(const te_use *use) {
     return use->group->kind == TE_KERNEL_REDUCE && (use->flags & TE_USE_REPEATED) && !is_hoisted(use);
 }
 
+// Computing one function of one load a second time, in another kernel, beats writing it and reading it back.
+static bool is_quicker_than_memory(const te_term *term) {
+    const te_use *other = term->uses->next;
+    return !other->next && other->group != term->uses->group && term->loads == 1 && term->cost <= 2 * TE_CHEAP;
+}
+
 // Each further kernel that recomputes a term loads all that it is made of, instead of the term.
 static te_reason price_of_recomputing(const te_term *term) {
     int uses = 0;
@@ -42,7 +48,7 @@ static te_reason price_of_recomputing(const te_term *term) {
             return TE_REASON_OPERAND;
         if ((use->flags & TE_USE_REPEATED) && is_costly) return TE_REASON_BROADCAST;
         if (term->loads > MOST_OPERAND_LOADS && is_read_by_many_lines(use)) return TE_REASON_BROADCAST;
-        if (term->uses->next && is_costly) return TE_REASON_SHARED;
+        if (term->uses->next && is_costly && !is_quicker_than_memory(term)) return TE_REASON_SHARED;
         groups += !use->neighbour;
     }
     bool is_dearer = uses > MOST_RECOMPUTATIONS || (groups - 1) * term->loads > groups;
@@ -126,12 +132,12 @@ static bool takes_outputs(const te_group *group, const te_term *term) {
 static bool try_to_store_at(te_planner *planner, te_use *use) {
     te_term *term = use->term;
     te_group *group = use->group;
+    if (!te_use_is_exact(use)) return false;
     if (te_term_spans_loop(term)) {
         if (te_core_absorb(planner, use) != TE_REASON_NONE) return false;
     } else {
         bool is_epilogue = term->owned && !(group->is_waiting && term->root != TE_NONE);
-        if (is_epilogue ? te_core_obstacle(planner, use, term->owned) != TE_REASON_NONE
-                        : !te_use_is_exact(use) || !can_store_at(use))
+        if (is_epilogue ? te_core_obstacle(planner, use, term->owned) != TE_REASON_NONE : !can_store_at(use))
             return false;
         if (term->kind == TE_NODE_TAKE && TE_GROUP_LOOPS + group->gather_count == TE_GROUP_VARIABLES) return false;
         if (!te_use_prepare(use)) return false;

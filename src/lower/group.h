@@ -159,4 +159,7 @@ unsigned te_use_loops(const te_use *use);
 // Whether, as those loops run, the use meets each element of its term exactly once.
 bool te_use_is_exact(const te_use *use);
 
+// Whether it meets none twice.
+bool te_use_repeats_nothing(const te_use *use);
+
 #endif

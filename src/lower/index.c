@@ -223,8 +223,8 @@ unsigned te_use_loops(const te_use *use) {
     return variables;
 }
 
-// Whether the strides are those of a dense array of `size` elements, in some order and direction.
-static bool covers(const te_group *group, const te_affine *position, te_size size) {
+// If the strides are those of a dense array, in some order and direction, gives how many elements that has.
+static bool is_dense(const te_group *group, const te_affine *position, te_size *count) {
     te_tape *tape = group->tape;
     unsigned left = position->variables;
     te_size covered = TE_ONE;
@@ -240,19 +240,29 @@ static bool covers(const te_group *group, const te_affine *position, te_size siz
         covered = te_size_mul(tape, group->extent[next], covered);
         left &= ~te_bit(next);
     }
-    return te_size_equal(tape, covered, size);
+    *count = covered;
+    return true;
 }
 
-bool te_use_is_exact(const te_use *use) {
+static bool meets_elements_once(const te_use *use, bool meets_all) {
     if (use->mask) return false;
     unsigned seen = 0;
     for (int first = 0, axis = 0; axis < use->term->rank; axis++) {
         const te_affine *position = use->index->axis[axis];
         if (!position) continue;
-        te_size size = te_size_product(use->group->tape, use->term->dim + first, axis + 1 - first);
-        if ((position->variables & seen) || !covers(use->group, position, size)) return false;
+        if (position->variables & (seen | ~te_group_loops(use->group))) return false;
+        te_size count = TE_ZERO;
+        if ((meets_all || te_bit_count(position->variables) > 1) && !is_dense(use->group, position, &count))
+            return false;
+        te_tape *tape = use->group->tape;
+        if (meets_all && !te_size_equal(tape, count, te_size_product(tape, use->term->dim + first, axis + 1 - first)))
+            return false;
         seen |= position->variables;
         first = axis + 1;
     }
     return true;
 }
+
+bool te_use_is_exact(const te_use *use) { return meets_elements_once(use, true); }
+
+bool te_use_repeats_nothing(const te_use *use) { return meets_elements_once(use, false); }

@@ -22,7 +22,7 @@ enum { TE_NONE = -1 };
     X(BROADCAST, "it is costly, and each element is read many times")                                                  \
     X(OPERAND, "it is too costly to recompute for each tile of a contraction")                                         \
     X(ONE_CORE, "its reader already has a contraction or a reduction over other axes")                                 \
-    X(PARTLY_READ, "it is a reduction or contraction whose reader does not take each element once")                    \
+    X(PARTLY_READ, "it is a reduction or contraction whose reader takes elements more than once, or under a mask")     \
     X(FEW_LINES, "its lines are too few and too long to keep the device busy through several passes")                  \
     X(WAITING, "its reader updates targets in one launch with others")                                                 \
     X(RESHAPE, "it is read through a reshape that does not factor")                                                    \
