@@ -18,3 +18,5 @@ if(ZLIB_FOUND)
     target_link_libraries(${name} PRIVATE ZLIB::ZLIB)
   endforeach()
 endif()
+
+add_subdirectory(gpt2)

@@ -1,0 +1,15 @@
+find_package(PkgConfig)
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(GPT2_NEEDS QUIET IMPORTED_TARGET jansson>=2.14 libpcre2-8)
+endif()
+if(NOT GPT2_NEEDS_FOUND OR NOT TE_HAVE_SAFETENSORS)
+  message(STATUS "Leaving out the GPT-2 example, which needs Jansson and PCRE2 (Debian: libjansson-dev libpcre2-dev)")
+  return()
+endif()
+
+add_library(gpt2_parts STATIC folder.c model.c tokenizer.c)
+target_include_directories(gpt2_parts INTERFACE .)
+target_link_libraries(gpt2_parts PUBLIC tensorexpr::tensorexpr te_warnings PkgConfig::GPT2_NEEDS)
+
+add_executable(gpt2 main.c)
+target_link_libraries(gpt2 PRIVATE gpt2_parts)
