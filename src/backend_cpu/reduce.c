@@ -17,6 +17,8 @@ enum {
     MOST_LINES = 2048,
     ENOUGH_TASKS = 64,
     ROWS_AHEAD = 8,
+    POINTS_AHEAD = 8192,
+    LONGEST_FETCHED_LINE = 1 << 16,
     WORD = 8 // buffers have room for any type
 };
 
@@ -58,6 +60,16 @@ static void remember_costly(te_builder *builder) {
     }
 }
 
+// The more a single pass computes for each byte that it streams, the fewer loads the processor has under way by itself.
+static bool is_busy_pass(const te_kernel *kernel) {
+    unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
+    int bytes = 0;
+    for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
+        if (instr->kind == TE_INSTR_LOAD && instr->varies & reduced && instr->varies & ~reduced)
+            bytes += (int)te_dtype_size((te_dtype)instr->type);
+    return kernel->pass_count == 1 && te_kernel_cost(kernel, reduced) > bytes;
+}
+
 static void add_pass(te_builder *builder, int pass) {
     const te_kernel *kernel = builder->kernel;
     uint32_t variant = builder->code->variant;
@@ -72,7 +84,7 @@ static void add_pass(te_builder *builder, int pass) {
                                      .skips = variant & TE_VARIANT_SKIPPING,
                                      .loops = te_all_loops(kernel),
                                      .lane_loop = te_lane_loop(variant, 0),
-                                     .prefetches = !is_along(kernel, variant) || pass == 2});
+                                     .prefetches = !is_along(kernel, variant) || pass == 2 || is_busy_pass(kernel)});
     if (!builder->failed && !(variant & TE_VARIANT_LONG_LINES)) remember_costly(builder);
 }
 
@@ -150,12 +162,20 @@ static void cut_across(te_job *job, int lane_loop) {
                         lines);
 }
 
+static void choose_lines_ahead(te_job *job) {
+    int64_t length = te_points(job->kernel->loops[TE_LOOP_REDUCED], job->row);
+    job->prefetch_points = te_divide_up(POINTS_AHEAD, length);
+    if (length > LONGEST_FETCHED_LINE || job->row[job->prefetch_loop] <= 8 * job->prefetch_points)
+        job->prefetch_loop = TE_NONE;
+}
+
 // Along the lanes, the second pass fetches the next lines. Across them, each row fetches one further down.
 static void choose_prefetch(te_job *job) {
     bool along = is_along(job->kernel, job->code->variant);
     job->prefetch_loop = te_innermost(along ? te_line_loops(job->kernel) : job->kernel->loops[TE_LOOP_REDUCED]);
     job->prefetch_points = along ? job->block[job->prefetch_loop] : ROWS_AHEAD;
     if (!along && job->row[job->prefetch_loop] <= 2 * ROWS_AHEAD) job->prefetch_loop = TE_NONE;
+    if (along && job->kernel->pass_count == 1) choose_lines_ahead(job);
 }
 
 static void plan(te_job *job) {

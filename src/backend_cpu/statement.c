@@ -40,7 +40,14 @@ bool te_may_stream(const te_printer *printer, const te_port *port) {
            !printer->sweep->is_minor;
 }
 
+// A load that all lines of a reduction repeat stays in the cache.
+static bool is_shared_by_lines(const te_printer *printer, int instr) {
+    return printer->kernel->kind == TE_KERNEL_REDUCE &&
+           !(instr_of(printer, instr)->varies & te_line_loops(printer->kernel));
+}
+
 bool te_may_prefetch(const te_printer *printer, int instr) {
+    if (is_shared_by_lines(printer, instr)) return false;
     const te_instr *load = instr_of(printer, instr);
     if (!printer->sweep->prefetches || !(printer->sweep->uses[instr] & TE_COMPUTES) || load->kind != TE_INSTR_LOAD ||
         load->arg[1] != TE_NO_ARG)
