@@ -40,6 +40,18 @@ static te_tensor *matrix_vector(const product *p, te_tensor *planar_x) {
     return te_sum(te_scaled(sum, p->inner_scales), TE_AXES(1, 2, 3));
 }
 
+// The fields' sums are siblings, and so share one kernel. Concatenating them would give each its own.
+static te_tensor *vector_matrix(const product *p) {
+    te_tensor *words = te_planar_words(p->w, &p->l), *sums = NULL;
+    te_tensor *x = te_scaled(te_reshape(te_as(p->x, TE_F32), TE_SHAPE(p->l.rows, 1, 1, 1)), p->inner_scales);
+    te_tensor *fields = te_reshape(te_arange(te_context_of(x), TE_I32, p->l.fields), TE_SHAPE(p->l.fields, 1, 1));
+    for (int field = 0; field < p->l.fields; field++) {
+        te_tensor *sum = te_sum(te_mul(field_values(p, words, field), x), TE_AXES(0));
+        sums = sums ? te_where(te_eq(fields, field), sum, sums) : sum;
+    }
+    return sums;
+}
+
 static te_tensor *transposed_product(const product *p, te_shape shape) {
     const te_packing *l = &p->l;
     te_tensor *x = te_to_planar(goes_word_by_word(p) ? te_as(p->x, TE_F32) : p->x, l);
@@ -51,7 +63,7 @@ static te_tensor *transposed_product(const product *p, te_shape shape) {
 
 static te_tensor *plain_product(const product *p, te_shape shape) {
     const te_packing *l = &p->l;
-    te_tensor *sums = te_wide_matmul(p->x, operand(p));
+    te_tensor *sums = goes_word_by_word(p) ? vector_matrix(p) : te_wide_matmul(p->x, operand(p));
     return te_from_planar(te_reshape(sums, TE_SHAPE(p->count, l->fields, l->words, l->blocks)), l, shape);
 }
 
