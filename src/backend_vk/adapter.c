@@ -8,17 +8,17 @@
 enum { MAX_DEVICES = 64, MAX_FAMILIES = 16, LARGEST_GROUP = 1024 };
 
 // A family that only computes submits sooner than a general one.
-static int choose_queue_family(const te_vk_api *api, VkPhysicalDevice handle) {
+static void choose_queue_family(const te_vk_api *api, te_vk_adapter *adapter) {
     VkQueueFamilyProperties families[MAX_FAMILIES];
     uint32_t count = MAX_FAMILIES;
-    api->GetPhysicalDeviceQueueFamilyProperties(handle, &count, families);
-    int general = -1;
+    api->GetPhysicalDeviceQueueFamilyProperties(adapter->handle, &count, families);
+    int best = -1;
     for (int i = 0; i < (int)count; i++) {
         if (!(families[i].queueFlags & VK_QUEUE_COMPUTE_BIT)) continue;
-        if (!(families[i].queueFlags & VK_QUEUE_GRAPHICS_BIT)) return i;
-        if (general < 0) general = i;
+        if (best < 0 || (families[best].queueFlags & ~families[i].queueFlags & VK_QUEUE_GRAPHICS_BIT)) best = i;
     }
-    return general;
+    adapter->queue_family = best;
+    adapter->timestamp_bits = best < 0 ? 0 : (int)families[best].timestampValidBits;
 }
 
 static int64_t largest_group(const te_vk_adapter *adapter) {
@@ -40,6 +40,7 @@ static te_vk_limits limits_of(const te_vk_adapter *adapter) {
     return (te_vk_limits){.push_words = (int)push_bytes / 8 - 1,
                           .shared_bytes =
                               (int)te_vk_min(adapter->properties.limits.maxComputeSharedMemorySize, INT32_MAX),
+                          .compiles_slowly = te_vk_is_software(adapter),
                           .largest_group = (int)largest_group(adapter),
                           .subgroup_size = (int)adapter->properties11.subgroupSize,
                           .keeps_special_f32 = floats->shaderSignedZeroInfNanPreserveFloat32,
@@ -64,7 +65,7 @@ static void inspect(const te_vk_api *api, VkPhysicalDevice handle, te_vk_adapter
     api->GetPhysicalDeviceFeatures2(handle, &features);
     api->GetPhysicalDeviceMemoryProperties(handle, &out->memory);
     out->features = features.features;
-    out->queue_family = choose_queue_family(api, handle);
+    choose_queue_family(api, out);
     out->limits = limits_of(out);
 }
 

@@ -3,7 +3,7 @@
 
 static const char *memory_type(const te_instr *instr) { return te_dtype_name((te_dtype)instr->type); }
 static int element_size(const te_instr *instr) { return (int)te_dtype_size((te_dtype)instr->type); }
-static char array_letter(const te_vk_visit *visit) { return visit->array_set ? 'y' : 'x'; }
+static char array_letter(const te_vk_visit *visit) { return (char)('x' + visit->array_set); }
 static int lane_loop(const te_vk_visit *visit) { return te_last_bit(visit->spans[0].loops); }
 
 static bool has_array(const te_vk_shader *shader, const te_vk_visit *visit, int instr) {
@@ -13,6 +13,11 @@ static bool has_array(const te_vk_shader *shader, const te_vk_visit *visit, int 
 static bool moves_as_vector(const te_vk_shader *shader, const te_vk_visit *visit, int instr) {
     return visit && visit->lanes == TE_VK_PACK && visit->aligned &&
            te_vk_is_packed(shader->kernel, &shader->kernel->instrs[instr], lane_loop(visit));
+}
+
+// Spaced lanes share one address, which saves registers and arithmetic.
+static bool moves_spaced(const te_vk_shader *shader, const te_vk_visit *visit, int instr) {
+    return visit && visit->spacing && te_vk_is_packed(shader->kernel, &shader->kernel->instrs[instr], lane_loop(visit));
 }
 
 static void print_offset(te_vk_shader *shader, int slot) {
@@ -81,13 +86,17 @@ static void print_store(te_vk_shader *shader, const te_vk_visit *visit, int inst
         return;
     }
     te_vk_indent(shader);
-    te_text_print(shader->out, "%sstore_%s(", visit && (visit->ragged || visit->bunched) ? "if (live) " : "",
+    te_text_print(shader->out, "%sstore_%s(", visit && (visit->ragged || visit->unguarded) ? "if (live) " : "",
                   memory_type(store));
-    te_vk_print_address(shader, instr);
+    if (moves_spaced(shader, visit, instr))
+        te_text_print(shader->out, "at%d + lane * %d", instr, visit->spacing * element_size(store));
+    else
+        te_vk_print_address(shader, instr);
     te_text_print(shader->out, ", v%d);\n", store->arg[0]);
 }
 
 static void print_value(te_vk_shader *shader, const te_vk_visit *visit, int instr) {
+    const te_instr *it = &shader->kernel->instrs[instr];
     bool from_array = has_array(shader, visit, instr);
     te_vk_indent(shader);
     te_text_print(shader->out, "let %s v%d = ", te_vk_type(shader, instr), instr);
@@ -95,11 +104,14 @@ static void print_value(te_vk_shader *shader, const te_vk_visit *visit, int inst
         te_text_print(shader->out, "%c%d[point]", array_letter(visit), instr);
     else if (moves_as_vector(shader, visit, instr))
         te_text_print(shader->out, "pack%d[lane]", instr);
+    else if (moves_spaced(shader, visit, instr))
+        te_text_print(shader->out, "live ? load_%s(at%d + lane * %d) : %s(0)", memory_type(it), instr,
+                      visit->spacing * element_size(it), te_vk_type(shader, instr));
     else
         print_expression(shader, instr);
     te_text_print(shader->out, ";\n");
     shader->values[instr].value_depth = (uint8_t)shader->out->depth;
-    if (shader->kernel->instrs[instr].kind == TE_INSTR_FAULT && !from_array)
+    if (it->kind == TE_INSTR_FAULT && !from_array)
         te_vk_line(shader, "if (v%d && %s) store_i32(fault_flag, 1);", instr, shader->live);
 }
 
@@ -175,15 +187,8 @@ static void keep(te_vk_shader *shader, const te_vk_visit *visit, int instr, int 
     shader->values[instr].array_depth[visit->array_set] = (uint8_t)depth;
 }
 
-static void open_bunches(te_vk_shader *shader, const te_vk_visit *visit) {
-    te_vk_unrolled(shader, "bunch", visit->items / TE_VK_PACK);
-    te_vk_line(shader, "int item = bunch * %d;", TE_VK_PACK);
-    te_vk_line(shader, "if (%s && %s < %s) {", shader->live, visit->spans[0].position, visit->spans[0].end);
-    te_vk_unrolled(shader, "in_bunch", TE_VK_PACK);
-    te_vk_line(shader, "item = bunch * %d + in_bunch;", TE_VK_PACK);
-}
-
-static void locate_item(te_vk_shader *shader, const te_vk_visit *visit) {
+static void open_items(te_vk_shader *shader, const te_vk_visit *visit) {
+    te_vk_unrolled(shader, "item", visit->items);
     te_vk_phrase inside = te_vk_say("%s", shader->live);
     for (int i = 0; i < TE_VK_SPANS && visit->spans[i].position; i++) {
         const te_vk_span *span = &visit->spans[i];
@@ -198,12 +203,13 @@ static void locate_item(te_vk_shader *shader, const te_vk_visit *visit) {
     shader->live = "live";
 }
 
-static void declare_pack(te_vk_shader *shader, int instr) {
+static void declare_pack(te_vk_shader *shader, const te_vk_visit *visit, int instr) {
     const te_instr *it = &shader->kernel->instrs[instr];
     te_vk_indent(shader);
     te_text_print(shader->out, "const u64 at%d = ", instr);
     te_vk_print_address(shader, instr);
     te_text_print(shader->out, ";\n");
+    if (visit->spacing) return;
     if (it->kind == TE_INSTR_LOAD)
         te_vk_line(shader, "const %sx4 pack%d = load4_%s(at%d);", te_vk_type(shader, instr), instr, memory_type(it),
                    instr);
@@ -217,14 +223,16 @@ static void open_lanes(te_vk_shader *shader, const te_vk_visit *visit) {
         return;
     }
     for (int i = 0; i < shader->kernel->instr_count; i++)
-        if (is_computed_here(shader, i) && moves_as_vector(shader, visit, i)) declare_pack(shader, i);
+        if (is_computed_here(shader, i) && (moves_as_vector(shader, visit, i) || moves_spaced(shader, visit, i)))
+            declare_pack(shader, visit, i);
     int loop = lane_loop(visit);
     te_vk_line(shader, "const index first_lane = i%d;", loop);
     te_vk_unrolled(shader, "lane", visit->lanes);
     te_vk_line(shader, "const int point = item * %d + lane;", visit->lanes);
     if (visit->ragged) {
-        te_vk_line(shader, "const bool live = pack_is_live && first_lane + lane < n%d;", loop);
-        te_vk_line(shader, "i%d = min(first_lane + lane, n%d - 1);", loop, loop);
+        int spacing = visit->spacing ? visit->spacing : 1;
+        te_vk_line(shader, "const bool live = pack_is_live && lane * %d < n%d - first_lane;", spacing, loop);
+        te_vk_line(shader, "i%d = min(first_lane + lane * %d, n%d - 1);", loop, spacing, loop);
     } else {
         te_vk_line(shader, "i%d = first_lane + lane;", loop);
     }
@@ -259,8 +267,7 @@ void te_vk_prefetch(te_vk_shader *shader, const te_vk_visit *visit) {
     int depth = shader->out->depth;
     for (int i = 0; i < shader->kernel->instr_count; i++)
         if (shader->values[i].wanted) print_array(shader, visit, i);
-    te_vk_unrolled(shader, "item", visit->items);
-    locate_item(shader, visit);
+    open_items(shader, visit);
     open_lanes(shader, visit);
     print_needed(shader, visit, 0);
     for (int i = 0; i < shader->kernel->instr_count; i++)
@@ -287,12 +294,8 @@ void te_vk_enter(te_vk_shader *shader, const te_vk_visit *visit, int keep_after)
     int depth = shader->out->depth;
     for (int i = 0; i < shader->kernel->instr_count; i++)
         if (shader->values[i].wanted) print_array(shader, visit, i);
-    if (visit->bunched)
-        open_bunches(shader, visit);
-    else
-        te_vk_unrolled(shader, "item", visit->items);
-    locate_item(shader, visit);
-    if (!visit->unguarded && !visit->bunched) te_vk_line(shader, "if (%s) {", visit->ragged ? "pack_is_live" : "live");
+    open_items(shader, visit);
+    if (!visit->unguarded) te_vk_line(shader, "if (%s) {", visit->ragged ? "pack_is_live" : "live");
     open_lanes(shader, visit);
     print_needed(shader, visit, 0);
     for (int i = 0; i < shader->kernel->instr_count; i++)
@@ -311,9 +314,47 @@ void te_vk_leave(te_vk_shader *shader, const te_vk_visit *visit) {
         else
             te_vk_line(shader, "store4_%s(at%d, pack%d);", memory_type(store), i, i);
     }
-    if (visit->bunched) te_vk_close(shader);
     if (!visit->unguarded) te_vk_close(shader);
     close_items(shader);
+}
+
+// Leaves wanted the needed values that do not vary along `loops`, but are wanted, or used by one that does.
+static void want_invariants(te_vk_shader *shader, unsigned loops) {
+    const te_kernel *kernel = shader->kernel;
+    for (int i = 0; i < kernel->instr_count; i++) { // for now, `needed` says that a value varies
+        const te_instr *instr = &kernel->instrs[i];
+        if (!shader->needed[i]) continue;
+        bool varies = (instr->varies & loops) || te_instr_spans_loop(instr);
+        int arguments = shader->known[i] || te_instr_spans_loop(instr) ? 0 : TE_MAX_ARGS;
+        for (int a = 0; a < arguments; a++) varies |= instr->arg[a] != TE_NO_ARG && shader->needed[instr->arg[a]];
+        for (int a = 0; varies && a < arguments; a++)
+            if (instr->arg[a] != TE_NO_ARG) te_vk_want(shader, instr->arg[a]);
+        shader->needed[i] = varies;
+    }
+    for (int i = 0; i < kernel->instr_count; i++) shader->values[i].wanted &= !shader->needed[i] && !shader->known[i];
+}
+
+void te_vk_spread(te_vk_shader *shader, const te_vk_visit *few, const te_vk_visit *many, unsigned loops,
+                  const char *which) {
+    int count = shader->kernel->instr_count;
+    mark_needed(shader, many);
+    want_invariants(shader, loops);
+    for (int i = 0; i < count; i++) {
+        shader->values[i].spreads = shader->values[i].wanted;
+        if (shader->values[i].spreads) te_vk_line(shader, "%s few%d[%d];", te_vk_type(shader, i), i, few->items);
+    }
+    te_vk_visit apart = *few;
+    apart.array_set = many->array_set + 1;
+    te_vk_enter(shader, &apart, -1);
+    for (int i = 0; i < count; i++)
+        if (shader->values[i].spreads) te_vk_line(shader, "few%d[point] = v%d;", i, i);
+    te_vk_leave(shader, &apart);
+    for (int i = 0; i < count; i++) {
+        if (!shader->values[i].spreads) continue;
+        te_vk_declare_array(shader, many, i);
+        te_vk_line(shader, "[[unroll]] for (int point = 0; point < %d; point++) %c%d[point] = few%d[%s];", many->items,
+                   array_letter(many), i, i, which);
+    }
 }
 
 static void want_all_stores(te_vk_shader *shader) { te_vk_want_stores(shader, 0, false); }

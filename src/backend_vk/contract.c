@@ -9,6 +9,7 @@ enum {
     UNSPLIT_SLICES = 8, // cost no more than a second step
     FEWEST_SLICES = 2,  // that a piece is worth
     LARGE_DEPTH = 256,  // below which a large tile spends too long on its epilogue
+    BAND_ROWS = 8,
     SHALLOW_DEPTH = 32,
     ROOMY_BYTES = 49152, // of shared memory
     BANK_RUN = 8,        // of invocations whose stores down a plain slice go to different banks
@@ -234,8 +235,13 @@ static void find_tile(te_vk_shader *shader, const te_vk_tiling *tile) {
     } else {
         te_vk_line(shader, "const index tile = group, split = 0;");
     }
-    te_vk_line(shader, "const index first_column = modulo(tile, tile_columns) * COLUMNS;");
-    te_vk_line(shader, "const index first_row = modulo(over(tile, tile_columns), tile_rows) * ROWS;");
+    te_vk_line(shader, "// Tiles go down a band of rows, then across, so that those that run at once share operands.");
+    te_vk_line(shader, "const index in_matrix = modulo(tile, tile_rows * tile_columns);");
+    te_vk_line(shader, "const index band = over(in_matrix, %d * tile_columns) * %d;", BAND_ROWS, BAND_ROWS);
+    te_vk_line(shader, "const index in_band = in_matrix - band * tile_columns, band_rows = min(tile_rows - band, %d);",
+               BAND_ROWS);
+    te_vk_line(shader, "const index first_column = over(in_band, band_rows) * COLUMNS;");
+    te_vk_line(shader, "const index first_row = (band + modulo(in_band, band_rows)) * ROWS;");
     te_vk_locate(shader, kernel->loops[TE_LOOP_PARALLEL], "over(tile, tile_rows * tile_columns)");
 }
 

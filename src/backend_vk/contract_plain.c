@@ -44,17 +44,16 @@ static void stash(te_vk_shader *shader, const te_vk_operand *it) {
 
 static void multiply(te_vk_shader *shader, const te_vk_tiling *tile) {
     bool is_float = te_dtype_is_float(te_held_type(shader->kernel, te_vk_dot(shader->kernel)));
+    te_vk_line(shader, "#define own_sum sums[r][c / 4][c %% 4]");
     te_vk_unrolled(shader, "own_k", tile->depth / tile->layers);
     te_vk_line(shader, "const int k = own_k * LAYERS + layer, full = stage ^ (STAGES - 1);");
     te_vk_line(shader, "Sums a[OWN_ROWS / 4], b[OWN_COLUMNS / 4];");
     te_vk_line(shader, "[[unroll]] for (int r = 0; r < OWN_ROWS / 4; r++) a[r] = left(full, k, r * DOWN + y);");
     te_vk_line(shader, "[[unroll]] for (int c = 0; c < OWN_COLUMNS / 4; c++) b[c] = right(full, k, c * ACROSS + x);");
+    te_vk_unrolled(shader, "c", tile->own_columns);
     te_vk_unrolled(shader, "r", tile->own_rows);
-    te_vk_unrolled(shader, "c", tile->own_columns / 4);
-    if (is_float)
-        te_vk_line(shader, "sums[r][c] = fma(Sums(a[r / 4][r %% 4]), b[c], sums[r][c]);");
-    else
-        te_vk_line(shader, "sums[r][c] += a[r / 4][r %% 4] * b[c];");
+    te_vk_line(shader, is_float ? "own_sum = fma(a[r / 4][r %% 4], b[c / 4][c %% 4], own_sum);"
+                                : "own_sum += a[r / 4][r %% 4] * b[c / 4][c %% 4];");
     te_vk_close(shader);
     te_vk_close(shader);
     te_vk_close(shader);

@@ -9,6 +9,7 @@
 
 struct te_vk_gpu {
     te_device base;
+    te_device_ops ops;
     te_vk_api vk;
     te_vk_adapter adapter;
     VkDevice device;

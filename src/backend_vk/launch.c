@@ -8,6 +8,7 @@
 #include <string.h>
 
 enum { SCRATCH_GRAIN = 256, FEWEST_GROUPS_PER_AXIS = 65535 };
+enum { SOFTWARE_ITERATIONS = 65535 }; // after which lavapipe silently leaves a shader's loops
 
 // A launch, ready to be dispatched.
 typedef struct {
@@ -43,6 +44,9 @@ static int scratch_word(const te_kernel *kernel) { return kernel->word_count + t
 static te_status add_groups(const te_vk_gpu *gpu, const te_vk_schedule *schedule, prepared *out) {
     int64_t across = gpu->adapter.properties.limits.maxComputeWorkGroupCount[0];
     int64_t most = te_vk_min(INT32_MAX, across * FEWEST_GROUPS_PER_AXIS);
+    if (te_vk_is_software(&gpu->adapter) && schedule->iterations >= SOFTWARE_ITERATIONS)
+        return te_fail(TE_ERR_LIMIT, "a %s kernel has longer loops than a software device runs",
+                       te_kernel_kind_name(out->launch->kernel->kind));
     for (int step = 0; step < schedule->step_count; step++) {
         if (schedule->groups[step] > most - out->groups[step])
             return te_fail(TE_ERR_LIMIT, "a %s kernel needs more than %lld workgroups",
@@ -160,6 +164,48 @@ te_status te_vk_submit(te_device *device, const te_launch *launches, size_t coun
         status = te_vk_flush(gpu, NULL);
     }
     release_batch(&self);
+    return status;
+}
+
+// Runs the launches one by one, with a timestamp before the first and after each.
+static te_status run_stamped(te_vk_gpu *gpu, const batch *self, VkQueryPool stamps) {
+    VkCommandBuffer commands;
+    TE_TRY(te_vk_commands(gpu, &commands));
+    gpu->vk.CmdResetQueryPool(commands, stamps, 0, (uint32_t)self->count + 1);
+    for (size_t i = 0; i <= self->count; i++) {
+        gpu->vk.CmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, stamps, (uint32_t)i);
+        for (int step = 0; i < self->count && step < self->launches[i].step_count; step++) {
+            dispatch(gpu, commands, self, &self->launches[i], step);
+            te_vk_barrier(gpu, commands);
+        }
+    }
+    te_vk_host_barrier(gpu, commands);
+    return te_vk_finish(gpu);
+}
+
+// The launches have run by now, so a time that cannot be had is 0.
+static double time_of(const te_vk_gpu *gpu, VkQueryPool stamps, size_t launch) {
+    uint64_t ticks[2];
+    if (gpu->vk.GetQueryPoolResults(gpu->device, stamps, (uint32_t)launch, 2, sizeof ticks, ticks, sizeof *ticks,
+                                    VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT) != VK_SUCCESS)
+        return 0;
+    uint64_t elapsed = (ticks[1] - ticks[0]) & (UINT64_MAX >> (64 - gpu->adapter.timestamp_bits));
+    return 1e-9 * (double)elapsed * gpu->adapter.properties.limits.timestampPeriod;
+}
+
+te_status te_vk_submit_timed(te_device *device, const te_launch *launches, size_t count, double seconds[]) {
+    te_vk_gpu *gpu = te_vk_gpu_of(device);
+    TE_TRY(te_vk_check(gpu));
+    VkQueryPoolCreateInfo info = {VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, .queryType = VK_QUERY_TYPE_TIMESTAMP,
+                                  .queryCount = (uint32_t)count + 1};
+    VkQueryPool stamps;
+    TE_TRY(te_vk_status(gpu->vk.CreateQueryPool(gpu->device, &info, NULL, &stamps), "making timestamps"));
+    batch self;
+    te_status status = prepare(gpu, launches, count, &self);
+    if (status == TE_OK) status = run_stamped(gpu, &self, stamps);
+    for (size_t i = 0; status == TE_OK && i < count; i++) seconds[i] = time_of(gpu, stamps, i);
+    release_batch(&self);
+    gpu->vk.DestroyQueryPool(gpu->device, stamps, NULL);
     return status;
 }
 

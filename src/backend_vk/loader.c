@@ -9,9 +9,12 @@ static pthread_once_t loader_once = PTHREAD_ONCE_INIT;
 static PFN_vkGetInstanceProcAddr find_function;
 static bool forked;
 
+// Shared, and never destroyed: that would unload the drivers, and NVIDIA's loads only a few dozen times in a process.
+static VkInstance instance;
+static pthread_mutex_t instance_lock = PTHREAD_MUTEX_INITIALIZER;
+
 static void note_fork(void) { forked = true; }
 
-// The loader stays open: drivers do not survive being unloaded.
 static void open_loader(void) {
     void *loader = dlopen(LOADER_NAME, RTLD_NOW | RTLD_LOCAL);
     if (!loader || pthread_atfork(NULL, NULL, note_fork) != 0) return;
@@ -37,19 +40,27 @@ te_status te_vk_status(VkResult result, const char *doing) {
     }
 }
 
+static te_status create_instance(void) {
+    VkApplicationInfo application = {VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "tensorexpr",
+                                     .apiVersion = VK_API_VERSION_1_3};
+    VkInstanceCreateInfo info = {VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
+    PFN_vkCreateInstance create = (PFN_vkCreateInstance)find_function(NULL, "vkCreateInstance");
+    VkInstance created;
+    TE_TRY(te_vk_status(create(&info, NULL, &created), "creating an instance"));
+    instance = created;
+    return TE_OK;
+}
+
 te_status te_vk_open_instance(te_vk_api *api) {
     TE_TRY(te_vk_check_process());
     pthread_once(&loader_once, open_loader);
     if (!find_function) return te_fail(TE_ERR_DEVICE, "cannot open the Vulkan loader, " LOADER_NAME);
     if (!find_function(NULL, "vkEnumerateInstanceVersion"))
         return te_fail(TE_ERR_DEVICE, "the Vulkan loader knows only Vulkan 1.0");
-
-    VkApplicationInfo application = {VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "tensorexpr",
-                                     .apiVersion = VK_API_VERSION_1_3};
-    VkInstanceCreateInfo info = {VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
-    PFN_vkCreateInstance create = (PFN_vkCreateInstance)find_function(NULL, "vkCreateInstance");
-    VkInstance instance;
-    TE_TRY(te_vk_status(create(&info, NULL, &instance), "creating an instance"));
+    pthread_mutex_lock(&instance_lock);
+    te_status status = instance ? TE_OK : create_instance();
+    pthread_mutex_unlock(&instance_lock);
+    TE_TRY(status);
     api->instance = instance;
     api->GetInstanceProcAddr = find_function;
 #define FIND(name) api->name = (PFN_vk##name)find_function(instance, "vk" #name);

@@ -11,7 +11,7 @@
 
 // clang-format off
 #define TE_VK_INSTANCE_FUNCTIONS(X)                                                                                    \
-    X(DestroyInstance) X(EnumeratePhysicalDevices) X(GetPhysicalDeviceProperties) X(GetPhysicalDeviceProperties2)      \
+    X(EnumeratePhysicalDevices) X(GetPhysicalDeviceProperties) X(GetPhysicalDeviceProperties2)                         \
     X(GetPhysicalDeviceFeatures2) X(GetPhysicalDeviceMemoryProperties) X(GetPhysicalDeviceQueueFamilyProperties)       \
     X(EnumerateDeviceExtensionProperties) X(CreateDevice) X(GetDeviceProcAddr)
 
@@ -22,7 +22,8 @@
     X(CmdBindPipeline) X(CmdPushConstants) X(CmdDispatch) X(CmdCopyBuffer) X(CmdFillBuffer) X(CreateBuffer)            \
     X(DestroyBuffer) X(GetBufferMemoryRequirements) X(GetBufferDeviceAddress) X(AllocateMemory) X(FreeMemory)          \
     X(BindBufferMemory) X(MapMemory) X(CreateShaderModule) X(DestroyShaderModule) X(CreatePipelineLayout)              \
-    X(DestroyPipelineLayout) X(CreateComputePipelines) X(DestroyPipeline)
+    X(DestroyPipelineLayout) X(CreateComputePipelines) X(DestroyPipeline) X(CreateQueryPool) X(DestroyQueryPool)       \
+    X(CmdResetQueryPool) X(CmdWriteTimestamp) X(GetQueryPoolResults)
 // clang-format on
 
 typedef struct {
@@ -34,7 +35,7 @@ typedef struct {
 #undef TE_VK_MEMBER
 } te_vk_api;
 
-// Creates an instance and finds its functions; then those of a device.
+// Finds the process's instance and its functions; then those of a device.
 te_status te_vk_open_instance(te_vk_api *api);
 void te_vk_find_device_functions(te_vk_api *api, VkDevice device);
 

@@ -2,16 +2,21 @@
 // in registers between them. With one, long lines are split, and a second step folds the pieces' sums in order.
 #include "backend_vk/team.h"
 
+#include <stdlib.h>
+
 enum { PACKED = TE_VK_OWN_BIT, ALIGNED = TE_VK_OWN_BIT << 1, LENGTH_UNIT = TE_VK_OWN_BIT << 2 };
 
 typedef enum {
     SHORT_LINES, // held if there are several passes, with few points to a member
     HELD_LINES,
     LONG_HELD_LINES, // by the largest workgroup
-    STREAMED_LINES
+    STREAMED_LINES,
+    SERIAL_LINES // one invocation each
 } length_class;
 
 enum { LONGEST_SHORT = 32, SHORT_POINTS = 4, MOST_POINTS = 16, REGISTERS_FOR_LOADS = 64, BUSY_GROUPS = 1024 };
+
+enum { SPACING = 16, LONGEST_SERIAL = 64, FEWEST_SERIAL = 16384, NEAR_STRIDE = 4 };
 
 static length_class class_of(uint32_t variant) { return (length_class)(variant / LENGTH_UNIT); }
 
@@ -42,11 +47,26 @@ static te_vk_team_shape shape_of(const te_vk_form *form) {
     const te_kernel *kernel = form->kernel;
     length_class length = class_of(form->variant);
     bool large = kernel->pass_count > 1 && length >= LONG_HELD_LINES;
+    bool spaced = !(form->variant & PACKED) && length != SHORT_LINES && !te_vk_lines_are_columns(kernel) &&
+                  te_bit_count(kernel->loops[TE_LOOP_REDUCED]) == 1;
     return (te_vk_team_shape){.group_size = large ? form->limits->largest_group : TE_VK_GROUP,
                               .points = length == SHORT_LINES ? SHORT_POINTS : points_per_member(kernel),
-                              .lanes = form->variant & PACKED ? TE_VK_PACK : 1,
+                              .lanes = spaced || (form->variant & PACKED) ? TE_VK_PACK : 1,
+                              .spacing = spaced ? SPACING : 0,
                               .busy = kernel->pass_count == 1 ? BUSY_GROUPS : 0,
                               .sum_count = count_sums(kernel)};
+}
+
+// Whether neighbouring lines touch neighbouring memory, as windows and columns do, or memory that many lines share.
+static bool lines_interleave(const te_kernel *kernel, const int64_t *row) {
+    unsigned parallel = kernel->loops[TE_LOOP_PARALLEL];
+    for (int i = 0; i < kernel->instr_count; i++) {
+        if (!te_instr_touches_memory(&kernel->instrs[i])) continue;
+        const te_access *access = &kernel->accesses[kernel->instrs[i].slot];
+        bool streams = (access->moves & kernel->loops[TE_LOOP_REDUCED]) && (access->moves & parallel) == parallel;
+        if (streams && llabs(te_stride(access, te_last_bit(parallel), row)) > NEAR_STRIDE) return false;
+    }
+    return true;
 }
 
 // Packs follow from the extents alone, so the order of a sum does not depend on where its operands lie.
@@ -55,6 +75,10 @@ static uint32_t choose(const te_vk_limits *limits, const te_launch *launch) {
     int64_t length = 0;
     for (int row = 0; row < launch->row_count; row++)
         length = te_vk_max(length, te_points(kernel->loops[TE_LOOP_REDUCED], te_vk_row(launch, row)));
+    if (kernel->pass_count == 1 && length <= LONGEST_SERIAL && launch->row_count == 1 &&
+        te_points(kernel->loops[TE_LOOP_PARALLEL], launch->rows) >= FEWEST_SERIAL &&
+        lines_interleave(kernel, launch->rows))
+        return SERIAL_LINES * LENGTH_UNIT;
     if (length <= LONGEST_SHORT) return SHORT_LINES * LENGTH_UNIT;
 
     int inner = te_inner_loop(kernel, TE_LOOP_REDUCED);
@@ -73,6 +97,10 @@ static uint32_t choose(const te_vk_limits *limits, const te_launch *launch) {
 
 static void name(const te_vk_form *form, te_text *out) {
     static const char *const lengths[] = {"short ", "", "long ", ""};
+    if (class_of(form->variant) == SERIAL_LINES) {
+        te_text_print(out, "one invocation a line");
+        return;
+    }
     te_text_print(out, "%s%s", lengths[class_of(form->variant)],
                   te_vk_lines_are_columns(form->kernel) ? "columns" : "rows");
     if (form->kernel->pass_count > 1)
@@ -81,6 +109,11 @@ static void name(const te_vk_form *form, te_text *out) {
 }
 
 static void schedule(const te_vk_form *form, const int64_t *row, te_vk_schedule *out) {
+    if (class_of(form->variant) == SERIAL_LINES) {
+        out->groups[out->step_count++] =
+            te_vk_pieces(te_points(form->kernel->loops[TE_LOOP_PARALLEL], row), TE_VK_GROUP);
+        return;
+    }
     te_vk_team_shape shape = shape_of(form);
     te_vk_schedule_teams(form->kernel, &shape, row, out);
 }
@@ -103,23 +136,26 @@ static void want_pass(te_vk_shader *shader, int pass) {
     if (pass == kernel->pass_count - 1) te_vk_want_stores(shader, kernel->loops[TE_LOOP_REDUCED], true);
 }
 
-// One trip, which folds into the variables <prefix><sum>.
-static void emit_trip(te_vk_shader *shader, const te_vk_visit *visit, int pass, const char *prefix) {
-    te_vk_prefetch(shader, visit);
+// One trip, which folds into the variables <prefix><sum>. Drivers move loads into the branch that uses them, and too
+// few bytes are then under way at once, so a trip that loads single elements has no branches.
+static void emit_trip(te_vk_shader *shader, te_vk_visit visit, int pass, const char *prefix) {
+    bool holds = holds_lines(&shader->form);
+    visit.unguarded = !visit.aligned && (!holds || pass == 0 || visit.lanes == 1);
+    te_vk_prefetch(shader, &visit);
     want_pass(shader, pass);
-    te_vk_enter(shader, visit, holds_lines(&shader->form) ? pass : -1);
-    if (visit->bunched) te_vk_line(shader, "if (live) {");
+    te_vk_enter(shader, &visit, holds ? pass : -1);
+    te_vk_line(shader, "if (live) {");
     EACH_SUM(sum, shader, pass)
     te_vk_accumulate(shader, sum, te_vk_say("%s%d", prefix, sum).text,
                      te_vk_say("v%d", shader->kernel->instrs[sum].arg[0]).text);
-    if (visit->bunched) te_vk_close(shader);
-    te_vk_leave(shader, visit);
+    te_vk_close(shader);
+    te_vk_leave(shader, &visit);
 }
 
 static void emit_trips(te_vk_shader *shader, const te_vk_visit *visit, int pass) {
     te_vk_line(shader, "for (index start = begin; start < end; start += team * %d) {", visit->items * visit->lanes);
     EACH_SUM(sum, shader, pass) te_vk_declare_accumulator(shader, sum, te_vk_say("block%d", sum).text);
-    emit_trip(shader, visit, pass, "block");
+    emit_trip(shader, *visit, pass, "block");
     EACH_SUM(sum, shader, pass)
     te_vk_accumulate(shader, sum, te_vk_say("sum%d", sum).text, te_vk_say("block%d", sum).text);
     te_vk_close(shader);
@@ -160,7 +196,7 @@ static void emit_pass(te_vk_shader *shader, const te_vk_visit *visit, int pass) 
     want_pass(shader, pass);
     te_vk_hoist(shader, shader->kernel->loops[TE_LOOP_REDUCED]);
     if (holds_lines(&shader->form))
-        emit_trip(shader, visit, pass, "sum");
+        emit_trip(shader, *visit, pass, "sum");
     else
         emit_trips(shader, visit, pass);
     if (may_split) {
@@ -184,14 +220,40 @@ static bool stores_per_line(const te_kernel *kernel) {
     return false;
 }
 
-static void emit(te_vk_shader *shader) {
+static void emit_serial(te_vk_shader *shader) {
+    const te_kernel *kernel = shader->kernel;
+    unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
+    te_vk_begin_main(shader, TE_VK_GROUP);
+    te_vk_line(shader, "const index line = group * GROUP + thread;");
+    te_vk_line(shader, "if (line >= %s) return;", te_vk_count(kernel->loops[TE_LOOP_PARALLEL]).text);
+    te_vk_locate(shader, kernel->loops[TE_LOOP_PARALLEL], "line");
+    EACH_SUM(sum, shader, 0) te_vk_declare_accumulator(shader, sum, te_vk_say("sum%d", sum).text);
+    want_pass(shader, 0);
+    te_vk_hoist(shader, reduced);
+    TE_EACH_BIT (loop, reduced) te_vk_line(shader, "for (index i%d = 0; i%d < n%d; i%d++) {", loop, loop, loop, loop);
+    te_vk_compute(shader);
+    EACH_SUM(sum, shader, 0)
+    te_vk_accumulate(shader, sum, te_vk_say("sum%d", sum).text, te_vk_say("v%d", kernel->instrs[sum].arg[0]).text);
+    TE_EACH_BIT (loop, reduced) te_vk_close(shader);
+    EACH_SUM(sum, shader, 0) te_vk_declare_value(shader, sum, te_vk_say("sum%d", sum).text);
+    te_vk_want_stores(shader, reduced, false);
+    te_vk_compute(shader);
+}
+
+static void emit_teams(te_vk_shader *shader) {
     const te_kernel *kernel = shader->kernel;
     unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
     te_vk_team_shape shape = shape_of(&shader->form);
-    te_vk_phrase position =
-        te_vk_say("%s(item * team + member) * %d", holds_lines(&shader->form) ? "" : "start + ", shape.lanes);
-    te_vk_visit visit = {shape.points / shape.lanes, shape.lanes, .spans = {{reduced, position.text, "end"}},
-                         .aligned = shader->form.variant & ALIGNED, .bunched = shape.lanes == 1};
+    const char *start = holds_lines(&shader->form) ? "" : "start + ";
+    te_vk_phrase position = te_vk_say("%s(item * team + member) * %d", start, shape.lanes);
+    if (shape.spacing)
+        position = te_vk_say("%s - (member & %d) * %d", position.text, shape.spacing - 1, shape.lanes - 1);
+    te_vk_visit visit = {shape.points / shape.lanes,
+                         shape.lanes,
+                         .spans = {{reduced, position.text, "end"}},
+                         .aligned = shader->form.variant & ALIGNED,
+                         .ragged = shape.spacing > 0,
+                         .spacing = shape.spacing};
     te_vk_define_team_folds(shader);
     te_vk_begin_main(shader, shape.group_size);
     te_vk_join_team(shader);
@@ -203,6 +265,13 @@ static void emit(te_vk_shader *shader) {
     te_vk_want_stores(shader, reduced, false);
     te_vk_compute(shader);
     te_vk_close(shader);
+}
+
+static void emit(te_vk_shader *shader) {
+    if (class_of(shader->form.variant) == SERIAL_LINES)
+        emit_serial(shader);
+    else
+        emit_teams(shader);
 }
 
 const te_vk_skeleton te_vk_reduce = {.settings = TE_VK_TEAM_SETTINGS,

@@ -18,7 +18,7 @@ static void name(const te_vk_form *form, te_text *out) {
 }
 
 static void schedule(const te_vk_form *form, const int64_t *row, te_vk_schedule *out) {
-    te_vk_team_shape shape = {TE_VK_GROUP, RUN, RUN, BUSY_GROUPS, .sum_count = 1, .revisits = true};
+    te_vk_team_shape shape = {TE_VK_GROUP, RUN, RUN, .busy = BUSY_GROUPS, .sum_count = 1, .revisits = true};
     te_vk_schedule_teams(form->kernel, &shape, row, out);
 }
 
@@ -43,6 +43,26 @@ static void sum_run(te_vk_shader *shader, te_vk_visit visit, int scan) {
     te_vk_leave(shader, &visit);
 }
 
+static bool deals_results(const te_vk_shader *shader) {
+    return !(shader->form.variant & PACKED) && !te_vk_lines_are_columns(shader->kernel);
+}
+
+// Deals the runs out again through shared memory, so that neighbouring members store neighbouring elements.
+static void store_dealt(te_vk_shader *shader, te_vk_visit visit, int scan) {
+    visit.spans[0].position = "start + item * team + member";
+    visit.array_set = 1;
+    te_vk_line(shader, "barrier();");
+    te_vk_line(shader, "[[unroll]] for (int point = 0; point < %d; point++) dealt[thread][point] = x%d[point];", RUN,
+               scan);
+    te_vk_line(shader, "barrier();");
+    te_vk_declare_array(shader, &visit, scan);
+    te_vk_unrolled(shader, "item", RUN);
+    te_vk_line(shader, "const uint place = uint(item * team + member);");
+    te_vk_line(shader, "y%d[item] = dealt[thread - member + place / %d][place %% %d];", scan, RUN, RUN);
+    te_vk_close(shader);
+    te_vk_visit_stores(shader, &visit);
+}
+
 static void emit(te_vk_shader *shader) {
     const te_kernel *kernel = shader->kernel;
     int scan = te_kernel_find(kernel, TE_INSTR_SCAN), lanes = shader->form.variant & PACKED ? TE_VK_PACK : 1;
@@ -50,6 +70,7 @@ static void emit(te_vk_shader *shader) {
     te_vk_visit visit = {RUN / lanes, lanes, .spans = {{kernel->loops[TE_LOOP_REDUCED], position.text, "end"}},
                          .aligned = true};
     te_vk_define_team_folds(shader);
+    if (deals_results(shader)) te_vk_line(shader, "shared %s dealt[GROUP][%d];\n", te_vk_type(shader, scan), RUN + 1);
     te_vk_begin_main(shader, TE_VK_GROUP);
     te_vk_join_team(shader);
     te_vk_line(shader, "const bool only_totals = step == 0 && splits > 1;");
@@ -66,7 +87,10 @@ static void emit(te_vk_shader *shader) {
     te_vk_unrolled(shader, "point", RUN);
     te_vk_line(shader, "x%d[point] += offset;", scan);
     te_vk_close(shader);
-    te_vk_visit_stores(shader, &visit);
+    if (deals_results(shader))
+        store_dealt(shader, visit, scan);
+    else
+        te_vk_visit_stores(shader, &visit);
     te_vk_close(shader);
     te_vk_line(shader, "carry += run;");
     te_vk_close(shader);

@@ -144,7 +144,8 @@ static void add_run(te_vk_shader *shader) {
     te_vk_line(shader, "if (!opens_chunk && listed_entry(own - 1).x == key) return;");
     te_vk_line(shader, "const index chunk_end = min(listed, (own | (CHUNK - 1)) + 1);");
     te_vk_line(shader, "index stop = own + 1;");
-    te_vk_line(shader, "for (int leap = CHUNK / 2; leap > 0; leap /= 2)");
+    te_vk_line(shader, "const bool goes_on = stop < chunk_end && listed_entry(stop).x == key;");
+    te_vk_line(shader, "for (int leap = goes_on ? CHUNK / 2 : 0; leap > 0; leap /= 2)");
     te_vk_line(shader, "    if (stop + leap <= chunk_end && listed_entry(stop + leap - 1).x == key) stop += leap;");
     te_vk_line(shader, "let %s sum = %s(-0.0f);", type, type);
     te_vk_line(shader, "for (index next = own; next < stop; next += %d) {", BATCH);

@@ -9,7 +9,7 @@
 #include "backend_vk/skeleton.h"
 #include "kernel/source.h"
 
-enum { TE_VK_SPANS = 2, TE_VK_ARRAY_SETS = 2 };
+enum { TE_VK_SPANS = 2, TE_VK_ARRAY_SETS = 3 };
 
 // A short expression, returned by value.
 typedef struct {
@@ -30,17 +30,15 @@ typedef struct {
     te_vk_span spans[TE_VK_SPANS];
     bool aligned;   // packs may move as vectors
     bool ragged;    // the last pack may be partial; the first span is then one loop
-    bool unguarded; // also compute the stand-ins; such a visit stores nothing
-    // Single points share one branch for each four, which computes their stand-ins too; a skeleton that folds them must
-    // look at `live`. Positions must then grow with `item`, and only the first span have an outside.
-    bool bunched;
-    int array_set; // two visits that are under way at once keep their arrays apart by this
+    bool unguarded; // also compute the stand-ins, with no branch; such a visit stores no vectors
+    int spacing;    // if not 0, lanes lie this far apart; the visit is then ragged, and not aligned
+    int array_set;  // two visits that are under way at once keep their arrays apart by this
 } te_vk_visit;
 
 typedef struct {
     uint8_t value_depth;                   // of the block in which v<i> is defined, or 0
     uint8_t array_depth[TE_VK_ARRAY_SETS]; // likewise for its arrays
-    bool wanted;
+    bool wanted, spreads;
 } te_vk_value;
 
 struct te_vk_shader {
@@ -103,6 +101,11 @@ void te_vk_prefetch(te_vk_shader *shader, const te_vk_visit *visit);
 // Values that instructions of later passes use are kept in arrays if `keep_after` is a pass, and not if it is -1.
 void te_vk_enter(te_vk_shader *shader, const te_vk_visit *visit, int keep_after);
 void te_vk_leave(te_vk_shader *shader, const te_vk_visit *visit);
+
+// Computes at the points of `few` the part of what is wanted that does not vary along `loops`, and spreads it into
+// arrays for `many`, whose `point` corresponds to the point `which` of the former. Nothing stays wanted.
+void te_vk_spread(te_vk_shader *shader, const te_vk_visit *few, const te_vk_visit *many, unsigned loops,
+                  const char *which);
 
 // Computes all stores at all points of the visit.
 void te_vk_visit_stores(te_vk_shader *shader, const te_vk_visit *visit);

@@ -8,9 +8,9 @@
 
 const te_vk_skeleton *te_vk_skeleton_of(const te_kernel *kernel) {
     static const te_vk_skeleton *const skeletons[] = {
-        [TE_KERNEL_MAP] = &te_vk_map,      [TE_KERNEL_REDUCE] = &te_vk_reduce, [TE_KERNEL_CONTRACT] = &te_vk_contract,
-        [TE_KERNEL_SCAN] = &te_vk_scan,    [TE_KERNEL_SORT] = &te_vk_sort,     [TE_KERNEL_SCATTER] = &te_vk_scatter,
-        [TE_KERNEL_OPAQUE] = &te_vk_opaque};
+        [TE_KERNEL_MAP] = &te_vk_map,   [TE_KERNEL_REDUCE] = &te_vk_reduce, [TE_KERNEL_CONTRACT] = &te_vk_contract,
+        [TE_KERNEL_SCAN] = &te_vk_scan, [TE_KERNEL_SORT] = &te_vk_sort,     [TE_KERNEL_SCATTER] = &te_vk_scatter,
+        [TE_KERNEL_FOLD] = &te_vk_fold, [TE_KERNEL_OPAQUE] = &te_vk_opaque};
     return skeletons[kernel->kind];
 }
 
@@ -40,8 +40,8 @@ static bool reaches_far(const te_access *access, const int64_t *row) {
 }
 
 static bool needs_wide_indices(const te_kernel *kernel, const int64_t *row) {
-    unsigned all = te_bits_below(kernel->loop_count);
-    unsigned apart = kernel->kind == TE_KERNEL_CONTRACT ? kernel->loops[TE_LOOP_REDUCED] : 0;
+    unsigned all = te_bits_below(kernel->loop_count) & ~kernel->loops[TE_LOOP_INNER];
+    unsigned apart = kernel->loops[TE_LOOP_ROW] ? kernel->loops[TE_LOOP_REDUCED] : 0;
     if (te_points(all & ~apart, row) >= NARROW_POINTS || te_points(apart, row) >= NARROW_POINTS) return true;
     for (int i = 0; i < kernel->access_count; i++)
         if (reaches_far(&kernel->accesses[i], row)) return true;

@@ -14,6 +14,7 @@ enum {
     TE_VK_MAX_PUSH_BYTES = 256,
     TE_VK_GROUP = 256,          // invocations in a workgroup, unless a skeleton says otherwise
     TE_VK_SHARED_BYTES = 32768, // what every device has
+    TE_VK_FOLD_LANES = 8,       // the least subgroup that can run a fold
     TE_VK_PACK = 4,             // elements moved by one vector load
     // In a table, each row is preceded by its first workgroup in the first step, and in the second.
     TE_VK_ROW_HEADER = 2
@@ -33,11 +34,12 @@ typedef struct {
 
 // What shaders need to know of a device.
 typedef struct {
-    int push_words;                              // argument words that fit in the push constants
-    int shared_bytes;                            // at least TE_VK_SHARED_BYTES
-    int largest_group;                           // a power of two, at least TE_VK_GROUP
-    bool keeps_special_f32, keeps_special_f64;   // it can promise to preserve NaN, infinities and -0
-    int subgroup_size;                           // exact if there are `matrices`
+    int push_words;                            // argument words that fit in the push constants
+    int shared_bytes;                          // at least TE_VK_SHARED_BYTES
+    int largest_group;                         // a power of two, at least TE_VK_GROUP
+    bool keeps_special_f32, keeps_special_f64; // it can promise to preserve NaN, infinities and -0
+    bool compiles_slowly; // a software device, whose compiler takes seconds over long unrolled code
+    int subgroup_size;    // exact if there are `matrices`
     te_vk_matrix_shape matrices[TE_DTYPE_COUNT]; // by the operands' type; zero without tensor cores for it
     const char *why_no_matrices;
 } te_vk_limits;
@@ -55,6 +57,7 @@ typedef struct {
     int64_t groups[TE_VK_MAX_STEPS];
     int64_t settings[TE_VK_MAX_SETTINGS];
     int64_t scratch_bytes;
+    int64_t iterations; // of all loops of an invocation, roughly; 0 if the skeleton keeps them few
 } te_vk_schedule;
 
 typedef struct te_vk_shader te_vk_shader;
@@ -70,7 +73,7 @@ typedef struct {
     void (*emit)(te_vk_shader *shader);
 } te_vk_skeleton;
 
-extern const te_vk_skeleton te_vk_map, te_vk_reduce, te_vk_contract, te_vk_scan, te_vk_sort, te_vk_scatter,
+extern const te_vk_skeleton te_vk_map, te_vk_reduce, te_vk_contract, te_vk_scan, te_vk_sort, te_vk_scatter, te_vk_fold,
     te_vk_opaque;
 
 const te_vk_skeleton *te_vk_skeleton_of(const te_kernel *kernel);

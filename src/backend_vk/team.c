@@ -38,6 +38,7 @@ static int64_t team_size(const te_kernel *kernel, const te_vk_team_shape *shape,
     if (!te_vk_lines_are_columns(kernel) && length > FEWEST_NEIGHBOURS)
         wanted = te_vk_max(wanted, FEWEST_NEIGHBOURS / shape->lanes);
     wanted = te_vk_max(te_vk_min(wanted, length / shape->lanes), te_vk_pieces(length, shape->points));
+    wanted = te_vk_max(wanted, shape->spacing);
     return te_vk_min(te_vk_power_of_two(wanted), te_vk_largest_team(kernel, row, shape->group_size));
 }
 

@@ -12,6 +12,7 @@ typedef struct {
     int group_size;
     int points;    // that a member handles in one trip
     int lanes;     // of those, how many lie side by side
+    int spacing;   // if not 0, they lie this far apart instead, and a team has at least as many members
     int64_t busy;  // a launch of fewer workgroups than this gains by splitting; 0 if lines cannot be split
     int sum_count; // of values that a piece leaves in scratch memory
     bool revisits; // the second step has the workgroups of the first, rather than one team a line

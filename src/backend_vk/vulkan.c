@@ -19,7 +19,6 @@ static void close_device(te_device *device) {
         gpu->vk.DestroyPipelineLayout(gpu->device, gpu->layout, NULL);
         gpu->vk.DestroyDevice(gpu->device, NULL);
     }
-    if (reaches_driver && gpu->vk.instance) gpu->vk.DestroyInstance(gpu->vk.instance, NULL);
     free(gpu->tables.items);
     free(gpu);
 }
@@ -90,6 +89,7 @@ static const te_device_ops ops = {.close = close_device,
                                   .unload = te_vk_unload,
                                   .toolchain = te_vk_toolchain,
                                   .submit = te_vk_submit,
+                                  .submit_timed = te_vk_submit_timed,
                                   .record = te_vk_record,
                                   .replay = te_vk_replay,
                                   .forget = te_vk_forget,
@@ -102,7 +102,8 @@ static te_device_traits traits_of(const te_vk_adapter *adapter) {
     return (te_device_traits){.types = types,
                               .longest_row = 65536,
                               .longest_column = 1024,
-                              .enough_lines = te_vk_is_software(adapter) ? INT64_MAX : 2048};
+                              .enough_lines = te_vk_is_software(adapter) ? INT64_MAX : 2048,
+                              .widest_fold = te_vk_least_subgroup(adapter) >= TE_VK_FOLD_LANES ? 256 : 0};
 }
 
 static te_status create_layout(te_vk_gpu *gpu) {
@@ -123,7 +124,9 @@ static te_status start(te_vk_gpu *gpu, const char *selector) {
     memset(gpu->fault_flag->mapped, 0, sizeof(int));
     const char *poison = getenv("TE_POISON");
     gpu->poisons = poison && strcmp(poison, "1") == 0;
-    gpu->base = (te_device){&ops, traits_of(&gpu->adapter)};
+    gpu->ops = ops;
+    if (gpu->adapter.timestamp_bits == 0) gpu->ops.submit_timed = NULL;
+    gpu->base = (te_device){&gpu->ops, traits_of(&gpu->adapter)};
     return TE_OK;
 }
 
@@ -143,7 +146,6 @@ te_status te_vulkan_count(int *out) {
     uint32_t count = 0;
     TE_TRY(te_vk_open_instance(&api));
     te_status status = te_vk_status(api.EnumeratePhysicalDevices(api.instance, &count, NULL), "listing devices");
-    api.DestroyInstance(api.instance, NULL);
     *out = (int)count;
     return status;
 }

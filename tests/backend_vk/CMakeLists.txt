@@ -4,6 +4,7 @@ endif()
 
 te_suite(vulkan_variants variants.c DEVICES vulkan)
 te_suite(vulkan_memory memory.c DEVICES vulkan)
+te_suite(vulkan_folds folds.c DEVICES vulkan)
 
 # The library opens the loader by name, and finds this stand-in, which the program has already loaded.
 find_package(Vulkan REQUIRED)

@@ -120,3 +120,6 @@ f32 signed_field(i32 word, i32 shift, i32 bits) {
 #define decode_int4_i32(word, shift) signed_field(word, shift, 4)
 
 #define decode_int2_i32(word, shift) signed_field(word, shift, 2)
+
+// exp(x) for the weights of a streamed softmax, where x <= 0. Its error grows only where the weight vanishes.
+f32 weight_of(f32 x) { return exp2(x * 1.44269504f); }
