@@ -34,30 +34,41 @@ static void expect_product(scheme s, te_dtype type, te_shape batch, int64_t rows
     oracle_free_all();
 }
 
+// Each case compiles kernels of its own, so the usual run takes every format and every path, but not every pair.
+static bool tries_every_case(void) { return getenv("EVERY_CASE") != NULL; }
+
+static bool tries(int i, bool is_vector, bool transposed) {
+    if (tries_every_case() || i == INT4) return true;
+    return transposed ? is_vector || i == INT8 || i == TERNARY : is_vector && i == INT8;
+}
+
 // The sizes fill no block, word, vector or tile.
 TEST_TABLE(a_vector_gives_the_exact_product, schemes) {
     expect_product(schemes[_i], TE_F32, TE_SCALAR, 37, 2331, true);
-    expect_product(schemes[_i], TE_F32, TE_SCALAR, 301, 555, false);
+    if (tries(_i, true, false)) expect_product(schemes[_i], TE_F32, TE_SCALAR, 301, 555, false);
 }
 
-TEST_TABLE(a_matrix_gives_the_exact_product, schemes) {
-    expect_product(schemes[_i], TE_F32, TE_SHAPE(2, 5), 70, 203, true);
-    expect_product(schemes[_i], TE_F32, TE_SHAPE(7), 70, 203, false);
+TEST(a_matrix_gives_the_exact_product) {
+    for (int i = 0; i < (int)COUNT(schemes); i++) {
+        if (tries(i, false, true)) expect_product(schemes[i], TE_F32, TE_SHAPE(2, 5), 70, 203, true);
+        if (tries(i, false, false)) expect_product(schemes[i], TE_F32, TE_SHAPE(7), 70, 203, false);
+    }
 }
 
 TEST(rows_of_whole_words_give_the_exact_product) {
-    expect_product(schemes[INT8], TE_F32, TE_SHAPE(1), 130, 2048, true);
-    expect_product(schemes[INT4], TE_F32, TE_SHAPE(1), 130, 2048, true);
-    expect_product(schemes[TERNARY], TE_F32, TE_SHAPE(1), 130, 2048, true);
+    for (int i = 0; i < (int)COUNT(schemes); i++)
+        if (tries(i, false, false)) expect_product(schemes[i], TE_F32, TE_SHAPE(1), 130, 2048, true);
 }
 
 TEST(other_activations_give_the_exact_product) {
     expect_product(schemes[INT8], TE_I8, TE_SHAPE(7), 70, 203, true);
     expect_product(schemes[TERNARY], TE_I8, TE_SCALAR, 70, 203, true);
+    expect_product(schemes[INT8], TE_F16, TE_SCALAR, 70, 203, true);
+    if (!tries_every_case()) return;
     expect_product(schemes[INT4], TE_I8, TE_SHAPE(7), 70, 203, false);
     expect_product((scheme){"int4", TE_INT4, TE_PER_TENSOR}, TE_U8, TE_SHAPE(7), 70, 203, false);
+    expect_product((scheme){"ternary", TE_TERNARY, 48}, TE_F32, TE_SCALAR, 70, 203, true);
     expect_product(schemes[INT4], TE_BF16, TE_SHAPE(7), 70, 203, true);
-    expect_product(schemes[INT8], TE_F16, TE_SCALAR, 70, 203, true);
     if (supports(TE_F64)) expect_product(schemes[INT4], TE_F64, TE_SCALAR, 70, 555, true);
 }
 
@@ -77,6 +88,7 @@ TEST(no_copy_of_the_weights_is_stored) {
     for (size_t i = 0; i < COUNT(sizes) * COUNT(schemes); i++) {
         const int64_t *n = sizes[i % COUNT(sizes)];
         bool transposed = i % 2;
+        if (!tries((int)(i / COUNT(sizes)), n[0] == 1, transposed)) continue;
         name_case("%s, case %zu", schemes[i / COUNT(sizes)].name, i % COUNT(sizes));
         weights w = random_weights(schemes[i / COUNT(sizes)], n[1], n[2]);
         te_tensor *y = multiply(sample(TE_SHAPE(n[0], n[transposed ? 2 : 1]), 1), w.q, transposed);
@@ -86,7 +98,7 @@ TEST(no_copy_of_the_weights_is_stored) {
     }
 }
 
-TEST_EACH(gradients_reach_the_activations_and_the_scales, 2) {
+TEST_EACH(gradients_reach_the_activations_and_the_scales, 1 + tries_every_case()) {
     enum { ROWS = 3, COLUMNS = 64 };
     weights w = random_weights(schemes[INT4], ROWS, COLUMNS);
     te_tensor *x = sample(TE_SHAPE(_i + 1, COLUMNS), 1), *wrt[] = {x, w.q.scales}, *gradients[2];
