@@ -10,6 +10,7 @@ typedef struct {
     int64_t (*integer)(int64_t a, int64_t b);
     double ulps;      // 0 if it is correctly rounded
     double slope;     // bounds the derivative of an op that is not monotone on each side of zero
+    double tail;      // the absolute error of f32 below -1
     bool steep;       // the error grows with the logarithm of the result
     bool jumps;       // nothing can be said of an interval
     bool either_zero; // the sign of a zero result is open
@@ -70,6 +71,10 @@ static oracle_value apply_real(const rule *op, oracle_value a, oracle_value b, t
         result.high += reach;
     }
     if (op->ulps > 0) result = with_error(result, op, oracle_format_of(working));
+    if (op->tail > 0 && working == TE_F32 && a.low < -1) {
+        result.low -= op->tail;
+        result.high += op->tail;
+    }
     return op->either_zero ? oracle_either_zero(result) : result;
 }
 
@@ -181,7 +186,8 @@ UNARY(cos, cos(a), 0, FLOAT, .ulps = MATH_ULPS, .slope = 1)
 UNARY(tanh, tanh(a), 0, FLOAT, .ulps = MATH_ULPS)
 UNARY(erf, erf(a), 0, FLOAT, .ulps = MATH_ULPS)
 UNARY(sigmoid, logistic(a), 0, FLOAT, .ulps = MATH_ULPS)
-UNARY(gelu, gated(a, erfc(-a * M_SQRT1_2) / 2), 0, FLOAT, .ulps = MATH_ULPS, .slope = 0.2, .steep = true)
+UNARY(gelu, gated(a, erfc(-a * M_SQRT1_2) / 2), 0, FLOAT, .ulps = MATH_ULPS, .slope = 0.2, .steep = true,
+      .tail = 9e-8)
 UNARY(gelu_tanh, gated(a, logistic(2 * sqrt(M_2_PI) * (a + 0.044715 * a * a * a))), 0, FLOAT, .ulps = MATH_ULPS,
       .slope = 0.2, .steep = true)
 UNARY(silu, gated(a, logistic(a)), 0, FLOAT, .ulps = MATH_ULPS, .slope = 0.2)

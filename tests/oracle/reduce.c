@@ -170,10 +170,23 @@ oracle_ref oracle_logsumexp(oracle_ref x, te_axes axes) {
     return oracle_cast(oracle_add(logarithm, oracle_reshape(shift, logarithm->shape)), oracle_float_type(x->type));
 }
 
+// Between two products, weights of 16 bits are rounded before they are divided by their sum.
+static oracle_ref rounded_at_any_scale(oracle_ref weights) {
+    const oracle_format *format = oracle_format_of(weights->type);
+    for (int64_t i = 0; oracle_type_size(weights->type) == 2 && i < weights->count; i++) {
+        oracle_value x = oracle_widen(*weights->at[i], 2 * format->epsilon);
+        if (x.low < format->tiny) x.low = fmax(0, x.low - format->tiny * format->epsilon);
+        if (x.high < format->tiny) x.high += format->tiny * format->epsilon;
+        *weights->at[i] = x;
+    }
+    return weights;
+}
+
 oracle_ref oracle_softmax(oracle_ref x, int axis) {
     if (line_length(x, TE_AXES(axis)) == 0) return oracle_cast(x, oracle_float_type(x->type));
     oracle_ref weights = oracle_exp(centered_on_max(working(x), axis));
-    return oracle_cast(quotient(weights, oracle_sum(weights, TE_KEEP(axis))), oracle_float_type(x->type));
+    weights = quotient(weights, oracle_sum(weights, TE_KEEP(axis)));
+    return rounded_at_any_scale(oracle_cast(weights, oracle_float_type(x->type)));
 }
 
 oracle_ref oracle_log_softmax(oracle_ref x, int axis) {

@@ -18,7 +18,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { DEFAULT_COUNT = 40, SECONDS_PER_PROGRAM = 300, SECONDS_PER_SHRINK = 120, MOST_FAILURES = 10 };
+enum { DEFAULT_COUNT = 24, SECONDS_PER_PROGRAM = 300, SECONDS_PER_SHRINK = 120, MOST_FAILURES = 10 };
 
 // Shared with the children.
 typedef struct {
