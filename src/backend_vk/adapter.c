@@ -37,14 +37,15 @@ bool te_vk_can_pin_subgroups(const te_vk_adapter *adapter) {
 static te_vk_limits limits_of(const te_vk_adapter *adapter) {
     const VkPhysicalDeviceVulkan12Properties *floats = &adapter->properties12;
     int64_t push_bytes = te_vk_min(adapter->properties.limits.maxPushConstantsSize, TE_VK_MAX_PUSH_BYTES);
-    return (te_vk_limits){.push_words = (int)push_bytes / 8 - 1,
-                          .shared_bytes =
-                              (int)te_vk_min(adapter->properties.limits.maxComputeSharedMemorySize, INT32_MAX),
-                          .compiles_slowly = te_vk_is_software(adapter),
-                          .largest_group = (int)largest_group(adapter),
-                          .subgroup_size = (int)adapter->properties11.subgroupSize,
-                          .keeps_special_f32 = floats->shaderSignedZeroInfNanPreserveFloat32,
-                          .keeps_special_f64 = floats->shaderSignedZeroInfNanPreserveFloat64};
+    return (te_vk_limits){
+        .push_words = (int)push_bytes / 8 - 1,
+        .shared_bytes = (int)te_vk_min(adapter->properties.limits.maxComputeSharedMemorySize, INT32_MAX),
+        .compiles_slowly = te_vk_is_software(adapter),
+        .largest_group = (int)largest_group(adapter),
+        .subgroup_size = (int)(te_vk_can_pin_subgroups(adapter) ? adapter->properties11.subgroupSize
+                                                                : adapter->properties13.minSubgroupSize),
+        .keeps_special_f32 = floats->shaderSignedZeroInfNanPreserveFloat32,
+        .keeps_special_f64 = floats->shaderSignedZeroInfNanPreserveFloat64};
 }
 
 static void inspect(const te_vk_api *api, VkPhysicalDevice handle, te_vk_adapter *out) {

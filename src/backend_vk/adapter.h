@@ -31,12 +31,6 @@ void te_vk_describe_adapter(const te_vk_adapter *adapter, te_text *out);
 // Whether the device has several subgroup sizes, and lets a pipeline insist on one for any workgroup.
 bool te_vk_can_pin_subgroups(const te_vk_adapter *adapter);
 
-// The smallest subgroup that a shader which uses them may get.
-static inline int te_vk_least_subgroup(const te_vk_adapter *adapter) {
-    return te_vk_can_pin_subgroups(adapter) ? adapter->limits.subgroup_size
-                                            : (int)adapter->properties13.minSubgroupSize;
-}
-
 static inline bool te_vk_is_software(const te_vk_adapter *adapter) {
     return adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
 }

@@ -52,9 +52,20 @@ static void print_load(te_vk_shader *shader, int instr) {
     if (load->arg[0] != TE_NO_ARG) te_text_print(shader->out, " : %s(0)", te_vk_type(shader, instr));
 }
 
+// The exp of a score carries the score's rounding error, beside which that of the device's own exp does not count.
+static bool is_weight(const te_kernel *kernel, const te_instr *instr) {
+    return kernel->kind == TE_KERNEL_FOLD && instr->kind == TE_INSTR_OP && instr->op == TE_OP_EXP &&
+           instr->type == TE_F32 && (instr->varies & kernel->loops[TE_LOOP_ROW]) &&
+           (instr->varies & kernel->loops[TE_LOOP_REDUCED]);
+}
+
 static void print_expression(te_vk_shader *shader, int instr) {
     const te_instr *it = &shader->kernel->instrs[instr];
     te_text *out = shader->out;
+    if (is_weight(shader->kernel, it)) {
+        te_text_print(out, "weight_of(v%d)", it->arg[0]);
+        return;
+    }
     switch (it->kind) {
     case TE_INSTR_SCALAR:
         te_text_print(out, "scalar_%s(word(%d))", te_dtype_name(te_held_type(shader->kernel, instr)), it->slot);

@@ -100,8 +100,9 @@ static tile_size choose_size(const te_vk_limits *limits, const te_kernel *kernel
                              bool on_matrices) {
     int64_t depth = te_points(kernel->loops[TE_LOOP_REDUCED], row), tiles[TINY + 1];
     for (int size = LARGE; size <= TINY; size++) tiles[size] = count_tiles(kernel, &plain_tilings[size], row);
+    int64_t fewest = on_matrices ? BUSY_GROUPS : 3 * BUSY_GROUPS; // medium plain tiles are nearly as fast
     bool fits_large = on_matrices || (is_roomy(limits) && sum_size(kernel) == 4);
-    if (fits_large && tiles[LARGE] >= BUSY_GROUPS && 10 * tiles[LARGE] <= 3 * tiles[MEDIUM] && depth >= LARGE_DEPTH &&
+    if (fits_large && tiles[LARGE] >= fewest && 10 * tiles[LARGE] <= 3 * tiles[MEDIUM] && depth >= LARGE_DEPTH &&
         depth <= LONGEST_PIECE)
         return LARGE;
     if (on_matrices) return MEDIUM;

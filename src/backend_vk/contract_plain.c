@@ -146,11 +146,12 @@ static void add_layers(te_vk_shader *shader, const te_vk_tiling *tile) {
     te_vk_visit_stores(shader, &visit);
 }
 
+// 32 neighbouring invocations cover 4 x 8 blocks in a zigzag. Each then reads the same vectors as one or the other of
+// its two nearest neighbours, which shared memory serves at once.
 void te_vk_multiply_plain_tile(te_vk_shader *shader, const te_vk_tiling *tile) {
-    te_vk_line(shader, "// 32 neighbouring invocations cover 4 x 8 blocks, and so share most of what they read.");
     te_vk_line(shader, "const uint WIDTH = min(ACROSS, 8), own = uint(thread) %% (DOWN * ACROSS);");
-    te_vk_line(shader, "const int x = int(own / (4 * WIDTH) %% (ACROSS / WIDTH) * WIDTH + own %% WIDTH);");
-    te_vk_line(shader, "const int y = int(own / (4 * ACROSS) * 4 + own / WIDTH %% 4);");
+    te_vk_line(shader, "const int x = int(own / (4 * WIDTH) %% (ACROSS / WIDTH) * WIDTH + own / 2 %% WIDTH);");
+    te_vk_line(shader, "const int y = int(own / (4 * ACROSS) * 4 + own / (2 * WIDTH) %% 2 * 2 + own %% 2);");
     te_vk_line(shader, "const int layer = LAYERS > 1 ? int(uint(thread) / (DOWN * ACROSS)) : 0;");
     sum_tile(shader, tile);
     if (tile->layers > 1) {

@@ -5,6 +5,8 @@
 // Eight neighbouring invocations, `x`, share the rows, `y + 16 * r`. Each has eight of the keys for the scores, and
 // then some of the columns for the sums. Where columns are few, the eight form *layers* that share out the keys again.
 //
+// Where subgroups allow, two such eights interleave in a zigzag, as in contract_plain.c.
+//
 // Shared memory holds the scores' left operands for good if there is room; then a region for their other slices and, in
 // turn, the DOTs' left operands; then one for a slice of a DOT's right operand.
 #include "backend_vk/shader.h"
@@ -287,7 +289,8 @@ static void step_softmax(te_vk_shader *shader, const layout *it) {
     te_vk_unrolled(shader, "r", it->own_rows);
     te_vk_line(shader, "f32 most = largest[r];");
     te_vk_line(shader, "[[unroll]] for (int k = 0; k < OWN_KEYS; k++) most = max(most, logit(k));");
-    te_vk_line(shader, "[[unroll]] for (int bit = 1; bit < ACROSS; bit *= 2) most = max(most, swap_f32(most, bit));");
+    te_vk_line(shader,
+               "[[unroll]] for (int bit = 1; bit < ACROSS; bit *= 2) most = max(most, swap_f32(most, bit * ZIGZAG));");
     te_vk_line(shader, "let f32 shift = most == lowest_f32() ? 0.0f : most, drop = largest[r] - shift;");
     te_vk_line(shader, "const f32 factor = weight_of(drop);");
     te_vk_line(shader, "largest[r] = most;");
@@ -392,7 +395,8 @@ static void add_tile(te_vk_shader *shader, const layout *it) {
 // `max` may have dropped a NaN, but the total has not.
 static void finish_softmax(te_vk_shader *shader, const layout *it) {
     te_vk_unrolled(shader, "r", it->own_rows);
-    te_vk_line(shader, "[[unroll]] for (int bit = 1; bit < ACROSS; bit *= 2) total[r] += swap_f32(total[r], bit);");
+    te_vk_line(shader,
+               "[[unroll]] for (int bit = 1; bit < ACROSS; bit *= 2) total[r] += swap_f32(total[r], bit * ZIGZAG);");
     te_vk_line(shader, "if (isnan_f32(total[r]) && largest[r] != highest_f32()) largest[r] = nan_f32();");
     te_vk_line(shader, "if (largest[r] == lowest_f32()) total[r] = nan_f32();");
     te_vk_close(shader);
@@ -450,8 +454,9 @@ static void store_sums(te_vk_shader *shader, const layout *it) {
         te_vk_declare_array(shader, &visit, it->dots[d]);
         te_vk_unrolled(shader, "point", it->own_rows * own_columns);
         te_vk_line(shader, "f32 sum = sums[%d][point / %d][point / 4 %% OWN_PACKS][point %% 4];", d, own_columns);
-        te_vk_line(shader,
-                   "[[unroll]] for (int bit = ACROSS / LAYERS; bit < ACROSS; bit *= 2) sum += swap_f32(sum, bit);");
+        te_vk_line(
+            shader,
+            "[[unroll]] for (int bit = ACROSS / LAYERS; bit < ACROSS; bit *= 2) sum += swap_f32(sum, bit * ZIGZAG);");
         if (it->softmax >= 0) te_vk_line(shader, "sum = div_f32(sum, total[point / %d]);", own_columns);
         te_vk_line(shader, "x%d[point] = sum;", it->dots[d]);
         te_vk_close(shader);
@@ -470,6 +475,7 @@ static void declare_tile(te_vk_shader *shader, const layout *it) {
                OWN_KEYS);
     te_vk_line(shader, "const int COLUMNS = %d, OWN_PACKS = %d, LAYERS = %d;", it->columns, it->own_packs, it->layers);
     te_vk_line(shader, "const int DOWN = %d, ROWS = DOWN * OWN_ROWS;", DOWN);
+    te_vk_line(shader, "const int ZIGZAG = %d;", shader->form.limits->subgroup_size >= 2 * ACROSS ? 2 : 1);
     te_vk_line(shader, "#define own_row(r) (y + (r) * DOWN)");
     te_vk_line(shader, "#define own_key(k) (((k) / 4 * ACROSS + x) * 4 + (k) %% 4)");
     te_vk_line(shader, "#define own_pack(c) ((c) * (ACROSS / LAYERS) + (x & (ACROSS / LAYERS - 1)))");
@@ -486,7 +492,9 @@ static void find_tile(te_vk_shader *shader, const layout *it) {
     te_vk_line(shader, "const index first_row = (%sover(group, tiles_across)) * ROWS;",
                it->dot_count > 1 ? "" : from_last.text);
     te_vk_locate(shader, kernel->loops[TE_LOOP_PARALLEL], "over(modulo(group, tiles_across), tile_columns)");
-    te_vk_line(shader, "const int x = thread & (ACROSS - 1), y = int(uint(thread) / ACROSS);");
+    te_vk_line(shader, "const int x = int(uint(thread) / ZIGZAG %% ACROSS);");
+    te_vk_line(shader,
+               "const int y = ZIGZAG == 1 ? thread >> 3 : (thread >> 4 & 3) + (thread & 1) * 4 + (thread >> 6) * 8;");
     te_vk_line(shader, "const int layer = int(uint(x) / (ACROSS / LAYERS));");
 }
 

@@ -39,7 +39,7 @@ typedef struct {
     int largest_group;                         // a power of two, at least TE_VK_GROUP
     bool keeps_special_f32, keeps_special_f64; // it can promise to preserve NaN, infinities and -0
     bool compiles_slowly; // a software device, whose compiler takes seconds over long unrolled code
-    int subgroup_size;    // exact if there are `matrices`
+    int subgroup_size;    // at least; exact if there are `matrices`
     te_vk_matrix_shape matrices[TE_DTYPE_COUNT]; // by the operands' type; zero without tensor cores for it
     const char *why_no_matrices;
 } te_vk_limits;

@@ -3,11 +3,13 @@
 
 enum {
     SUM_BYTES = 8,
-    FEWEST_COLUMNS = 32,   // side by side in a workgroup, so that its loads fill cache lines; half, to hold them
-    FEWEST_NEIGHBOURS = 8, // likewise for the points of a row
-    BUSY_THREADS = 32768,  // below this, larger teams end sooner
-    UNSPLIT_TRIPS = 6,     // cost no more than a second step
-    SPLIT_TRIPS = 2,       // the fewest that a piece is worth
+    FEWEST_COLUMNS = 32,    // side by side in a workgroup, so that its loads fill cache lines; half, to hold them
+    FEWEST_NEIGHBOURS = 8,  // likewise for the points of a row
+    BUSY_THREADS = 32768,   // below this, larger teams end sooner
+    PLENTY_OF_LINES = 8192, // fill a large GPU even with lean teams
+    LEAN_TEAM = 32,         // folds without shared memory on most GPUs
+    UNSPLIT_TRIPS = 6,      // cost no more than a second step
+    SPLIT_TRIPS = 2,        // the fewest that a piece is worth
     // Bounds the error of a running sum, and keeps loops short: lavapipe silently ends them at 65,535 iterations.
     MOST_TRIPS = 512
 };
@@ -38,6 +40,8 @@ static int64_t team_size(const te_kernel *kernel, const te_vk_team_shape *shape,
     if (!te_vk_lines_are_columns(kernel) && length > FEWEST_NEIGHBOURS)
         wanted = te_vk_max(wanted, FEWEST_NEIGHBOURS / shape->lanes);
     wanted = te_vk_max(te_vk_min(wanted, length / shape->lanes), te_vk_pieces(length, shape->points));
+    if (kernel->kind == TE_KERNEL_REDUCE && kernel->pass_count == 1 && lines >= PLENTY_OF_LINES)
+        wanted = te_vk_min(wanted, LEAN_TEAM);
     wanted = te_vk_max(wanted, shape->spacing);
     return te_vk_min(te_vk_power_of_two(wanted), te_vk_largest_team(kernel, row, shape->group_size));
 }

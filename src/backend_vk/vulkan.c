@@ -103,7 +103,7 @@ static te_device_traits traits_of(const te_vk_adapter *adapter) {
                               .longest_row = 65536,
                               .longest_column = 1024,
                               .enough_lines = te_vk_is_software(adapter) ? INT64_MAX : 2048,
-                              .widest_fold = te_vk_least_subgroup(adapter) >= TE_VK_FOLD_LANES ? 256 : 0};
+                              .widest_fold = adapter->limits.subgroup_size >= TE_VK_FOLD_LANES ? 256 : 0};
 }
 
 static te_status create_layout(te_vk_gpu *gpu) {

@@ -47,8 +47,15 @@ static const product products[] = {
     {336, 1552, 304, "64x64x16 tiles, vectors"}, {651, 37, 643, "64x64x16 tiles, single"},
     {2064, 272, 2032, "tiles, vectors"},         {2051, 259, 2047, "tiles, single"}};
 
-TEST_EACH(every_tile_is_exact_in_every_layout, 4 * COUNT(products)) {
-    check_product(&products[_i / 4], TE_F32, _i % 4);
+enum { PLAIN_PRODUCTS = 8 }; // the rest are for tensor cores
+
+TEST_EACH(every_tile_is_exact_in_every_layout, 4 * PLAIN_PRODUCTS) { check_product(&products[_i / 4], TE_F32, _i % 4); }
+
+// A software device has no such tiles.
+TEST_EACH(the_largest_tile_is_exact, 4) {
+    if (on_cpu() || strstr(te_describe(ctx), "software")) return;
+    static const product large[] = {{3600, 272, 3472, "tiles, vectors"}, {3587, 259, 3461, "tiles, single"}};
+    check_product(&large[_i % 2], TE_F32, _i % 2 ? _i - 1 : _i + 1);
 }
 
 // Both sizes of tile on tensor cores, with and without vectors and splits.
@@ -56,7 +63,9 @@ static const int matrix_products[] = {2, 3, 6, 8, 9};
 static const te_dtype matrix_types[] = {TE_F16, TE_BF16, TE_I8, TE_U8};
 
 TEST_EACH(narrow_types_are_exact, COUNT(matrix_types) * COUNT(matrix_products)) {
-    check_product(&products[matrix_products[_i / 4]], matrix_types[_i % 4], (_i + _i / 4) % 4);
+    int number = matrix_products[_i / 4];
+    if (number < PLAIN_PRODUCTS || strstr(te_describe(ctx), "tensor cores for"))
+        check_product(&products[number], matrix_types[_i % 4], (_i + _i / 4) % 4);
 }
 
 TEST_EACH(wide_types_are_exact, 8) {
@@ -86,6 +95,15 @@ TEST_TABLE(every_kind_of_line_is_centred_exactly, lines) {
     for (int64_t i = 0; i < count * length; i++) sums[columns ? i % count : i / length] += values[i];
     for (int64_t i = 0; i < count * length; i++) values[i] -= sums[columns ? i % count : i / length];
     EXPECT_ARRAY(centred, (size_t)(count * length), values);
+}
+
+TEST(many_short_windows_take_one_invocation_each) {
+    enum { WINDOWS = 20001 };
+    te_tensor *x = sample(TE_SHAPE(2 * WINDOWS + 1), 3), *sums = te_sum(te_window(x, 0, 3, 2), TE_AXES(1));
+    expect_variant(sums, "one invocation a line");
+    double *values = values_of(x);
+    for (int i = 0; i < WINDOWS; i++) values[i] = values[2 * i] + values[2 * i + 1] + values[2 * i + 2];
+    EXPECT_ARRAY(sums, WINDOWS, values);
 }
 
 TEST(softmax_of_any_shape_needs_at_most_five_variants) {
