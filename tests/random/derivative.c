@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-static const double STEP = 0x1p-22;
+static const double STEP = 0x1p-23;
 static const double SLACK = 1e-7; // for the library's rounding, and the third derivative
 
 static bool is_finite(oracle_value x) { return !x.unknown && isfinite(x.low) && isfinite(x.high); }
@@ -60,16 +60,22 @@ static oracle_value loss_at(model *m, variable loss, variable input, oracle_ref 
     return value;
 }
 
-// The derivative lies between the slopes on either side, at a kink too.
+// The derivative lies between the slopes on either side, at a kink too. Jumps make the slopes of the two steps differ,
+// which opens the interval.
 oracle_ref model_derivative(model *m, variable loss, variable input, oracle_ref direction) {
     bool regular = is_differentiable(m, loss, input);
     oracle_require(oracle_same_shape(direction->shape, m->variables[input].value->shape));
     oracle_value here = *m->variables[loss].value->at[0];
-    oracle_value ahead = loss_at(m, loss, input, direction, STEP);
-    oracle_value behind = loss_at(m, loss, input, direction, -STEP);
-    regular &= is_finite(ahead) && is_finite(behind);
-    double low = fmin(ahead.low - here.high, here.low - behind.high) / STEP;
-    double high = fmax(ahead.high - here.low, here.high - behind.low) / STEP;
+    double low = INFINITY;
+    double high = -INFINITY;
+    for (int steps = 1; steps <= 4; steps *= 4) {
+        double step = steps * STEP;
+        oracle_value ahead = loss_at(m, loss, input, direction, step);
+        oracle_value behind = loss_at(m, loss, input, direction, -step);
+        regular &= is_finite(ahead) && is_finite(behind);
+        low = fmin(low, fmin(ahead.low - here.high, here.low - behind.high) / step);
+        high = fmax(high, fmax(ahead.high - here.low, here.high - behind.low) / step);
+    }
     double slack = high - low + SLACK * (1 + fabs(low));
     oracle_ref slope = oracle_zeros(TE_F64, TE_SCALAR);
     *slope->at[0] = (oracle_value){.low = low - slack, .high = high + slack, .unknown = !regular};
