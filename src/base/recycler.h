@@ -1,43 +1,58 @@
-// A short list of freed blocks of one size, which spares the hottest paths a call of malloc. Empty when zeroed.
+// Small blocks of one size, for the hottest paths. They come from slabs in address order, however they were freed, so
+// that a walk over a large graph stays sequential in memory. Empty when zeroed.
 #ifndef TE_BASE_RECYCLER_H
 #define TE_BASE_RECYCLER_H
 
 #include "base/alloc.h"
 
-typedef struct te_spare_block {
-    struct te_spare_block *next;
-} te_spare_block;
+#include <stdint.h>
+
+// Each of its 64 cells is a pointer to the slab, and then a block.
+typedef struct te_slab {
+    uint64_t free_cells;
+    struct te_slab *prev, *next;
+    char cells[];
+} te_slab;
 
 typedef struct {
-    te_spare_block *first;
-    size_t count;
+    te_slab *open; // those with free cells
+    size_t empty_slabs;
 } te_recycler;
 
 // Defined only in a process that runs under AddressSanitizer, which must see every block freed.
 extern void te_address_sanitizer(void) __asm__("__asan_init") __attribute__((weak, visibility("default")));
 
+// The slow paths: opening a slab, closing a full one, and relisting one that was full or is empty.
+bool te_recycler_grow(te_recycler *recycler, size_t bytes);
+void te_recycler_close_slab(te_recycler *recycler);
+void te_recycler_relist(te_recycler *recycler, te_slab *slab, bool was_full);
+
+// `bytes` is a multiple of 8.
 static inline void *te_recycler_take(te_recycler *recycler, size_t bytes) {
-    te_spare_block *block = recycler->first;
-    if (!block) return te_malloc(bytes);
-    recycler->first = block->next;
-    recycler->count--;
-    return block;
+    if (te_address_sanitizer) return te_malloc(bytes);
+    if (!recycler->open && !te_recycler_grow(recycler, bytes)) return NULL;
+    te_slab *slab = recycler->open;
+    te_slab **cell =
+        (te_slab **)(slab->cells + (size_t)__builtin_ctzll(slab->free_cells) * (sizeof(te_slab *) + bytes));
+    recycler->empty_slabs -= slab->free_cells == UINT64_MAX;
+    if (!(slab->free_cells &= slab->free_cells - 1)) te_recycler_close_slab(recycler);
+    *cell = slab;
+    return (void *)(cell + 1);
 }
 
-static inline void te_recycler_give(te_recycler *recycler, void *memory) {
-    enum { MOST_SPARES = 16384 };
-    if (te_address_sanitizer || recycler->count == MOST_SPARES) {
-        free(memory);
+static inline void te_recycler_give(te_recycler *recycler, void *block, size_t bytes) {
+    if (te_address_sanitizer) {
+        free(block);
         return;
     }
-    te_spare_block *block = memory;
-    block->next = recycler->first;
-    recycler->first = block;
-    recycler->count++;
+    te_slab **cell = (te_slab **)block - 1;
+    te_slab *slab = *cell;
+    bool was_full = !slab->free_cells;
+    slab->free_cells |= UINT64_C(1) << (size_t)((char *)cell - slab->cells) / (sizeof(te_slab *) + bytes);
+    if (was_full || slab->free_cells == UINT64_MAX) te_recycler_relist(recycler, slab, was_full);
 }
 
-static inline void te_recycler_clear(te_recycler *recycler) {
-    while (recycler->first) free(te_recycler_take(recycler, 0));
-}
+// Frees the slabs that have no block in use.
+void te_recycler_clear(te_recycler *recycler);
 
 #endif

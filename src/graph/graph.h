@@ -98,6 +98,9 @@ te_status te_scope_open(te_graph *graph);
 te_status te_scope_check_depth(const te_graph *graph);
 void te_scope_clear(te_graph *graph);
 
+// Frees the spare nodes and tensors.
+void te_graph_trim(te_graph *graph);
+
 // Frees every tensor and node.
 void te_graph_close(te_graph *graph);
 

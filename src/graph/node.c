@@ -7,6 +7,8 @@
 
 enum { MOST_NODES = 1 << 26 };
 
+static const size_t large_node_bytes = sizeof(te_node) + TE_MAX_PARAMS * sizeof(int64_t);
+
 static bool has_params(te_node_kind kind) {
     return kind == TE_NODE_VIEW || kind == TE_NODE_PAD || kind == TE_NODE_UPDATE || kind == TE_NODE_SCATTER;
 }
@@ -23,8 +25,7 @@ te_node *te_node_new(te_graph *graph, te_node_kind kind, te_dtype type, const te
         return NULL;
     }
     bool is_large = has_params(kind);
-    size_t bytes = sizeof(te_node) + (is_large ? TE_MAX_PARAMS * sizeof(int64_t) : 0);
-    te_node *node = te_recycler_take(&graph->spare_nodes[is_large], bytes);
+    te_node *node = te_recycler_take(&graph->spare_nodes[is_large], is_large ? large_node_bytes : sizeof *node);
     if (!node) return NULL;
     memset(node, 0, offsetof(te_node, count));
     node->graph = graph;
@@ -65,7 +66,10 @@ void te_node_destroy(te_node *node) {
             queue = input;
         }
         if (node->buffer) node->buffer->release(node->buffer);
-        te_recycler_give(&graph->spare_nodes[(node->flags & TE_NODE_HAS_PARAMS) != 0], node);
+        if (node->flags & TE_NODE_HAS_PARAMS)
+            te_recycler_give(&graph->spare_nodes[1], node, large_node_bytes);
+        else
+            te_recycler_give(&graph->spare_nodes[0], node, sizeof *node);
         graph->node_count--;
         node = queue;
     }

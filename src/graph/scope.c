@@ -114,6 +114,12 @@ void te_release(te_tensor *t) {
     te_tensor_release(t);
 }
 
+void te_graph_trim(te_graph *graph) {
+    te_recycler_clear(&graph->spare_nodes[0]);
+    te_recycler_clear(&graph->spare_nodes[1]);
+    te_recycler_clear(&graph->spare_tensors);
+}
+
 void te_graph_close(te_graph *graph) {
     while (graph->innermost_record) {
         graph->scopes.count = graph->innermost_record;
@@ -130,7 +136,5 @@ void te_graph_close(te_graph *graph) {
     free(graph->writes.items);
     free(graph->kept.items);
     free(graph->inputs.items);
-    te_recycler_clear(&graph->spare_nodes[0]);
-    te_recycler_clear(&graph->spare_nodes[1]);
-    te_recycler_clear(&graph->spare_tensors);
+    te_graph_trim(graph);
 }

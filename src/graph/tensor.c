@@ -89,7 +89,7 @@ void te_tensor_release(te_tensor *tensor) {
         if (tensor->home) tensor->home->wrapper = NULL;
         if (tensor->node) te_node_release(tensor->node);
         if (tensor->message) free(tensor->message);
-        te_recycler_give(&graph->spare_tensors, tensor);
+        te_recycler_give(&graph->spare_tensors, tensor, sizeof *tensor);
         graph->tensor_count--;
         tensor = base;
     }

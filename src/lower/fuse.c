@@ -49,7 +49,7 @@ static te_reason price_of_recomputing(const te_term *term) {
         if ((use->flags & TE_USE_REPEATED) && is_costly) return TE_REASON_BROADCAST;
         if (term->loads > MOST_OPERAND_LOADS && is_read_by_many_lines(use)) return TE_REASON_BROADCAST;
         if (term->uses->next && is_costly && !is_quicker_than_memory(term)) return TE_REASON_SHARED;
-        groups += !use->neighbour;
+        groups += !use->is_repeat;
     }
     bool is_dearer = uses > MOST_RECOMPUTATIONS || (groups - 1) * term->loads > groups;
     return term->rank && is_dearer ? TE_REASON_SHARED : TE_REASON_NONE;

@@ -8,7 +8,7 @@
 
 // A group's variables are its loops, and then the positions that its gathers have loaded. The kernel IR's other loops
 // are left for roles that have none.
-enum { TE_GROUP_LOOPS = TE_MAX_LOOPS - TE_LOOP_INNER, TE_GROUP_VARIABLES = 30 };
+enum { TE_GROUP_LOOPS = TE_MAX_LOOPS - TE_LOOP_INNER, TE_GROUP_VARIABLES = 30, TE_USE_LISTS = 16 };
 
 typedef struct te_affine {
     te_size base;
@@ -44,11 +44,12 @@ struct te_use {
     const te_mask *mask;
     unsigned flags;
     bool is_loaded;
+    bool is_repeat;            // its group has an earlier use of its term
     te_use *in[TE_MAX_INPUTS]; // unless it is loaded
     const te_mask *inside;     // of a PAD
     int variable;              // of a TAKE; of a DOT in the tile of a fold, its inner loop
     te_use *next;              // of the same term
-    te_use *neighbour;         // the next of the same term in the same group
+    te_use *neighbour;         // in the list of its group
     int instr;
 };
 
@@ -99,7 +100,7 @@ struct te_group {
     te_size extent[TE_GROUP_VARIABLES];
     te_use *gather[TE_GROUP_VARIABLES]; // the TAKE behind each variable that is no loop
     te_affine *affines;
-    te_memo *uses; // by term, for terms that have several
+    te_use *uses[TE_USE_LISTS]; // by the value of their term
 
     TE_ARRAY(te_output) outputs;
     TE_ARRAY(te_use *) loads;

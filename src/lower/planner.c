@@ -7,7 +7,7 @@ te_status te_planner_run(te_planner *planner, const te_program *program, const t
     planner->program = program;
     planner->traits = traits;
     if (setjmp(planner->arena.out_of_memory)) return TE_ERR_MEMORY;
-    te_tape_start(&planner->tape, &planner->arena, program->nodes.items);
+    te_tape_start(&planner->tape, &planner->arena, program->nodes.items, program->nodes.count);
     te_simplify(planner);
     te_estimate(planner);
     te_fuse(planner);

@@ -15,7 +15,7 @@ typedef struct {
     te_term **term_of;         // each value; NULL if it is empty
     int updating_families;
     TE_ARRAY(te_group *) groups;
-    te_memo *known_terms, *known_kernels;
+    te_memo *known_kernels;
 
     te_schedule schedule;
     TE_ARRAY(te_packed_kernel *) kernels; // that the steps name

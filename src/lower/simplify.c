@@ -3,6 +3,9 @@
 
 #include <string.h>
 
+// How many readers of a term are searched for a repeat. A miss only repeats work.
+enum { TERMS_SEARCHED = 32 };
+
 // A value on its way to becoming `term`.
 typedef struct {
     te_planner *planner;
@@ -34,29 +37,27 @@ te_term *te_term_copy_of(te_planner *planner, te_term *source) {
     return copy;
 }
 
-// An earlier term that computes the same as `term`, or else that.
-static te_term *recall(te_planner *planner, te_term *term) {
+static bool computes_the_same(const te_term *a, const te_term *b) {
+    return a->kind == b->kind && a->op == b->op && a->dtype == b->dtype && a->axis == b->axis &&
+           a->custom == b->custom && (a->plain_operand ? a->plain_operand : a->in[0]) == b->in[0] &&
+           a->in[1] == b->in[1] && a->in[2] == b->in[2] && memcmp(a->follows, b->follows, sizeof a->follows) == 0;
+}
+
+// An earlier term that computes the same as `term`, or else that. Terms are listed under their latest input.
+static te_term *recall(const te_planner *planner, te_term *term) {
     bool follows_from_inputs =
         term->kind == TE_NODE_MAP || (term->kind >= TE_NODE_TAKE && term->kind <= TE_NODE_STATISTIC);
-    for (int k = 0; k < term->input_count; k++) follows_from_inputs &= term->in[k]->kind != TE_NODE_NUMBER;
-    if (follows_from_inputs && !term->is_part && planner->program->is_fused) {
-        struct {
-            te_term *in[TE_MAX_INPUTS];
-            int8_t follows[TE_MAX_INPUTS][TE_MAX_RANK];
-            int16_t kind, op, dtype, axis;
-            int64_t custom;
-        } key = {.kind = term->kind,
-                 .op = term->op,
-                 .dtype = term->dtype,
-                 .axis = (int16_t)term->axis,
-                 .custom = term->custom};
-        memcpy(key.in, term->in, sizeof key.in);
-        memcpy(key.follows, term->follows, sizeof key.follows);
-        te_memo_slot *known = te_memo_find(&planner->arena, &planner->known_terms, &key, sizeof key);
-        if (known->pointer) return known->pointer;
-        known->pointer = term;
+    if (!follows_from_inputs || term->is_part || !planner->program->is_fused) return term;
+    te_term *latest = term->in[0];
+    for (int k = 0; k < term->input_count; k++) {
+        if (term->in[k]->kind == TE_NODE_NUMBER) return term;
+        if (term->in[k]->value > latest->value) latest = term->in[k];
     }
-    return term;
+    te_term *known = latest->first_listed;
+    for (int i = 0; known && i < TERMS_SEARCHED; i++, known = known->next_listed)
+        if (computes_the_same(known, term)) return known;
+    term->next_listed = latest->first_listed;
+    return latest->first_listed = term;
 }
 
 static te_term *enlist(te_planner *planner, te_term *term) {
@@ -268,6 +269,7 @@ static te_term *over_softmax(const translation *t, int index, te_path path) {
         part = te_term_new(t->planner, TE_NODE_MAP, value->dtype);
         *part = *t->planner->term_of[index];
         part->root = TE_NONE;
+        part->first_listed = NULL;
         part->in[k] = input;
     }
     part->is_part = true;
@@ -280,6 +282,7 @@ static te_term *fold(const translation *t) {
     if (known != term) return known;
     term->scores = term->in[2];
     te_term *operand = term->op == TE_DOT_SOFTMAX ? over_softmax(t, t->value->in[0], t->value->axis) : NULL;
+    term->plain_operand = term->in[0];
     if (operand) term->in[0] = operand;
 
     TE_APPEND(t->tape->arena, t->planner->terms, term);

@@ -31,23 +31,41 @@ bool te_tape_replay(const te_tape_entry *entries, int count, te_node *const node
     return true;
 }
 
+// How far a list is searched. A miss only repeats an entry.
+enum { ENTRIES_SEARCHED = 32 };
+
+static te_size append(te_tape *tape, te_tape_entry entry, te_size next) {
+    TE_APPEND(tape->arena, tape->values, evaluate(entry, tape->nodes, tape->values.items));
+    TE_APPEND(tape->arena, tape->entries, entry);
+    TE_APPEND(tape->arena, tape->links, {TE_ZERO, next});
+    return tape->entries.count - 1;
+}
+
+static te_size *list_of(const te_tape *tape, te_tape_entry entry) {
+    if (entry.op == DIM || entry.op == PARAM) return &tape->first_of_node[entry.a];
+    return &tape->links.items[entry.a > entry.b ? entry.a : entry.b].first_reader;
+}
+
 static te_size note(te_tape *tape, int op, int32_t a, int32_t b) {
     te_tape_entry entry = {op, a, b};
-    te_memo_slot *known = te_memo_find(tape->arena, &tape->known, &entry, sizeof entry);
-    if (!known->number) {
-        TE_APPEND(tape->arena, tape->values, evaluate(entry, tape->nodes, tape->values.items));
-        TE_APPEND(tape->arena, tape->entries, entry);
-        known->number = tape->entries.count;
+    te_size known = *list_of(tape, entry);
+    for (int i = 0; known != TE_ZERO && i < ENTRIES_SEARCHED; i++, known = tape->links.items[known].next) {
+        te_tape_entry other = tape->entries.items[known];
+        if (other.op == op && other.a == a && other.b == b) return known;
     }
-    return known->number - 1;
+    te_size added = append(tape, entry, *list_of(tape, entry));
+    return *list_of(tape, entry) = added;
 }
 
 te_size te_size_constant(te_tape *tape, int64_t value) {
-    return note(tape, CONSTANT, (int32_t)(value >> 32), (int32_t)value);
+    te_memo_slot *known = te_memo_find(tape->arena, &tape->constants, &value, sizeof value);
+    if (!known->number)
+        known->number = 1 + append(tape, (te_tape_entry){CONSTANT, (int32_t)(value >> 32), (int32_t)value}, TE_ZERO);
+    return known->number - 1;
 }
 
-void te_tape_start(te_tape *tape, te_arena *arena, te_node *const nodes[]) {
-    *tape = (te_tape){.arena = arena, .nodes = nodes};
+void te_tape_start(te_tape *tape, te_arena *arena, te_node *const nodes[], size_t node_count) {
+    *tape = (te_tape){.arena = arena, .nodes = nodes, .first_of_node = TE_NEW_ARRAY(arena, te_size, node_count)};
     te_size_constant(tape, 0);
     te_size_constant(tape, 1);
 }

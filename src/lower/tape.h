@@ -16,14 +16,21 @@ typedef struct {
 } te_tape_entry;
 
 typedef struct {
+    te_size first_reader, next;
+} te_tape_links;
+
+typedef struct {
     te_arena *arena;
     te_node *const *nodes;
     TE_ARRAY(te_tape_entry) entries;
     TE_ARRAY(int64_t) values;
-    te_memo *known;
+    // To find an entry again: it is listed under its node, or under the later of its operands. Lists end at TE_ZERO.
+    TE_ARRAY(te_tape_links) links;
+    te_size *first_of_node;
+    te_memo *constants;
 } te_tape;
 
-void te_tape_start(te_tape *tape, te_arena *arena, te_node *const nodes[]);
+void te_tape_start(te_tape *tape, te_arena *arena, te_node *const nodes[], size_t node_count);
 
 // Computes each entry into `values`. Returns false at the first guard that fails.
 bool te_tape_replay(const te_tape_entry *entries, int count, te_node *const nodes[], int64_t values[]);

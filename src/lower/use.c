@@ -23,24 +23,19 @@ te_use *te_use_whole(te_group *group, te_term *term) {
     return use;
 }
 
-static te_memo_slot *uses_in(te_group *group, const te_term *term) {
-    return te_memo_find(group->tape->arena, &group->uses, (const void *)&term, sizeof(const te_term *));
-}
-
 static te_use *find_or_add(te_group *group, te_term *term, const te_index *index, const te_mask *mask) {
-    if (!term->uses) return te_use_new(group, term, index, mask);
-    if (!term->has_indexed_uses)
-        for (te_use *use = term->uses; use; use = use->next)
-            if (!(use->flags & TE_USE_WHOLE)) uses_in(use->group, term)->pointer = use;
-    term->has_indexed_uses = true;
-    te_memo_slot *latest = uses_in(group, term);
-    te_use *use = latest->pointer;
-    for (int i = 0; use && i < USES_SEARCHED; i++, use = use->neighbour)
+    te_use **list = &group->uses[(unsigned)term->value % TE_USE_LISTS];
+    int tried = 0;
+    for (te_use *use = term->uses ? *list : NULL; use && tried < USES_SEARCHED; use = use->neighbour) {
+        if (use->term != term) continue;
         if (masks_equal(group->tape, use->mask, mask) && te_index_equal(group->tape, use->index, index, term->rank))
             return use;
-    use = te_use_new(group, term, index, mask);
-    use->neighbour = latest->pointer;
-    return latest->pointer = use;
+        tried++;
+    }
+    te_use *use = te_use_new(group, term, index, mask);
+    use->is_repeat = tried > 0;
+    use->neighbour = *list;
+    return *list = use;
 }
 
 te_use *te_use_of(te_group *group, te_term *term, const te_index *index, const te_mask *mask, unsigned flags) {

@@ -28,7 +28,7 @@ static void release(te_buffer *released) {
     else if (buffer->memory.bytes)
         te_deallocate(ctx, &buffer->memory);
     if (buffer->loan) te_loan_end(ctx, buffer->loan);
-    te_recycler_give(&ctx->spare_buffers, buffer);
+    te_recycler_give(&ctx->spare_buffers, buffer, sizeof *buffer);
 }
 
 te_buffer *te_buffer_new(te_context *ctx, size_t bytes) {
@@ -36,6 +36,6 @@ te_buffer *te_buffer_new(te_context *ctx, size_t bytes) {
     if (!buffer) return NULL;
     *buffer = (te_device_buffer){.buffer = {.release = release}, .ctx = ctx};
     if (bytes == 0 || te_allocate(ctx, bytes, &buffer->memory) == TE_OK) return &buffer->buffer;
-    te_recycler_give(&ctx->spare_buffers, buffer);
+    te_recycler_give(&ctx->spare_buffers, buffer, sizeof *buffer);
     return NULL;
 }

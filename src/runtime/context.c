@@ -106,5 +106,7 @@ te_status te_trim(te_context *ctx) {
     TE_REQUIRE(ctx, "the context");
     TE_TRY(te_blame(__func__, ctx->device->ops->wait(ctx->device)));
     ctx->device->ops->trim(ctx->device);
+    te_graph_trim(&ctx->graph);
+    te_recycler_clear(&ctx->spare_buffers);
     return TE_OK;
 }
