@@ -109,7 +109,9 @@ def main() -> None:
     for _ in range(options.rounds):
         for name, subject in subjects.items():
             runs[name].append(subject())
-    print(f"{options.tokens} tokens on {options.device}; PyTorch {torch.__version__}, {torch.get_num_threads()} threads")
+    print(
+        f"{options.tokens} tokens on {options.device}; PyTorch {torch.__version__}, {torch.get_num_threads()} threads"
+    )
     if not report(runs):
         raise SystemExit("in f32 the tokens differ from PyTorch's")
 

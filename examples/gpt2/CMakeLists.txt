@@ -8,7 +8,7 @@ if(NOT GPT2_NEEDS_FOUND OR NOT TE_HAVE_SAFETENSORS)
 endif()
 
 add_library(gpt2_parts STATIC folder.c model.c tokenizer.c)
-target_include_directories(gpt2_parts INTERFACE .)
+target_include_directories(gpt2_parts PUBLIC . ..)
 target_link_libraries(gpt2_parts PUBLIC tensorexpr::tensorexpr te_warnings PkgConfig::GPT2_NEEDS)
 
 add_executable(gpt2 main.c)

@@ -1,5 +1,5 @@
 // Continues a prompt with GPT-2, from a folder of its published files.
-#include "../example.h"
+#include "example.h"
 #include "folder.h"
 #include "model.h"
 #include "tokenizer.h"

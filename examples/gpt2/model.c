@@ -1,6 +1,6 @@
 #include "model.h"
 
-#include "../example.h"
+#include "example.h"
 #include "folder.h"
 
 #include <stdbool.h>
