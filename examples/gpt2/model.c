@@ -36,13 +36,7 @@ struct gpt2_model {
 
 static te_tensor *apply(const linear *layer, te_tensor *x) {
     if (layer->weights) return te_linear(x, te_transpose(layer->weights), layer->bias);
-    te_tensor *y = te_quantized_matmul_transposed(x, layer->quantized);
-    return layer->bias ? te_add(y, layer->bias) : y;
-}
-
-// Only the rows that are taken get decoded.
-static te_tensor *embed(const linear *table, te_tensor *tokens) {
-    return te_embedding(table->weights ? table->weights : te_dequantize(table->quantized), tokens);
+    return te_add(te_quantized_matmul_transposed(x, layer->quantized), layer->bias);
 }
 
 static te_tensor *normalize(const gpt2_model *model, norm by, te_tensor *x) {
@@ -65,8 +59,8 @@ static te_tensor *attend(const gpt2_model *model, const block *layer, te_tensor 
 
 te_tensor *gpt2_forward(const gpt2_model *model, te_tensor *tokens, int64_t position) {
     int64_t count = te_dim(tokens, 0);
-    te_tensor *x =
-        te_add(embed(&model->embedding, tokens), te_slice(model->position_embedding, 0, position, position + count));
+    te_tensor *x = te_add(te_embedding(model->embedding.weights, tokens),
+                          te_slice(model->position_embedding, 0, position, position + count));
     for (const block *layer = model->blocks; layer < model->blocks + model->block_count; layer++) {
         x = te_add(x, attend(model, layer, normalize(model, layer->attention_norm, x), position));
         te_tensor *hidden = te_gelu_tanh(apply(&layer->mlp_in, normalize(model, layer->mlp_norm, x)));
@@ -106,11 +100,12 @@ static linear load_linear(const loader *from, const char *name) {
     check(te_scope_begin(from->ctx));
     te_tensor *weights = load(from, name, "weight");
     if (!is_embedding) weights = te_copy(te_transpose(weights));
-    if (from->format == GPT2_INT8) {
+    // The last hidden state has a few huge features, which would carry an int8 embedding's rounding into every logit.
+    if (from->format == GPT2_INT8 && !is_embedding) {
         layer.quantized = te_quantized_keep(te_quantize(weights, TE_INT8, TE_PER_ROW));
         check(te_quantized_eval(layer.quantized));
     } else {
-        layer.weights = te_keep(te_cast(weights, from->format == GPT2_F16 ? TE_F16 : TE_F32));
+        layer.weights = te_keep(te_cast(weights, from->format == GPT2_F32 ? TE_F32 : TE_F16));
         check(te_eval(layer.weights));
     }
     check(te_scope_end(from->ctx));

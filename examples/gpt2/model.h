@@ -4,7 +4,8 @@
 
 #include <tensorexpr/tensorexpr.h>
 
-// How the weight matrices are stored. All else, the activations and the cache included, is f32.
+// How the weight matrices are stored; with GPT2_INT8 the embedding is f16. All else, the activations and the cache
+// included, is f32.
 typedef enum { GPT2_F32, GPT2_F16, GPT2_INT8 } gpt2_format;
 
 typedef struct gpt2_model gpt2_model;

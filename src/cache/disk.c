@@ -215,7 +215,7 @@ void te_disk_trim(te_disk *disk, size_t bytes) {
     entry_list entries = {0};
     int64_t excess = list_entries(disk, &entries) - (disk->most_bytes - disk->bytes_until_trim);
     if (excess > 0 && entries.items) qsort(entries.items, entries.count, sizeof(entry), compare_use);
-    for (size_t i = 0; i < entries.count && excess > 0; i++) {
+    for (size_t i = 0; entries.items && i < entries.count && excess > 0; i++) {
         (void)unlinkat(disk->folder, entries.items[i].name, 0);
         excess -= entries.items[i].bytes;
     }

@@ -15,7 +15,7 @@ PROMPT = "In a shocking finding, scientists discovered a herd of unicorns living
 GREEDY_TOKENS = 50
 LOGIT_TOLERANCE = 1e-3
 # Narrow weights may pick another token, so it is their distributions that are held: mean KL divergence, in nats.
-MOST_DIVERGENCE = {"f16": 1e-4, "int8": 2e-2}
+MOST_DIVERGENCE = {"f16": 1e-4, "int8": 2e-3}
 PIECES = [
     *["the", "Hello", "don't", "we'll", "I'M", "'s", "'", "1234567", "3.14", "...", "?!", "x_y", "<|endoftext|>", "<|"],
     *[
@@ -42,6 +42,7 @@ class Comparison:
         self.program, self.folder, self.failures = program, folder, 0
         self.tokenizer = AutoTokenizer.from_pretrained(folder)
         self.model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).eval()
+        self.exact_model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float64).eval()
 
     def expect(self, holds: bool, claim: str) -> None:
         print("ok    " if holds else "FAILED", claim, flush=True)
@@ -55,9 +56,10 @@ class Comparison:
             printed = subprocess.run(command, check=True, capture_output=True).stdout
             return {"text": printed.decode(errors="replace"), **load_file(trace)}
 
-    def logits_for(self, run: dict[str, Any]) -> Any:
+    def logits_for(self, run: dict[str, Any], is_exact: bool = False) -> Any:
         """What transformers gives at each step of the run, from one pass over all its tokens with no cache."""
-        return self.model(run["tokens"][None, :-1].long(), logits_to_keep=len(run["logits"])).logits[0]
+        model = self.exact_model if is_exact else self.model
+        return model(run["tokens"][None, :-1].long(), logits_to_keep=len(run["logits"])).logits[0]
 
     def expect_logits(self, run: dict[str, Any]) -> None:
         error = (run["logits"] - self.logits_for(run)).abs().max().item()
@@ -81,7 +83,12 @@ class Comparison:
 
     def whole_context(self) -> None:
         run = self.ours(PROMPT, self.model.config.n_positions)
-        self.expect_logits(run)
+        # Here transformers' own f32 strays further from its f64 than the tolerance, so f64 judges.
+        exact, rounded = self.logits_for(run, is_exact=True), self.logits_for(run)
+        ours, theirs = ((logits - exact).abs().max().item() for logits in (run["logits"], rounded))
+        apart = (run["logits"] - rounded).abs().max().item()
+        claim = f"over the whole context, f32 logits differ from f64 by {ours:.1e}"
+        self.expect(ours <= LOGIT_TOLERANCE, f"{claim} (transformers' by {theirs:.1e}, and from ours by {apart:.1e})")
         steps = {step: count for step, count in enumerate(run["kernels"].tolist()) if count}
         self.expect(len(run["tokens"]) == self.model.config.n_positions + 1, "it stops when the context is full")
         self.expect(max(steps) <= 1, f"only the first two steps load kernels: {steps}")
