@@ -15,14 +15,25 @@ static bool is_regular_operand(opcode op, oracle_value x) {
     return (op != OP_sqrt && op != OP_atan2) || x.low > 0 || x.high < 0;
 }
 
+static bool has_magnitudes_within(oracle_ref x, double least, double most) {
+    bool within = true;
+    for (int64_t i = 0; x && x->type == TE_F64 && i < x->count; i++) {
+        within &= is_finite(*x->at[i]) && fabs(x->at[i]->low) >= least && fabs(x->at[i]->low) <= most;
+    }
+    return within;
+}
+
+// Large values and small divisors bring jumps so close together that a step spans many.
 static bool is_regular(const model *m, variable x) {
     const statement *s = &m->history[x];
     oracle_ref value = m->variables[x].value;
     if (!value || !oracle_is_float(value->type)) return true;
-    bool regular = value->type == TE_F64;
-    for (int64_t i = 0; i < value->count; i++) regular &= is_finite(*value->at[i]) && fabs(value->at[i]->low) < 1e6;
-    if (s->op == OP_pow && is_number(s->in[0])) return false;
+    bool divides = s->op == OP_floor_div || s->op == OP_mod;
+    bool rounds = s->op == OP_floor || s->op == OP_ceil || s->op == OP_round;
+    if (value->type != TE_F64 || !has_magnitudes_within(value, 0, divides || rounds ? 1e3 : 1e6)) return false;
+    if (divides) return has_magnitudes_within(m->variables[s->in[1].tensor].value, 1e-2, INFINITY);
     oracle_ref first = m->variables[s->in[0].tensor].value;
+    bool regular = s->op != OP_pow || !is_number(s->in[0]);
     for (int64_t i = 0; first && first->type == TE_F64 && i < first->count; i++) {
         regular &= is_regular_operand(s->op, *first->at[i]);
     }
