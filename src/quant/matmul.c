@@ -64,6 +64,8 @@ static te_tensor *transposed_product(const product *p, te_shape shape) {
 static te_tensor *plain_product(const product *p, te_shape shape) {
     const te_packing *l = &p->l;
     te_tensor *sums = goes_word_by_word(p) ? vector_matrix(p) : te_wide_matmul(p->x, operand(p));
+    // The planner would push a slice of the result into the weights, where it cuts through words and forces a copy.
+    if (!goes_word_by_word(p) && l->fields > 1 && l->blocks == 1) sums = te_laid_out(sums);
     return te_from_planar(te_reshape(sums, TE_SHAPE(p->count, l->fields, l->words, l->blocks)), l, shape);
 }
 

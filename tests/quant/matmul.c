@@ -39,7 +39,7 @@ static bool tries_every_case(void) { return getenv("EVERY_CASE") != NULL; }
 
 static bool tries(int i, bool is_vector, bool transposed) {
     if (tries_every_case() || i == INT4) return true;
-    return transposed ? is_vector || i == INT8 || i == TERNARY : is_vector && i == INT8;
+    return transposed ? is_vector || i == INT8 || i == TERNARY : i == (is_vector ? INT8 : TERNARY);
 }
 
 // The sizes fill no block, word, vector or tile.
