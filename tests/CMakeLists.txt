@@ -16,11 +16,12 @@ endif()
 
 set(TE_TEST_ENV TE_POISON=1 OMP_WAIT_POLICY=passive "TE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels")
 set(TE_TEST_ENV_cpu TE_DEVICE=cpu)
+# All builds share what lavapipe has compiled.
 set(TE_TEST_ENV_vulkan
     TE_DEVICE=vulkan:llvmpipe
     VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
     "VK_LAYER_SETTINGS_PATH=${CMAKE_CURRENT_SOURCE_DIR}/support/vk_layer_settings.txt"
-    "MESA_SHADER_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/mesa"
+    "MESA_SHADER_CACHE_DIR=${PROJECT_SOURCE_DIR}/build/mesa"
     "XDG_RUNTIME_DIR=${CMAKE_CURRENT_BINARY_DIR}")
 
 # Loading lavapipe alone is quicker than loading every installed driver.

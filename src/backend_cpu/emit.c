@@ -82,7 +82,7 @@ static void print_ports(const te_printer *printer, bool fixed) {
         if (is_fixed(printer, port) != fixed) continue;
         long number = port - printer->sweep->ports.items;
         te_phrase type = te_phrase_of(is_position(printer, port) ? "long " : "%s_cell *", te_cell_name(port->size));
-        te_phrase offset = te_phrase_of(fixed ? "" : " + o * places[%ld].outer", number);
+        te_phrase offset = fixed ? (te_phrase){""} : te_phrase_of(" + o * places[%ld].outer", number);
         LINE("%s%s = (%s)places[%ld].at%s;", type.text, port_name(port).text,
              is_position(printer, port) ? "long" : type.text, number, offset.text);
     }
