@@ -1,6 +1,8 @@
 // Scopes and keeps.
 #include "graph/record.h"
 
+#include <string.h>
+
 enum { MOST_SCOPES = 65536 };
 
 te_status te_scope_check_depth(const te_graph *graph) {
@@ -51,13 +53,15 @@ te_status te_scope_end(te_context *ctx) {
     return TE_OK;
 }
 
-// Moves `tensor` into the enclosing scope. Returns false if the innermost does not own it.
+// Moves `tensor` into the enclosing scope. Returns false if the innermost does not own it. The others keep their order:
+// views are freed before their base, which would otherwise seem to outlive the scope.
 static bool move_outward(te_graph *graph, te_tensor *tensor) {
     te_scope *scope = &graph->scopes.items[graph->scopes.count - 1];
     te_tensor **tensors = graph->tensors.items;
     for (size_t i = graph->tensors.count; i-- > scope->first_tensor;) {
         if (tensors[i] != tensor) continue;
-        tensors[i] = tensors[scope->first_tensor];
+        memmove(tensors + scope->first_tensor + 1, tensors + scope->first_tensor,
+                (i - scope->first_tensor) * sizeof(te_tensor *));
         tensors[scope->first_tensor++] = tensor;
         return true;
     }

@@ -128,3 +128,10 @@ TEST(a_failed_gradient_fails_its_record) {
     EXPECT_FAILS(te_commit(ctx), TE_ERR_ARGUMENT, "te_grad");
     EXPECT(x, 1, 2);
 }
+
+TEST(a_returned_tensor_brings_the_history_of_an_evaluated_tensor_that_it_viewed) {
+    te_tensor *x = F32(1, 2);
+    EXPECT_OK(te_scope_begin(ctx));
+    te_tensor *y = te_add(te_flip(stored(te_square(x)), 0), x);
+    EXPECT(gradient_of(te_scope_return(ctx, y), x), 3, 5);
+}
