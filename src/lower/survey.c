@@ -81,12 +81,14 @@ static void decide_fate(te_program *program, int index, int64_t largest_leaf) {
 static void tell_inputs(te_program *program, int index) {
     const te_node *node = program->nodes.items[index];
     const te_value_facts *own = &program->facts.items[index];
-    bool keeps_history = own->survives && own->fate != TE_FATE_PLAIN;
+    // What a forced value was computed from is not worth caching, but a commit must leave it for gradients.
+    bool needs_inputs =
+        own->survives && own->fate != TE_FATE_PLAIN && (own->fate != TE_FATE_FORCED || program->closing_record);
     bool is_new = !(node->flags & TE_NODE_COMPUTED) || (own->is_frontier && own->fate != TE_FATE_CACHED);
     for (int k = 0; k < node->input_count; k++) {
         int input = te_program_find(program, node->in[k]);
         if (input < 0) continue;
-        program->facts.items[input].survives |= keeps_history && own->fate != TE_FATE_FORCED;
+        program->facts.items[input].survives |= needs_inputs;
         program->facts.items[input].is_frontier |= is_new;
     }
 }

@@ -135,3 +135,13 @@ TEST(a_returned_tensor_brings_the_history_of_an_evaluated_tensor_that_it_viewed)
     te_tensor *y = te_add(te_flip(stored(te_square(x)), 0), x);
     EXPECT(gradient_of(te_scope_return(ctx, y), x), 3, 5);
 }
+
+TEST(a_commit_spares_the_history_of_an_older_tensor_that_it_computes) {
+    te_tensor *x = F32(1, 2), *w = F32(3, 4), *y = te_mul(x, w);
+    EXPECT_OK(te_record(ctx));
+    te_tensor *view = te_keep(te_flip(y, 0));
+    EXPECT_OK(te_assign(x, te_add(x, 1)));
+    EXPECT_OK(te_commit(ctx));
+    EXPECT(gradient_of(y, w), 1, 2);
+    te_release(view);
+}
