@@ -21,9 +21,25 @@ static bool give_twin(te_backward *pass, te_trace *trace, te_node *twin) {
     return (trace->twin = twin) != NULL;
 }
 
+// The twin of a start is one node more, so a path to a softmax that meets a start does not hold among the twins.
+static bool softmax_path_meets_start(const te_backward *pass, const te_node *dot) {
+    const te_node *node = dot->in[0];
+    for (te_path path = dot->axis; path != TE_PATH_END && node->kind != TE_NODE_STORED; path >>= 1) {
+        if (te_trace_of(pass, node) && te_trace_of(pass, node)->is_start) return true;
+        node = node->in[te_path_input(path, node->input_count)];
+    }
+    return false;
+}
+
 static te_node *twin_of(const te_backward *pass, const te_node *node) {
     te_node *twin = te_node_clone(node);
-    for (int k = 0; twin && k < node->input_count; k++) {
+    int input_count = node->input_count;
+    if (twin && node->kind == TE_NODE_DOT && node->op == TE_DOT_SOFTMAX && softmax_path_meets_start(pass, node)) {
+        twin->op = TE_DOT_PLAIN;
+        twin->axis = 0;
+        input_count = 2;
+    }
+    for (int k = 0; twin && k < input_count; k++) {
         const te_trace *input = te_trace_of(pass, node->in[k]);
         te_node_link(twin, input && input->twin ? input->twin : node->in[k]);
     }

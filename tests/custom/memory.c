@@ -61,6 +61,21 @@ TEST(recomputing_changes_no_gradient_of_any_order) {
     EXPECT_ERROR(te_recompute(result, 0, NULL), TE_ERR_ARGUMENT, "no starts");
 }
 
+TEST_EACH(recomputing_may_start_anywhere_within_attention, 4) {
+    te_tensor *q = sample(TE_SHAPE(3, 2), 1);
+    te_tensor *v = sample(TE_SHAPE(3, 2), 2);
+    te_tensor *starts[4] = {te_matmul(q, te_transpose(q))};
+    starts[1] = te_softmax(starts[0], -1);
+    starts[2] = te_mul(starts[1], 3);
+    starts[3] = te_mul(sample(TE_SHAPE(3, 3), 3), starts[2]);
+    te_tensor *y = te_square(te_matmul(starts[3], v));
+    te_tensor *plain[2];
+    te_tensor *recomputed[2];
+    EXPECT_OK(te_grad(te_sum(y, TE_ALL), TENSORS(q, v), plain));
+    EXPECT_OK(te_grad(te_sum(te_recompute(y, 1, &starts[_i]), TE_ALL), TENSORS(q, v), recomputed));
+    for (int k = 0; k < 2; k++) EXPECT_ARRAY_NEAR(recomputed[k], 1e-4, 6, values_of(plain[k]));
+}
+
 TEST(an_offloaded_tensor_comes_back_when_it_is_needed) {
     te_tensor *x = counting(TE_SHAPE(1000));
     EXPECT_EQUAL(RISE(TE_STAT_BYTES_LIVE, EXPECT_OK(te_offload(x))), on_cpu() ? 0 : -4000);
