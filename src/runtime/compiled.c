@@ -85,6 +85,11 @@ static void note_variable(const te_program *program, te_tensor *variables[], te_
     if (index >= 0) variables[index] = variable;
 }
 
+static void note_root(const te_program *program, te_tensor *variables[], te_tensor *variable) {
+    int index = te_program_find(program, variable->node);
+    if (index >= 0 && !te_program_is_leaf(program, index)) variables[index] = variable;
+}
+
 // Finds the variable, if any, that each leaf is read from and each root goes to.
 static void find_variables(const te_context *ctx, te_tensor *variables[]) {
     const te_graph *graph = &ctx->graph;
@@ -95,12 +100,9 @@ static void find_variables(const te_context *ctx, te_tensor *variables[]) {
         te_binding write = graph->writes.items[i];
         if (is_from_before(graph, write.node) || write.tensor->home)
             note_variable(program, variables, write.tensor, write.node);
+        note_root(program, variables, write.tensor);
     }
-    for (size_t i = 0; i < graph->kept.count; i++) {
-        te_tensor *variable = te_variable_of(graph->kept.items[i]);
-        int index = te_program_find(program, variable->node);
-        if (index >= 0 && !te_program_is_leaf(program, index)) variables[index] = variable;
-    }
+    for (size_t i = 0; i < graph->kept.count; i++) note_root(program, variables, te_variable_of(graph->kept.items[i]));
 }
 
 static te_status fill_slots(te_plan *plan) {

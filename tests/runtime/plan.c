@@ -141,3 +141,18 @@ TEST(plans_are_neither_run_nor_made_inside_a_record) {
     te_plan_free(plan);
     EXPECT(x, 2, 3);
 }
+
+TEST(a_plan_writes_a_tensor_that_a_discarded_inner_record_kept) {
+    te_tensor *x = F32(1, 2);
+    EXPECT_OK(te_record(ctx));
+    te_tensor *y = te_neg(x);
+    EXPECT_OK(te_record(ctx));
+    te_keep(y);
+    EXPECT_OK(te_discard(ctx));
+    EXPECT_OK(te_assign(y, te_add(y, 1)));
+    te_plan *plan = compiled();
+    EXPECT_OK(te_run(plan));
+    EXPECT(y, 0, -1);
+    te_plan_free(plan);
+    te_release(y);
+}
