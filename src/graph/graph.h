@@ -50,7 +50,7 @@ struct te_graph {
     uint64_t outermost_record, records_opened;
     TE_LIST(te_binding) writes;  // the undo log: targets and their old values
     TE_LIST(te_tensor *) kept;   // made and kept in the open records
-    TE_LIST(te_tensor *) inputs; // variables from before the outermost record that it has read
+    TE_LIST(te_tensor *) inputs; // the wraps and older variables that the outermost record has read
     te_tensor *first_kept;       // every tensor with keeps
     te_node *temporaries;
     int64_t node_count, tensor_count;

@@ -113,7 +113,7 @@ te_node *te_tensor_value(te_tensor *tensor) {
     te_graph *graph = tensor->graph;
     te_tensor *variable = te_variable_of(tensor);
     uint64_t record = graph->outermost_record;
-    if (record && variable->record != record && variable->read_in != record) {
+    if (record && (variable->record != record || variable->home) && variable->read_in != record) {
         if (!TE_PUSH(graph->inputs, variable)) return NULL;
         te_tensor_retain(variable)->read_in = record;
     }

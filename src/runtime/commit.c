@@ -74,10 +74,9 @@ te_status te_discard(te_context *ctx) {
     return TE_OK;
 }
 
-te_status te_assign_node(te_tensor *target, te_node *value) {
-    te_graph *graph = target->graph;
-    te_tensor *variable = te_variable_of(target);
-    if (!(value = te_node_assigned(target, value))) return te_last_status();
+te_status te_write_variable(te_tensor *variable, te_node *value) {
+    te_graph *graph = variable->graph;
+    if (!value) return te_last_status();
     TE_TRY(te_check_no_overlap(variable));
     if (graph->innermost_record) return te_record_write(variable, value);
     TE_TRY(te_record_open(graph));
@@ -86,6 +85,10 @@ te_status te_assign_node(te_tensor *target, te_node *value) {
     if (status == TE_OK) status = run_record(te_context_of_graph(graph));
     te_record_close(graph, status != TE_OK);
     return status;
+}
+
+te_status te_assign_node(te_tensor *target, te_node *value) {
+    return te_write_variable(te_variable_of(target), te_node_assigned(target, value));
 }
 
 te_status(te_assign)(te_tensor *target, te_arg value) {

@@ -1,5 +1,6 @@
 // Compiled plans: a record that is planned and bound once, and run many times on its tensors' current buffers.
 #include "graph/record.h"
+#include "ops/build.h"
 #include "runtime/buffer.h"
 
 #include <tensorexpr/eval.h>
@@ -193,7 +194,8 @@ static te_status prepare_write(te_plan *plan, slot *held) {
     TE_TRY(te_check_no_overlap(variable));
     bool must_be_spared = plan->may_fail_midway && storage_of(plan, held)->kind != TE_STORAGE_INPUT;
     if (can_overwrite(node) && !must_be_spared) return TE_OK;
-    if (storage_of(plan, held)->kind == TE_STORAGE_INPUT) return te_assign_node(variable, node);
+    if (storage_of(plan, held)->kind == TE_STORAGE_INPUT)
+        return te_write_variable(variable, te_node_copy(node, TE_COPY_ASSIGNED));
     te_node *replacement = te_node_new(node->graph, TE_NODE_STORED, node->dtype, &node->shape);
     if (replacement) te_node_swap_buffer(replacement, te_buffer_new(plan->ctx, te_node_bytes(node)));
     if (!replacement || !replacement->buffer) return te_last_status();

@@ -96,6 +96,9 @@ static inline bool te_is_first_write(te_binding write) {
 // te_assign, of a node.
 te_status te_assign_node(te_tensor *target, te_node *value);
 
+// Gives a variable a new node of its own shape and type, or fails if that is NULL. Outside a record it runs at once.
+te_status te_write_variable(te_tensor *variable, te_node *value);
+
 // --- host.c ---
 
 // A stored node with a copy of `data`.

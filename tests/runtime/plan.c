@@ -156,3 +156,31 @@ TEST(a_plan_writes_a_tensor_that_a_discarded_inner_record_kept) {
     te_plan_free(plan);
     te_release(y);
 }
+
+TEST(a_plan_follows_writes_to_memory_that_was_wrapped_in_its_record) {
+    if (!on_cpu()) return;
+    float data[] = {1, 2};
+    te_tensor *x = F32(0, 0);
+    EXPECT_OK(te_record(ctx));
+    EXPECT_OK(te_assign(x, te_wrap(ctx, TE_F32, TE_SHAPE(2), data)));
+    te_plan *plan = compiled();
+    EXPECT_OK(te_assign(te_wrap(ctx, TE_F32, TE_SHAPE(2), data), 7));
+    data[0] = 9;
+    EXPECT_OK(te_run(plan));
+    EXPECT(x, 9, 7);
+    te_plan_free(plan);
+}
+
+TEST(a_plan_writes_memory_that_is_wrapped_as_const_too) {
+    if (!on_cpu()) return;
+    float data[] = {1, 2};
+    te_tensor *before = te_neg(te_wrap_const(ctx, TE_F32, TE_SHAPE(2), data));
+    te_tensor *x = te_wrap(ctx, TE_F32, TE_SHAPE(2), data);
+    EXPECT_OK(te_record(ctx));
+    EXPECT_OK(te_assign(x, te_add(x, 1)));
+    te_plan *plan = compiled();
+    EXPECT_OK(te_run(plan));
+    EXPECT(x, 2, 3);
+    EXPECT(before, -1, -2);
+    te_plan_free(plan);
+}
