@@ -32,7 +32,7 @@ static double train(te_tensor *weights[], MPI_Comm comm, int64_t first, int64_t 
     return loss;
 }
 
-TEST(two_ranks_train_as_one_process_with_the_doubled_batch) {
+TEST_ON_CPU(two_ranks_train_as_one_process_with_the_doubled_batch) {
     te_tensor *alone[PARAMETERS], *together[PARAMETERS];
     initialize(alone, 0);
     initialize(together, 10 * (unsigned)own_rank());
