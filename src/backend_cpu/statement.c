@@ -103,6 +103,7 @@ static te_phrase to_bits(te_dtype type, const char *value) {
 
 static te_phrase load_lanes(const te_printer *printer, te_dtype type, char port, int instr, int copy) {
     te_phrase at = te_phrase_of("%c%d + %s", port, instr, first_lane(copy).text);
+    if (type == TE_I8 && !printer->is_masked) return te_phrase_of("load_i8(%s)", at.text);
     const char *form = printer->is_masked ? "load_where_%s(%s, on)" : "load_%s(%s)";
     return from_bits(type, te_phrase_of(form, cell_of(type), at.text));
 }
