@@ -101,7 +101,9 @@ TEST(a_plan_made_for_a_reshape_that_factors_serves_one_that_does_not) {
         name_case("pair %zu", n);
         int64_t rows = shapes[n][0].dim[0], columns = shapes[n][0].dim[1];
         double expected[12];
-        for (int i = 0; i < 12; i++) expected[i] = (double)(i % rows * columns + i / rows + 1);
+        for (int64_t column = 0; column < columns; column++)
+            for (int64_t row = 0; row < rows; row++)
+                expected[column * rows + row] = (double)(row * columns + column + 1);
         EXPECT_ARRAY(te_add(te_reshape(te_transpose(counting(shapes[n][0])), shapes[n][1]), 1), 12, expected);
     }
 }

@@ -41,6 +41,20 @@
 #define WRAPPED(X, context, type, shape, data)                                                                         \
     X(te_wrap(context, type, shape, data)) X(te_wrap_const(context, type, shape, data))                                \
     X(te_wrap_strided(context, type, shape, strides, data))
+
+// Of the layers, the operands that may not be left out.
+#define LAYERS(X, x, good)                                                                                             \
+    X(te_linear(x, good, NULL)) X(te_linear(good, x, NULL)) X(te_embedding(x, good)) X(te_embedding(good, x))          \
+    X(te_rotary(x, NULL, 10000)) X(te_dropout(x, 0.5, 1)) X(te_dropout(good, 0.5, x)) X(te_cross_entropy(x, good))     \
+    X(te_cross_entropy(good, x)) X(te_layer_norm(x, NULL, NULL, 1)) X(te_rms_norm(x, NULL, 1))                         \
+    X(te_batch_norm(x, NULL, NULL, good, good, 1)) X(te_batch_norm_train(x, NULL, NULL, good, good, 1, 0.1))           \
+    X(te_conv2d(good, x, NULL, (te_sliding){0}, 1)) X(te_attention(x, good, good, NULL))                               \
+    X(te_attention(good, good, x, NULL)) X(te_linear_attention(good, x, good, NULL, NULL))                             \
+    X(te_linear_attention_suffix(x, good, good, NULL, NULL)) X(te_recompute(x, TENSORS(good)))                         \
+    X(te_recompute(good, TENSORS(x))) X(te_conv2d(x, good, NULL, (te_sliding){0}, 1))                                  \
+    X(te_max_pool2d(x, 1, 1, (te_sliding){0})) X(te_avg_pool2d(x, 1, 1, (te_sliding){0}))                              \
+    X(te_im2col(x, 1, 1, (te_sliding){0})) X(te_col2im(x, TE_SHAPE(1, 1, 1, 1), 1, 1, (te_sliding){0}))                \
+    X(te_encode(x, TE_INT8)) X(te_decode(x, TE_INT8))
 // clang-format on
 
 static const int64_t strides[TE_MAX_RANK] = {1};
@@ -92,6 +106,11 @@ static void expect_operand_refused(te_tensor *x) {
     FILLED(REFUSED, ctx, TE_F32, TE_SHAPE(1, 1), x)
     expect_pair_refused(x, good());
     expect_pair_refused(good(), x);
+    LAYERS(REFUSED, x, good())
+    expect_refusal(HERE, "te_quantize(x)", status_of(te_dequantize(te_quantize(x, TE_INT8, 32))));
+    expect_refusal(HERE, "te_pack(x)", status_of(te_unpack(te_pack(x, NULL, TE_INT8, 32))));
+    FAILS(te_offload(x))
+    FAILS(te_prefetch(x))
     FAILS(te_check(x))
     FAILS(te_eval(x))
     FAILS(te_read(x, data, 4))
@@ -195,6 +214,8 @@ TEST_TABLE(an_enum_out_of_range_is_refused, bad_enums) {
     REFUSED(te_arange(ctx, type, 1))
     REFUSED(te_cast(good(), type))
     REFUSED(te_one_hot(good(), 2, type))
+    REFUSED(te_encode(F32(1), (te_format)bad))
+    REFUSED(te_decode(good(), (te_format)bad))
     REFUSED(te_error(ctx, (te_status)bad, "message"))
     FAILS(te_set(ctx, (te_option)bad, 1))
     FAILS(te_dump(good(), stdout, (te_dump_format)bad))
@@ -270,4 +291,24 @@ TEST_TABLE(a_bad_shape_is_refused, bad_shapes) {
     if (shape.rank == 2) REFUSED(te_arange(ctx, TE_F32, shape.dim[0] > 1 ? INT64_MAX : shape.dim[1]))
     if (!on_cpu()) return;
     WRAPPED(REFUSED, ctx, TE_F32, shape, data)
+}
+
+// Whether such a window is refused or is as good as a smaller one, working out its sizes must not overflow.
+TEST(extreme_windows_are_refused_or_harmless) {
+    const int64_t extremes[] = {-1, INT64_MIN, INT64_MAX, INT64_MAX / 2 + 1};
+    te_tensor *images = filled(TE_SHAPE(1, 1, 3, 3), 1);
+    for (size_t i = 0; i < COUNT(extremes); i++) {
+        int64_t n = extremes[i];
+        name_case("%lld", (long long)n);
+        te_tensor *refused[] = {te_conv2d(images, images, NULL, (te_sliding){.padding = {n, n}}, 1),
+                                te_conv2d(images, images, NULL, (te_sliding){.dilation = {n, n}}, 1),
+                                te_conv2d(images, images, NULL, (te_sliding){0}, n),
+                                te_max_pool2d(images, n, n, (te_sliding){0}),
+                                te_im2col(images, n, n, (te_sliding){.dilation = {3, 3}}),
+                                te_col2im(counting(TE_SHAPE(1, 1, 1)), TE_SHAPE(1, 1, n, n), 1, 1, (te_sliding){0})};
+        for (size_t j = 0; j < COUNT(refused); j++) EXPECT_TRUE(te_check(refused[j]) != TE_OK);
+        te_tensor *strided = te_conv2d(images, images, NULL, (te_sliding){.stride = {n, n}}, 1);
+        if (n < 0) EXPECT_TRUE(te_check(strided) != TE_OK);
+        if (te_check(strided) == TE_OK) EXPECT(strided, 9);
+    }
 }

@@ -16,8 +16,10 @@ bool supports(te_dtype type);
 // The nearest value of a float type, ties to even; an integer, wrapped; for bool, 0 or 1.
 double round_to(te_dtype type, double value);
 
+static inline size_t doubles_in(size_t bytes) { return bytes / sizeof(double); }
+
 // A count and an array, as two arguments.
-#define DOUBLES(...) sizeof((double[]){__VA_ARGS__}) / sizeof(double), ((const double[]){__VA_ARGS__})
+#define DOUBLES(...) doubles_in(sizeof((double[]){__VA_ARGS__})), ((const double[]){__VA_ARGS__})
 #define TENSORS(...) sizeof((te_tensor *[]){__VA_ARGS__}) / sizeof(te_tensor *), ((te_tensor *[]){__VA_ARGS__})
 
 #define TENSOR(type, shape, ...) tensor_of(type, shape, DOUBLES(__VA_ARGS__))
