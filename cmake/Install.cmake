@@ -1,29 +1,9 @@
 # Installs the library, its headers, the CMake package and the pkg-config file. The installed tree can be moved.
 include(CMakePackageConfigHelpers)
 
-# Appends to `dependencies` the flags and files that `items` stand for, leaving out the project's own objects.
-function(flatten items)
-  foreach(item IN LISTS items)
-    if(TARGET ${item})
-      get_target_property(location ${item} IMPORTED_LOCATION)
-      get_target_property(inner ${item} INTERFACE_LINK_LIBRARIES)
-      flatten("${location};${inner}")
-    elseif(item AND NOT item MATCHES "^(\\$<|::@)")
-      if(NOT item MATCHES "^[-/]")
-        set(item "-l${item}")
-      endif()
-      list(APPEND dependencies "${item}")
-    endif()
-  endforeach()
-  set(dependencies "${dependencies}" PARENT_SCOPE)
-endfunction()
-
-# The user of a static library links what it needs, and should not have to find that again.
 set(dependencies "")
 if(TE_STATIC)
-  get_target_property(items tensorexpr LINK_LIBRARIES)
-  flatten("${items}")
-  set_target_properties(tensorexpr PROPERTIES INTERFACE_LINK_LIBRARIES "${dependencies}")
+  get_target_property(dependencies tensorexpr INTERFACE_LINK_LIBRARIES)
   list(JOIN dependencies " " dependencies)
 endif()
 

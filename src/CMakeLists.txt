@@ -47,3 +47,7 @@ if(TARGET te_backend_vk)
     target_compile_definitions(te_runtime PRIVATE TE_HAVE_VULKAN)
   endif()
 endif()
+
+if(TE_STATIC)
+  include("${PROJECT_SOURCE_DIR}/cmake/Static.cmake")
+endif()
