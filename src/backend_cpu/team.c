@@ -117,7 +117,7 @@ static void run_task(const schedule *plan, te_worker *worker, int phase, int64_t
     const te_job *job = plan->jobs;
     for (int count = plan->job_count; count > 1; count -= count / 2)
         if (job[count / 2].first_task[phase] <= task) job += count / 2;
-    if (worker->job != job) te_worker_bind(worker, job);
+    if (!worker->job || worker->job != job) te_worker_bind(worker, job);
     job->code->skeleton->run(job, worker, phase, task - job->first_task[phase]);
 }
 

@@ -23,6 +23,7 @@ typedef struct {
     prepared *launches;
     size_t count;
     te_vk_block *scratch, *tables;
+    uint64_t tables_address;
     bool can_fault;
 } batch;
 
@@ -111,6 +112,7 @@ static te_status prepare(te_vk_gpu *gpu, const te_launch *launches, size_t count
     }
     if (table_words == 0) return TE_OK;
     TE_TRY(te_vk_take_block(gpu, table_words * sizeof(int64_t), &out->tables));
+    out->tables_address = out->tables->address;
     return te_vk_write_block(gpu, out->tables, gpu->tables.items, table_words * sizeof(int64_t));
 }
 
@@ -125,7 +127,7 @@ static void dispatch(const te_vk_gpu *gpu, VkCommandBuffer commands, const batch
     push_constants push = {.group_count = it->groups[step], .step = (uint32_t)step};
     size_t words = 2;
     if (launch->variant & TE_VK_TABLE) {
-        push.words[0] = (int64_t)(self->tables->address + it->first_word * sizeof(int64_t));
+        push.words[0] = (int64_t)(self->tables_address + it->first_word * sizeof(int64_t));
         push.words[1] = launch->row_count;
     } else {
         words = (size_t)te_vk_argument_count(launch->kernel);

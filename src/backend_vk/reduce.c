@@ -60,6 +60,7 @@ static te_vk_team_shape shape_of(const te_vk_form *form) {
 // Whether neighbouring lines touch neighbouring memory, as windows and columns do, or memory that many lines share.
 static bool lines_interleave(const te_kernel *kernel, const int64_t *row) {
     unsigned parallel = kernel->loops[TE_LOOP_PARALLEL];
+    if (!parallel) return false;
     for (int i = 0; i < kernel->instr_count; i++) {
         if (!te_instr_touches_memory(&kernel->instrs[i])) continue;
         const te_access *access = &kernel->accesses[kernel->instrs[i].slot];

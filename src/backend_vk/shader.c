@@ -59,8 +59,8 @@ void te_vk_else(te_vk_shader *shader) {
 }
 
 void te_vk_locate(te_vk_shader *shader, unsigned loops, const char *position) {
-    if (!loops) return;
     int outer = te_first_bit(loops);
+    if (outer < 0) return;
     te_vk_line(shader, "index i%d = %s;", outer, position);
     for (int loop = te_last_bit(loops); loop > outer; loop = te_last_bit(loops & te_bits_below(loop))) {
         te_vk_line(shader, "index i%d = modulo(i%d, n%d);", loop, outer, loop);

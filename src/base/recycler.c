@@ -29,11 +29,14 @@ void te_recycler_relist(te_recycler *recycler, te_slab *slab, bool was_full) {
 }
 
 void te_recycler_clear(te_recycler *recycler) {
+    te_slab *used = NULL;
     for (te_slab *slab = recycler->open, *next = NULL; slab; slab = next) {
         next = slab->next;
-        if (slab->free_cells != UINT64_MAX) continue;
-        unlist(recycler, slab);
-        free(slab);
+        if (slab->free_cells == UINT64_MAX)
+            free(slab);
+        else
+            DL_APPEND(used, slab);
     }
+    recycler->open = used;
     recycler->empty_slabs = 0;
 }

@@ -55,7 +55,7 @@ static bool list_history(te_backward *pass, te_node *loss) {
         }
     }
     free(stack.items);
-    return ok;
+    return ok && pass->traces.items;
 }
 
 void te_restore_marks(const te_backward *pass) {

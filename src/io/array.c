@@ -109,6 +109,6 @@ te_tensor *te_array_borrow(const char *name, te_context *ctx, const te_array *ar
     int64_t strides[TE_MAX_RANK]; // if it is column-major
     for (int axis = 0; axis < array->shape.rank; axis++)
         strides[axis] = axis == 0 ? 1 : strides[axis - 1] * array->shape.dim[axis - 1];
-    return te_borrow(name, ctx, array->encoding->type, array->shape, array->column_major ? strides : NULL, data, false,
-                     release, owner);
+    te_foreign_memory memory = {array->encoding->type, array->shape, array->column_major ? strides : NULL, data, false};
+    return te_borrow(name, ctx, memory, release, owner);
 }

@@ -63,9 +63,10 @@ static te_tensor *import(const char *name, te_context *ctx, const DLTensor *sour
     te_array array = {0};
     bool is_sound = read_array(source, &array) == TE_OK;
     uintptr_t address = (uintptr_t)source->data + source->byte_offset;
-    if (is_sound && te_array_bytes(&array) > 0 && te_array_is_usable(&array, address))
-        return te_borrow(name, ctx, array.encoding->type, array.shape, source->strides, (void *)address, read_only,
-                         release, owner);
+    if (is_sound && te_array_bytes(&array) > 0 && te_array_is_usable(&array, address)) {
+        te_foreign_memory memory = {array.encoding->type, array.shape, source->strides, (char *)address, read_only};
+        return te_borrow(name, ctx, memory, release, owner);
+    }
     char *copy = is_sound ? te_array_allocate(&array) : NULL;
     if (copy) gather(source, &array, copy);
     te_tensor *t = copy ? te_array_adopt(name, ctx, &array, copy) : te_failed_load(name, NULL, ctx);

@@ -115,7 +115,7 @@ static te_reason absorb_along_axis(te_use *use) {
     te_group *group = use->group;
     const te_affine *position = use->index->axis[use->term->axis];
     int loop = te_first_bit(position->variables);
-    if (te_bit_count(position->variables) != 1 || !te_size_equal(group->tape, position->stride[loop], TE_ONE))
+    if (loop < 0 || position->variables != te_bit(loop) || !te_size_equal(group->tape, position->stride[loop], TE_ONE))
         return TE_REASON_PARTLY_READ;
     group->kind = use->term->kind == TE_NODE_SCAN ? TE_KERNEL_SCAN : TE_KERNEL_SORT;
     group->role[loop] = TE_LOOP_REDUCED;

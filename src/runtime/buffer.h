@@ -48,7 +48,7 @@ static inline te_status te_make_resident(const te_node *node) {
 
 // Fails if the variable wraps memory that another wrap overlaps.
 te_status te_check_no_overlap(const te_tensor *variable);
-void te_wrapping_end(te_context *ctx, struct te_wrapping *wrapping);
+void te_wrapping_end(te_context *ctx, struct te_wrapping *ended);
 
 // --- loan.c ---
 
@@ -57,7 +57,7 @@ te_status te_buffer_add_owner(te_device_buffer *buffer, void (*release)(void *),
 
 // Whether someone outside the library reads the node's memory, and expects it to stay as it is.
 bool te_node_is_lent(const te_node *node);
-void te_loan_end(te_context *ctx, struct te_loan *loan);
+void te_loan_end(te_context *ctx, struct te_loan *ended);
 
 // Closes the context's device, as soon as none of its memory is out on loan.
 void te_close_device(te_context *ctx);

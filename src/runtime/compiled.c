@@ -136,7 +136,8 @@ static te_status bind_record(te_plan *plan) {
     TE_TRY(te_add_records(ctx, TE_FOR_COMPILE));
     if (!ctx->program.has_roots) return TE_OK;
     te_status status = te_bind_plan(ctx, &plan->bound);
-    if (plan->bound.plan) plan->bound.plan->refs++;
+    if (!plan->bound.plan) return status;
+    plan->bound.plan->refs++;
     TE_TRY(status);
     TE_TRY(fill_slots(plan));
     for (int i = 0; i < plan->bound.plan->kernel_count; i++)

@@ -20,7 +20,8 @@ static te_status open_vulkan(const char *selector, te_device **out) {
 
 static te_status open_device(const char *name, te_device **out) {
     static const char vulkan[] = "vulkan:";
-    if (!name) name = getenv("TE_DEVICE") && *getenv("TE_DEVICE") ? getenv("TE_DEVICE") : "cpu";
+    const char *setting = getenv("TE_DEVICE");
+    if (!name) name = setting && *setting ? setting : "cpu";
     if (strcmp(name, "cpu") == 0) return te_cpu_open(out);
     if (strcmp(name, "vulkan") == 0) return open_vulkan(NULL, out);
     if (strncmp(name, vulkan, strlen(vulkan)) == 0) return open_vulkan(name + strlen(vulkan), out);
@@ -37,7 +38,8 @@ te_context *te_open(const char *device) {
     ctx->graph.types = ctx->device->traits.types;
     ctx->graph.is_host = ctx->device->traits.is_host;
     ctx->is_fused = true;
-    ctx->prints_plans = getenv("TE_DUMP") && strcmp(getenv("TE_DUMP"), "1") == 0;
+    const char *dump = getenv("TE_DUMP");
+    ctx->prints_plans = dump && strcmp(dump, "1") == 0;
     te_kernel_cache_open(&ctx->kernels, ctx->device);
     ctx->plans.kernels = &ctx->kernels;
     ctx->profile = te_profile_open();

@@ -139,7 +139,8 @@ te_status te_profile_submit(te_profile *profile, te_device *device, const te_lau
     double start = now() - profile->opened;
     TE_TRY((device->ops->submit_timed ? device->ops->submit_timed : time_on_host)(device, launches, count,
                                                                                   profile->seconds.items));
-    for (size_t i = 0; i < count; start += profile->seconds.items[i++]) {
+    for (size_t i = 0; i < count; i++) {
+        if (i > 0) start += profile->seconds.items[i - 1];
         line *entry = find_line(profile, device, &launches[i]);
         if (!entry) continue;
         entry->calls++;

@@ -96,26 +96,18 @@ static te_status measure_span(const te_shape *shape, const int64_t strides[], te
 static bool is_row_major(const te_shape *shape, const int64_t strides[]) {
     int64_t dense[TE_MAX_RANK];
     te_shape_strides(shape, dense);
-    for (int axis = 0; strides && axis < shape->rank; axis++)
+    for (int axis = 0; axis < shape->rank; axis++)
         if (shape->dim[axis] > 1 && strides[axis] != dense[axis]) return false;
     return true;
 }
 
-typedef struct {
-    te_dtype type;
-    te_shape shape;
-    const int64_t *strides;
-    char *data;
-    bool is_read_only;
-} foreign_memory;
-
-static te_tensor *wrap(te_context *ctx, foreign_memory memory) {
+static te_tensor *wrap(te_context *ctx, te_foreign_memory memory) {
     te_graph *graph = &ctx->graph;
     te_node *node =
         te_dtype_check(memory.type) == TE_OK ? te_node_new(graph, TE_NODE_STORED, memory.type, &memory.shape) : NULL;
     if (!node || node->count == 0) return te_call_name(node);
     if (!memory.data) return te_call_name(te_node_fail(TE_ERR_ARGUMENT, "the data is NULL"));
-    bool is_dense = is_row_major(&memory.shape, memory.strides);
+    bool is_dense = !memory.strides || is_row_major(&memory.shape, memory.strides);
     te_view view;
     if (!is_dense) {
         int64_t length = 0;
@@ -140,7 +132,7 @@ static te_tensor *end_wrap(te_call *call, te_tensor *tensor, bool is_read_only) 
     return tensor;
 }
 
-static te_tensor *wrap_on_host(const char *name, te_context *ctx, foreign_memory memory) {
+static te_tensor *wrap_on_host(const char *name, te_context *ctx, te_foreign_memory memory) {
     te_call call = te_call_in(name, ctx);
     if (!ctx) return te_call_end(&call, NULL);
     if (!ctx->device->traits.is_host)
@@ -149,26 +141,26 @@ static te_tensor *wrap_on_host(const char *name, te_context *ctx, foreign_memory
 }
 
 te_tensor *te_wrap(te_context *ctx, te_dtype type, te_shape shape, void *data) {
-    return wrap_on_host(__func__, ctx, (foreign_memory){type, shape, NULL, data, false});
+    return wrap_on_host(__func__, ctx, (te_foreign_memory){type, shape, NULL, data, false});
 }
 
 te_tensor *te_wrap_const(te_context *ctx, te_dtype type, te_shape shape, const void *data) {
-    return wrap_on_host(__func__, ctx, (foreign_memory){type, shape, NULL, (char *)data, true});
+    return wrap_on_host(__func__, ctx, (te_foreign_memory){type, shape, NULL, (char *)data, true});
 }
 
 te_tensor *te_wrap_strided(te_context *ctx, te_dtype type, te_shape shape, const int64_t strides[], void *data) {
     if (strides || shape.rank == 0)
-        return wrap_on_host(__func__, ctx, (foreign_memory){type, shape, strides, data, false});
+        return wrap_on_host(__func__, ctx, (te_foreign_memory){type, shape, strides, data, false});
     te_call call = te_call_in(__func__, ctx);
     return te_call_end(&call, te_call_refuse(&call, "the strides are NULL"));
 }
 
-te_tensor *te_borrow(const char *name, te_context *ctx, te_dtype type, te_shape shape, const int64_t *strides,
-                     void *data, bool read_only, void (*release)(void *), void *owner) {
+te_tensor *te_borrow(const char *name, te_context *ctx, te_foreign_memory memory, void (*release)(void *),
+                     void *owner) {
     te_call call = te_call_in(name, ctx);
-    te_tensor *tensor = ctx ? wrap(ctx, (foreign_memory){type, shape, strides, data, read_only}) : NULL;
+    te_tensor *tensor = ctx ? wrap(ctx, memory) : NULL;
     te_buffer *home = tensor ? te_variable_of(tensor)->home : NULL;
     if (release && home && te_buffer_add_owner(te_device_buffer_of(home), release, owner) != TE_OK) tensor = NULL;
     if (release && (!home || !tensor)) release(owner);
-    return end_wrap(&call, tensor, read_only && home);
+    return end_wrap(&call, tensor, memory.is_read_only && home);
 }

@@ -42,7 +42,7 @@ TEST(recomputing_halves_the_peak_of_a_12_layer_gpt) {
     double *gradients[2];
     size_t count = 0;
     int64_t plain = gpt_step(false, &gradients[0], &count);
-    EXPECT_AT_MOST(gpt_step(true, &gradients[1], &count), plain / 2);
+    EXPECT_AT_MOST(2 * gpt_step(true, &gradients[1], &count), plain);
     for (size_t i = 0; i < count; i++) EXPECT_TRUE(matches(gradients[1][i], gradients[0][i], 1e-6));
 }
 

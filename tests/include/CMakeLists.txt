@@ -3,6 +3,9 @@ te_suite(macros macros.c from_cpp.cpp)
 set_target_properties(test_macros PROPERTIES CXX_STANDARD 11 CXX_STANDARD_REQUIRED ON)
 
 # te_refused(<name> <language> <operand> <compiler>) passes if operand.c compiles with a number, and not with this.
+add_library(sound_operand OBJECT operand.c)
+target_link_libraries(sound_operand PRIVATE tensorexpr te_warnings)
+
 function(te_refused name language operand)
   add_test(NAME ${name} COMMAND sh -c [["$@" -DOPERAND=1 && ! "$@" "-DOPERAND=$0" 2>/dev/null]] "${operand}"
     ${ARGN} -fsyntax-only -w -x ${language} "-I${PROJECT_SOURCE_DIR}/include" "${CMAKE_CURRENT_SOURCE_DIR}/operand.c")

@@ -32,7 +32,7 @@ TEST_TABLE(sums_are_the_same_in_buckets_of_any_size, bucket_sizes) {
     double r = own_rank();
     te_tensor *own = F32(1 + r, 2 * r);
     te_tensor *tensors[] = {own, TENSOR(TE_F32, TE_SCALAR, 3 - r), filled(TE_SHAPE(0, 3), 0),
-                            te_transpose(MATRIX(2, 2, r, 1, 2, 3)), VECTOR(TE_F64, r ? 0x1p-40 : 1)};
+                            te_transpose(MATRIX(2, 2, r, 1, 2, 3)), VECTOR(TE_F64, r > 0 ? 0x1p-40 : 1)};
     size_t count = COUNT(tensors) - !supports(TE_F64);
     EXPECT_OK(te_mpi_all_reduce(MPI_COMM_WORLD, TE_MPI_SUM, count, tensors, bucket_sizes[_i]));
     EXPECT(tensors[0], 3, 2);

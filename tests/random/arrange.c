@@ -13,7 +13,8 @@ static variable reshape(builder *b, variable x) {
     te_shape to = {0};
     te_axes order = any_order(b, from.rank);
     int axis = choose(b, from.rank);
-    enum { MERGE, SPLIT, DEAL, FLATTEN } kind = ONE_OF(b, int, MERGE, MERGE, SPLIT, SPLIT, DEAL, FLATTEN);
+    enum { MERGE, SPLIT, DEAL, FLATTEN };
+    int kind = ONE_OF(b, int, MERGE, MERGE, SPLIT, SPLIT, DEAL, FLATTEN);
     for (int i = 0; i < from.rank; i++) {
         int64_t size = from.dim[kind == DEAL ? order.axis[i] : i];
         if (i > 0 && (kind == FLATTEN || (kind == MERGE && i == axis))) {

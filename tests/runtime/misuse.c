@@ -48,16 +48,17 @@
     X(te_rotary(x, NULL, 10000)) X(te_dropout(x, 0.5, 1)) X(te_dropout(good, 0.5, x)) X(te_cross_entropy(x, good))     \
     X(te_cross_entropy(good, x)) X(te_layer_norm(x, NULL, NULL, 1)) X(te_rms_norm(x, NULL, 1))                         \
     X(te_batch_norm(x, NULL, NULL, good, good, 1)) X(te_batch_norm_train(x, NULL, NULL, good, good, 1, 0.1))           \
-    X(te_conv2d(good, x, NULL, (te_sliding){0}, 1)) X(te_attention(x, good, good, NULL))                               \
+    X(te_conv2d(good, x, NULL, plainly, 1)) X(te_attention(x, good, good, NULL))                               \
     X(te_attention(good, good, x, NULL)) X(te_linear_attention(good, x, good, NULL, NULL))                             \
     X(te_linear_attention_suffix(x, good, good, NULL, NULL)) X(te_recompute(x, TENSORS(good)))                         \
-    X(te_recompute(good, TENSORS(x))) X(te_conv2d(x, good, NULL, (te_sliding){0}, 1))                                  \
-    X(te_max_pool2d(x, 1, 1, (te_sliding){0})) X(te_avg_pool2d(x, 1, 1, (te_sliding){0}))                              \
-    X(te_im2col(x, 1, 1, (te_sliding){0})) X(te_col2im(x, TE_SHAPE(1, 1, 1, 1), 1, 1, (te_sliding){0}))                \
+    X(te_recompute(good, TENSORS(x))) X(te_conv2d(x, good, NULL, plainly, 1))                                  \
+    X(te_max_pool2d(x, 1, 1, plainly)) X(te_avg_pool2d(x, 1, 1, plainly))                              \
+    X(te_im2col(x, 1, 1, plainly)) X(te_col2im(x, TE_SHAPE(1, 1, 1, 1), 1, 1, plainly))                \
     X(te_encode(x, TE_INT8)) X(te_decode(x, TE_INT8))
 // clang-format on
 
 static const int64_t strides[TE_MAX_RANK] = {1};
+static const te_sliding plainly = {.stride = {1, 1}};
 static float data[4];
 
 // What the calls that follow are to fail with.
@@ -302,10 +303,10 @@ TEST(extreme_windows_are_refused_or_harmless) {
         name_case("%lld", (long long)n);
         te_tensor *refused[] = {te_conv2d(images, images, NULL, (te_sliding){.padding = {n, n}}, 1),
                                 te_conv2d(images, images, NULL, (te_sliding){.dilation = {n, n}}, 1),
-                                te_conv2d(images, images, NULL, (te_sliding){0}, n),
-                                te_max_pool2d(images, n, n, (te_sliding){0}),
+                                te_conv2d(images, images, NULL, plainly, n),
+                                te_max_pool2d(images, n, n, plainly),
                                 te_im2col(images, n, n, (te_sliding){.dilation = {3, 3}}),
-                                te_col2im(counting(TE_SHAPE(1, 1, 1)), TE_SHAPE(1, 1, n, n), 1, 1, (te_sliding){0})};
+                                te_col2im(counting(TE_SHAPE(1, 1, 1)), TE_SHAPE(1, 1, n, n), 1, 1, plainly)};
         for (size_t j = 0; j < COUNT(refused); j++) EXPECT_TRUE(te_check(refused[j]) != TE_OK);
         te_tensor *strided = te_conv2d(images, images, NULL, (te_sliding){.stride = {n, n}}, 1);
         if (n < 0) EXPECT_TRUE(te_check(strided) != TE_OK);

@@ -26,6 +26,7 @@ te_merge_routine TE_ROUTINE(merge);
 void TE_ROUTINE(merge)(te_op op, void *totals, void *rests, const void *parts, int64_t count) {
     element *restrict a = totals;
     const element *restrict b = parts;
+    // NOLINTBEGIN(bugprone-branch-clone): clang-tidy does not look inside OpenMP loops
     if (op == TE_OP_ADD && IS_FLOAT && rests) {
         add_with_compensation(a, rests, b, count);
     } else if (op == TE_OP_ADD) {
@@ -33,8 +34,9 @@ void TE_ROUTINE(merge)(te_op op, void *totals, void *rests, const void *parts, i
     } else if (op == TE_OP_MUL) {
         EACH(i, count) a[i] *= b[i];
     } else if (op == TE_OP_MAXIMUM) {
-        EACH(i, count) a[i] = (a[i] > b[i]) | !equal(a[i], a[i]) ? a[i] : b[i];
+        EACH(i, count) a[i] = ((a[i] > b[i]) | !equal(a[i], a[i])) ? a[i] : b[i];
     } else {
-        EACH(i, count) a[i] = (a[i] < b[i]) | !equal(a[i], a[i]) ? a[i] : b[i];
+        EACH(i, count) a[i] = ((a[i] < b[i]) | !equal(a[i], a[i])) ? a[i] : b[i];
     }
+    // NOLINTEND(bugprone-branch-clone)
 }
