@@ -31,6 +31,13 @@ if(lavapipe)
   list(APPEND TE_TEST_ENV_vulkan "VK_ICD_FILENAMES=${lavapipe}")
 endif()
 
+# These spend the longest compiling kernels. They get the label "slow", which scripts/test leaves to scripts/check.
+set(TE_SLOW_TESTS
+    attention.vulkan contract.vulkan custom.vulkan exact_matmul.vulkan grad.vulkan graph.vulkan layers.vulkan
+    limits.vulkan onnx.vulkan optimizers.vulkan vulkan_folds.vulkan vulkan_variants.vulkan accuracy.vulkan
+    bench_results.cpu example_activation.cpu example_gpt.cpu example_interval_pool.cpu faults.cpu faults.vulkan grad.cpu
+    onnx.cpu random_harness.cpu)
+
 # te_test(<name> COMMAND <command>... [DEVICES cpu|vulkan...] [ENV <name=value>...] [HEAVY])
 # Adds the test <name>.<device> for each device. Any message of the validation layer fails it.
 function(te_test name)
@@ -41,6 +48,9 @@ function(te_test name)
     endif()
     set(environment ${TE_TEST_ENV} ${TE_TEST_ENV_${device}} ${arg_ENV})
     set(labels ${device})
+    if(${name}.${device} IN_LIST TE_SLOW_TESTS)
+      list(APPEND labels slow)
+    endif()
     if(arg_HEAVY)
       list(APPEND labels heavy)
       set(only CONFIGURATIONS heavy)

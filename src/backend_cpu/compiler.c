@@ -38,10 +38,15 @@ static const char *const common_flags[] = {
 #endif
 };
 
+#if TE_SANITIZED
+// Instrumented code takes twice as long to compile at any higher level.
+static const char *const gcc_flags[] = {"-Og"};
+#else
 // GCC compiles a third sooner at -O1, and the code is as good once it interleaves the copies of an unrolled loop. It
 // needs -fexpensive-optimizations to clear the upper halves of registers on return.
 static const char *const gcc_flags[] = {"-O1", "-fexpensive-optimizations", "-fschedule-insns", "-fsched-pressure",
                                         "-falign-loops"};
+#endif
 
 enum { MAX_FLAGS = TE_COUNT_OF(common_flags) + TE_COUNT_OF(gcc_flags) + TE_MAX_ISA_FLAGS };
 
