@@ -38,3 +38,27 @@ TEST(a_negative_integer_stays_negative_when_widened) {
     EXPECT(te_floor_div(I32(-7, 7), VECTOR(TE_I64, 2, -2)), -4, -4);
     EXPECT(te_abs(te_cast(I32(-7, 7), TE_I64)), 7, 7);
 }
+
+TEST(a_zero_from_a_comparison_has_the_right_sign) {
+    te_tensor *x = F32(1.5, 0);
+    te_tensor *zeros = te_cast(te_ne(x, x), TE_F32);
+    EXPECT_BITS(te_ceil(zeros), float, 0.0F, 0.0F);
+    EXPECT_BITS(te_floor(zeros), float, 0.0F, 0.0F);
+    EXPECT_BITS(te_neg(zeros), float, -0.0F, -0.0F);
+}
+
+TEST(square_roots_are_rounded_to_nearest) {
+    EXPECT(te_sqrt(F32(1.5, 6, 15, 983398582.0F)), sqrtf(1.5F), sqrtf(6), sqrtf(15), sqrtf(983398582.0F));
+}
+
+// In each kernel only one line has a quotient other than 0.
+TEST(remainders_of_f64_are_exact_after_a_reduction) {
+    if (!supports(TE_F64)) return;
+    te_tensor *x = TENSOR(TE_F64, TE_SHAPE(2, 7), 1, 1, 1, -2, -0.5, -2, -2, 0, 2, -0.5, -1.5, -0.5, -2, 2);
+    te_tensor *rest = te_mod(0.5, te_sum(x, TE_KEEP(-1)));
+    EXPECT(te_sum(te_floor_div(rest, x), TE_KEEP(-1)), 0, NAN);
+
+    te_tensor *factors = TENSOR(TE_I64, TE_SHAPE(3, 3), 0, 4, 0, 1, -12, 2, 2, 12, 3);
+    EXPECT_OK(te_assign(factors, te_mod(te_prod(factors, TE_AXES(0)), VECTOR(TE_F64, 2, -0.5, 1.5))));
+    EXPECT(factors, 0, 0, 0, 0, 0, 0, 0, 0, 0);
+}

@@ -41,8 +41,19 @@ $ fma_$($ a, $ b, $ c) {
     return sum;
 }
 
-each f32 f64
-#define sqrt_$(x) sqrt(x)
+// A GPU's root may be an ulp off. What its square lacks tells whether a neighbour is nearer. It is squared in halves of
+// 12 bits, which is exact with or without FMA, unless a part is flushed or overflows.
+f32 sqrt_f32(f32 x) {
+    precise f32 rough = sqrt(x);
+    const u32 bits = bits_of_f32(rough);
+    precise f32 high = f32_of_bits(bits & 0xfffff000u), low = rough - high;
+    precise f32 rest = x - high * high - 2.0f * high * low - low * low;
+    precise f32 above = f32_of_bits(bits + 1u), below = f32_of_bits(bits - 1u);
+    precise f32 nearest = rest > rough * (above - rough) ? above : rest <= rough * (below - rough) ? below : rough;
+    return and_b32(x > 1e-20f, x < 1e38f) ? nearest : rough;
+}
+
+#define sqrt_f64(x) sqrt(x)
 
 each f32 f64
 #define floor_$(x) floor(x)
