@@ -8,6 +8,7 @@
 
 // The inputs that count as read: a bit for each.
 static unsigned read_inputs(const te_node *node) {
+    if (te_node_is_plain(node)) return 0;
     switch (node->kind) {
     case TE_NODE_COPY: return node->op == TE_COPY_ASSIGNED ? 0 : te_bit(node->op >= TE_COPY_SOFTMAX);
     case TE_NODE_UPDATE: return node->op == TE_UPDATE_ASSIGNED ? 0 : te_bits_below(2);
@@ -30,7 +31,7 @@ static bool is_flat(te_op op) {
 }
 
 static bool passes_gradient(const te_node *node) {
-    if (node->kind == TE_NODE_COPY && node->op == TE_COPY_DETACHED) return false;
+    if (te_node_is_plain(node) || (node->kind == TE_NODE_COPY && node->op == TE_COPY_DETACHED)) return false;
     return te_dtype_is_float(node->dtype) && node->count > 0 && !(node->kind == TE_NODE_MAP && is_flat(node->op));
 }
 

@@ -48,7 +48,7 @@ static te_node *twin_of(const te_backward *pass, const te_node *node) {
 }
 
 static bool reads_twin(const te_backward *pass, const te_node *node) {
-    for (int k = 0; k < node->input_count; k++)
+    for (int k = 0; !te_node_is_plain(node) && k < node->input_count; k++)
         if (te_trace_of(pass, node->in[k]) && te_trace_of(pass, node->in[k])->twin) return true;
     return false;
 }

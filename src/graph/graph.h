@@ -60,6 +60,11 @@ struct te_graph {
 // A context begins with its graph.
 static inline te_graph *te_graph_of(te_context *ctx) { return (te_graph *)ctx; }
 
+// Whether the open record made the node. That may yet be compiled, so the node must keep its inputs.
+static inline bool te_node_is_pending(const te_node *node) {
+    return node->record && node->record == node->graph->outermost_record;
+}
+
 static inline te_tensor *te_variable_of(te_tensor *tensor) { return tensor->base ? tensor->base : tensor; }
 
 // Makes a variable, or a view if `base` is not NULL, in the innermost scope. Returns NULL on failure.

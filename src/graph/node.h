@@ -101,7 +101,8 @@ enum {
     TE_NODE_COMPUTED = 4, // a kernel has computed it, without storing it
     TE_NODE_CACHED = 8,   // stored only to save work; the buffer may be dropped
     TE_NODE_HAS_PARAMS = 16,
-    TE_NODE_NEVER_CACHED = 32 // folds recompute it, or it is no tensor
+    TE_NODE_NEVER_CACHED = 32, // folds recompute it, or it is no tensor
+    TE_NODE_PLAIN = 64         // to gradients it has no history, though its open record still needs its inputs
 };
 
 struct te_node {
@@ -127,6 +128,9 @@ static inline int te_label(uint32_t labels, int axis) { return (int)(labels >> (
 static inline uint32_t te_labelled(int axis, int label) { return (uint32_t)label << (4 * axis); }
 
 static inline bool te_node_is_stored(const te_node *node) { return node->buffer || node->kind == TE_NODE_STORED; }
+static inline bool te_node_is_plain(const te_node *node) {
+    return node->kind == TE_NODE_STORED || (node->flags & TE_NODE_PLAIN);
+}
 static inline size_t te_node_bytes(const te_node *node) { return (size_t)node->count * te_dtype_size(node->dtype); }
 #define TE_NODE_TEXT(node) (te_type_text((te_dtype)(node)->dtype, &(node)->shape).text)
 

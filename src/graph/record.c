@@ -116,6 +116,14 @@ static void undo_writes(te_graph *graph, size_t first) {
     }
 }
 
+// What an inner commit kept is a plain value, as it is after an outermost one.
+static void hand_on_kept(const te_graph *graph, size_t first) {
+    for (size_t i = first; i < graph->kept.count; i++) {
+        const te_tensor *variable = te_variable_of(graph->kept.items[i]);
+        if (graph->kept.items[i]->keeps > 0 && variable->has_left_scope) variable->node->flags |= TE_NODE_PLAIN;
+    }
+}
+
 void te_record_close(te_graph *graph, bool undo) {
     te_scope record = *te_innermost_record(graph);
     graph->innermost_record = record.enclosing_record;
@@ -128,6 +136,8 @@ void te_record_close(te_graph *graph, bool undo) {
     graph->scopes.count--;
     if (undo || !enclosing)
         while (graph->kept.count > record.first_kept) te_tensor_release(graph->kept.items[--graph->kept.count]);
+    else
+        hand_on_kept(graph, record.first_kept);
     if (!enclosing) {
         drop_inputs(graph);
         graph->outermost_record = 0;

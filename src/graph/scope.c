@@ -13,13 +13,17 @@ te_status te_scope_open(te_graph *graph) {
     return TE_PUSH(graph->scopes, (te_scope){.first_tensor = graph->tensors.count}) ? TE_OK : TE_ERR_MEMORY;
 }
 
-// A tensor that the user forced, and that outlives its scope, becomes a plain value. One that an open record computes
-// does not, since that may yet be compiled.
+// A tensor that the user forced, and that outlives its scope, becomes a plain value. An open record holds references of
+// its own, so within one only keeps count.
 static void leave_scope(te_tensor *tensor) {
     te_node *node = tensor->node;
     tensor->has_left_scope = true;
-    bool is_pending = node && tensor->graph->innermost_record && node->record == tensor->graph->outermost_record;
-    if (tensor->refs > 1 && node && (node->flags & TE_NODE_FORCED) && !is_pending) te_node_forget_history(node);
+    if (tensor->refs > 1 && node && (node->flags & TE_NODE_FORCED)) {
+        if (!tensor->graph->innermost_record || !te_node_is_pending(node))
+            te_node_forget_history(node);
+        else if (tensor->keeps > 0)
+            node->flags |= TE_NODE_PLAIN;
+    }
     te_tensor_release(tensor);
 }
 

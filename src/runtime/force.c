@@ -63,6 +63,13 @@ static te_status launch(te_context *ctx) {
     return TE_OK;
 }
 
+static void make_plain(const te_program *program, te_node *node) {
+    if (program->closing_record || !te_node_is_pending(node))
+        te_node_forget_history(node);
+    else
+        node->flags = (uint8_t)((node->flags | TE_NODE_FORCED | TE_NODE_PLAIN) & ~TE_NODE_CACHED);
+}
+
 // A node that forgets its history frees only nodes that come before it.
 static void meet_fates(const te_program *program) {
     for (size_t i = 0; i < program->nodes.count; i++) {
@@ -70,7 +77,7 @@ static void meet_fates(const te_program *program) {
         switch (program->facts.items[i].fate) {
         case TE_FATE_NONE: node->flags |= TE_NODE_COMPUTED; break;
         case TE_FATE_FORCED: node->flags = (uint8_t)((node->flags | TE_NODE_FORCED) & ~TE_NODE_CACHED); break;
-        case TE_FATE_PLAIN: te_node_forget_history(node); break;
+        case TE_FATE_PLAIN: make_plain(program, node); break;
         case TE_FATE_CACHED: node->flags |= TE_NODE_CACHED | TE_NODE_COMPUTED; break;
         default:
             node->flags &= (uint8_t)~TE_NODE_CACHED;
@@ -92,13 +99,11 @@ te_status te_run_program(te_context *ctx) {
     return status;
 }
 
-// A tensor whose scope has ended becomes a plain value, unless this is a pending write to it.
+// A tensor whose scope has ended becomes a plain value.
 te_status te_add_evaluation(te_program *program, te_tensor *tensor) {
     const te_tensor *variable = te_variable_of(tensor);
-    te_node *node = variable->node;
-    bool is_pending = node->record && node->record == node->graph->outermost_record;
-    te_fate fate = variable->has_left_scope && !is_pending ? TE_FATE_PLAIN : TE_FATE_FORCED;
-    return te_program_add(program, node, fate) < 0 ? TE_ERR_MEMORY : TE_OK;
+    te_fate fate = variable->has_left_scope ? TE_FATE_PLAIN : TE_FATE_FORCED;
+    return te_program_add(program, variable->node, fate) < 0 ? TE_ERR_MEMORY : TE_OK;
 }
 
 te_status te_force(te_node *node) {

@@ -29,6 +29,40 @@ TEST_EACH(a_forced_or_committed_tensor_that_outlives_its_scope_is_a_plain_value,
     te_release(y);
 }
 
+// It is forced within its scope, forced after it, or committed.
+TEST_EACH(a_tensor_becomes_a_plain_value_inside_a_record_too, 3) {
+    te_tensor *x = F32(1, 2), *gradient = F32(0, 0);
+    EXPECT_OK(te_record(ctx));
+    EXPECT_OK(_i == 2 ? te_record(ctx) : te_scope_begin(ctx));
+    te_tensor *y = te_keep(te_square(x));
+    if (_i == 0) EXPECT_OK(te_eval(y));
+    EXPECT_OK(_i == 2 ? te_commit(ctx) : te_scope_end(ctx));
+    if (_i == 1) EXPECT_OK(te_eval(y));
+    te_assign(gradient, gradient_of(te_mul(y, x), x));
+    te_plan *plan = te_compile(ctx);
+    EXPECT_OK(te_run(plan));
+    EXPECT(gradient, 1, 4);
+    EXPECT_OK(te_assign(x, 3));
+    EXPECT_OK(te_run(plan));
+    EXPECT(gradient, 9, 9);
+    te_plan_free(plan);
+    te_release(y);
+}
+
+// The gradient of a product looks through views and through a softmax, but not through one that is plain.
+TEST_EACH(a_plain_operand_of_a_product_passes_no_gradient_in_a_record, 2) {
+    te_tensor *x = MATRIX(2, 2, 1, 0, 1, 0);
+    EXPECT_OK(te_record(ctx));
+    EXPECT_OK(te_record(ctx));
+    te_tensor *y = te_keep(_i ? te_softmax(te_matmul(x, te_transpose(x)), -1) : te_einsum("ij->ji", 1, &x));
+    EXPECT_OK(te_commit(ctx));
+    te_tensor *product = te_recompute(te_matmul(y, x), 1, &x);
+    EXPECT(gradient_of(product, x), 1, 1, 1, 1);
+    EXPECT(gradient_of(product, y), 1, 1, 1, 1);
+    EXPECT_OK(te_discard(ctx));
+    te_release(y);
+}
+
 TEST_EACH(an_assignment_stores_no_history, 4) {
     te_tensor *x = F32(1, 2), *y = F32(0, 4);
     if (_i & 1) EXPECT_OK(te_record(ctx));
