@@ -204,16 +204,20 @@ static te_status prepare_write(te_plan *plan, slot *held) {
     return TE_OK;
 }
 
+static const te_node *node_of(const slot *held) {
+    return held->replacement ? held->replacement : held->variable ? held->variable->node : held->frozen;
+}
+
+// All that can fail comes first, so that the addresses and the rows always agree.
 static te_status follow_buffers(te_plan *plan) {
     te_bound_plan *bound = &plan->bound;
+    const slot *end = plan->slots.items + plan->slots.count;
+    for (const slot *held = plan->slots.items; held < end; held++) TE_TRY(te_make_resident(node_of(held)));
     bool has_moved = false;
-    for (const slot *held = plan->slots.items; held < plan->slots.items + plan->slots.count; held++) {
-        const te_node *node = held->replacement ? held->replacement
-                              : held->variable  ? held->variable->node
-                                                : held->frozen;
-        TE_TRY(te_make_resident(node));
-        has_moved |= bound->addresses.items[held->storage] != te_memory_of(node)->address;
-        bound->addresses.items[held->storage] = te_memory_of(node)->address;
+    for (const slot *held = plan->slots.items; held < end; held++) {
+        uint64_t address = te_memory_of(node_of(held))->address;
+        has_moved |= bound->addresses.items[held->storage] != address;
+        bound->addresses.items[held->storage] = address;
     }
     if (!has_moved) return TE_OK;
     forget_recording(plan);

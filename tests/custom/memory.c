@@ -94,3 +94,21 @@ TEST(an_offloaded_tensor_comes_back_when_it_is_needed) {
     EXPECT_EQUAL(values_of(x)[999], 1001);
     EXPECT_OK(te_offload(x));
 }
+
+TEST_ON_GPU(a_run_that_cannot_bring_an_input_back_leaves_its_plan_sound) {
+    reopen();
+    te_tensor *x = filled(TE_SHAPE(1000), 1), *y = filled(TE_SHAPE(1000), 2);
+    EXPECT_OK(te_record(ctx));
+    te_tensor *sum = te_keep(te_add(x, y));
+    te_plan *plan = te_compile(ctx);
+    EXPECT_OK(te_run(plan));
+    EXPECT_OK(te_assign(x, te_add(x, y))); // into another buffer
+    EXPECT_OK(te_offload(y));
+    EXPECT_OK(te_set(ctx, TE_OPT_MEMORY_LIMIT, statistic(TE_STAT_BYTES_LIVE)));
+    EXPECT_FAILS(te_run(plan), TE_ERR_MEMORY, "te_run");
+    EXPECT_OK(te_set(ctx, TE_OPT_MEMORY_LIMIT, 0));
+    EXPECT_OK(te_run(plan));
+    te_plan_free(plan);
+    EXPECT_TILED(sum, 1000, 5);
+    te_release(sum);
+}
