@@ -81,6 +81,37 @@ static te_status store_inputs(te_context *ctx) {
     return ok ? te_run_program(ctx) : TE_ERR_MEMORY;
 }
 
+static te_status flatten_record(te_context *ctx) {
+    te_begin_program(ctx)->recomputed_record = ctx->graph.outermost_record;
+    return te_add_records(ctx, TE_FOR_COMPILE);
+}
+
+static bool can_be_stored(const te_node *node) { return node->kind != TE_NODE_LIST && node->kind != TE_NODE_CALL; }
+
+// A gradient may read values that lie behind an input. Storing those too keeps a run from computing them again, from
+// tensors that have changed since.
+static te_status store_history(te_context *ctx) {
+    const te_program *program = &ctx->program;
+    TE_LIST(te_node *) older = {0};
+    bool ok = true;
+    for (size_t i = 0; i < program->nodes.count; i++) {
+        const te_node *reader = program->nodes.items[i];
+        if (is_from_before(&ctx->graph, reader) && can_be_stored(reader)) continue;
+        for (int k = 0; ok && k < program->values.items[i].input_count; k++) {
+            te_node *node = reader->in[k];
+            bool is_computed = program->values.items[te_program_find(program, node)].input_count > 0;
+            if (is_computed && is_from_before(&ctx->graph, node) && can_be_stored(node)) ok = TE_PUSH(older, node);
+        }
+    }
+    if (older.count > 0) te_begin_program(ctx);
+    for (size_t i = 0; ok && i < older.count; i++)
+        ok = te_program_add(&ctx->program, older.items[i], TE_FATE_FORCED) >= 0;
+    free(older.items);
+    if (!ok || older.count == 0) return ok ? TE_OK : TE_ERR_MEMORY;
+    TE_TRY(te_run_program(ctx));
+    return flatten_record(ctx);
+}
+
 static void note_variable(const te_program *program, te_tensor *variables[], te_tensor *variable, const te_node *node) {
     int index = te_program_find(program, node);
     if (index >= 0) variables[index] = variable;
@@ -132,8 +163,8 @@ static te_status fill_slots(te_plan *plan) {
 static te_status bind_record(te_plan *plan) {
     te_context *ctx = plan->ctx;
     TE_TRY(store_inputs(ctx));
-    te_begin_program(ctx)->recomputed_record = ctx->graph.outermost_record;
-    TE_TRY(te_add_records(ctx, TE_FOR_COMPILE));
+    TE_TRY(flatten_record(ctx));
+    TE_TRY(store_history(ctx));
     if (!ctx->program.has_roots) return TE_OK;
     te_status status = te_bind_plan(ctx, &plan->bound);
     if (!plan->bound.plan) return status;

@@ -184,3 +184,15 @@ TEST(a_plan_writes_memory_that_is_wrapped_as_const_too) {
     EXPECT(before, -1, -2);
     te_plan_free(plan);
 }
+
+TEST_EACH(a_gradient_reads_values_from_before_the_record_as_they_were_stored_or_not, 2) {
+    te_tensor *w = F32(1, 2), *square = te_square(w), *loss = te_sum(te_square(square), TE_ALL), *gradient = NULL;
+    if (_i) EXPECT_OK(te_eval(square));
+    EXPECT_OK(te_record(ctx));
+    EXPECT_OK(te_grad(loss, 1, &w, &gradient));
+    te_assign(w, gradient); // 4 * square * w
+    te_plan *plan = compiled();
+    for (int run = 0; run < 2; run++) EXPECT_OK(te_run(plan));
+    te_plan_free(plan);
+    EXPECT(w, 16, 512);
+}
