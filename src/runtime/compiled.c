@@ -81,6 +81,19 @@ static te_status store_inputs(te_context *ctx) {
     return ok ? te_run_program(ctx) : TE_ERR_MEMORY;
 }
 
+// Host data that the record kept becomes a copy of that data, for each run to refresh.
+static te_status copy_kept_data(const te_graph *graph) {
+    for (size_t i = 0; i < graph->kept.count; i++) {
+        te_tensor *variable = te_variable_of(graph->kept.items[i]);
+        bool is_data = variable->node->kind == TE_NODE_STORED && !is_from_before(graph, variable->node);
+        if (!is_data || variable->home || graph->kept.items[i]->keeps == 0) continue;
+        te_node *copy = te_node_copy(variable->node, TE_COPY_PLAIN);
+        if (!copy) return te_last_status();
+        te_tensor_rebind(variable, copy);
+    }
+    return TE_OK;
+}
+
 static te_status flatten_record(te_context *ctx) {
     te_begin_program(ctx)->recomputed_record = ctx->graph.outermost_record;
     return te_add_records(ctx, TE_FOR_COMPILE);
@@ -163,6 +176,7 @@ static te_status fill_slots(te_plan *plan) {
 static te_status bind_record(te_plan *plan) {
     te_context *ctx = plan->ctx;
     TE_TRY(store_inputs(ctx));
+    TE_TRY(copy_kept_data(&ctx->graph));
     TE_TRY(flatten_record(ctx));
     TE_TRY(store_history(ctx));
     if (!ctx->program.has_roots) return TE_OK;

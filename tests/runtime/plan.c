@@ -196,3 +196,14 @@ TEST_EACH(a_gradient_reads_values_from_before_the_record_as_they_were_stored_or_
     te_plan_free(plan);
     EXPECT(w, 16, 512);
 }
+
+TEST(a_run_refreshes_host_data_that_was_kept) {
+    EXPECT_OK(te_record(ctx));
+    te_tensor *kept = te_keep(F32(5, 6));
+    te_plan *plan = compiled();
+    EXPECT_OK(te_assign(kept, 0));
+    EXPECT_OK(te_run(plan));
+    te_plan_free(plan);
+    EXPECT(kept, 5, 6);
+    te_release(kept);
+}
