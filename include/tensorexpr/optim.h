@@ -51,7 +51,7 @@ TE_API te_optimizer_options te_optimizer_defaults(te_method method);
 
 // Keeps the parameters, which are distinct float tensors of one context. Its state is f32, or f64 for f64. For an f16
 // or bf16 parameter it takes an f32 master copy now; steps update that, and round it into the parameter.
-// Returns NULL on failure.
+// Returns NULL on failure. A record in which it is called cannot be compiled.
 TE_API te_optimizer *te_optimizer_new(te_optimizer_options options, size_t count, te_tensor *const parameters[]);
 
 // Call it before te_close. NULL is allowed.

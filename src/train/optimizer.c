@@ -107,6 +107,7 @@ static te_tensor *set_up(te_optimizer *o, size_t count, te_tensor *const paramet
     for (; o->count < count; o->count++) o->parameters[o->count] = te_keep(parameters[o->count]);
     te_tensor *error = refusal_of_parameters(o);
     if (error) return error;
+    te_forbid_compile(o->ctx, "te_optimizer_new"); // each run would start the state afresh
     te_status status = make_state(o);
     return status == TE_OK ? NULL : te_refuse(parameters[0], status, "%s", te_last_error());
 }

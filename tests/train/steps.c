@@ -105,6 +105,17 @@ TEST(bad_settings_and_parameters_are_refused) {
     expect_refused(adam, TENSORS(w, F32(2), w), "twice");
 }
 
+TEST(a_record_that_makes_an_optimizer_cannot_be_compiled) {
+    te_tensor *w = F32(1);
+    EXPECT_OK(te_record(ctx));
+    te_optimizer *adam = optimizer_of(te_optimizer_defaults(TE_ADAM), 1, &w);
+    EXPECT_OK(te_minimize(adam, w, 0.5));
+    EXPECT_TRUE(!te_compile(ctx));
+    EXPECT_CONTAINS(te_last_error(), "te_optimizer_new");
+    te_optimizer_free(adam);
+    EXPECT(w, 1);
+}
+
 typedef struct {
     te_tensor *w[4], *x, *labels, *loss;
     te_optimizer *adamw;
