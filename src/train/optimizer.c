@@ -178,8 +178,10 @@ static te_tensor *prepare_gradients(const te_optimizer *o, bool are_scaled) {
     return are_scaled ? te_lt(norm, INFINITY) : NULL;
 }
 
-// 1 - decay^steps, with no cancellation.
-static te_tensor *share_seen(te_tensor *steps, double decay) { return te_neg(te_expm1(te_mul(steps, log(decay)))); }
+// 1 - decay^steps, with no cancellation. log(0) would raise an exception in the host, which may trap it.
+static te_tensor *share_seen(te_tensor *steps, double decay) {
+    return te_neg(te_expm1(te_mul(steps, decay > 0 ? log(decay) : -(double)INFINITY)));
+}
 
 static te_step shared_scalars(const te_optimizer *o, te_arg rate) {
     if (rate.kind == TE_ARG_TENSOR) rate.tensor = te_reshape(rate.tensor, TE_SCALAR);

@@ -32,6 +32,17 @@ TEST(the_rounding_mode_is_left_alone) {
     EXPECT_EQUAL(mode, FE_UPWARD);
 }
 
+TEST(a_step_with_no_momentum_raises_no_exception_in_the_host) {
+    te_tensor *w = F32(1);
+    te_optimizer *sgd = te_optimizer_new(te_optimizer_defaults(TE_SGD), 1, &w);
+    EXPECT_OK(te_record(ctx));
+    feclearexcept(FE_ALL_EXCEPT);
+    EXPECT_OK(te_minimize(sgd, w, 0.5));
+    EXPECT_EQUAL(fetestexcept(FE_DIVBYZERO | FE_INVALID | FE_OVERFLOW), 0);
+    EXPECT_OK(te_discard(ctx));
+    te_optimizer_free(sgd);
+}
+
 static void restore_locale(void *unused) {
     (void)unused;
     if (!setlocale(LC_ALL, "C")) abort();
