@@ -25,6 +25,6 @@ te_tensor *te_clip_by_global_norm(size_t count, te_tensor *gradients[], double m
             te_layer_end(&layer, max_norm > 0 ? te_global_norm(count, gradients)
                                               : te_refuse(gradients[0], TE_ERR_ARGUMENT, "max_norm is not positive"));
     te_tensor *factor = te_clip_factor(norm, max_norm);
-    for (size_t i = 0; i < count; i++) gradients[i] = te_mul(factor, gradients[i]);
+    for (size_t i = 0; i < count; i++) gradients[i] = te_like(te_mul(factor, gradients[i]), gradients[i]);
     return norm;
 }

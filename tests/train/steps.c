@@ -20,6 +20,12 @@ TEST(clipping_scales_all_gradients_alike) {
     EXPECT_ERROR(small[0], TE_ERR_ARGUMENT, "max_norm");
 }
 
+TEST(clipping_keeps_the_type_of_a_gradient_without_axes) {
+    te_tensor *gradient = TENSOR(TE_F16, TE_SCALAR, 3);
+    te_clip_by_global_norm(1, &gradient, 1);
+    EXPECT_IS(gradient, "f16[]");
+}
+
 TEST(an_optimizer_clips) {
     te_tensor *w[] = {F32(3), F32(4)};
     te_optimizer *sgd = optimizer_of((te_optimizer_options){TE_SGD, .max_norm = 5}, 2, w);
