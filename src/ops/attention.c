@@ -124,6 +124,8 @@ static te_status check_operands(const operands *a) {
                        TE_NODE_TEXT(a->v));
     if (!te_dtype_is_float(a->q->dtype) || !te_dtype_is_float(a->k->dtype) || !te_dtype_is_float(a->v->dtype))
         return te_fail(TE_ERR_DTYPE, "q, k and v are not all floats");
+    if (a->mask && te_dtype_is_integer(a->mask->dtype))
+        return te_fail(TE_ERR_DTYPE, "the mask %s is neither bool nor floats", TE_NODE_TEXT(a->mask));
     if (a->documents &&
         (a->documents->shape.rank == 0 || dim_from_end(a->documents, 1) != a->keys || a->queries > a->keys))
         return te_fail(TE_ERR_SHAPE, "the documents %s are not one for each key, with no more queries than keys",

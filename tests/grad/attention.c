@@ -220,6 +220,7 @@ TEST(operands_that_do_not_fit_are_refused) {
     EXPECT_ERROR(te_attention(x, te_slice(x, 2, 0, 1), x, NULL), TE_ERR_SHAPE, "te_attention");
     EXPECT_ERROR(te_attention(x, x, te_slice(x, 1, 0, 3), NULL), TE_ERR_SHAPE, "te_attention");
     EXPECT_ERROR(te_attention(x, te_slice(x, 0, 0, 2), te_slice(x, 0, 0, 2), NULL), TE_ERR_SHAPE, "te_attention");
+    EXPECT_ERROR(te_attention(x, x, x, &(te_attention_options){.mask = I32(1, 1, 0, 0)}), TE_ERR_DTYPE, "mask");
     const te_attention_options misfits[] = {
         {.mask = BOOLS(1, 0, 1)}, {.documents = I32(0, 0, 1)}, {.alibi_slopes = F32(1, 2)}};
     for (size_t i = 0; i < COUNT(misfits); i++)
