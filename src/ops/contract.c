@@ -13,18 +13,30 @@ typedef struct {
     int next_reduced;
 } labelling;
 
-static bool label_operand(labelling *axes, const te_named *operand, uint32_t *labels) {
+static bool label_long_axes(labelling *axes, const te_named *operand) {
     for (int axis = 0; axis < operand->node->shape.rank; axis++) {
         int8_t *label = &axes->label[operand->name[axis]];
+        if (operand->node->shape.dim[axis] == 1) continue;
         if (*label < 0 && axes->next_reduced == 2 * TE_MAX_RANK) {
             te_error_set(TE_ERR_SHAPE, "more than %d axes are summed at once", TE_MAX_RANK);
             return false;
         }
         if (*label < 0) *label = (int8_t)axes->next_reduced++;
-        if (operand->node->shape.dim[axis] != 1) axes->size[*label] = operand->node->shape.dim[axis];
-        *labels |= te_labelled(axis, *label);
+        axes->size[*label] = operand->node->shape.dim[axis];
     }
     return true;
+}
+
+// Nothing runs along an axis of size 1, so those share the last label once the others are taken.
+static uint32_t labels_of(labelling *axes, const te_named *operand) {
+    uint32_t labels = 0;
+    for (int axis = 0; axis < operand->node->shape.rank; axis++) {
+        int8_t *label = &axes->label[operand->name[axis]];
+        if (*label < 0)
+            *label = (int8_t)(axes->next_reduced < 2 * TE_MAX_RANK ? axes->next_reduced++ : 2 * TE_MAX_RANK - 1);
+        labels |= te_labelled(axis, *label);
+    }
+    return labels;
 }
 
 te_node *te_node_contract(te_named a, te_named b, int rank, const int8_t result[]) {
@@ -35,13 +47,13 @@ te_node *te_node_contract(te_named a, te_named b, int rank, const int8_t result[
     memset(axes.label, -1, sizeof axes.label);
     for (size_t label = 0; label < TE_COUNT_OF(axes.size); label++) axes.size[label] = 1;
     for (int axis = 0; axis < rank; axis++) axes.label[result[axis]] = (int8_t)axis;
-    uint32_t labels[2] = {0, 0};
-    if (!label_operand(&axes, &a, &labels[0]) || !label_operand(&axes, &b, &labels[1])) return NULL;
+    if (!label_long_axes(&axes, &a) || !label_long_axes(&axes, &b)) return NULL;
     te_shape shape = {.rank = rank};
     memcpy(shape.dim, axes.size, sizeof shape.dim);
     te_node *node = te_node_new(a.node->graph, TE_NODE_DOT, accumulator_type(a.node->dtype), &shape);
     if (!node) return NULL;
-    memcpy(node->label, labels, sizeof labels);
+    node->label[0] = labels_of(&axes, &a);
+    node->label[1] = labels_of(&axes, &b);
     te_node_link(te_node_link(node, a.node), b.node);
     te_recognize_attention(node);
     return node;

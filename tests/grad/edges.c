@@ -93,3 +93,8 @@ TEST(a_value_used_twice_at_every_level_is_differentiated_once) {
     for (int level = 0; level < 100; level++) x = te_add(x, x);
     EXPECT(gradient_of(x, start), 0x1p100, 0x1p100);
 }
+
+TEST(a_product_with_many_axes_of_size_one_has_a_second_gradient) {
+    te_tensor *x = TENSOR(TE_F32, TE_SHAPE(1, 1, 1, 1, 1, 1, 2, 2), 1, 2, 3, 4);
+    EXPECT(gradient_of(gradient_of(te_matmul(x, x), x), x), 4, 4, 4, 4);
+}
