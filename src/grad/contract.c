@@ -175,6 +175,13 @@ static te_node *statistic(te_node *plain, te_node *dot) {
     return te_node_link(te_node_link(node, plain), dot);
 }
 
+// A second gradient must pass through the peak here just if it does so through the total.
+static te_node *shift_of(const te_softmax_parts *parts, te_node *dot) {
+    te_node *peak = statistic(parts->peak, dot);
+    if (parts->is_peak_detached && (peak = te_node_copy(peak, TE_COPY_DETACHED))) peak->flags |= TE_NODE_NEVER_CACHED;
+    return peak;
+}
+
 // A stored result would hide the fold, and with it the statistics.
 static te_node *unstored(te_node *dot) {
     te_node *clone = te_node_clone(dot);
@@ -199,7 +206,7 @@ static te_node *mean_weight_gradient(te_node *dot, te_node *gradient, const te_n
 
 static void add_to_attention(te_backward *pass, const te_trace *trace, const te_softmax_parts *parts) {
     te_node *dot = unstored(te_node_to_derive(trace));
-    te_node *weight = te_node_unary(TE_OP_EXP, te_node_sub(parts->scores, statistic(parts->peak, dot)));
+    te_node *weight = te_node_unary(TE_OP_EXP, te_node_sub(parts->scores, shift_of(parts, dot)));
     te_node *softmax = te_node_mul(weight, te_node_unary(TE_OP_RECIPROCAL, statistic(parts->total, dot)));
     if (!softmax) {
         pass->has_failed = true;

@@ -28,8 +28,9 @@ bool te_match_softmax(const te_node *node, int axis, te_softmax_parts *parts) {
     const te_node *weight = node->in[0];
     if (!is_map(weight, TE_OP_EXP) || !is_map(weight->in[0], TE_OP_SUB)) return false;
     te_node *const *difference = weight->in[0]->in;
-    *parts = (te_softmax_parts){difference[0], past_copies(difference[1], TE_COPY_DETACHED),
-                                is_product ? node->in[1]->in[0] : node->in[1]};
+    te_node *peak = past_copies(difference[1], TE_COPY_DETACHED);
+    *parts = (te_softmax_parts){difference[0], peak, is_product ? node->in[1]->in[0] : node->in[1],
+                                past_copies(difference[1], TE_COPY_PLAIN) != peak};
     return parts->scores->dtype == TE_F32 && is_fold_of(parts->peak, TE_OP_MAXIMUM, parts->scores, axis) &&
            is_fold_of(parts->total, TE_OP_ADD, weight, axis);
 }

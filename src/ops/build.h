@@ -152,6 +152,7 @@ te_node *te_node_wide_matmul(te_node *a, te_node *b); // left in the type it was
 // The parts of exp(scores - peak) / total.
 typedef struct {
     te_node *scores, *peak, *total;
+    bool is_peak_detached;
 } te_softmax_parts;
 
 // Whether `node` is an f32 softmax along `axis`, by te_softmax or by hand.

@@ -213,6 +213,22 @@ TEST_TABLE(memory_is_linear_in_the_length, forms_without_a_stored_mask) {
     EXPECT_AT_MOST(peak_bytes_at(512), 4.2 * (double)shorter);
 }
 
+// The maximum's share of a gradient cancels, provided that it is taken everywhere or nowhere.
+TEST_EACH(second_gradients_are_right_whether_or_not_the_maximum_is_detached, 2) {
+    if (!supports(TE_F64)) return;
+    EXPECT_OK(te_set(ctx, TE_OPT_FUSION, 0));
+    te_tensor *gradients[2];
+    for (int wide = 0; wide < 2; wide++) {
+        te_tensor *x = stored_as(wide ? TE_F64 : TE_F32, te_div(sample(TE_SHAPE(3, 2), 1), 2));
+        te_tensor *scores = te_matmul(x, te_transpose(x)), *peak = te_max(scores, TE_KEEP(-1));
+        te_tensor *weights = te_exp(te_sub(scores, _i ? te_detach(peak) : peak));
+        gradients[wide] = te_matmul(te_div(weights, te_sum(weights, TE_KEEP(-1))), x);
+        for (int order = 0; order < 2; order++)
+            EXPECT_OK(te_grad(te_sum(te_square(gradients[wide]), TE_ALL), 1, &x, &gradients[wide]));
+    }
+    EXPECT_ARRAY_NEAR(gradients[0], 1e-4, 6, values_of(gradients[1]));
+}
+
 TEST(operands_that_do_not_fit_are_refused) {
     te_tensor *x = filled(TE_SHAPE(3, 4, 2), 1);
     EXPECT_ERROR(te_attention(x, NULL, x, NULL), TE_ERR_ARGUMENT, "te_attention");
