@@ -52,6 +52,7 @@ static bool list_history(te_backward *pass, te_node *loss) {
         } else {
             top->node->mark = (uint32_t)pass->traces.count;
             ok = TE_PUSH(pass->traces, (te_trace){.node = top->node});
+            if (ok) te_node_retain(top->node);
             stack.count--;
         }
     }
@@ -198,6 +199,7 @@ te_status te_grad(te_tensor *loss, size_t count, te_tensor *const wrt[], te_tens
     for (size_t i = 0; wrt && i < count; i++) te_call_admit(&call, wrt[i]);
     te_backward pass = {.has_failed = false};
     te_status status = call.x && !call.error ? differentiate(&pass, call.x, count, wrt, grads) : te_last_status();
+    for (size_t i = 0; i < pass.traces.count; i++) te_node_release(pass.traces.items[i].node);
     free(pass.traces.items);
     if (status == TE_OK && !call.error) return te_call_end_status(&call, TE_OK);
     te_tensor *error = te_call_end(&call, NULL);

@@ -6,7 +6,7 @@
 
 // What is known of a node in the history of the loss.
 typedef struct te_trace {
-    te_node *node;
+    te_node *node;                   // retained, since a user's callback may force a tensor and so end its history
     te_node *twin;                   // the same value, recomputed for the backward pass; or NULL
     te_node *gradient;               // so far, in the node's shape and type; NULL for 0
     te_node *scores;                 // if not NULL, the gradient is attention's, and is 0 wherever these are -inf

@@ -111,6 +111,27 @@ TEST(a_composite_has_the_gradient_it_is_given) {
     EXPECT_NEAR(w, 1e-6, 0.6 - 4, -1.7 + 12);
 }
 
+static te_status forcing_another(const te_operator_call *call, te_tensor *const outputs[], te_tensor *const given[],
+                                 te_tensor *gradients[]) {
+    (void)outputs;
+    gradients[0] = given[0];
+    return te_eval(*(te_tensor **)call->user);
+}
+
+TEST(a_gradient_callback_may_make_a_tensor_of_the_history_plain) {
+    static te_tensor *kept;
+    const te_operator *op =
+        DEFINE(.name = "forcing", .input_count = 1, .expression = rounded, .gradient = forcing_another, .user = &kept);
+    te_tensor *w = F32(1, 2);
+    te_tensor *gradient = NULL;
+    EXPECT_OK(te_scope_begin(ctx));
+    kept = te_keep(te_neg(te_neg(F32(3, 4))));
+    EXPECT_OK(te_scope_end(ctx));
+    EXPECT_OK(te_grad(te_sum(APPLY(op, te_mul(w, kept)), TE_ALL), 1, &w, &gradient));
+    EXPECT(gradient, 3, 4);
+    te_release(kept);
+}
+
 TEST(an_operator_without_a_gradient_says_so) {
     te_tensor *x = F32(1);
     te_tensor *gradient = NULL;
