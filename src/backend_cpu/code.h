@@ -27,7 +27,7 @@ typedef struct {
 
 typedef void te_sweep_function(const te_tile *tile, const te_place *places);
 
-enum { TE_NONE = -1 };
+enum { TE_NONE = -1, TE_LINES_ABREAST = 4 };
 
 // What a sweep reads or writes for one instruction: its access, or the buffer of its value.
 typedef struct {
@@ -53,6 +53,7 @@ typedef struct {
     bool is_minor;   // it does too little of the work to be worth unrolling
     bool prefetches; // its loads ask for what lies ahead along the job's prefetch_loop
     bool skips;      // its strided loads are not staged
+    bool is_abreast; // it is unrolled over TE_LINES_ABREAST lines, which share loads, and not along the lanes
     uint8_t *uses;   // for each instruction
     TE_LIST(te_port) ports;
     te_sweep_function *function;

@@ -59,13 +59,18 @@ static int copies_for(const te_isa *isa, const te_kernel *kernel, const te_code 
         if (instr->kind == TE_INSTR_LOAD && !te_is_plain_load(instr)) cost += LIGHT_BODY / 4;
         if (te_held_type(kernel, i) == TE_I64 && code->lanes * 8 > isa->vector_bytes) cost += 4;
     }
+    if (sweep->is_abreast) return 1;
     if (sweep->is_minor || (isa->has_mask_registers && length > 4 * LONG_BODY)) return 0;
     if (cost > HEAVY_BODY || length > LONG_BODY || kernel->kind == TE_KERNEL_SCATTER) return 1;
     return cost > LIGHT_BODY || folds * 8 > isa->registers ? 2 : 4;
 }
 
-static te_phrase port_name(const te_port *port) {
-    return te_phrase_of("%c%d", port->is_carry ? 'c' : port->access == TE_NONE ? 't' : 'p', port->instr);
+static te_phrase port_name(const te_printer *printer, const te_port *port, int line) {
+    return te_port_pointer(printer, port->is_carry ? 'c' : port->access == TE_NONE ? 't' : 'p', port->instr, line);
+}
+
+static int lines_of(const te_printer *printer, const te_port *port) {
+    return te_has_own_line(printer, port->instr) ? TE_LINES_ABREAST : 1;
 }
 
 static bool is_position(const te_printer *printer, const te_port *port) {
@@ -82,9 +87,12 @@ static void print_ports(const te_printer *printer, bool fixed) {
         if (is_fixed(printer, port) != fixed) continue;
         long number = port - printer->sweep->ports.items;
         te_phrase type = te_phrase_of(is_position(printer, port) ? "long " : "%s_cell *", te_cell_name(port->size));
-        te_phrase offset = fixed ? (te_phrase){""} : te_phrase_of(" + o * places[%ld].outer", number);
-        LINE("%s%s = (%s)places[%ld].at%s;", type.text, port_name(port).text,
-             is_position(printer, port) ? "long" : type.text, number, offset.text);
+        for (int line = 0; line < lines_of(printer, port); line++) {
+            te_phrase outer = te_phrase_of(line ? "least(o + %d, outers - 1)" : "o", line);
+            te_phrase offset = fixed ? (te_phrase){""} : te_phrase_of(" + %s * places[%ld].outer", outer.text, number);
+            LINE("%s%s = (%s)places[%ld].at%s;", type.text, port_name(printer, port, line).text,
+                 is_position(printer, port) ? "long" : type.text, number, offset.text);
+        }
     }
 }
 
@@ -103,7 +111,9 @@ static void print_next_row(const te_printer *printer) {
     EACH_PORT (port, printer->sweep)
         if (!is_fixed(printer, port) && !is_fold(printer, port) &&
             (port->is_written || level_of(printer, port->instr) != PER_LINE))
-            LINE("%s += places[%ld].middle;", port_name(port).text, port - printer->sweep->ports.items);
+            for (int line = 0; line < lines_of(printer, port); line++)
+                LINE("%s += places[%ld].middle;", port_name(printer, port, line).text,
+                     port - printer->sweep->ports.items);
 }
 
 // Long rows begin with as many lanes as bring the first store to a cache line, unless that would change the order of a
@@ -166,23 +176,28 @@ static void print_merge(const te_printer *printer, const char *condition, int in
     te_text_free(&merged);
 }
 
-// Folds the copies and then the lanes into one number, pairwise.
-static void print_lane_fold(const te_printer *printer, int fold, int copies, int lanes) {
-    const char *type = te_source_type(te_held_type(printer->kernel, fold));
-    for (int half = copies / 2; half > 0; half /= 2)
-        for (int copy = 0; copy < half; copy++) print_merge(printer, "", fold, copy, te_accumulator(fold, copy + half));
+// Folds the lanes of an accumulator into one number, pairwise, and adds what the buffer holds.
+static void print_lane_fold(const te_printer *printer, const te_port *port, int line, int lanes) {
+    const char *type = te_source_type(te_held_type(printer->kernel, port->instr));
     for (int distance = lanes / 2; distance > 0; distance /= 2)
-        print_merge(printer, "", fold, 0,
-                    te_phrase_of("swap_%s(%s, %d)", type, te_accumulator(fold, 0).text, distance));
-    print_merge(printer, "if (continues) ", fold, 0, te_phrase_of("splat_%s(*(%s_cell *)t%d)", type, type, fold));
+        print_merge(printer, "", port->instr, line,
+                    te_phrase_of("swap_%s(%s, %d)", type, te_accumulator(port->instr, line).text, distance));
+    print_merge(printer, "if (continues) ", port->instr, line,
+                te_phrase_of("splat_%s(*(%s_cell *)%s)", type, type, port_name(printer, port, line).text));
 }
 
 static void print_line_results(const te_printer *printer, int copies, int lanes) {
     EACH_PORT (port, printer->sweep) {
         if (!is_fold(printer, port)) continue;
-        if (!is_scan_along_lanes(printer)) print_lane_fold(printer, port->instr, copies, lanes);
-        LINE("*(%s_cell *)t%d = %s[0];", te_source_type(te_held_type(printer->kernel, port->instr)), port->instr,
-             te_accumulator(port->instr, 0).text);
+        for (int half = copies / 2; half > 0 && !is_scan_along_lanes(printer); half /= 2)
+            for (int copy = 0; copy < half; copy++)
+                print_merge(printer, "", port->instr, copy, te_accumulator(port->instr, copy + half));
+        for (int line = 0; line < lines_of(printer, port); line++) {
+            if (!is_scan_along_lanes(printer)) print_lane_fold(printer, port, line, lanes);
+            LINE("%s*(%s_cell *)%s = %s[0];", te_phrase_of(line ? "if (o + %d < outers) " : "", line).text,
+                 te_source_type(te_held_type(printer->kernel, port->instr)), port_name(printer, port, line).text,
+                 te_accumulator(port->instr, line).text);
+        }
     }
 }
 
@@ -239,12 +254,13 @@ static void print_sweep(te_printer *printer, size_t number, int copies, int lane
     print_steps(printer);
     print_ports(printer, true);
     print_level(printer, PER_TILE);
-    LINE("for (long o = 0; o < outers; o++) {");
+    LINE(sweep->is_abreast ? "for (long o = 0; o < outers; o += %d) {" : "for (long o = 0; o < outers; o++) {",
+         TE_LINES_ABREAST);
     if (sweep->fold == TE_FOLD_ACROSS_LANES) {
         print_lane_loops(printer, copies);
     } else {
         print_ports(printer, false);
-        print_accumulators(printer, copies ? copies : 1);
+        print_accumulators(printer, sweep->is_abreast ? TE_LINES_ABREAST : copies ? copies : 1);
         LINE("for (long m = 0; m < middles; m++) {");
         print_level(printer, PER_ROW);
         print_lane_loops(printer, copies);

@@ -63,17 +63,28 @@ static bool skips(const te_kernel *kernel, int index, const int64_t *row, int lo
            te_stride(&kernel->accesses[instr->slot], loop, row) == 2;
 }
 
+// A reduction computes what belongs to a line once, not at each point.
+static int cost_at_each_point(const te_kernel *kernel, unsigned loops) {
+    unsigned reduced = kernel->kind == TE_KERNEL_REDUCE ? kernel->loops[TE_LOOP_REDUCED] : 0;
+    if (!reduced) return te_kernel_cost(kernel, loops);
+    return te_kernel_cost(kernel, loops) + te_kernel_cost(kernel, reduced) - te_kernel_cost(kernel, loops | reduced);
+}
+
+static bool is_once_per_line(const te_kernel *kernel, const te_access *access) {
+    return kernel->kind == TE_KERNEL_REDUCE && !(access->moves & kernel->loops[TE_LOOP_REDUCED]);
+}
+
 // Per point. What is staged costs less if other loops reuse it.
 static double lane_cost(const te_kernel *kernel, const int64_t *row, unsigned loops, int loop, int lanes) {
-    int varying = te_kernel_cost(kernel, te_bit(loop));
+    int varying = cost_at_each_point(kernel, te_bit(loop));
     double per_vector = varying + 1;
-    double per_row = ROW_COST + te_kernel_cost(kernel, loops) - varying;
+    double per_row = ROW_COST * kernel->pass_count + cost_at_each_point(kernel, loops) - varying;
     for (int i = 0; i < kernel->instr_count; i++) {
         const te_instr *instr = &kernel->instrs[i];
         if (instr->kind == TE_INSTR_REDUCE && te_has_bit(kernel->loops[TE_LOOP_REDUCED], loop))
             per_row += LANE_FOLD_COST;
         const te_access *access = memory_within(kernel, i, loops);
-        if (!access) continue;
+        if (!access || is_once_per_line(kernel, access)) continue;
         per_row += 1;
         bool is_plain = instr->kind == TE_INSTR_STORE || te_is_plain_load(instr);
         int offset = instr->arg[1];

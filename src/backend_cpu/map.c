@@ -36,6 +36,8 @@ static void plan_scatter(te_job *job) {
     job->block[reduced] = job->row[reduced];
     int64_t share = te_divide_up(te_points(lines, job->row), te_threads_for(job->work, job->threads));
     int64_t unit = te_lane_loop(job->code->variant, 0) == reduced ? 1 : TE_CACHE_LINE / 2;
+    // Threads that shared short rows would fight over their cache lines.
+    if (unit > 1) share = te_max64(share, SCATTER_LANES / 2);
     te_cut(job, lines, te_min64(te_round_up(share, unit), te_max64(SCATTER_LANES, TASK_POINTS / job->row[reduced])),
            unit);
     job->tasks[0] = te_block_count(job, lines);

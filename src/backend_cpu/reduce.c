@@ -19,6 +19,9 @@ enum {
     ROWS_AHEAD = 8,
     POINTS_AHEAD = 8192,
     LONGEST_FETCHED_LINE = 1 << 16,
+    LONGEST_BODY_ABREAST = 96,
+    MOST_FOLDS_ABREAST = 2,
+    PAGE = 4096,
     WORD = 8 // buffers have room for any type
 };
 
@@ -70,6 +73,36 @@ static bool is_busy_pass(const te_kernel *kernel) {
     return kernel->pass_count == 1 && te_kernel_cost(kernel, reduced) > bytes;
 }
 
+static bool can_run_abreast(const te_kernel *kernel, int index) {
+    const te_instr *instr = &kernel->instrs[index];
+    if (instr->kind == TE_INSTR_STORE) return is_per_line(kernel, index);
+    return te_is_plain_load(instr) || instr->kind == TE_INSTR_OP || instr->kind == TE_INSTR_SCALAR ||
+           instr->kind == TE_INSTR_REDUCE;
+}
+
+// Whether neighbouring lines read the same values, as those of a matrix-vector product do, in a short and plain pass.
+static bool runs_lines_abreast(const te_kernel *kernel, uint32_t variant) {
+    if (kernel->kind != TE_KERNEL_REDUCE || kernel->pass_count > 1 || !is_along(kernel, variant) ||
+        variant & TE_VARIANT_SKIPPING || kernel->instr_count > LONGEST_BODY_ABREAST)
+        return false;
+    int line_loop = line_lane_loop(kernel, variant);
+    int folds = 0;
+    bool shares = false;
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const te_instr *instr = &kernel->instrs[i];
+        bool is_own = te_has_bit(instr->varies, line_loop);
+        if (!can_run_abreast(kernel, i)) return false;
+        if (instr->kind == TE_INSTR_REDUCE && (!is_own || ++folds > MOST_FOLDS_ABREAST)) return false;
+        shares |= instr->kind == TE_INSTR_LOAD && !is_own && te_has_bit(instr->varies, te_lane_loop(variant, 0));
+    }
+    return shares && folds > 0;
+}
+
+static void name(const te_kernel *kernel, uint32_t variant, te_text *out) {
+    te_name_lanes(kernel, variant, out);
+    if (runs_lines_abreast(kernel, variant)) te_text_print(out, ", %d abreast", TE_LINES_ABREAST);
+}
+
 static void add_pass(te_builder *builder, int pass) {
     const te_kernel *kernel = builder->kernel;
     uint32_t variant = builder->code->variant;
@@ -80,11 +113,14 @@ static void add_pass(te_builder *builder, int pass) {
         else
             builder->wanted[i] = instr->kind == TE_INSTR_DOT || (instr->kind == TE_INSTR_REDUCE && instr->pass == pass);
     }
+    bool is_abreast = runs_lines_abreast(kernel, variant);
+    bool prefetches = !is_along(kernel, variant) || pass == 2 || (is_busy_pass(kernel) && !is_abreast);
     te_add_sweep(builder, (te_sweep){.purpose = "pass",
+                                     .is_abreast = is_abreast,
                                      .skips = variant & TE_VARIANT_SKIPPING,
                                      .loops = te_all_loops(kernel),
                                      .lane_loop = te_lane_loop(variant, 0),
-                                     .prefetches = !is_along(kernel, variant) || pass == 2 || is_busy_pass(kernel)});
+                                     .prefetches = prefetches});
     if (!builder->failed && !(variant & TE_VARIANT_LONG_LINES)) remember_costly(builder);
 }
 
@@ -136,14 +172,15 @@ static int64_t buffer_bytes(const te_job *job, const te_port *port) {
 static void cut_along(te_job *job, int lane_loop) {
     const te_kernel *kernel = job->kernel;
     unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
-    int64_t most = CHAIN * te_min64(job->row[lane_loop], ACCUMULATORS);
+    bool is_abreast = job->code->sweeps.items->is_abreast;
+    int64_t most = CHAIN * te_min64(job->row[lane_loop], is_abreast ? ACCUMULATORS / 2 : ACCUMULATORS);
     int64_t points = te_cut_around_lanes(job, reduced, lane_loop, most, most);
     int64_t lines = kernel->pass_count > 1 ? PASS_POINTS / te_points(reduced, job->row) : TASK_POINTS / points;
     for (int a = 0; a < kernel->access_count; a++)
         if (!te_has_bit(kernel->accesses[a].unit, lane_loop) && kernel->accesses[a].unit & ~reduced &&
             te_has_bit(kernel->accesses[a].moves, lane_loop))
             lines = te_max64(lines, kernel->pass_count > 1 ? 8 : 32);
-    te_cut(job, te_line_loops(kernel), te_min64(te_max64(lines, 1), MOST_LINES), 1);
+    te_cut(job, te_line_loops(kernel), te_min64(te_max64(lines, 1), MOST_LINES), is_abreast ? TE_LINES_ABREAST : 1);
 }
 
 static void cut_across(te_job *job, int lane_loop) {
@@ -169,12 +206,24 @@ static void choose_lines_ahead(te_job *job) {
         job->prefetch_loop = TE_NONE;
 }
 
+// Rows a whole number of pages apart share their sets of the cache, so those fetched early would push out those in use.
+static bool rows_collide(const te_job *job, int loop) {
+    const te_kernel *kernel = job->kernel;
+    for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
+        if (instr->kind != TE_INSTR_LOAD) continue;
+        int64_t step = te_stride(&kernel->accesses[instr->slot], loop, job->row);
+        if (step != 0 && step * (int64_t)te_dtype_size((te_dtype)instr->type) % PAGE == 0) return true;
+    }
+    return false;
+}
+
 // Along the lanes, the second pass fetches the next lines. Across them, each row fetches one further down.
 static void choose_prefetch(te_job *job) {
     bool along = is_along(job->kernel, job->code->variant);
     job->prefetch_loop = te_innermost(along ? te_line_loops(job->kernel) : job->kernel->loops[TE_LOOP_REDUCED]);
     job->prefetch_points = along ? job->block[job->prefetch_loop] : ROWS_AHEAD;
-    if (!along && job->row[job->prefetch_loop] <= 2 * ROWS_AHEAD) job->prefetch_loop = TE_NONE;
+    if (!along && (job->row[job->prefetch_loop] <= 2 * ROWS_AHEAD || rows_collide(job, job->prefetch_loop)))
+        job->prefetch_loop = TE_NONE;
     if (along && job->kernel->pass_count == 1) choose_lines_ahead(job);
 }
 
@@ -314,4 +363,4 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t index) 
     }
 }
 
-const te_skeleton te_reduce_skeleton = {choose, te_name_lanes, build, plan, run, NULL};
+const te_skeleton te_reduce_skeleton = {choose, name, build, plan, run, NULL};

@@ -29,6 +29,19 @@ static bool varies(const te_printer *printer, int instr) {
     return instr != TE_NO_ARG && te_has_bit(instr_of(printer, instr)->varies, printer->sweep->lane_loop);
 }
 
+bool te_has_own_line(const te_printer *printer, int instr) {
+    return printer->sweep->is_abreast && instr_of(printer, instr)->varies & te_line_loops(printer->kernel);
+}
+
+static bool has_copies(const te_printer *printer, int instr) {
+    if (printer->sweep->is_abreast) return te_has_own_line(printer, instr);
+    return printer->copies > 1 && varies(printer, instr);
+}
+
+te_phrase te_port_pointer(const te_printer *printer, char letter, int instr, int copy) {
+    return te_phrase_of(te_has_own_line(printer, instr) ? "%c%d%c" : "%c%d", letter, instr, 'a' + copy);
+}
+
 bool te_is_per_lane(const te_printer *printer, int instr) {
     const te_instr *own = instr_of(printer, instr);
     bool is_effect = own->kind == TE_INSTR_STORE || own->kind == TE_INSTR_SCATTER || te_is_fold(own);
@@ -59,7 +72,7 @@ bool te_may_prefetch(const te_printer *printer, int instr) {
 te_phrase te_accumulator(int instr, int copy) { return te_phrase_of("fold%d%c", instr, 'a' + copy); }
 
 static te_phrase value_of(const te_printer *printer, int instr, int copy) {
-    if (printer->copies > 1 && varies(printer, instr)) return te_phrase_of("v%d%c", instr, 'a' + copy);
+    if (has_copies(printer, instr)) return te_phrase_of("v%d%c", instr, 'a' + copy);
     return te_phrase_of("v%d", instr);
 }
 
@@ -102,7 +115,8 @@ static te_phrase to_bits(te_dtype type, const char *value) {
 }
 
 static te_phrase load_lanes(const te_printer *printer, te_dtype type, char port, int instr, int copy) {
-    te_phrase at = te_phrase_of("%c%d + %s", port, instr, first_lane(copy).text);
+    te_phrase at = te_phrase_of("%s + %s", te_port_pointer(printer, port, instr, copy).text,
+                                first_lane(printer->sweep->is_abreast ? 0 : copy).text);
     if (type == TE_I8 && !printer->is_masked) return te_phrase_of("load_i8(%s)", at.text);
     const char *form = printer->is_masked ? "load_where_%s(%s, on)" : "load_%s(%s)";
     return from_bits(type, te_phrase_of(form, cell_of(type), at.text));
@@ -128,9 +142,10 @@ static te_phrase recall(const te_printer *printer, int instr, int copy) {
     return from_bits(type, te_phrase_of("splat_%s(*t%d)", cell_of(type), instr));
 }
 
-static te_phrase load_one(const te_printer *printer, int index) {
+static te_phrase load_one(const te_printer *printer, int index, int copy) {
     const te_instr *load = instr_of(printer, index);
-    te_phrase element = te_phrase_of(load->arg[1] == TE_NO_ARG ? "*p%d" : "p%d[v%d[0]]", index, load->arg[1]);
+    te_phrase element = te_phrase_of(load->arg[1] == TE_NO_ARG ? "*%s" : "%s[v%d[0]]",
+                                     te_port_pointer(printer, 'p', index, copy).text, load->arg[1]);
     if (load->arg[0] != TE_NO_ARG) element = te_phrase_of("any_lane(v%d) ? %s : 0", load->arg[0], element.text);
     return te_phrase_of("splat_%s(%s)", cell_of((te_dtype)load->type), element.text);
 }
@@ -154,6 +169,8 @@ static te_phrase load_some(const te_printer *printer, int index, int copy) {
         if (!printer->is_masked && load->arg[0] == TE_NO_ARG) return te_phrase_of("load_%s(%s)", cell, at.text);
         return te_phrase_of("load_where_%s(%s, %s)", cell, at.text, on.text);
     }
+    if (!printer->is_masked && load->arg[0] == TE_NO_ARG)
+        return te_phrase_of("load_spaced_%s(%s, %s)", cell, at.text, lane_step(printer, index).text);
     return te_phrase_of("load_every_%s(%s, %s, %s)", cell, at.text, lane_step(printer, index).text, on.text);
 }
 
@@ -167,7 +184,8 @@ static void print_look_ahead(const te_printer *printer, int index, int copy) {
 
 static te_phrase load(const te_printer *printer, int index, int copy) {
     te_dtype type = (te_dtype)instr_of(printer, index)->type;
-    if (!varies(printer, index)) return from_bits(type, load_one(printer, index));
+    if (!varies(printer, index)) return from_bits(type, load_one(printer, index, copy));
+    if (printer->sweep->is_abreast) return load_lanes(printer, type, 'p', index, copy);
     bool is_unit = te_has_bit(access_of(printer, index)->unit, printer->sweep->lane_loop);
     if (te_is_plain_load(instr_of(printer, index)) && (is_unit || !printer->sweep->skips)) {
         if (printer->is_masked && is_unit)
@@ -326,7 +344,9 @@ void te_print_instr(const te_printer *printer, int index) {
         return;
     }
     if (instr->kind == TE_INSTR_SCALAR) te_text_line(printer->out, "long w%d = tile->words[%d];", index, instr->slot);
-    for (int copy = 0; copy < (te_is_per_lane(printer, index) ? printer->copies : 1); copy++) {
+    int copies = te_is_per_lane(printer, index) ? printer->copies : 1;
+    if (printer->sweep->is_abreast) copies = te_has_own_line(printer, index) ? TE_LINES_ABREAST : 1;
+    for (int copy = 0; copy < copies; copy++) {
         if (instr->kind == TE_INSTR_SCATTER) {
             print_scatter(printer, index, copy);
         } else if (instr->kind == TE_INSTR_SCAN) {

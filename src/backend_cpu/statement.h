@@ -1,8 +1,8 @@
 // The statements of a sweep's loops.
 //
 // The value of instruction 7 is v7. Where it changes along the lanes and the loop is unrolled, its copies are v7a, v7b
-// and so on. The port of its access is p7, that of its buffer is t7, that of its carries c7, and `i` counts lanes from
-// the start of each.
+// and so on; in a sweep of lines abreast they are the lines, and ports have copies too. The port of its access is p7,
+// that of its buffer is t7, that of its carries c7, and `i` counts lanes from the start of each.
 #ifndef TE_BACKEND_CPU_STATEMENT_H
 #define TE_BACKEND_CPU_STATEMENT_H
 
@@ -25,6 +25,12 @@ te_phrase te_phrase_of(const char *format, ...) TE_PRINTF(1);
 
 // "u32" for an element of 4 bytes.
 const char *te_cell_name(int size);
+
+// Whether the sweep runs lines abreast, and each has a value and a port of the instruction to itself.
+bool te_has_own_line(const te_printer *printer, int instr);
+
+// "p7", or "p7b" for the second of the lines abreast.
+te_phrase te_port_pointer(const te_printer *printer, char letter, int instr, int copy);
 
 // Whether the statements of an instruction belong inside the loop over the lanes.
 bool te_is_per_lane(const te_printer *printer, int instr);

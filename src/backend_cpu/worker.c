@@ -7,6 +7,7 @@ enum {
     MOST_LANES = 1 << 30,
     STAGE_RUN = 64, // tiles are cut at multiples of so many lanes
     STAGE_LANES = 16,
+    SHORTEST_RAGGED_STREAM = 8192, // bytes
     // A fold across wide lanes reads so many rows at once, which the hardware can still prefetch.
     WIDE_LANES = 128,
     ROWS_AT_ONCE = 8
@@ -59,13 +60,21 @@ static bool is_loaded(const te_worker *worker, int64_t address) {
     return false;
 }
 
+// A row that begins or ends within a cache line writes that line both ways, which only a long one can afford.
+static bool has_rows_to_stream(const te_job *job, const te_instr *store) {
+    int loop = te_innermost(job->kernel->accesses[store->slot].unit);
+    int64_t bytes = job->row[loop] * (int64_t)te_dtype_size((te_dtype)store->type);
+    return bytes % TE_CACHE_LINE == 0 || bytes >= SHORTEST_RAGGED_STREAM;
+}
+
 static void choose_hints(te_worker *worker, const te_job *job) {
     const te_kernel *kernel = job->kernel;
     for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
         if (!te_instr_touches_memory(instr)) continue;
         const te_view *view = &worker->accesses[instr->slot];
         if (instr->kind != TE_INSTR_LOAD)
-            worker->hints[instr->slot] = job->streams && !is_loaded(worker, view->address);
+            worker->hints[instr->slot] =
+                job->streams && has_rows_to_stream(job, instr) && !is_loaded(worker, view->address);
         else if (job->prefetch_loop != TE_NONE)
             worker->hints[instr->slot] = view->stride[job->prefetch_loop] * job->prefetch_points;
     }

@@ -96,12 +96,41 @@ TEST_TABLE(sums_and_running_sums_are_exact_and_repeat, lines) {
     EXPECT_ARRAY(running_sums(a, b), count_of(shape), running);
 }
 
-TEST(every_other_element_is_read_up_to_the_last) {
-    te_tensor *x = sample(TE_SHAPE(67, 127), 1);
+// Rows on both sides of a multiple of four, and lines of one block and of several.
+static const te_shape matrices[] = {{2, {2, 50021}}, {2, {7, 4099}}, {2, {1001, 131}}, {3, {3, 6, 200}}};
+
+TEST_TABLE(lines_abreast_are_exact_and_repeat, matrices) {
+    te_shape shape = matrices[_i];
+    int64_t depth = shape.dim[shape.rank - 1];
+    expect_same_on_any_threads(product, noise(shape, 1), noise(TE_SHAPE(depth), 2));
+    te_tensor *matrix = sample(shape, 3), *vector = sample(TE_SHAPE(depth), 4);
+    expect_variant(product(matrix, vector), "4 abreast");
+    expect_product(product(matrix, vector), te_reshape(matrix, TE_SHAPE(1, -1, depth)),
+                   te_reshape(vector, TE_SHAPE(1, depth, 1)));
+}
+
+TEST_EACH(every_other_element_is_read_up_to_the_last, 17) {
+    int taken = 48 + _i, width = 2 * taken - 1;
+    te_tensor *x = sample(TE_SHAPE(67, width), 1);
     const double *values = values_of(x);
-    double *expected = scratch(67 * 64 * sizeof *expected);
-    for (int i = 0; i < 67 * 64; i++) expected[i] = values[i / 64 * 127 + i % 64 * 2] + 1;
-    EXPECT_ARRAY(te_add(te_slice_by(x, 1, 0, 127, 2), 1), 67 * 64, expected);
+    double *expected = scratch(67 * (size_t)taken * sizeof *expected);
+    for (int row = 0; row < 67; row++)
+        for (int i = 0; i < taken; i++) expected[row * taken + i] = values[row * width + 2 * i] + 1;
+    EXPECT_ARRAY(te_add(te_slice_by(x, 1, 0, width, 2), 1), 67 * (size_t)taken, expected);
+}
+
+// An i64 beside an i32 takes two registers, and an f32 beside an f64 half of one.
+static const te_dtype tails[][2] = {{TE_F32, TE_F32}, {TE_F64, TE_F64}, {TE_I64, TE_I32}, {TE_F32, TE_F64}};
+
+TEST_TABLE(the_end_of_a_row_is_written_and_no_more, tails) {
+    enum { WIDTH = 20 };
+    for (int length = 2; length < WIDTH; length++) {
+        te_tensor *x = stored(te_zeros(ctx, tails[_i][0], TE_SHAPE(2, WIDTH)));
+        EXPECT_OK(te_assign(te_slice(x, 1, 0, length), te_add(stored(te_arange(ctx, tails[_i][1], length)), 1)));
+        double expected[2 * WIDTH];
+        for (int i = 0; i < 2 * WIDTH; i++) expected[i] = i % WIDTH < length ? i % WIDTH + 1 : 0;
+        EXPECT_ARRAY(x, 2 * WIDTH, expected);
+    }
 }
 
 // Two far keys leave all the others tied in their leading bits.
