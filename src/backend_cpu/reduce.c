@@ -77,7 +77,7 @@ static bool can_run_abreast(const te_kernel *kernel, int index) {
     const te_instr *instr = &kernel->instrs[index];
     if (instr->kind == TE_INSTR_STORE) return is_per_line(kernel, index);
     return te_is_plain_load(instr) || instr->kind == TE_INSTR_OP || instr->kind == TE_INSTR_SCALAR ||
-           instr->kind == TE_INSTR_REDUCE;
+           instr->kind == TE_INSTR_CONSTANT || instr->kind == TE_INSTR_REDUCE;
 }
 
 // Whether neighbouring lines read the same values, as those of a matrix-vector product do, in a short and plain pass.

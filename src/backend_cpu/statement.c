@@ -239,9 +239,19 @@ static te_phrase fault(const te_printer *printer, int index, int copy) {
     return value;
 }
 
+// A position that is cast to i32 can be counted in lanes half as wide.
+static bool narrows_position(const te_printer *printer, const te_instr *instr) {
+    return instr->kind == TE_INSTR_OP && instr->op == TE_OP_CAST && instr->type == TE_I32 &&
+           instr_of(printer, instr->arg[0])->kind == TE_INSTR_POSITION && varies(printer, instr->arg[0]) &&
+           printer->sweep->uses[instr->arg[0]] & TE_COMPUTES;
+}
+
 static te_phrase expression(const te_printer *printer, int index, int copy) {
     const te_instr *instr = instr_of(printer, index);
     if (printer->sweep->uses[index] == TE_RECALLS) return recall(printer, index, copy);
+    if (narrows_position(printer, instr))
+        return te_phrase_of("narrow_ramp(%s, %s)", lanes_at(printer, instr->arg[0], copy).text,
+                            lane_step(printer, instr->arg[0]).text);
     switch (instr->kind) {
     case TE_INSTR_SCALAR: return te_phrase_of("scalar_%s(w%d)", te_source_type((te_dtype)instr->type), index);
     case TE_INSTR_POSITION: return position(printer, index, copy);
