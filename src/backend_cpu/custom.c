@@ -1,5 +1,6 @@
 #include "backend_cpu/custom.h"
 
+#include "backend_cpu/division.h"
 #include "base/alloc.h"
 #include "kernel/source.h"
 
@@ -60,6 +61,14 @@ static void print_scalar_library(te_text *out, const te_kernel *kernel) {
     te_text_free(&library);
 }
 
+static void print_scalar_function(te_text *out, const te_instr *instr) {
+    te_text function = {0};
+    te_source_snippet(&function, instr, PREFIX, false);
+    te_print_guarded(out, te_text_string(&function));
+    out->failed |= function.failed;
+    te_text_free(&function);
+}
+
 static void print_vector_function(te_text *out, const te_instr *instr) {
     const te_operator_definition *definition = &te_operator_of(instr)->definition;
     const char *type = te_source_type(instr->type);
@@ -76,9 +85,10 @@ static void print_vector_function(te_text *out, const te_instr *instr) {
 void te_emit_snippets(te_text *out, const te_kernel *kernel) {
     if (!has_snippets(kernel)) return;
     print_scalar_library(out, kernel);
+    te_print_division_guards(out);
     for (int i = 0; i < kernel->instr_count; i++) {
         if (!te_kernel_introduces_snippet(kernel, i)) continue;
-        te_source_snippet(out, &kernel->instrs[i], PREFIX, false);
+        print_scalar_function(out, &kernel->instrs[i]);
         print_vector_function(out, &kernel->instrs[i]);
     }
 }

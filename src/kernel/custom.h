@@ -23,6 +23,9 @@ static inline const te_operator *te_operator_of(const te_instr *instr) {
 // Whether instruction `index` calls a snippet, and is the first to call that one at its type.
 bool te_kernel_introduces_snippet(const te_kernel *kernel, int index);
 
+// The length of the word, number or other character at `text`.
+size_t te_snippet_token_length(const char *text);
+
 // Prints a scalar function, `prefix`custom_<name>_<type>, of the snippet that an instruction calls. The names that it
 // takes from the kernel library have that prefix too.
 void te_source_snippet(te_text *out, const te_instr *instr, const char *prefix, bool is_glsl);

@@ -15,8 +15,7 @@ bool te_kernel_introduces_snippet(const te_kernel *kernel, int index) {
     return true;
 }
 
-// The length of the word, number or other character at `text`.
-static size_t token_length(const char *text) {
+size_t te_snippet_token_length(const char *text) {
     bool is_number = strspn(text + (*text == '.'), DIGITS) > 0;
     size_t length = strspn(text, is_number ? WORD_CHARACTERS "." : WORD_CHARACTERS);
     bool has_signed_exponent =
@@ -46,22 +45,22 @@ static bool is_bare_real(const char *text, size_t length) {
 }
 
 void te_source_snippet_calls(te_text *out, const te_instr *instr) {
-    for (const char *text = te_operator_of(instr)->definition.snippet; *text; text += token_length(text)) {
-        const char *function = function_called(text, token_length(text));
+    for (const char *text = te_operator_of(instr)->definition.snippet; *text; text += te_snippet_token_length(text)) {
+        const char *function = function_called(text, te_snippet_token_length(text));
         if (function) te_text_print(out, "%s_%s\n", function, te_source_type(instr->type));
     }
 }
 
 static bool has_return(const char *text) {
-    for (; *text; text += token_length(text))
-        if (is_token(text, token_length(text), "return")) return true;
+    for (; *text; text += te_snippet_token_length(text))
+        if (is_token(text, te_snippet_token_length(text), "return")) return true;
     return false;
 }
 
 // A real literal is a double in C and a float in GLSL, unless it says otherwise.
 static void print_body(te_text *out, const char *text, te_dtype type, const char *prefix, bool is_glsl) {
     for (size_t length = 0; *text; text += length) {
-        length = token_length(text);
+        length = te_snippet_token_length(text);
         const char *function = function_called(text, length);
         if (function)
             te_text_print(out, "%s%s_%s", prefix, function, te_source_type(type));

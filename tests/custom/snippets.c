@@ -23,6 +23,46 @@ TEST(a_snippet_may_loop_and_take_integers) {
     EXPECT_ERROR(APPLY(gcd, F32(1), F32(1)), TE_ERR_DTYPE, "gcd: not defined for f32");
 }
 
+#define ON_INTEGERS(title, source)                                                                                     \
+    DEFINE(.name = (title), .input_count = 2, .types = 1U << TE_I32 | 1U << TE_I64, .snippet = (source))
+
+TEST(a_snippet_divides_integers_whatever_the_unused_lanes_hold) {
+    const te_operator *op = ON_INTEGERS("quotient", "a / b");
+    te_tensor *a = I32(6, 8, 9), *b = I32(2, 2, 3);
+    EXPECT(APPLY(op, a, b), 3, 4, 3);
+    EXPECT(te_sum(APPLY(op, a, b), TE_ALL), 10);
+    EXPECT(te_pad(APPLY(op, a, b), 0, 1, 2, 7), 7, 3, 4, 3, 7, 7);
+    EXPECT(te_take(APPLY(op, a, b), I32(2, 0), 0), 3, 3);
+    te_tensor *outside = stored(te_take(APPLY(op, a, b), I32(1, 5), 0));
+    EXPECT_FAILS(te_sync(ctx), TE_ERR_ARGUMENT, "range");
+    EXPECT(outside, 4, 0);
+}
+
+TEST(a_snippet_divides_integers_inside_a_product_and_attention) {
+    const te_operator *op = DEFINE(.name = "whole_quotient", .input_count = 2, .snippet = "int(a) / int(b)");
+    te_tensor *x = APPLY(op, MATRIX(2, 3, 6, 8, 9, 7, 9, 10), MATRIX(2, 3, 2, 2, 3, 2, 2, 3));
+    te_tensor *scores = te_matmul(x, filled(TE_SHAPE(3, 2), 1));
+    EXPECT(te_matmul(te_softmax(APPLY(op, F32(30), scores), -1), MATRIX(2, 2, 1, 2, 3, 4)), 2, 3, 2, 3);
+    EXPECT(scores, 10, 10, 10, 10);
+}
+
+TEST_ON_CPU(no_division_in_a_snippet_traps) {
+    const te_operator *quotient = ON_INTEGERS("divided", "a /= b; return a;"), *rest = ON_INTEGERS("rest", "a % b");
+    EXPECT(APPLY(quotient, I32(5, INT32_MIN, 7, -7), I32(0, -1, -1, 2)), 0, INT32_MIN, -7, -3);
+    EXPECT(APPLY(rest, VECTOR(TE_I64, 5, -0x1p63, 7), I32(0, -1, 4)), 0, 0, 3);
+    EXPECT(APPLY(DEFINE(.name = "real_quotient", .input_count = 2, .snippet = "a / int(b)"), F32(1, 1), F32(0, 4)),
+           INFINITY, 0.25);
+}
+
+TEST(a_division_in_a_snippet_keeps_its_operands) {
+    const te_operator *op = ON_INTEGERS("tangle", "T r = a - b * 7 / -b * -1 % (b + 2) * 2; // a / 0 (\n"
+                                                  "T v[4 / 2]; v[0] = a; v[b / b] = max(a, 1) / b /* / */ / b;\n"
+                                                  "if (a > 0) r += v[1]++ / 2 / (b - 2); else r = 0;\n"
+                                                  "for (T n = a; n > 0; n /= b > 0 ? b : 2, r++) v[0] %= b + 4;\n"
+                                                  "return -r * 100 / b + v[0] + T(1e+1 / float(b));");
+    EXPECT(APPLY(op, I32(100, 0), I32(3, 5)), -3533 + 2 + 3, 2); // r ends as 96 + 5 + 5
+}
+
 TEST(a_snippet_has_the_precision_of_its_type) {
     const te_operator *tenth =
         DEFINE(.name = "tenth", .input_count = 1, .snippet = "a * 0.1 + T(int(1e+0)) - float(1)");
