@@ -4,9 +4,9 @@
 #include "backend_cpu/compiler.h"
 #include "backend_cpu/custom.h"
 #include "backend_cpu/emit.h"
-#include "backend_cpu/float_state.h"
 #include "backend_cpu/pool.h"
 #include "backend_cpu/team.h"
+#include "base/float_state.h"
 
 #include <dlfcn.h>
 #include <stdio.h>

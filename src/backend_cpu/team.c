@@ -1,7 +1,7 @@
 #include "backend_cpu/team.h"
 
-#include "backend_cpu/float_state.h"
 #include "backend_cpu/worker.h"
+#include "base/float_state.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

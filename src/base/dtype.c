@@ -1,5 +1,7 @@
 #include "base/dtype.h"
 
+#include "base/float_state.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -35,9 +37,7 @@ static double f16_real(uint16_t bits) {
     return bits >> 15 ? -magnitude : magnitude;
 }
 
-double te_element_real(te_dtype type, const void *data) {
-    element value = {.u64 = 0};
-    memcpy(&value, data, te_dtype_size(type));
+static double real_of(te_dtype type, element value) {
     switch (type) {
     case TE_BOOL: return value.u8 != 0;
     case TE_I8: return value.i8;
@@ -51,12 +51,22 @@ double te_element_real(te_dtype type, const void *data) {
     }
 }
 
+double te_element_real(te_dtype type, const void *data) {
+    element value = {.u64 = 0};
+    memcpy(&value, data, te_dtype_size(type));
+    volatile uint64_t bits = value.u64;
+    te_float_state saved = te_float_state_enter();
+    volatile double real = real_of(type, (element){.u64 = bits});
+    te_float_state_leave(saved);
+    return real;
+}
+
 static int64_t saturated(double value, int64_t low, int64_t high) {
     if (isnan(value)) return 0;
     return value <= (double)low ? low : value >= (double)high ? high : (int64_t)value;
 }
 
-uint64_t te_number_word(te_arg number, te_dtype type) {
+static uint64_t converted(te_arg number, te_dtype type) {
     bool real = number.kind == TE_ARG_REAL;
     switch (type) {
     case TE_F32: return (element){.f32 = real ? (float)number.real : (float)number.integer}.u32;
@@ -65,4 +75,28 @@ uint64_t te_number_word(te_arg number, te_dtype type) {
     case TE_I64: return (uint64_t)(real ? saturated(number.real, INT64_MIN, INT64_MAX) : number.integer);
     default: return real ? number.real != 0 : number.integer != 0;
     }
+}
+
+static uint64_t converted_in_default_state(te_arg number, te_dtype type) {
+    volatile int64_t bits = number.integer;
+    te_float_state saved = te_float_state_enter();
+    number.integer = bits;
+    volatile uint64_t word = converted(number, type);
+    te_float_state_leave(saved);
+    return word;
+}
+
+// The usual numbers are converted exactly or by integer arithmetic, neither of which involves the host's state.
+uint64_t te_number_word(te_arg number, te_dtype type) {
+    enum { DROPPED_BITS = 29, EXACT_IN_F32 = 1 << 24, BIAS_DIFFERENCE = 1023 - 127, NORMAL_EXPONENTS = 254 };
+    if (number.kind != TE_ARG_REAL) {
+        bool is_exact = !te_dtype_is_float(type) || (number.integer >= -EXACT_IN_F32 && number.integer <= EXACT_IN_F32);
+        return is_exact ? converted(number, type) : converted_in_default_state(number, type);
+    }
+    uint64_t bits = (uint64_t)number.integer;
+    if (type == TE_F64 || bits == 0) return bits;
+    uint64_t magnitude = (bits & INT64_MAX) - ((uint64_t)BIAS_DIFFERENCE << 52);
+    if (type != TE_F32 || (magnitude >> 52) - 1 >= NORMAL_EXPONENTS) return converted_in_default_state(number, type);
+    magnitude += (1U << (DROPPED_BITS - 1)) - 1 + (magnitude >> DROPPED_BITS & 1);
+    return bits >> 63 << 31 | magnitude >> DROPPED_BITS;
 }

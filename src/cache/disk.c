@@ -170,7 +170,7 @@ void te_disk_write(const te_disk *disk, te_disk_key key, const te_text *binary) 
 typedef struct {
     char name[NAME_BYTES];
     int64_t bytes;
-    double used;
+    uint64_t used; // in nanoseconds
 } entry;
 typedef TE_LIST(entry) entry_list;
 
@@ -190,7 +190,7 @@ static int64_t list_entries(const te_disk *disk, entry_list *entries) {
         struct stat status;
         if (!is_entry(file->d_name) || fstatat(disk->folder, file->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0) continue;
         entry found = {.bytes = status.st_size,
-                       .used = (double)status.st_mtim.tv_sec + 1e-9 * (double)status.st_mtim.tv_nsec};
+                       .used = (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec};
         memcpy(found.name, file->d_name, strlen(file->d_name));
         is_complete &= TE_PUSH(*entries, found);
         total += found.bytes;
@@ -203,8 +203,8 @@ static int64_t list_entries(const te_disk *disk, entry_list *entries) {
 }
 
 static int compare_use(const void *a, const void *b) {
-    double first = ((const entry *)a)->used;
-    double second = ((const entry *)b)->used;
+    uint64_t first = ((const entry *)a)->used;
+    uint64_t second = ((const entry *)b)->used;
     return (first > second) - (first < second);
 }
 

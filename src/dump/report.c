@@ -1,5 +1,6 @@
 #include "dump/report.h"
 
+#include "base/float_state.h"
 #include "dump/dump.h"
 
 #include <inttypes.h>
@@ -206,10 +207,12 @@ te_status te_dump_plan(te_planner *planner, te_device *device, FILE *out, te_dum
                                                                     te_report_as_dot, te_report_as_json};
     te_report report = {.planner = planner, .device = device};
     te_text text = {0};
+    fenv_t saved = te_float_environment_enter();
     if (try_to_compile(&report))
         formats[format](&report, &text);
     else
         text.failed = true;
+    te_float_environment_leave(saved);
     te_status status = te_text_write(&text, out);
     te_text_free(&report.scratch);
     te_text_free(&text);

@@ -18,13 +18,14 @@ static te_node *gelu_slope(te_node *x) {
 
 // gelu_tanh(x) = x * sigmoid(u), where u = x * (linear + cubic * x^2).
 static te_node *gelu_tanh_slope(te_node *x) {
-    const double linear = 2 * M_2_SQRTPI * M_SQRT1_2;
-    const double cubic = linear * 0.044715;
+    static const double linear = 2 * M_2_SQRTPI * M_SQRT1_2;
+    static const double cubic = 2 * M_2_SQRTPI * M_SQRT1_2 * 0.044715;
+    static const double cubic_slope = 3 * (2 * M_2_SQRTPI * M_SQRT1_2 * 0.044715);
     // The gate is 0 or 1 long before this cap, which keeps 0 * inf out of the slope.
     te_node *square = te_node_with_real(TE_OP_MINIMUM, apply(TE_OP_SQUARE, x), 1e4);
     te_node *gate = apply(TE_OP_SIGMOID, te_node_mul(x, plus(times(square, cubic), linear)));
     te_node *spread = te_node_mul(te_node_mul(x, gate), one_minus(gate));
-    return te_node_add(gate, te_node_mul(spread, plus(times(square, 3 * cubic), linear)));
+    return te_node_add(gate, te_node_mul(spread, plus(times(square, cubic_slope), linear)));
 }
 
 static te_node *silu_slope(te_node *x) {

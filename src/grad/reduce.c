@@ -1,10 +1,14 @@
 // The gradients of reductions, and of the functions made of them that have rules of their own.
+#include "base/float_state.h"
 #include "grad/backward.h"
 
 static te_node *sum_along(te_node *x, unsigned axes) { return te_node_reduce(TE_OP_ADD, x, axes, true); }
 
 static te_node *variance_gradient(te_node *x, unsigned axes, const te_node *variance, te_node *gradient) {
-    double scale = 2 * (double)variance->count / (double)x->count;
+    volatile int64_t lines = variance->count;
+    te_float_state saved = te_float_state_enter();
+    volatile double scale = 2 * (double)lines / (double)x->count;
+    te_float_state_leave(saved);
     return te_node_mul(te_node_with_real(TE_OP_MUL, gradient, scale), te_node_sub(x, te_node_mean(x, axes, true)));
 }
 

@@ -1,4 +1,5 @@
 // Attention: recognising it, and te_attention.
+#include "base/float_state.h"
 #include "ops/build.h"
 
 #include <math.h>
@@ -174,12 +175,21 @@ static te_node *masked(const operands *a, te_node *scores, bool is_causal) {
     return scores && is_causal ? only_where(te_node_with_int(TE_OP_LE, lead(a, scores), 0), scores) : scores;
 }
 
+static double scale_of(const te_attention_options *options, int64_t width) {
+    volatile double scale = options->scale;
+    volatile int64_t terms = width > 1 ? width : 1;
+    te_float_state saved = te_float_state_enter();
+    if (scale == 0) scale = 1 / sqrt((double)terms);
+    te_float_state_leave(saved);
+    return scale;
+}
+
 static te_node *attend(const operands *a, const te_attention_options *options) {
     te_dtype type = te_dtype_promoted(te_dtype_promoted(a->q->dtype, a->k->dtype), a->v->dtype);
     te_node *q = te_node_cast(per_head(a, a->q), type);
     te_node *k = te_node_cast(per_head(a, a->k), type);
     te_node *v = te_node_cast(per_head(a, a->v), type);
-    double scale = options->scale != 0 ? options->scale : 1 / sqrt(fmax(1, (double)dim_from_end(a->q, 1)));
+    double scale = scale_of(options, dim_from_end(a->q, 1));
     te_node *scores = te_node_with_real(TE_OP_MUL, te_node_wide_matmul(q, te_node_transpose(k)), scale);
     if (!(scores = masked(a, scores, options->causal))) return NULL;
     te_node *weights = te_node_cast(te_node_softmax(scores, te_bit(scores->shape.rank - 1)), type);

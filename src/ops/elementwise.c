@@ -1,4 +1,5 @@
 // Elementwise ops, and the typing of their operands.
+#include "base/float_state.h"
 #include "ops/build.h"
 
 #include <math.h>
@@ -49,6 +50,12 @@ static double rounded_to_odd(double value) {
     return (double)near.real;
 }
 
+static void round_to_odd(volatile double *value) {
+    te_float_state saved = te_float_state_enter();
+    *value = rounded_to_odd(*value);
+    te_float_state_leave(saved);
+}
+
 te_node *te_node_cast(te_node *x, te_dtype type) {
     if (!x) return NULL;
     if (is_number(x)) {
@@ -56,7 +63,7 @@ te_node *te_node_cast(te_node *x, te_dtype type) {
         bool is_narrow = te_dtype_widened(type) != type;
         te_dtype own = x->number.kind == TE_ARG_REAL ? TE_F32 : TE_I64;
         if (!(x = typed_number(x, is_narrow ? own : type))) return NULL;
-        if (is_narrow && own == TE_F32) x->number.real = rounded_to_odd(x->number.real);
+        if (is_narrow && own == TE_F32) round_to_odd(&x->number.real);
         x->flags |= TE_NODE_NAMED;
     }
     return x->dtype == type ? x : new_map(TE_OP_CAST, type, &x->shape, x);

@@ -1,5 +1,6 @@
 #include "runtime/profile.h"
 
+#include "base/float_state.h"
 #include "base/hash.h"
 #include "dump/dump.h"
 
@@ -189,7 +190,9 @@ static void print_table(te_profile *profile, te_text *out) {
 void te_profile_close(te_profile *profile) {
     if (!profile) return;
     te_text out = {0};
+    fenv_t saved = te_float_environment_enter();
     print_table(profile, &out);
+    te_float_environment_leave(saved);
     bool is_written = profile->trace && fputs("]\n", profile->trace) >= 0;
     is_written &= profile->trace && fclose(profile->trace) == 0;
     if (profile->trace_path)

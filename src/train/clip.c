@@ -1,5 +1,7 @@
 #include "train/clip.h"
 
+#include <math.h>
+
 // PyTorch's, so that a norm of 0 divides nothing by 0.
 static const double NORM_EPSILON = 1e-6;
 
@@ -21,9 +23,9 @@ te_tensor *te_clip_by_global_norm(size_t count, te_tensor *gradients[], double m
     te_layer layer = te_layer_begin(__func__, count, count, gradients);
     te_tensor *norm = layer.error;
     if (!norm)
-        norm =
-            te_layer_end(&layer, max_norm > 0 ? te_global_norm(count, gradients)
-                                              : te_refuse(gradients[0], TE_ERR_ARGUMENT, "max_norm is not positive"));
+        norm = te_layer_end(&layer, isgreater(max_norm, 0)
+                                        ? te_global_norm(count, gradients)
+                                        : te_refuse(gradients[0], TE_ERR_ARGUMENT, "max_norm is not positive"));
     te_tensor *factor = te_clip_factor(norm, max_norm);
     for (size_t i = 0; i < count; i++) gradients[i] = te_like(te_mul(factor, gradients[i]), gradients[i]);
     return norm;

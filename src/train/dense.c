@@ -1,6 +1,8 @@
 // Layers on rows of features: linear, the embeddings, dropout and the loss.
 #include "train/layer.h"
 
+#include <math.h>
+
 static te_tensor *linear(te_tensor *x, te_tensor *weights, te_tensor *bias) {
     te_tensor *product = te_matmul(x, weights);
     return bias ? te_add(product, bias) : product;
@@ -21,7 +23,7 @@ static te_tensor *rotary(te_tensor *x, te_tensor *positions, double base) {
     te_shape shape = te_shape_of(x), halves = shape;
     if (shape.rank < 2 || shape.rank == TE_MAX_RANK || shape.dim[shape.rank - 1] % 2)
         return te_refuse(x, TE_ERR_SHAPE, "%s is not [.., positions, an even number of features]", TE_SIZES(x));
-    if (!(base > 0)) return te_refuse(x, TE_ERR_ARGUMENT, "the base is not positive");
+    if (!isgreater(base, 0)) return te_refuse(x, TE_ERR_ARGUMENT, "the base is not positive");
     int64_t half = shape.dim[shape.rank - 1] / 2;
     halves.dim[halves.rank - 1] = 2;
     halves.dim[halves.rank++] = half;
@@ -48,9 +50,10 @@ te_tensor *te_rotary(te_tensor *x, te_tensor *positions, double base) {
 }
 
 static te_tensor *dropout(te_tensor *x, double rate, te_arg seed) {
-    if (!(rate >= 0 && rate <= 1)) return te_refuse(x, TE_ERR_ARGUMENT, "the rate is not between 0 and 1");
+    if (!isgreaterequal(rate, 0) || isgreater(rate, 1))
+        return te_refuse(x, TE_ERR_ARGUMENT, "the rate is not between 0 and 1");
     te_tensor *stays = te_ge(te_uniform(te_context_of(x), TE_F32, te_shape_of(x), seed), rate);
-    return te_where(stays, te_mul(x, rate < 1 ? 1 / (1 - rate) : 0), 0);
+    return te_where(stays, te_mul(x, rate < 1 ? te_quotient(1, te_complement(rate)) : 0), 0);
 }
 
 te_tensor *(te_dropout)(te_tensor *x, double rate, te_arg seed) {

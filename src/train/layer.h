@@ -5,6 +5,8 @@
 #ifndef TE_TRAIN_LAYER_H
 #define TE_TRAIN_LAYER_H
 
+#include "train/numbers.h"
+
 #include <stdbool.h>
 #include <tensorexpr/tensorexpr.h>
 
@@ -57,7 +59,7 @@ static inline te_tensor *te_like(te_tensor *result, const te_tensor *x) {
 
 // A running mean after one more value.
 static inline te_tensor *te_blend(te_tensor *mean, te_tensor *value, double decay) {
-    return te_add(te_mul(decay, mean), te_mul(1 - decay, value));
+    return te_add(te_mul(decay, mean), te_mul(te_complement(decay), value));
 }
 
 #endif

@@ -63,7 +63,7 @@ static te_status track(te_tensor *x, te_tensor *const running[2], te_tensor *con
     if (status != TE_OK) return status;
     for (int i = 0; i < 2; i++) {
         te_tensor *old = per_channel(running[i], x);
-        te_tensor *blended = te_blend(te_wide(old), batch[i], 1 - momentum);
+        te_tensor *blended = te_blend(te_wide(old), batch[i], te_complement(momentum));
         te_assign(running[i], te_reshape(blended, TE_SHAPE(-1)));
     }
     return te_commit(ctx);
@@ -86,7 +86,8 @@ static te_tensor *batch_norm_train(te_tensor *x, te_tensor *gain, te_tensor *bia
     te_tensor *wide = te_wide(x), *mean = te_mean(wide, others), *variance = te_var(wide, others);
     te_tensor *y = batch_norm(x, gain, bias, mean, variance, epsilon);
     if (!running[0] || te_check(y) != TE_OK) return y;
-    te_status status = track(x, running, (te_tensor *[]){mean, te_mul(variance, count / (count - 1))}, momentum);
+    te_status status =
+        track(x, running, (te_tensor *[]){mean, te_mul(variance, te_quotient(count, count - 1))}, momentum);
     return status == TE_OK ? y : te_refuse(x, status, "%s", te_last_error());
 }
 

@@ -38,7 +38,7 @@ te_optimizer_options te_optimizer_defaults(te_method method) {
                                   row->epsilon, row->weight_decay, .scale_interval = 2000};
 }
 
-static bool is_below(double value, double limit) { return value >= 0 && value < limit; }
+static bool is_below(double value, double limit) { return isgreaterequal(value, 0) && isless(value, limit); }
 
 static const char *fault_in(const te_optimizer_options *o) {
     if (!te_method_row_of(o->method)) return "the method is no te_method";
@@ -178,9 +178,9 @@ static te_tensor *prepare_gradients(const te_optimizer *o, bool are_scaled) {
     return are_scaled ? te_lt(norm, INFINITY) : NULL;
 }
 
-// 1 - decay^steps, with no cancellation. log(0) would raise an exception in the host, which may trap it.
+// 1 - decay^steps, with no cancellation.
 static te_tensor *share_seen(te_tensor *steps, double decay) {
-    return te_neg(te_expm1(te_mul(steps, decay > 0 ? log(decay) : -(double)INFINITY)));
+    return te_neg(te_expm1(te_mul(steps, te_logarithm(decay))));
 }
 
 static te_step shared_scalars(const te_optimizer *o, te_arg rate) {

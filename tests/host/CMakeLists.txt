@@ -1,5 +1,5 @@
 # The library as a guest in someone else's process.
-te_suite(host state.c threads.c)
+te_suite(host numbers.c state.c threads.c)
 
 if(NOT TE_STATIC)
   add_executable(unload unload.c)
