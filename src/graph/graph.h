@@ -17,6 +17,7 @@ struct te_tensor {
     te_status status;
     uint32_t refs; // from its scope, its keeps as a whole, views, records and plans
     uint32_t keeps;
+    uint32_t kept_views; // how many of its views have keeps
     bool is_read_only, has_left_scope;
     uint64_t record;     // the outermost record that was open when it was made, or 0
     uint64_t read_in;    // the last outermost record that noted it as an input

@@ -14,14 +14,14 @@ te_status te_scope_open(te_graph *graph) {
 }
 
 // A tensor that the user forced, and that outlives its scope, becomes a plain value. An open record holds references of
-// its own, so within one only keeps count.
+// its own, so within one only keeps count: its own, and those of its views.
 static void leave_scope(te_tensor *tensor) {
     te_node *node = tensor->node;
     tensor->has_left_scope = true;
     if (tensor->refs > 1 && node && (node->flags & TE_NODE_FORCED)) {
         if (!tensor->graph->innermost_record || !te_node_is_pending(node))
             te_node_forget_history(node);
-        else if (tensor->keeps > 0)
+        else if (tensor->keeps > 0 || tensor->kept_views > 0)
             node->flags |= TE_NODE_PLAIN;
     }
     te_tensor_release(tensor);
@@ -101,6 +101,7 @@ te_tensor *te_keep(te_tensor *t) {
     if (!graph) return t;
     if (t->keeps++ == 0) {
         te_tensor_retain(t);
+        if (t->base) t->base->kept_views++;
         t->previous_kept = NULL;
         t->next_kept = graph->first_kept;
         if (graph->first_kept) graph->first_kept->previous_kept = t;
@@ -117,6 +118,7 @@ void te_release(te_tensor *t) {
         return;
     }
     if (--t->keeps > 0) return;
+    if (t->base) t->base->kept_views--;
     *(t->previous_kept ? &t->previous_kept->next_kept : &t->graph->first_kept) = t->next_kept;
     if (t->next_kept) t->next_kept->previous_kept = t->previous_kept;
     te_tensor_release(t);

@@ -49,6 +49,30 @@ TEST_EACH(a_tensor_becomes_a_plain_value_inside_a_record_too, 3) {
     te_release(y);
 }
 
+// Outside a record and inside one, the base is forced, the view is forced, or the view is forced after its scope.
+TEST_EACH(a_kept_view_makes_its_forced_base_a_plain_value, 6) {
+    te_tensor *x = F32(1, 2);
+    if (_i & 1) EXPECT_OK(te_record(ctx));
+    EXPECT_OK(te_scope_begin(ctx));
+    te_tensor *base = te_square(x), *view = te_keep(te_flip(base, 0));
+    if (_i < 4) EXPECT_OK(te_eval(_i < 2 ? base : view));
+    EXPECT_OK(te_scope_end(ctx));
+    if (_i >= 4) EXPECT_OK(te_eval(view));
+    EXPECT(gradient_of(te_mul(view, x), x), 4, 1);
+    if (_i & 1) EXPECT_OK(te_discard(ctx));
+    te_release(view);
+}
+
+TEST_EACH(a_view_that_was_released_leaves_the_history_of_its_base, 2) {
+    te_tensor *x = F32(1, 2);
+    if (_i) EXPECT_OK(te_record(ctx));
+    EXPECT_OK(te_scope_begin(ctx));
+    te_tensor *base = stored(te_square(x));
+    te_release(te_keep(te_flip(base, 0)));
+    EXPECT(gradient_of(te_scope_return(ctx, te_mul(base, x)), x), 3, 12);
+    if (_i) EXPECT_OK(te_discard(ctx));
+}
+
 // The gradient of a product looks through views and through a softmax, but not through one that is plain.
 TEST_EACH(a_plain_operand_of_a_product_passes_no_gradient_in_a_record, 2) {
     te_tensor *x = MATRIX(2, 2, 1, 0, 1, 0);
