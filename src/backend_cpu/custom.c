@@ -114,8 +114,8 @@ te_status te_call_opaque(const te_launch *launch) {
                           launch->rows + te_array_word(count),
                           launch->rows[0],
                           definition->user};
-    te_error_set(TE_ERR_STATE, "its function failed");
-    te_status status = definition->cpu(&call);
+    uint64_t mark = te_error_mark();
+    te_status status = te_explain(mark, definition->cpu(&call), "its function failed");
     free(arrays);
     return te_blame(definition->name, status);
 }

@@ -6,6 +6,7 @@
 
 static _Thread_local char last_message[TE_MESSAGE_BYTES];
 static _Thread_local te_status last_status;
+static _Thread_local uint64_t error_count;
 
 void te_error_set(te_status status, const char *format, ...) {
     char message[TE_MESSAGE_BYTES];
@@ -15,6 +16,7 @@ void te_error_set(te_status status, const char *format, ...) {
     va_end(arguments);
     memcpy(last_message, message, strlen(message) + 1);
     last_status = status;
+    error_count++;
 }
 
 te_status te_last_status(void) { return last_status; }
@@ -24,4 +26,10 @@ const char *te_last_error(void) { return last_message; }
 te_status te_blame(const char *name, te_status status) {
     if (status != TE_OK) te_error_set(status, "%s: %s", name, last_message);
     return status;
+}
+
+uint64_t te_error_mark(void) { return error_count; }
+
+te_status te_explain(uint64_t mark, te_status status, const char *message) {
+    return status != TE_OK && error_count == mark ? te_fail(status, "%s", message) : status;
 }

@@ -27,4 +27,9 @@ te_status te_last_status(void);
 // If `status` is a failure, puts the public function `name` before the message. Returns `status`.
 te_status te_blame(const char *name, te_status status);
 
+// A user's callback may fail without a message. Take a mark before calling it; te_explain then gives such a failure
+// `message`. Returns `status`.
+uint64_t te_error_mark(void);
+te_status te_explain(uint64_t mark, te_status status, const char *message);
+
 #endif

@@ -50,7 +50,9 @@ static te_tensor *strided(te_tensor *x) {
 }
 
 static te_status make_inputs(const trial *t, int64_t size, bool is_strided) {
-    if (t->check->make_inputs) TE_TRY(t->check->make_inputs(t->ctx, size, t->inputs, t->attributes));
+    uint64_t mark = te_error_mark();
+    if (t->check->make_inputs)
+        TE_TRY(te_explain(mark, t->check->make_inputs(t->ctx, size, t->inputs, t->attributes), "make_inputs failed"));
     for (size_t k = 0; k < t->definition->input_count; k++) {
         if (!t->check->make_inputs) t->inputs[k] = te_normal(t->ctx, TE_F32, TE_SHAPE(size, 3), k);
         TE_TRY(te_eval(t->inputs[k]));
@@ -77,7 +79,8 @@ static te_status try_inputs(const trial *t) {
     const te_operator_definition *d = t->definition;
     te_operator_call call = {t->ctx, d->input_count, d->output_count, t->inputs, t->attributes, d->user};
     TE_TRY(te_check(te_apply(t->op, d->input_count, t->inputs, t->attributes, t->outputs[0])));
-    TE_TRY(t->check->reference(&call, t->outputs[1]));
+    uint64_t mark = te_error_mark();
+    TE_TRY(te_explain(mark, t->check->reference(&call, t->outputs[1]), "the reference failed"));
     for (size_t k = 0; k < d->output_count; k++) TE_TRY(compare(t, "output", k, t->outputs[0][k], t->outputs[1][k]));
     if (!d->gradient) return TE_OK;
     size_t count = 0;

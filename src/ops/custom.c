@@ -26,14 +26,13 @@ te_node *te_node_result(te_node *call, size_t output, const te_node *like) {
 
 te_status te_callback_begin(te_callback_frame *frame, size_t count, te_node *const nodes[], te_tensor *tensors[]) {
     te_graph *graph = nodes[0]->graph;
-    *frame = (te_callback_frame){.graph = graph};
+    *frame = (te_callback_frame){.graph = graph, .error_mark = te_error_mark()};
     te_status status = te_scope_open(graph);
     if (status == TE_OK) frame->depth = graph->scopes.count;
     for (size_t i = 0; i < count && status == TE_OK; i++)
         if (!(tensors[i] = te_call_name(te_node_copy(nodes[i], TE_COPY_PLAIN)))) status = te_last_status();
     frame->temporaries = graph->temporaries;
     graph->temporaries = NULL;
-    if (status == TE_OK) te_error_set(TE_ERR_STATE, "its callback failed");
     return status;
 }
 
@@ -50,6 +49,7 @@ te_status te_callback_end(te_callback_frame *frame, te_status status, size_t cou
     te_graph *graph = frame->graph;
     graph->temporaries = frame->temporaries;
     if (frame->depth == 0) return status;
+    status = te_explain(frame->error_mark, status, "its callback failed");
     if (graph->scopes.count != frame->depth)
         return te_fail(TE_ERR_STATE, "its callback did not close just the scopes that it opened");
     for (size_t i = 0; i < count && status == TE_OK; i++) status = take_value(graph, tensors[i], &nodes[i]);
@@ -131,8 +131,8 @@ static te_status apply_opaque(application *a) {
     if (!arrays) return TE_ERR_MEMORY;
     for (size_t k = 0; k < d->input_count; k++) arrays[k] = (te_array){a->inputs[k]->dtype, a->inputs[k]->shape, NULL};
     te_array_call call = {d->input_count, d->output_count, arrays, arrays + d->input_count, a->attributes, -1, d->user};
-    te_error_set(TE_ERR_SHAPE, "its shape rule refuses the inputs");
-    te_status status = d->shapes(&call);
+    uint64_t mark = te_error_mark();
+    te_status status = te_explain(mark, d->shapes(&call), "its shape rule refuses the inputs");
     if (status == TE_OK) status = make_blanks(a, &call);
     free(arrays);
     return status;

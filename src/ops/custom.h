@@ -18,6 +18,7 @@ typedef struct {
     te_graph *graph;
     te_node *temporaries;
     size_t depth; // of the scopes, with its own
+    uint64_t error_mark;
 } te_callback_frame;
 
 // Gives each of `nodes` a tensor in the callback's scope.

@@ -1,1 +1,1 @@
-te_suite(custom snippets.c opaque.c memory.c)
+te_suite(custom snippets.c opaque.c errors.c memory.c)
