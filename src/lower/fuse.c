@@ -4,6 +4,7 @@
 
 enum {
     SEATS_TRIED = 4,
+    SHORTEST_PACKED_ROW = 8,
 
     CHEAP_FOR_A_LINE = 64,   // for a value that is computed outside the innermost loop
     MOST_OPERAND_LOADS = 2,  // in a prologue, which runs once per tile
@@ -68,6 +69,16 @@ static bool is_read_after_overwrite(te_tape *tape, te_term *view) {
     return false;
 }
 
+// Decoding by blocks splits one loop of a contraction, and is worth that. The gradient of a pool would split two, and
+// leave rows too short to pack.
+static bool shatters_an_operand(te_tape *tape, const te_term *term) {
+    if (term->kind != TE_NODE_VIEW && term->kind != TE_NODE_MAP) return false;
+    for (const te_use *use = term->uses; use; use = use->next)
+        if (use->group->kind == TE_KERNEL_CONTRACT && (use->flags & TE_USE_OPERAND) && te_use_split_positions(use) > 1)
+            return te_size_less(tape, term->dim[term->rank - 1], te_size_constant(tape, SHORTEST_PACKED_ROW));
+    return false;
+}
+
 static bool has_room(const te_term *term) {
     int uses = 0;
     for (const te_use *use = term->uses; use; use = use->next) uses++;
@@ -85,6 +96,7 @@ static te_reason reason_to_store(te_planner *planner, te_term *term) {
     if (term->reason != TE_REASON_NONE || term->input_count == 0 || term->is_part) return term->reason;
     if (te_term_writes_part(term)) return TE_REASON_WRITTEN;
     if (term->kind == TE_NODE_SORT) return TE_REASON_SORTED;
+    if (shatters_an_operand(&planner->tape, term)) return TE_REASON_OPERAND;
     if (te_term_rearranges(term))
         return is_read_after_overwrite(&planner->tape, term) ? TE_REASON_SNAPSHOT : TE_REASON_NONE;
     if (!planner->program->is_fused) return TE_REASON_EAGER;

@@ -69,6 +69,9 @@ void te_use_load(te_use *use);
 // Brings the index of a use of a map, view, pad or gather into the form that te_use_expand needs; false if it cannot.
 bool te_use_prepare(te_use *use);
 
+// How many joined positions of its index te_use_prepare would have to split.
+int te_use_split_positions(const te_use *use);
+
 // Computes the use in its group, from uses of the term's inputs.
 void te_use_expand(te_use *use);
 

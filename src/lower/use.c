@@ -97,11 +97,29 @@ static unsigned cuts_for_view(const te_use *use) {
     return cuts;
 }
 
+static unsigned cuts_for(const te_use *use) {
+    return use->term->kind == TE_NODE_VIEW ? cuts_for_view(use) : cuts_for_inputs(use->term);
+}
+
+int te_use_split_positions(const te_use *use) {
+    unsigned cuts = cuts_for(use);
+    int count = 0;
+    bool is_split = false;
+    for (int axis = 0; axis < use->term->rank; axis++) {
+        if (!use->index->axis[axis]) {
+            is_split |= te_has_bit(cuts, axis);
+        } else {
+            count += is_split;
+            is_split = false;
+        }
+    }
+    return count;
+}
+
 bool te_use_prepare(te_use *use) {
     const te_term *term = use->term;
     if (term->kind == TE_NODE_RESHAPE) return true;
-    unsigned cuts = term->kind == TE_NODE_VIEW ? cuts_for_view(use) : cuts_for_inputs(term);
-    const te_index *index = te_index_cut(use->group, use->index, term->dim, term->rank, cuts);
+    const te_index *index = te_index_cut(use->group, use->index, term->dim, term->rank, cuts_for(use));
     if (index) use->index = index;
     return index != NULL;
 }

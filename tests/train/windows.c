@@ -133,3 +133,15 @@ TEST(window_gradients) {
     EXPECT_SLOPES(avg_pool, IMAGE_SHAPE);
     EXPECT_SLOPES(there_and_back, IMAGE_SHAPE);
 }
+
+TEST(the_gradient_of_a_pool_leaves_a_convolution_its_whole_rows) {
+    te_tensor *images = sample(TE_SHAPE(3, 2, 12, 12), 1), *filters = sample(TE_SHAPE(4, 2, 3, 3), 2), *gradient;
+    te_tensor *maps = te_conv2d(images, filters, NULL, (te_sliding){.padding = {1, 1}}, 1);
+    EXPECT_OK(te_grad(te_sum(te_max_pool2d(maps, 2, 2, (te_sliding){0}), TE_ALL), 1, &filters, &gradient));
+    EXPECT_CONTAINS(CAPTURE(EXPECT_OK(te_dump(gradient, out, TE_DUMP_PLAN))), "k=3x12x12");
+    const double *fused = values_of(gradient);
+    EXPECT_OK(te_set(ctx, TE_OPT_FUSION, 0));
+    maps = te_conv2d(images, filters, NULL, (te_sliding){.padding = {1, 1}}, 1);
+    EXPECT_OK(te_grad(te_sum(te_max_pool2d(maps, 2, 2, (te_sliding){0}), TE_ALL), 1, &filters, &gradient));
+    EXPECT_ARRAY_NEAR(gradient, 1e-5, size_of(filters), fused);
+}
