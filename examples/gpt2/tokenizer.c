@@ -54,19 +54,27 @@ static void read_vocabulary(gpt2_tokenizer *tokenizer, const char *folder) {
     }
 }
 
+// A merge that was misread would only split words differently, in silence. So each must be two tokens.
+static void add_merge(gpt2_tokenizer *tokenizer, const char *path, char *line, json_int_t rank) {
+    for (size_t end = strlen(line); end > 0 && strchr(" \t", line[end - 1]);) line[--end] = '\0';
+    const char *gap = strchr(line, ' ');
+    if (!gap || !json_object_getn(tokenizer->tokens, line, (size_t)(gap - line)) ||
+        !json_object_get(tokenizer->tokens, gap + 1))
+        die("%s: \"%.60s\" is not two tokens of the vocabulary", path, line);
+    if (json_object_set_new(tokenizer->ranks, line, json_integer(rank)) != 0) die("out of memory");
+}
+
 static void read_merges(gpt2_tokenizer *tokenizer, const char *folder) {
     file_path path = path_in(folder, "merges.txt");
     FILE *file = fopen(path.text, "r");
     if (!file) die("%s: %s", path.text, strerror(errno));
     tokenizer->ranks = json_object();
     char *line = NULL;
-    size_t capacity = 0;
-    for (json_int_t rank = 0; getline(&line, &capacity, file) > 0; rank++) {
-        line[strcspn(line, "\r\n")] = '\0';
-        if (rank == 0 && strncmp(line, "#version", strlen("#version")) == 0) continue;
-        if (json_object_set_new(tokenizer->ranks, line, json_integer(rank)) != 0) die("%s is not UTF-8", path.text);
+    for (json_int_t rank = 0; fscanf(file, " %m[^\r\n]", &line) == 1; rank++) {
+        if (rank > 0 || !strstr(line, "#version")) add_merge(tokenizer, path.text, line, rank);
+        free(line);
     }
-    free(line);
+    if (json_object_size(tokenizer->ranks) == 0) die("%s has no merges", path.text);
     fclose(file);
 }
 

@@ -14,7 +14,8 @@ static gpt2_tokenizer *small_tokenizer(void) {
     write_file(folder, "vocab.json",
                "{\"a\":0, \"b\":1, \"s\":2, \"1\":3, \"'\":4, \"Ġ\":5, \"Ċ\":6, \"Ã\":7, \"©\":8, \"<|endoftext|>\":9,"
                " \"bs\":10, \"ab\":11, \"Ġab\":12, \"aa\":13, \"'s\":14, \"Ã©\":15, \"aÃ©\":16, \"a1\":17, \"ĠĠ\":18}");
-    write_file(folder, "merges.txt", "#version: 0.2\nb s\na b\nĠ ab\na a\n' s\nÃ ©\na Ã©\na 1\nĠ Ġ\n");
+    // Editors change the ends of lines.
+    write_file(folder, "merges.txt", "#version: 0.2\nb s\r\na b\rĠ ab \n\na a\n' s\nÃ ©\na Ã©\na 1\nĠ Ġ\n");
     gpt2_tokenizer *tokenizer = gpt2_tokenizer_load(folder);
     defer(free_tokenizer, tokenizer);
     return tokenizer;
