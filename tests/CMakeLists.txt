@@ -15,6 +15,9 @@ if(TARGET te_backend_vk)
 endif()
 
 set(TE_TEST_ENV TE_POISON=1 OMP_WAIT_POLICY=passive "TE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels")
+# Some tests ask for more memory than any machine has.
+list(APPEND TE_TEST_ENV ASAN_OPTIONS=allocator_may_return_null=1
+     "LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/leaks.txt")
 set(TE_TEST_ENV_cpu TE_DEVICE=cpu)
 # All builds share what lavapipe has compiled.
 set(TE_TEST_ENV_vulkan
