@@ -39,17 +39,16 @@ WRAP_ALLOCATOR(bool, te_grow, (void *items, size_t *capacity, size_t needed, siz
                (items, capacity, needed, size))
 
 // A program of this suite opens devices of one kind only.
-static const te_device_ops *real_ops;
+static te_device_ops real_ops;
 
 static te_status allocate(te_device *device, size_t bytes, te_memory *out) {
     return strikes(DEVICE_MEMORY) ? te_fail(TE_ERR_MEMORY, "out of device memory")
-                                  : real_ops->allocate(device, bytes, out);
+                                  : real_ops.allocate(device, bytes, out);
 }
 
 void intercept(te_device *device) {
     static te_device_ops ops;
-    real_ops = device->ops;
-    ops = *real_ops;
+    ops = real_ops = *device->ops;
     ops.allocate = allocate;
     device->ops = &ops;
 }

@@ -26,11 +26,11 @@ TEST(a_cap_refuses_what_would_exceed_it) {
 TEST(trimming_returns_idle_memory_and_spares_the_rest) {
     reopen();
     te_tensor *x = stored(small_expression());
+    size_t before = heap_bytes();
     EXPECT_OK(te_scope_begin(ctx));
     stored(te_full(ctx, TE_F32, TE_SHAPE(32 * COUNT_IN_MIB), 1));
     EXPECT_OK(te_scope_end(ctx));
-    size_t before = heap_bytes();
     EXPECT_OK(te_trim(ctx));
-    if (on_cpu()) EXPECT_AT_MOST(heap_bytes() + (31 << 20), before);
+    if (on_cpu()) EXPECT_AT_MOST(heap_bytes(), before + (1 << 20));
     EXPECT(te_neg(x), -3, -5, -7);
 }
