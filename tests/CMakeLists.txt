@@ -36,7 +36,7 @@ endif()
 
 # These spend the longest compiling kernels. They get the label "slow", which scripts/test leaves to scripts/check.
 set(TE_SLOW_TESTS
-    attention.vulkan contract.vulkan custom.vulkan exact_matmul.vulkan grad.vulkan graph.vulkan layers.vulkan
+    contract.vulkan custom.vulkan exact_matmul.vulkan grad.vulkan layers.vulkan
     limits.vulkan onnx.vulkan optimizers.vulkan vulkan_folds.vulkan vulkan_variants.vulkan accuracy.vulkan
     bench_results.cpu example_activation.cpu example_gpt.cpu example_interval_pool.cpu faults.cpu faults.vulkan grad.cpu
     onnx.cpu random_harness.cpu)

@@ -194,7 +194,8 @@ static void print_line_results(const te_printer *printer, int copies, int lanes)
                 print_merge(printer, "", port->instr, copy, te_accumulator(port->instr, copy + half));
         for (int line = 0; line < lines_of(printer, port); line++) {
             if (!is_scan_along_lanes(printer)) print_lane_fold(printer, port, line, lanes);
-            LINE("%s*(%s_cell *)%s = %s[0];", te_phrase_of(line ? "if (o + %d < outers) " : "", line).text,
+            te_phrase condition = line ? te_phrase_of("if (o + %d < outers) ", line) : (te_phrase){""};
+            LINE("%s*(%s_cell *)%s = %s[0];", condition.text,
                  te_source_type(te_held_type(printer->kernel, port->instr)), port_name(printer, port, line).text,
                  te_accumulator(port->instr, line).text);
         }
