@@ -148,10 +148,11 @@ static double real_floor_div(double a, double b) {
     return b == 0 ? a / b : round((a - fmod(a, b)) / b) - remainder_changes_sign(a, b);
 }
 
-static double logistic(double x) { return x < 0 ? exp(x) / (1 + exp(x)) : 1 / (1 + exp(-x)); }
+static long double logistic(long double x) { return x < 0 ? expl(x) / (1 + expl(x)) : 1 / (1 + expl(-x)); }
 
-// `x` times a weight that vanishes towards -inf, where the product is 0 and not NaN.
-static double gated(double x, double weight) { return weight == 0 ? -0.0 : x * weight; }
+// `x` times a weight that vanishes towards -inf, where the product is 0 and not NaN. The weight leaves the range of
+// f64 before the product does.
+static double gated(double x, long double weight) { return weight == 0 ? -0.0 : (double)(x * weight); }
 
 // The expressions are in terms of the operands `a` and `b`.
 #define RULE(name, real_value, integer_value, ...)                                                                     \
@@ -185,8 +186,8 @@ UNARY(sin, sin(a), 0, FLOAT, .ulps = MATH_ULPS, .slope = 1)
 UNARY(cos, cos(a), 0, FLOAT, .ulps = MATH_ULPS, .slope = 1)
 UNARY(tanh, tanh(a), 0, FLOAT, .ulps = MATH_ULPS)
 UNARY(erf, erf(a), 0, FLOAT, .ulps = MATH_ULPS)
-UNARY(sigmoid, logistic(a), 0, FLOAT, .ulps = MATH_ULPS)
-UNARY(gelu, gated(a, erfc(-a * M_SQRT1_2) / 2), 0, FLOAT, .ulps = MATH_ULPS, .slope = 0.2, .steep = true,
+UNARY(sigmoid, (double)logistic(a), 0, FLOAT, .ulps = MATH_ULPS)
+UNARY(gelu, gated(a, erfcl(-a * M_SQRT1_2) / 2), 0, FLOAT, .ulps = MATH_ULPS, .slope = 0.2, .steep = true,
       .tail = 9e-8)
 UNARY(gelu_tanh, gated(a, logistic(2 * sqrt(M_2_PI) * (a + 0.044715 * a * a * a))), 0, FLOAT, .ulps = MATH_ULPS,
       .slope = 0.2, .steep = true)

@@ -66,8 +66,8 @@ oracle_value oracle_convert(oracle_value x, te_dtype from, te_dtype to);
 typedef struct {
     te_dtype type;
     uint64_t integer;
-    double low, high;
-    double magnitude; // of the finite terms, summed
+    long double low, high; // a double would drift further than the library may
+    double magnitude;      // of the finite terms, summed
     int64_t terms;
     int fraction_bits; // every term is a multiple of 2^-fraction_bits
     bool inexact, unknown, has_nan;

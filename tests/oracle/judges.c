@@ -32,6 +32,15 @@ TEST(rounding_errors_are_bounded) {
     judges(oracle_sum(FLOATS(0.1F, 0.2F, 0.3F), TE_ALL), (float[]){0.6F, 0.600001F});
 }
 
+// Adding equal terms one by one errs in one direction.
+TEST(a_long_sum_of_doubles_does_not_drift) {
+    enum { TERMS = 74498 };
+    const double term = 0.18242552380635635;
+    double *terms = scratch(TERMS * sizeof *terms), one_by_one = 0;
+    for (int i = 0; i < TERMS; i++) one_by_one += terms[i] = term;
+    judges(oracle_sum(oracle_from_host(TE_F64, TE_SHAPE(TERMS), terms), TE_ALL), (double[]){TERMS * term, one_by_one});
+}
+
 TEST(halves_are_rounded_after_each_op) {
     oracle_ref one = oracle_number(te_arg_int(1));
     oracle_ref x = oracle_cast(FLOATS(2048), TE_F16);

@@ -56,7 +56,7 @@ oracle_value oracle_total(const oracle_summation *sum) {
     if (!oracle_is_float(sum->type)) return oracle_settle(oracle_integer((int64_t)sum->integer), sum->type);
     const oracle_format *format = oracle_format_of(oracle_working_type(sum->type));
     if (sum->magnitude > format->huge / 2) return ORACLE_UNKNOWN;
-    oracle_value total = {.low = sum->low, .high = sum->high};
+    oracle_value total = {.low = (double)sum->low, .high = (double)sum->high};
     bool exact = sum->fraction_bits < 100 && sum->magnitude < ldexp(1, format->bits - sum->fraction_bits);
     if (sum->inexact || !exact) {
         double chain = fmin((double)sum->terms + 1, LONGEST_CHAIN);
