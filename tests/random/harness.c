@@ -42,7 +42,7 @@ TEST(a_failure_shrinks_to_a_few_lines_of_c) {
     uint64_t seed = 0;
     do generate(&p, seed++, everything);
     while (p.count < 100 || !checks_a_long_sum(&p, NULL));
-    shrink(&p, checks_a_long_sum, NULL);
+    shrink(&p, checks_a_long_sum, NULL, 0);
 
     char *source = scratch(1 << 16);
     FILE *out = fmemopen(source, 1 << 16, "w");

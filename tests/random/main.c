@@ -84,12 +84,10 @@ static void run_seeds(campaign *c, te_context *ctx) {
 typedef struct {
     campaign *campaign;
     verdict wanted;
-    time_t deadline;
 } hunt;
 
 static bool fails_alike(const program *candidate, void *data) {
     hunt *h = data;
-    if (time(NULL) >= h->deadline) return false;
     h->campaign->program = *candidate;
     return in_child(run_program, h->campaign) == h->wanted;
 }
@@ -100,10 +98,10 @@ static void report_failure(campaign *c, uint64_t first_in_context) {
     smallest = c->program;
     smallest.count = c->outcome.statement + 1;
     printf("FAILED seed %" PRIu64 ", statement %d: %s\n", c->seed, c->outcome.statement, c->outcome.message);
-    hunt h = {c, c->outcome.verdict, time(NULL) + SECONDS_PER_SHRINK};
+    hunt h = {c, c->outcome.verdict};
     if (fails_alike(&smallest, &h)) {
-        if (c->deadline && c->deadline < h.deadline) h.deadline = c->deadline;
-        shrink(&smallest, fails_alike, &h);
+        time_t deadline = time(NULL) + SECONDS_PER_SHRINK;
+        shrink(&smallest, fails_alike, &h, c->deadline && c->deadline < deadline ? c->deadline : deadline);
         if (c->shows_plans) setenv("TE_DUMP", "1", true);
         c->program = smallest;
         in_child(run_program, c);

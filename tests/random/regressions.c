@@ -62,3 +62,8 @@ TEST(remainders_of_f64_are_exact_after_a_reduction) {
     EXPECT_OK(te_assign(factors, te_mod(te_prod(factors, TE_AXES(0)), VECTOR(TE_F64, 2, -0.5, 1.5))));
     EXPECT(factors, 0, 0, 0, 0, 0, 0, 0, 0, 0);
 }
+
+// Devices may flush such results.
+TEST_ON_CPU(silu_outlasts_the_underflow_of_its_exponential) {
+    EXPECT_BITS(te_silu(VECTOR(TE_F64, -747, -750, -760)), double, -0x3Ap-1074, -0x3p-1074, -0.0);
+}

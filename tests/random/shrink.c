@@ -7,6 +7,7 @@ typedef struct {
     program candidate;
     failure_test *fails;
     void *data;
+    time_t deadline;
     int accepted;
 } shrinker;
 
@@ -15,7 +16,10 @@ static program *fresh_candidate(shrinker *s) {
     return &s->candidate;
 }
 
+static bool is_late(const shrinker *s) { return s->deadline && time(NULL) >= s->deadline; }
+
 static bool accept_if_failing(shrinker *s) {
+    if (is_late(s)) return false;
     model_prune(&s->candidate);
     if (!s->fails(&s->candidate, s->data)) return false;
     *s->best = s->candidate;
@@ -76,7 +80,7 @@ static statement input_like(const program *p, variable x) {
 static bool is_plain_input(const statement *s) { return s->op == OP_from_host && s->recipe.flavor == ORACLE_GRID; }
 
 static void simplify_tensors(shrinker *s) {
-    for (variable x = s->best->count - 1; x > 0; x--) {
+    for (variable x = s->best->count - 1; x > 0 && !is_late(s); x--) {
         const statement *maker = &s->best->at[x];
         for (int k = 0; gives_tensor(maker->op) && k < maker->count; k++) bypass(s, x, maker->in[k]);
         if (!gives_tensor(maker->op) || is_plain_input(maker) || !is_read(s->best, x)) continue;
@@ -106,9 +110,9 @@ static void reduce_sizes(shrinker *s) {
     }
 }
 
-void shrink(program *p, failure_test *fails, void *data) {
+void shrink(program *p, failure_test *fails, void *data, time_t deadline) {
     static shrinker s;
-    s = (shrinker){.best = p, .fails = fails, .data = data};
+    s = (shrinker){.best = p, .fails = fails, .data = data, .deadline = deadline};
     remove_rounds(&s);
     do {
         s.accepted = 0;
