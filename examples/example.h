@@ -2,6 +2,7 @@
 #ifndef EXAMPLE_H
 #define EXAMPLE_H
 
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +19,12 @@ static inline void check(te_status status) {
     if (status != TE_OK) fail();
 }
 
+// For --help, or for a mistake in the arguments.
+static inline _Noreturn void end_with_usage(const char *usage, bool is_asked_for) {
+    fputs(usage, is_asked_for ? stdout : stderr);
+    exit(is_asked_for ? EXIT_SUCCESS : 2);
+}
+
 // NULL is the device that TE_DEVICE names, else the CPU.
 static inline te_context *open_device(const char *name) {
     te_context *ctx = te_open(name);
@@ -28,7 +35,8 @@ static inline te_context *open_device(const char *name) {
 // As open_device, but with no name and no TE_DEVICE it takes a real GPU if there is one. The CPU is faster than a
 // software driver for Vulkan.
 static inline te_context *open_best_device(const char *name) {
-    if (name || getenv("TE_DEVICE")) return open_device(name);
+    const char *setting = getenv("TE_DEVICE");
+    if (name || (setting && *setting)) return open_device(name);
     te_context *gpu = te_open("vulkan");
     if (gpu && !strstr(te_describe(gpu), "software")) return gpu;
     if (gpu) te_close(gpu);

@@ -49,18 +49,18 @@ static fashion_set load(te_context *ctx, const char *folder, const char *part) {
 }
 
 fashion_task fashion_open(int argc, char **argv, long epochs) {
-    static const struct option options[] = {{"device", 1, 0, 'v'}, {"data", 1, 0, 'd'}, {"epochs", 1, 0, 'e'}, {0}};
+    static const char usage[] = "options: [--device cpu|vulkan|vulkan:NAME] [--data FOLDER] [--epochs N]\n";
+    static const struct option options[] = {
+        {"device", 1, 0, 'v'}, {"data", 1, 0, 'd'}, {"epochs", 1, 0, 'e'}, {"help", 0, 0, 'h'}, {0}};
     const char *device = NULL, *folder = "/usr/share/datasets/fashion-mnist";
     int option;
     while ((option = getopt_long(argc, argv, "", options, NULL)) != -1 && option != '?') {
+        if (option == 'h') end_with_usage(usage, true);
         if (option == 'v') device = optarg;
         if (option == 'd') folder = optarg;
         if (option == 'e') epochs = strtol(optarg, NULL, 10);
     }
-    if (option == '?' || optind < argc || epochs < 1) {
-        fprintf(stderr, "usage: %s [--device cpu|vulkan|vulkan:NAME] [--data FOLDER] [--epochs N]\n", argv[0]);
-        exit(2);
-    }
+    if (option == '?' || optind < argc || epochs < 1) end_with_usage(usage, false);
     te_context *ctx = open_best_device(device);
     printf("%s\n\n", te_describe(ctx));
     return (fashion_task){ctx, load(ctx, folder, "train"), load(ctx, folder, "t10k"), epochs};

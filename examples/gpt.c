@@ -27,16 +27,13 @@ typedef struct {
 } options;
 
 static options parse_options(int argc, char **argv) {
-    static const struct option known[] = {{"device", 1, 0, 'd'},
-                                          {"steps", 1, 0, 's'},
-                                          {"batch", 1, 0, 'b'},
-                                          {"checkpoint", 1, 0, 'c'},
-                                          {"until", 1, 0, 'u'},
-                                          {"sample", 1, 0, 'n'},
-                                          {0}};
+    static const struct option known[] = {
+        {"device", 1, 0, 'd'}, {"steps", 1, 0, 's'},  {"batch", 1, 0, 'b'}, {"checkpoint", 1, 0, 'c'},
+        {"until", 1, 0, 'u'},  {"sample", 1, 0, 'n'}, {"help", 0, 0, 'h'},  {0}};
     options o = {.steps = 2000, .batch = 8, .until = LONG_MAX, .sample = 500};
     int code;
     while ((code = getopt_long(argc, argv, "", known, NULL)) != -1 && code != '?') {
+        if (code == 'h') end_with_usage(usage, true);
         if (code == 'd') o.device = optarg;
         if (code == 's') o.steps = strtol(optarg, NULL, 10);
         if (code == 'b') o.batch = strtol(optarg, NULL, 10);
@@ -44,10 +41,7 @@ static options parse_options(int argc, char **argv) {
         if (code == 'u') o.until = strtol(optarg, NULL, 10);
         if (code == 'n') o.sample = strtol(optarg, NULL, 10);
     }
-    if (code == '?' || optind != argc - 1 || o.steps < 1 || o.batch < 1) {
-        fputs(usage, stderr);
-        exit(2);
-    }
+    if (code == '?' || optind != argc - 1 || o.steps < 1 || o.batch < 1) end_with_usage(usage, false);
     if (o.until > o.steps) o.until = o.steps;
     o.path = argv[optind];
     return o;

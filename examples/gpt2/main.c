@@ -140,9 +140,11 @@ static gpt2_format format_named(const char *name) {
 }
 
 static bool parse(int argc, char **argv, settings *out) {
-    static const struct option options[] = {{"device", 1, 0, 'd'},      {"weights", 1, 0, 'w'}, {"tokens", 1, 0, 'n'},
-                                            {"temperature", 1, 0, 't'}, {"seed", 1, 0, 's'},    {"endless", 0, 0, 'e'},
-                                            {"plan", 0, 0, 'p'},        {"trace", 1, 0, 'r'},   {0}};
+    static const struct option options[] = {{"device", 1, 0, 'd'}, {"weights", 1, 0, 'w'},
+                                            {"tokens", 1, 0, 'n'}, {"temperature", 1, 0, 't'},
+                                            {"seed", 1, 0, 's'},   {"endless", 0, 0, 'e'},
+                                            {"plan", 0, 0, 'p'},   {"trace", 1, 0, 'r'},
+                                            {"help", 0, 0, 'h'},   {0}};
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         switch (option) {
         case 'd': out->device = optarg; break;
@@ -153,6 +155,7 @@ static bool parse(int argc, char **argv, settings *out) {
         case 'e': out->is_endless = true; break;
         case 'p': out->shows_plan = true; break;
         case 'r': out->trace = optarg; break;
+        case 'h': end_with_usage(usage, true);
         default: return false;
         }
     }
@@ -163,10 +166,7 @@ static bool parse(int argc, char **argv, settings *out) {
 
 int main(int argc, char **argv) {
     settings options = {.prompt = "", .tokens = 50};
-    if (!parse(argc, argv, &options)) {
-        fputs(usage, stderr);
-        return 2;
-    }
+    if (!parse(argc, argv, &options)) end_with_usage(usage, false);
     generation run = begin(&options);
     generate(&run, &options);
     report(&run);
