@@ -281,6 +281,7 @@
 <enumerator name='TE_OPT_THREADS' value='0'/>
 <enumerator name='TE_OPT_FUSION' value='1'/>
 <enumerator name='TE_OPT_MEMORY_LIMIT' value='2'/>
+<enumerator name='TE_OPT_MATMUL_ROUNDING' value='3'/>
 </enum-decl>
 <enum-decl name='te_statistic' naming-typedef-id='79831602' id='d1a4d9f6'>
 <underlying-type type-id='9cac1fee'/>

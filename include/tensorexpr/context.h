@@ -19,9 +19,14 @@ TE_API const char *te_describe(te_context *ctx);
 TE_API const char *te_last_error(void);
 
 typedef enum {
-    TE_OPT_THREADS,     // CPU threads; 0 restores the default
-    TE_OPT_FUSION,      // 0 is eager mode, one launch per op
-    TE_OPT_MEMORY_LIMIT // a call that would take TE_STAT_BYTES_LIVE above this gives TE_ERR_MEMORY; 0 is no limit
+    TE_OPT_THREADS,      // CPU threads; 0 restores the default
+    TE_OPT_FUSION,       // 0 is eager mode, one launch per op
+    TE_OPT_MEMORY_LIMIT, // a call that would take TE_STAT_BYTES_LIVE above this gives TE_ERR_MEMORY; 0 is no limit
+    // TE_F16 or TE_BF16 lets products of f32 matrices, in attention and gradients too, round their operands to that
+    // type if the device has tensor cores or the like for it. Sums and results stay f32. It counts when a product is
+    // forced or compiled, and te_dump shows where it was used. 0 and TE_F32 restore the default, which is never to
+    // round.
+    TE_OPT_MATMUL_ROUNDING
 } te_option;
 
 TE_API te_status te_set(te_context *ctx, te_option option, int64_t value);

@@ -7,6 +7,9 @@
 #include <stddef.h>
 #include <stdlib.h>
 
+// No page is smaller than the first. Only speed depends on the second.
+enum { TE_PAGE = 4096, TE_HUGE_PAGE = 2 << 20 };
+
 #define TE_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 void *te_malloc(size_t bytes);

@@ -4,9 +4,10 @@
 
 #include <stdbool.h>
 
-static inline unsigned te_bit(int index) { return 1U << index; }
+// The index -1 is in no set.
+static inline unsigned te_bit(int index) { return (unsigned)(1ULL << (index & 63)); }
 static inline unsigned te_bits_below(int count) { return te_bit(count) - 1; }
-static inline bool te_has_bit(unsigned set, int index) { return (set >> index) & 1U; }
+static inline bool te_has_bit(unsigned set, int index) { return set & te_bit(index); }
 static inline int te_bit_count(unsigned set) { return __builtin_popcount(set); }
 
 // The lowest and the highest member, or -1 of the empty set.

@@ -7,6 +7,7 @@
 static _Thread_local char last_message[TE_MESSAGE_BYTES];
 static _Thread_local te_status last_status;
 static _Thread_local uint64_t error_count;
+static _Thread_local char open_failure[256];
 
 void te_error_set(te_status status, const char *format, ...) {
     char message[TE_MESSAGE_BYTES];
@@ -20,6 +21,15 @@ void te_error_set(te_status status, const char *format, ...) {
 }
 
 te_status te_last_status(void) { return last_status; }
+
+void te_note_open(te_status status) {
+    int length = status == TE_OK ? 0 : (int)sizeof open_failure - 1;
+    (void)snprintf(open_failure, sizeof open_failure, "%.*s", length, last_message);
+}
+
+te_status te_fail_no_context(void) {
+    return te_fail(TE_ERR_ARGUMENT, "the context is NULL%s%s", *open_failure ? ", after " : "", open_failure);
+}
 
 const char *te_last_error(void) { return last_message; }
 

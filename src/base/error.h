@@ -24,6 +24,11 @@ void te_error_set(te_status status, const char *format, ...) TE_PRINTF(2);
 
 te_status te_last_status(void);
 
+// A program that does not check te_open passes its NULL on, and should still learn the cause. te_note_open keeps the
+// outcome of the thread's latest te_open, and te_fail_no_context quotes it if it was a failure.
+void te_note_open(te_status status);
+te_status te_fail_no_context(void);
+
 // If `status` is a failure, puts the public function `name` before the message. Returns `status`.
 te_status te_blame(const char *name, te_status status);
 

@@ -7,7 +7,6 @@
 
 #include <fenv.h>
 
-// For code that calls other libraries: printf and strtod take their rounding from the x87 unit.
 static inline fenv_t te_float_environment_enter(void) {
     fenv_t saved;
     fegetenv(&saved);
@@ -15,7 +14,12 @@ static inline fenv_t te_float_environment_enter(void) {
     return saved;
 }
 
-static inline void te_float_environment_leave(fenv_t saved) { fesetenv(&saved); }
+static inline void te_float_environment_leave(const fenv_t *saved) { fesetenv(saved); }
+
+// Holds from this statement to the end of its block. It is for code that calls other libraries: printf and strtod take
+// their rounding from the x87 unit.
+#define TE_DEFAULT_FLOAT_ENVIRONMENT                                                                                   \
+    __attribute__((cleanup(te_float_environment_leave), unused)) fenv_t host_environment = te_float_environment_enter()
 
 #if defined(__x86_64__)
 
@@ -38,7 +42,7 @@ static inline void te_float_state_leave(te_float_state saved) {
 typedef fenv_t te_float_state;
 
 static inline te_float_state te_float_state_enter(void) { return te_float_environment_enter(); }
-static inline void te_float_state_leave(te_float_state saved) { te_float_environment_leave(saved); }
+static inline void te_float_state_leave(te_float_state saved) { te_float_environment_leave(&saved); }
 
 #endif
 

@@ -18,6 +18,7 @@ typedef enum {
 // Kernels compute arithmetic on bool in i32, so of the ops that keep their type only TE_TYPING_BITS and `select` meet
 // bool there. `select` is (condition, a, b). `random` gives 64 bits from an i64 seed and an i64 counter.
 // `fma` is a * b + c in f32, which may round once. `decode_*` give the f32 value of a code in an i32; see codes.txt.
+// `product` is a * b within a contraction: a sum may take it in without rounding it.
 // `custom` is a user's snippet, of up to three operands.
 #define TE_PUBLIC_OPS(X)                                                                                               \
     X(NEG, neg, 1, NUMERIC, 1, "-")                                                                                    \
@@ -73,6 +74,7 @@ typedef enum {
     X(SELECT, select, 3, INTERNAL, 1, NULL)                                                                            \
     X(CAST, cast, 1, INTERNAL, 1, NULL)                                                                                \
     X(FMA, fma, 3, INTERNAL, 1, NULL)                                                                                  \
+    X(PRODUCT, product, 2, INTERNAL, 1, "*")                                                                           \
     X(FLOAT_BITS, float_bits, 1, INTERNAL, 1, NULL)                                                                    \
     X(DECODE_INT4, decode_int4, 2, INTERNAL, 2, NULL)                                                                  \
     X(DECODE_INT2, decode_int2, 2, INTERNAL, 2, NULL)                                                                  \

@@ -79,14 +79,13 @@ static te_status build_one(const te_kernel_cache *cache, te_build *build) {
 // A thread inherits its floating-point state, in which a compiler that runs in process would fold constants.
 static void *work(void *argument) {
     workshop *shop = argument;
-    fenv_t saved = te_float_environment_enter();
+    TE_DEFAULT_FLOAT_ENVIRONMENT;
     for (size_t i = shop->next++; i < shop->count && shop->failure == TE_OK; i = shop->next++) {
         te_status status = build_one(shop->cache, &shop->builds[i]);
         int none = TE_OK;
         if (status != TE_OK && atomic_compare_exchange_strong(&shop->failure, &none, (int)status))
             (void)snprintf(shop->message, sizeof shop->message, "%s", te_last_error());
     }
-    te_float_environment_leave(saved);
     return NULL;
 }
 

@@ -8,7 +8,7 @@ enum { MOST_PLANS = 1024, MOST_PLANS_OF_A_KEY = 32, MOST_BYTES = 64 << 20, MOST_
 
 typedef struct te_plan_key {
     te_cached_plan *plans;
-    bool is_fused;
+    int mode;
     UT_hash_handle hh;
     char values[];
 } plan_key;
@@ -17,16 +17,16 @@ static size_t key_size(const te_program *program) { return program->values.count
 
 static plan_key *find_key(const te_plan_cache *cache, const te_program *program) {
     plan_key *key = NULL;
-    HASH_FIND(hh, cache->keys[program->is_fused], program->values.items, key_size(program), key);
+    HASH_FIND(hh, cache->keys[te_mode_number(program->mode)], program->values.items, key_size(program), key);
     return key;
 }
 
 static plan_key *add_key(te_plan_cache *cache, const te_program *program) {
     plan_key *key = te_calloc(1, sizeof *key + key_size(program));
     if (!key) return NULL;
-    key->is_fused = program->is_fused;
+    key->mode = te_mode_number(program->mode);
     memcpy(key->values, program->values.items, key_size(program));
-    HASH_ADD_KEYPTR(hh, cache->keys[key->is_fused], key->values, key_size(program), key);
+    HASH_ADD_KEYPTR(hh, cache->keys[key->mode], key->values, key_size(program), key);
     if (key->hh.tbl) return key;
     free(key);
     return NULL;
@@ -70,7 +70,7 @@ static void evict(te_plan_cache *cache, te_cached_plan *plan) {
     cache->bytes -= plan->bytes;
     te_cached_plan_release(cache, plan);
     if (key->plans) return;
-    HASH_DEL(cache->keys[key->is_fused], key);
+    HASH_DEL(cache->keys[key->mode], key);
     free(key);
 }
 

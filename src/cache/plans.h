@@ -17,8 +17,8 @@ typedef struct te_cached_plan {
 
 typedef struct {
     te_kernel_cache *kernels;
-    struct te_plan_key *keys[2]; // eager and fused
-    te_cached_plan *by_use;      // the least recent first
+    struct te_plan_key *keys[TE_MODES]; // by te_mode_number
+    te_cached_plan *by_use;             // the least recent first
     size_t count, bytes;
 } te_plan_cache;
 

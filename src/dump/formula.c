@@ -31,6 +31,7 @@ static int binding_of(te_op op) {
     case TE_OP_ADD:
     case TE_OP_SUB: return SUM;
     case TE_OP_MUL:
+    case TE_OP_PRODUCT:
     case TE_OP_DIV:
     case TE_OP_FLOOR_DIV:
     case TE_OP_MOD: return PRODUCT;

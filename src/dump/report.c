@@ -207,12 +207,11 @@ te_status te_dump_plan(te_planner *planner, te_device *device, FILE *out, te_dum
                                                                     te_report_as_dot, te_report_as_json};
     te_report report = {.planner = planner, .device = device};
     te_text text = {0};
-    fenv_t saved = te_float_environment_enter();
+    TE_DEFAULT_FLOAT_ENVIRONMENT;
     if (try_to_compile(&report))
         formats[format](&report, &text);
     else
         text.failed = true;
-    te_float_environment_leave(saved);
     te_status status = te_text_write(&text, out);
     te_text_free(&report.scratch);
     te_text_free(&text);

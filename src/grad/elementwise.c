@@ -108,7 +108,7 @@ te_node *te_map_gradient(te_node *node, int k, te_node *gradient) {
         return te_node_where(te_input_of(node, 0), k == 1 ? gradient : zero, k == 1 ? zero : gradient);
     }
     te_node *g = te_node_as_real(gradient);
-    if (node->op == TE_OP_FMA) return k == 2 ? g : te_node_mul(g, te_input_of(node, !k));
+    if (node->op == TE_OP_FMA || node->op == TE_OP_PRODUCT) return k == 2 ? g : te_node_mul(g, te_input_of(node, !k));
     if (node->input_count == 2) return binary_gradient(node, k, g);
     return unary_gradient(node->op, te_node_as_real(node->in[0]), te_node_as_real(node), g);
 }

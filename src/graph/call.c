@@ -21,7 +21,7 @@ bool te_call_admit(te_call *call, te_tensor *tensor) {
 
 te_call te_call_in(const char *name, te_context *ctx) {
     te_call call = {.name = name, .graph = te_graph_of(ctx)};
-    if (!ctx) te_call_refuse(&call, "the context is NULL");
+    if (!ctx) call.error = te_tensor_orphan(te_fail_no_context(), name, te_last_error());
     return call;
 }
 

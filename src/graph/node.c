@@ -49,7 +49,7 @@ te_node *te_node_clone(const te_node *node) {
     clone->axis = node->axis;
     clone->number = node->number;
     clone->param_count = node->param_count;
-    memcpy(clone->params, node->params, node->param_count * sizeof(int64_t));
+    if (node->param_count) memcpy(clone->params, node->params, TE_MAX_PARAMS * sizeof(int64_t));
     return clone;
 }
 

@@ -36,7 +36,7 @@ void te_scope_clear(te_graph *graph) {
 }
 
 static te_status expect_plain_scope(const te_graph *graph) {
-    if (!graph) return te_fail(TE_ERR_ARGUMENT, "the context is NULL");
+    if (!graph) return te_fail_no_context();
     if (graph->scopes.count == 0) return te_fail(TE_ERR_STATE, "no scope is open");
     if (graph->innermost_record == graph->scopes.count)
         return te_fail(TE_ERR_STATE, "the innermost scope is a record, which te_commit or te_discard ends");
@@ -45,7 +45,7 @@ static te_status expect_plain_scope(const te_graph *graph) {
 
 te_status te_scope_begin(te_context *ctx) {
     te_graph *graph = te_graph_of(ctx);
-    TE_TRY(te_blame(__func__, graph ? te_scope_check_depth(graph) : te_fail(TE_ERR_ARGUMENT, "the context is NULL")));
+    TE_TRY(te_blame(__func__, graph ? te_scope_check_depth(graph) : te_fail_no_context()));
     return te_blame(__func__, te_scope_open(graph));
 }
 
@@ -81,7 +81,7 @@ static bool adopt(te_graph *graph, te_tensor *tensor) {
 
 te_tensor *te_scope_return(te_context *ctx, te_tensor *t) {
     te_graph *graph = te_graph_of(ctx);
-    if (!graph) return te_tensor_orphan(TE_ERR_ARGUMENT, __func__, "the context is NULL");
+    if (!graph) return te_tensor_orphan(te_fail_no_context(), __func__, te_last_error());
     if (te_blame(__func__, expect_plain_scope(graph)) != TE_OK) return te_tensor_failed(graph);
     bool is_ours = t && t->graph == graph;
     if (is_ours) {

@@ -14,7 +14,13 @@ static te_tensor *add_to_scope(te_graph *graph) {
     if (!TE_RESERVE(graph->tensors, graph->tensors.count + 1)) return NULL;
     te_tensor *tensor = te_recycler_take(&graph->spare_tensors, sizeof *tensor);
     if (!tensor) return NULL;
-    *tensor = (te_tensor){.graph = graph, .refs = 1, .record = graph->outermost_record};
+    // GCC would clear the whole by `rep stos`, which took a tenth of the time to build a graph.
+    memset(tensor, 0, offsetof(te_tensor, record));
+    tensor->read_in = tensor->written_in = 0;
+    tensor->previous_kept = tensor->next_kept = NULL;
+    tensor->graph = graph;
+    tensor->refs = 1;
+    tensor->record = graph->outermost_record;
     graph->tensors.items[graph->tensors.count++] = tensor;
     graph->tensor_count++;
     return tensor;

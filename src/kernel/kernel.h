@@ -49,9 +49,8 @@ typedef enum {
     TE_KERNEL_SCATTER,
     // Attention and its gradients: a contraction in f32 whose left operand is computed tile by tile from contractions
     // of its own, and never stored. It has one or two DOTs, up to two SCOREs, and at most one SOFTMAX and one GATE;
-    // with
-    // a SOFTMAX it has one DOT. Only the left operands of the DOTs are computed from SCOREs and the SOFTMAX, and they
-    // never vary along a column. Stores are those of a contraction, or of a STATISTIC, once for each row.
+    // with a SOFTMAX it has one DOT. Only the left operands of the DOTs are computed from SCOREs and the SOFTMAX, and
+    // they never vary along a column. Stores are those of a contraction, or of a STATISTIC, once for each row.
     TE_KERNEL_FOLD,
     // A user's own function or GLSL: see custom.h.
     TE_KERNEL_OPAQUE

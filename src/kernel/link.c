@@ -121,12 +121,12 @@ static void index_definition(linker *self, span text) {
     for (span type = take_word(&types); length_of(type) > 0; type = take_word(&types)) define(self, name, text, type);
 }
 
+// Blank lines part the definitions.
 static void index_library(linker *self, const char *library) {
-    while (*(library += strspn(library, "\n"))) {
-        const char *gap = strstr(library, "\n\n");
-        span text = {library, gap ? gap + 1 : library + strlen(library)};
+    for (span rest = {library, library + strlen(library)}; length_of(rest) > 0;) {
+        span text = {rest.start, rest.start};
+        while (length_of(rest) > 0 && *take_line(&rest).start != '\n') text.end = rest.start;
         index_definition(self, text);
-        library = text.end;
     }
 }
 

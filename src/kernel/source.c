@@ -25,6 +25,7 @@ static bool is_operator(te_op op, te_dtype type) {
     case TE_OP_ADD:
     case TE_OP_SUB:
     case TE_OP_MUL:
+    case TE_OP_PRODUCT:
     case TE_OP_AND:
     case TE_OP_OR:
     case TE_OP_XOR: return type != TE_BOOL;

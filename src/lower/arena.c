@@ -6,7 +6,7 @@
 
 #include <sys/mman.h>
 
-enum { ALIGNMENT = 8, SMALLEST_BLOCK = 1 << 15, HUGE_PAGE = 1 << 21, LARGEST_BLOCK = 2 * HUGE_PAGE };
+enum { ALIGNMENT = 8, SMALLEST_BLOCK = 1 << 15, LARGEST_BLOCK = 2 * TE_HUGE_PAGE };
 
 typedef struct te_arena_block {
     struct te_arena_block *previous;
@@ -15,9 +15,9 @@ typedef struct te_arena_block {
 
 // Large plans spend much of their time on page faults, unless the pages are huge.
 static char *add_block(te_arena *arena, size_t bytes) {
-    size_t pages = (sizeof(block) + bytes + HUGE_PAGE - 1) / HUGE_PAGE;
-    block *added = pages > 1 ? te_aligned_alloc(HUGE_PAGE, pages * HUGE_PAGE) : te_malloc(sizeof *added + bytes);
-    if (added && pages > 1) (void)madvise(added, pages * HUGE_PAGE, MADV_HUGEPAGE);
+    size_t pages = (sizeof(block) + bytes + TE_HUGE_PAGE - 1) / TE_HUGE_PAGE;
+    block *added = pages > 1 ? te_aligned_alloc(TE_HUGE_PAGE, pages * TE_HUGE_PAGE) : te_malloc(sizeof *added + bytes);
+    if (added && pages > 1) (void)madvise(added, pages * TE_HUGE_PAGE, MADV_HUGEPAGE);
     if (!added) longjmp(arena->out_of_memory, 1);
     added->previous = arena->blocks;
     arena->blocks = added;
@@ -29,7 +29,7 @@ void *te_arena_take(te_arena *arena, size_t bytes) {
     bytes = (bytes / ALIGNMENT + (bytes % ALIGNMENT || !bytes)) * ALIGNMENT;
     if (bytes > arena->left) {
         if (bytes > SMALLEST_BLOCK) return memset(add_block(arena, bytes), 0, bytes);
-        size_t size = arena->total < HUGE_PAGE / 2 ? arena->total + SMALLEST_BLOCK : LARGEST_BLOCK - sizeof(block);
+        size_t size = arena->total < TE_HUGE_PAGE / 2 ? arena->total + SMALLEST_BLOCK : LARGEST_BLOCK - sizeof(block);
         arena->next = add_block(arena, size);
         arena->left = size;
     }

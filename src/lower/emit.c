@@ -171,6 +171,15 @@ static int emit_map(te_draft *draft, const te_term *term, const int arg[TE_MAX_A
                 term->dtype);
 }
 
+static int emit_product(te_draft *draft, te_use *use, int arg[TE_MAX_ARGS]) {
+    te_dtype held = te_dtype_widened(use->term->dtype), operands = use->term->in[0]->dtype;
+    if (operands == TE_F32 && (operands = draft->planner->program->mode.operand_type) != TE_F32)
+        for (int k = 0; k < 2; k++) arg[k] = cast(draft, arg[k], operands);
+    if (use->flags & TE_USE_STREAMED) return add(draft, TE_INSTR_SCORE, (te_op)use->variable, held, (int)operands, arg);
+    if (use->in[2] && !draft->has_scores) emit_gate(draft, emit_use(draft, use->in[2]));
+    return add(draft, TE_INSTR_DOT, TE_OP_ADD, held, (int)operands, arg);
+}
+
 static int emit_computed(te_draft *draft, te_use *use) {
     const te_term *term = use->term;
     te_dtype held = te_dtype_widened(term->dtype);
@@ -184,11 +193,7 @@ static int emit_computed(te_draft *draft, te_use *use) {
         emit_gather(draft, use->variable);
         return op3(draft, TE_OP_SELECT, held, draft->is_stray[use->variable], constant(draft, held, 0), arg[0]);
     case TE_NODE_REDUCE: return add(draft, TE_INSTR_REDUCE, term->op, held, 0, arg);
-    case TE_NODE_DOT:
-        if (use->flags & TE_USE_STREAMED)
-            return add(draft, TE_INSTR_SCORE, (te_op)use->variable, held, term->in[0]->dtype, arg);
-        if (use->in[2] && !draft->has_scores) emit_gate(draft, emit_use(draft, use->in[2]));
-        return add(draft, TE_INSTR_DOT, TE_OP_ADD, held, term->in[0]->dtype, arg);
+    case TE_NODE_DOT: return emit_product(draft, use, arg);
     case TE_NODE_SOFTMAX: return add(draft, TE_INSTR_SOFTMAX, 0, held, 0, arg);
     case TE_NODE_STATISTIC: return add(draft, TE_INSTR_STATISTIC, term->op, held, 0, arg);
     case TE_NODE_SCAN: return add(draft, TE_INSTR_SCAN, TE_OP_ADD, held, 0, arg);

@@ -79,6 +79,29 @@ static bool shatters_an_operand(te_tape *tape, const te_term *term) {
     return false;
 }
 
+static bool steps_by_one(te_tape *tape, const te_affine *position, unsigned loops) {
+    TE_EACH_BIT (loop, position->variables & loops)
+        if (te_size_equal(tape, position->stride[loop], TE_ONE)) return true;
+    return false;
+}
+
+// Whether a contraction slides over a padded axis, element by element along both a reduced loop and another,
+// and reads at least as many elements as the padded term has.
+static bool is_padding_under_windows(te_tape *tape, const te_term *term) {
+    if (term->kind != TE_NODE_PAD || term->axis == TE_NONE) return false;
+    for (const te_use *use = term->uses; use; use = use->next) {
+        if (use->group->kind != TE_KERNEL_CONTRACT || !(use->flags & TE_USE_OPERAND)) continue;
+        unsigned reduced = te_group_loops_in_role(use->group, TE_LOOP_REDUCED);
+        const te_affine *position = use->index->axis[term->axis];
+        if (position && position->variables & reduced &&
+            steps_by_one(tape, position, te_group_loops(use->group) & ~reduced) &&
+            steps_by_one(tape, position, reduced) &&
+            !te_size_less(tape, te_group_points(use->group, te_use_loops(use)), te_term_count(tape, term)))
+            return true;
+    }
+    return false;
+}
+
 static bool has_room(const te_term *term) {
     int uses = 0;
     for (const te_use *use = term->uses; use; use = use->next) uses++;
@@ -99,7 +122,9 @@ static te_reason reason_to_store(te_planner *planner, te_term *term) {
     if (shatters_an_operand(&planner->tape, term)) return TE_REASON_OPERAND;
     if (te_term_rearranges(term))
         return is_read_after_overwrite(&planner->tape, term) ? TE_REASON_SNAPSHOT : TE_REASON_NONE;
-    if (!planner->program->is_fused) return TE_REASON_EAGER;
+    if (!planner->program->mode.is_fused) return TE_REASON_EAGER;
+    if (planner->traits->reads_windows_in_place && is_padding_under_windows(&planner->tape, term))
+        return TE_REASON_PADDING;
     if (!has_room(term)) return TE_REASON_BUDGET;
     if (!term->owned) return price_of_recomputing(term);
     return term->uses->next ? TE_REASON_SHARED : te_core_obstacle(planner, term->uses, term->owned);
@@ -185,8 +210,9 @@ static const te_seat **seats_for(const te_term *term) {
 }
 
 static bool updates_target(const te_planner *planner, const te_term *term) {
-    return planner->program->is_fused && planner->updating_families > 1 && term->wants && !te_term_writes_part(term) &&
-           !te_term_spans_loop(term) && term->family && te_family_of(term)->updates_target;
+    return planner->program->mode.is_fused && planner->updating_families > 1 && term->wants &&
+           !te_term_writes_part(term) && !te_term_spans_loop(term) && term->family &&
+           te_family_of(term)->updates_target;
 }
 
 static bool reduces_alike(const te_term *a, const te_term *b) {
@@ -313,7 +339,7 @@ static void start_group(te_planner *planner, te_term *term) {
 }
 
 static bool may_join_a_group(const te_planner *planner, const te_term *term) {
-    if (!planner->program->is_fused || term->kind >= TE_NODE_SORT || term->least_level > 0) return false;
+    if (!planner->program->mode.is_fused || term->kind >= TE_NODE_SORT || term->least_level > 0) return false;
     return term->reason != TE_REASON_SNAPSHOT && term->reason != TE_REASON_BUDGET;
 }
 

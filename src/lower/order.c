@@ -183,7 +183,7 @@ static void retire(ordering *order, const te_group *group) {
 }
 
 static bool takes_several_rows(const te_planner *planner, const te_kernel *kernel) {
-    return planner->program->is_fused && kernel->pass_count == 1 &&
+    return planner->program->mode.is_fused && kernel->pass_count == 1 &&
            (kernel->kind == TE_KERNEL_MAP || kernel->kind == TE_KERNEL_REDUCE);
 }
 

@@ -3,10 +3,10 @@
 
 #include "base/bits.h"
 
-void te_program_start(te_program *program, bool is_fused) {
+void te_program_start(te_program *program, te_mode mode) {
     program->values.count = program->nodes.count = program->facts.count = program->stack.count = 0;
     program->recomputed_record = program->closing_record = 0;
-    program->is_fused = is_fused;
+    program->mode = mode;
     program->has_roots = program->needs_survey = false;
 }
 

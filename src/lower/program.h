@@ -45,19 +45,29 @@ typedef struct {
     int next_input;
 } te_visit;
 
+// The options that change a plan.
+typedef struct {
+    bool is_fused;
+    te_dtype operand_type; // what the operands of f32 contractions are rounded to
+} te_mode;
+
+enum { TE_MODES = 2 * TE_DTYPE_COUNT };
+
+static inline int te_mode_number(te_mode mode) { return 2 * (int)mode.operand_type + mode.is_fused; }
+
 // The three lists are parallel, and inputs come before their readers. Empty when zeroed.
 typedef struct {
     TE_LIST(te_value) values;
     TE_LIST(te_node *) nodes; // not retained
     TE_LIST(te_value_facts) facts;
     TE_LIST(te_visit) stack;
-    bool is_fused;
+    te_mode mode;
     uint64_t recomputed_record; // nodes made in this record are computed even if they are stored
     uint64_t closing_record;    // stored nodes made in this record forget their history
     bool has_roots, needs_survey;
 } te_program;
 
-void te_program_start(te_program *program, bool is_fused);
+void te_program_start(te_program *program, te_mode mode);
 void te_program_free(te_program *program);
 
 // The index of a node's value, or -1.

@@ -47,7 +47,7 @@ static bool computes_the_same(const te_term *a, const te_term *b) {
 static te_term *recall(const te_planner *planner, te_term *term) {
     bool follows_from_inputs =
         term->kind == TE_NODE_MAP || (term->kind >= TE_NODE_TAKE && term->kind <= TE_NODE_STATISTIC);
-    if (!follows_from_inputs || term->is_part || !planner->program->is_fused) return term;
+    if (!follows_from_inputs || term->is_part || !planner->program->mode.is_fused) return term;
     te_term *latest = term->in[0];
     for (int k = 0; k < term->input_count; k++) {
         if (term->in[k]->kind == TE_NODE_NUMBER) return term;
@@ -232,7 +232,7 @@ static te_term *products(const translation *t) {
     te_term *term = te_term_new(t->planner, TE_NODE_MAP, dot->dtype);
     copy_dims(term, dot);
     for (int axis = 0; axis < dot->reduced_rank; axis++) term->dim[term->rank++] = dot->params[axis];
-    term->op = TE_OP_MUL;
+    term->op = dot->reduced_rank > 0 ? TE_OP_PRODUCT : TE_OP_MUL;
     term->value = t->index;
     term->is_part = dot->reduced_rank > 0;
     for (; term->input_count < 2; term->input_count++) {
@@ -249,7 +249,7 @@ static te_term *products(const translation *t) {
 static bool fits_a_fold(const translation *t, unsigned columns) {
     te_size points = TE_ONE;
     TE_EACH_BIT (axis, columns) points = te_size_mul(t->tape, points, t->term->dim[axis]);
-    int64_t widest = t->planner->program->is_fused ? t->planner->traits->widest_fold : 0;
+    int64_t widest = t->planner->program->mode.is_fused ? t->planner->traits->widest_fold : 0;
     return widest > 0 && t->term->dtype == TE_F32 && t->term->rank + t->term->reduced_rank <= TE_MAX_RANK &&
            !te_size_less(t->tape, te_size_constant(t->tape, widest), points);
 }

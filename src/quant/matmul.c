@@ -31,13 +31,15 @@ static te_tensor *operand(const product *p) {
     return te_reshape(te_like(te_scaled(te_planar_values(p->w, &p->l), p->inner_scales), p->x), shape);
 }
 
+static te_tensor *product_of(te_tensor *a, te_tensor *b) { return te_primitive(TE_OP_PRODUCT, TE_F32, a, b, NULL); }
+
 static te_tensor *matrix_vector(const product *p, te_tensor *planar_x) {
     te_tensor *words = te_planar_words(p->w, &p->l), *sum = NULL;
     for (int field = 0; field < p->l.fields; field++) {
         te_tensor *weights = field_values(p, words, field), *x = te_slice(planar_x, 1, field, field + 1);
-        sum = sum ? te_primitive(TE_OP_FMA, TE_F32, weights, x, sum) : te_mul(weights, x);
+        sum = sum ? te_primitive(TE_OP_FMA, TE_F32, weights, x, sum) : product_of(weights, x);
     }
-    return te_sum(te_scaled(sum, p->inner_scales), TE_AXES(1, 2, 3));
+    return te_sum(p->inner_scales ? product_of(sum, p->inner_scales) : sum, TE_AXES(1, 2, 3));
 }
 
 // The fields' sums are siblings, and so share one kernel. Concatenating them would give each its own.
@@ -46,16 +48,24 @@ static te_tensor *vector_matrix(const product *p) {
     te_tensor *x = te_scaled(te_reshape(te_as(p->x, TE_F32), TE_SHAPE(p->l.rows, 1, 1, 1)), p->inner_scales);
     te_tensor *fields = te_reshape(te_arange(te_context_of(x), TE_I32, p->l.fields), TE_SHAPE(p->l.fields, 1, 1));
     for (int field = 0; field < p->l.fields; field++) {
-        te_tensor *sum = te_sum(te_mul(field_values(p, words, field), x), TE_AXES(0));
+        te_tensor *sum = te_sum(product_of(field_values(p, words, field), x), TE_AXES(0));
         sums = sums ? te_where(te_eq(fields, field), sum, sums) : sum;
     }
     return sums;
 }
 
+// A word's fields are read together. Whole planes are often a page apart, and would share their sets of the cache.
+static te_tensor *laid_out_by_words(te_tensor *planar) {
+    return te_permute(te_laid_out(te_permute(planar, TE_AXES(0, 2, 1, 3))), TE_AXES(0, 2, 1, 3));
+}
+
 static te_tensor *transposed_product(const product *p, te_shape shape) {
     const te_packing *l = &p->l;
     te_tensor *x = te_to_planar(goes_word_by_word(p) ? te_as(p->x, TE_F32) : p->x, l);
-    if (l->blocks > 1 || te_padded_columns(l) > l->columns) x = te_laid_out(x);
+    if (l->blocks > 1 && goes_word_by_word(p))
+        x = laid_out_by_words(x);
+    else if (l->blocks > 1 || te_padded_columns(l) > l->columns)
+        x = te_laid_out(x);
     if (goes_word_by_word(p)) return te_reshape(matrix_vector(p, x), shape);
     x = te_reshape(x, TE_SHAPE(p->count, te_padded_columns(l)));
     return te_reshape(te_wide_matmul(x, te_transpose(operand(p))), shape);

@@ -1,12 +1,12 @@
 #include "quant/packing.h"
 
+#include "base/integer.h"
+
 #include <inttypes.h>
 
 enum { WORD_BITS = 32 };
 
 static const int64_t LONGEST_ROW = INT64_C(1) << 56;
-
-static int64_t divide_up(int64_t count, int64_t size) { return (count + size - 1) / size; }
 
 int64_t te_rows_of(te_shape shape) {
     int64_t rows = 1;
@@ -33,8 +33,8 @@ static te_tensor *lay_out(te_tensor *x, int64_t columns, te_format format, int64
                       te_rows_of(shape),
                       columns,
                       fields,
-                      .words = divide_up(block > 0 ? block : columns, fields),
-                      .blocks = block > 0 ? divide_up(columns, block) : 1};
+                      .words = te_divide_up(block > 0 ? block : columns, fields),
+                      .blocks = block > 0 ? te_divide_up(columns, block) : 1};
     return NULL;
 }
 

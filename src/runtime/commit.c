@@ -52,13 +52,13 @@ static te_status run_record(te_context *ctx) {
 }
 
 te_status te_record(te_context *ctx) {
-    TE_REQUIRE(ctx, "the context");
+    TE_REQUIRE_CONTEXT(ctx);
     TE_TRY(te_blame(__func__, te_scope_check_depth(&ctx->graph)));
     return te_blame(__func__, te_record_open(&ctx->graph));
 }
 
 te_status te_commit(te_context *ctx) {
-    TE_REQUIRE(ctx, "the context");
+    TE_REQUIRE_CONTEXT(ctx);
     te_graph *graph = &ctx->graph;
     TE_TRY(te_blame(__func__, te_record_expect(graph)));
     te_status status = te_record_status(graph);
@@ -68,7 +68,7 @@ te_status te_commit(te_context *ctx) {
 }
 
 te_status te_discard(te_context *ctx) {
-    TE_REQUIRE(ctx, "the context");
+    TE_REQUIRE_CONTEXT(ctx);
     TE_TRY(te_blame(__func__, te_record_expect(&ctx->graph)));
     te_record_close(&ctx->graph, true);
     return TE_OK;

@@ -203,7 +203,7 @@ static te_plan *compile(te_context *ctx) {
 }
 
 static te_status expect_outermost_record(const te_context *ctx) {
-    if (!ctx) return te_fail(TE_ERR_ARGUMENT, "the context is NULL");
+    if (!ctx) return te_fail_no_context();
     TE_TRY(te_record_expect(&ctx->graph));
     if (te_innermost_record(&ctx->graph)->enclosing_record)
         return te_fail(TE_ERR_STATE, "the record is inside another");
@@ -211,7 +211,7 @@ static te_status expect_outermost_record(const te_context *ctx) {
 }
 
 te_status te_forbid_compile(te_context *ctx, const char *name) {
-    TE_REQUIRE(ctx, "the context");
+    TE_REQUIRE_CONTEXT(ctx);
     TE_REQUIRE(name, "the name");
     if (!ctx->graph.innermost_record) return TE_OK;
     ctx->forbidden_record = ctx->graph.outermost_record;

@@ -31,13 +31,15 @@ static te_status open_device(const char *name, te_device **out) {
 
 te_context *te_open(const char *device) {
     te_context *ctx = te_calloc(1, sizeof *ctx);
-    if (te_blame(__func__, ctx ? open_device(device, &ctx->device) : TE_ERR_MEMORY) != TE_OK || !ctx) {
+    te_status status = te_blame(__func__, ctx ? open_device(device, &ctx->device) : TE_ERR_MEMORY);
+    te_note_open(status);
+    if (status != TE_OK || !ctx) {
         free(ctx);
         return NULL;
     }
     ctx->graph.types = ctx->device->traits.types;
     ctx->graph.is_host = ctx->device->traits.is_host;
-    ctx->is_fused = true;
+    ctx->mode = (te_mode){.is_fused = true, .operand_type = TE_F32};
     const char *dump = getenv("TE_DUMP");
     ctx->prints_plans = dump && strcmp(dump, "1") == 0;
     te_kernel_cache_open(&ctx->kernels, ctx->device);
@@ -65,7 +67,7 @@ void te_close(te_context *ctx) {
 
 const char *te_describe(te_context *ctx) {
     if (!ctx) {
-        te_error_set(TE_ERR_ARGUMENT, "te_describe: the context is NULL");
+        (void)te_blame(__func__, te_fail_no_context());
         return "";
     }
     te_text_free(&ctx->description);
@@ -75,20 +77,28 @@ const char *te_describe(te_context *ctx) {
     return te_text_string(&ctx->description);
 }
 
+static te_status set_rounding(te_context *ctx, int64_t type) {
+    if (type != TE_F16 && type != TE_BF16 && type != TE_F32)
+        return te_fail(TE_ERR_ARGUMENT, "te_set: operands round to f16 or bf16, and %" PRId64 " is neither", type);
+    ctx->mode.operand_type = te_has_bit(ctx->device->traits.matrix_types, (int)type) ? (te_dtype)type : TE_F32;
+    return TE_OK;
+}
+
 te_status te_set(te_context *ctx, te_option option, int64_t value) {
-    TE_REQUIRE(ctx, "the context");
+    TE_REQUIRE_CONTEXT(ctx);
     if (value < 0) return te_fail(TE_ERR_ARGUMENT, "te_set: the value %" PRId64 " is negative", value);
     switch (option) {
     case TE_OPT_THREADS: return te_blame(__func__, ctx->device->ops->set_threads(ctx->device, value));
-    case TE_OPT_FUSION: ctx->is_fused = value != 0; return TE_OK;
+    case TE_OPT_FUSION: ctx->mode.is_fused = value != 0; return TE_OK;
     case TE_OPT_MEMORY_LIMIT: ctx->most_bytes = value; return TE_OK;
+    case TE_OPT_MATMUL_ROUNDING: return set_rounding(ctx, value ? value : TE_F32);
     default: return te_fail(TE_ERR_ARGUMENT, "te_set: %d is no te_option", (int)option);
     }
 }
 
 int64_t te_stat(te_context *ctx, te_statistic which) {
     if (!ctx) {
-        te_error_set(TE_ERR_ARGUMENT, "te_stat: the context is NULL");
+        (void)te_blame(__func__, te_fail_no_context());
         return -1;
     }
     switch (which) {
@@ -105,7 +115,7 @@ int64_t te_stat(te_context *ctx, te_statistic which) {
 }
 
 te_status te_trim(te_context *ctx) {
-    TE_REQUIRE(ctx, "the context");
+    TE_REQUIRE_CONTEXT(ctx);
     TE_TRY(te_blame(__func__, ctx->device->ops->wait(ctx->device)));
     ctx->device->ops->trim(ctx->device);
     te_graph_trim(&ctx->graph);

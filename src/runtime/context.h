@@ -22,7 +22,8 @@ struct te_context {
     te_device *device;
     te_kernel_cache kernels;
     te_plan_cache plans;
-    bool is_fused, prints_plans;
+    te_mode mode;
+    bool prints_plans;
     int64_t launches, plans_built, plan_hits, bytes_live, bytes_peak, most_bytes;
     te_text description;
     te_profile *profile; // or NULL
@@ -46,6 +47,13 @@ static inline te_context *te_context_of_graph(te_graph *graph) { return (te_cont
 #define TE_REQUIRE(pointer, what)                                                                                      \
     do {                                                                                                               \
         if (!(pointer)) return te_fail(TE_ERR_ARGUMENT, "%s: %s is NULL", __func__, what);                             \
+    } while (0)
+
+#define TE_REQUIRE_CONTEXT(ctx)                                                                                        \
+    do {                                                                                                               \
+        if (ctx) break;                                                                                                \
+        (void)te_blame(__func__, te_fail_no_context());                                                                \
+        return TE_ERR_ARGUMENT;                                                                                        \
     } while (0)
 
 // --- bind.c ---

@@ -6,7 +6,7 @@
 
 te_program *te_begin_program(te_context *ctx) {
     ctx->graph.walks++;
-    te_program_start(&ctx->program, ctx->is_fused);
+    te_program_start(&ctx->program, ctx->mode);
     return &ctx->program;
 }
 
@@ -139,6 +139,6 @@ te_status te_finish(te_context *ctx) {
 }
 
 te_status te_sync(te_context *ctx) {
-    TE_REQUIRE(ctx, "the context");
+    TE_REQUIRE_CONTEXT(ctx);
     return te_blame(__func__, te_finish(ctx));
 }

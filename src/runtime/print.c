@@ -217,9 +217,8 @@ te_status te_print(te_tensor *t, FILE *out) {
     size_t bytes = t && t->node ? te_node_bytes(t->node) : 0;
     char *data = te_malloc(bytes + 1);
     te_status status = data ? te_read_as(__func__, t, data, bytes) : te_blame(__func__, TE_ERR_MEMORY);
-    fenv_t saved = te_float_environment_enter();
+    TE_DEFAULT_FLOAT_ENVIRONMENT;
     if (status == TE_OK && t && t->node) status = te_blame(__func__, print(t->node, data, out));
-    te_float_environment_leave(saved);
     free(data);
     return status;
 }

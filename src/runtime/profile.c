@@ -39,6 +39,7 @@ te_profile *te_profile_open(void) {
     const char *setting = secure_getenv("TE_PROFILE");
     te_profile *profile = setting && strcmp(setting, "1") == 0 ? te_calloc(1, sizeof *profile) : NULL;
     if (!profile) return NULL;
+    TE_DEFAULT_FLOAT_ENVIRONMENT;
     const char *folder = secure_getenv("TE_PROFILE_DIR");
     te_text path = {0};
     te_text_print(&path, "%s/tensorexpr-%ld-%d.json", folder && *folder ? folder : ".", (long)getpid(), opened++);
@@ -136,6 +137,7 @@ static te_status time_on_host(te_device *device, const te_launch *launches, size
 }
 
 te_status te_profile_submit(te_profile *profile, te_device *device, const te_launch *launches, size_t count) {
+    TE_DEFAULT_FLOAT_ENVIRONMENT;
     if (!TE_RESERVE(profile->seconds, count)) return TE_ERR_MEMORY;
     double start = now() - profile->opened;
     TE_TRY((device->ops->submit_timed ? device->ops->submit_timed : time_on_host)(device, launches, count,
@@ -190,9 +192,8 @@ static void print_table(te_profile *profile, te_text *out) {
 void te_profile_close(te_profile *profile) {
     if (!profile) return;
     te_text out = {0};
-    fenv_t saved = te_float_environment_enter();
+    TE_DEFAULT_FLOAT_ENVIRONMENT;
     print_table(profile, &out);
-    te_float_environment_leave(saved);
     bool is_written = profile->trace && fputs("]\n", profile->trace) >= 0;
     is_written &= profile->trace && fclose(profile->trace) == 0;
     if (profile->trace_path)

@@ -23,12 +23,12 @@ int te_supports(te_context *ctx, te_dtype type) {
     if (ctx)
         te_error_set(TE_ERR_ARGUMENT, "te_supports: %d is no te_dtype", (int)type);
     else
-        te_error_set(TE_ERR_ARGUMENT, "te_supports: the context is NULL");
+        (void)te_blame(__func__, te_fail_no_context());
     return 0;
 }
 
 te_status te_cache_inspect(te_context *ctx, te_cache_info *out) {
-    TE_REQUIRE(ctx, "the context");
+    TE_REQUIRE_CONTEXT(ctx);
     TE_REQUIRE(out, "the place for the result");
     const te_disk *disk = &ctx->kernels.disk;
     *out = (te_cache_info){.folder = disk->folder < 0 ? NULL : disk->path,
@@ -38,6 +38,6 @@ te_status te_cache_inspect(te_context *ctx, te_cache_info *out) {
 }
 
 te_status te_cache_clear(te_context *ctx) {
-    TE_REQUIRE(ctx, "the context");
+    TE_REQUIRE_CONTEXT(ctx);
     return te_blame(__func__, te_disk_clear(&ctx->kernels.disk));
 }

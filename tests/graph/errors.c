@@ -73,3 +73,15 @@ static void fail_in_many_ways(void) {
 }
 
 TEST(failures_print_nothing) { EXPECT_TEXT(console_output_of(fail_in_many_ways), ""); }
+
+TEST(a_failed_open_is_named_by_the_calls_that_get_its_null) {
+    const char *cause = "the context is NULL, after te_open: unknown device \"abacus\"";
+    te_context *none = te_open("abacus");
+    EXPECT_ERROR(te_exp(te_zeros(none, TE_F32, TE_SHAPE(2))), TE_ERR_ARGUMENT, cause);
+    EXPECT_FAILS(te_sync(none), TE_ERR_ARGUMENT, cause);
+    EXPECT_FAILS(te_record(none), TE_ERR_ARGUMENT, cause);
+
+    te_close(te_open("cpu"));
+    EXPECT_FAILS(te_sync(NULL), TE_ERR_ARGUMENT, "the context is NULL");
+    EXPECT_TRUE(!strstr(te_last_error(), "abacus"));
+}

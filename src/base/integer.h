@@ -1,0 +1,22 @@
+// Arithmetic on sizes and counts.
+#ifndef TE_BASE_INTEGER_H
+#define TE_BASE_INTEGER_H
+
+#include <stdint.h>
+
+static inline int64_t te_min64(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t te_max64(int64_t a, int64_t b) { return a > b ? a : b; }
+
+// The pieces of `size` that hold `count`. Small launches mostly have one, and are spared the division.
+static inline int64_t te_divide_up(int64_t count, int64_t size) {
+    return 0 < count && count <= size ? 1 : (count + size - 1) / size;
+}
+
+static inline int64_t te_round_up(int64_t count, int64_t size) { return te_divide_up(count, size) * size; }
+
+// The least power of two that is at least `count`.
+static inline int64_t te_power_of_two(int64_t count) {
+    return count <= 1 ? 1 : INT64_C(1) << (64 - __builtin_clzll((unsigned long long)count - 1));
+}
+
+#endif
