@@ -26,7 +26,10 @@ enum {
 
 static const te_attention_kernel *parts_of(const te_code *code) { return (const te_attention_kernel *)code->rewritten; }
 
-static te_kernel *rewrite(const te_kernel *kernel) { return (te_kernel *)te_attention_rewrite(kernel); }
+static te_kernel *rewrite(const te_kernel *kernel, uint32_t variant) {
+    (void)variant;
+    return (te_kernel *)te_attention_rewrite(kernel);
+}
 
 static uint32_t choose(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
     (void)machine, (void)kernel, (void)row;

@@ -1,6 +1,6 @@
 #include "backend_cpu/box.h"
 
-enum { SIDE_POINTS = 64, LANE_UNIT = 64 };
+enum { SIDE_POINTS = 64, LANE_UNIT = 64, FEW_BLOCKS = 16 };
 
 static int64_t share(int64_t most, int64_t points) { return points > 1 ? most / points : most; }
 
@@ -39,6 +39,18 @@ int64_t te_block_count(const te_job *job, unsigned loops) {
     int64_t count = 1;
     TE_EACH_BIT (loop, loops) count *= te_divide_up(job->row[loop], job->block[loop]);
     return count;
+}
+
+void te_even_out(te_job *job, unsigned loops, int lane_loop, int64_t shares) {
+    int64_t count = te_block_count(job, loops);
+    if (count == 1 || count > FEW_BLOCKS * shares || count % shares == 0) return;
+    int loop = te_last_bit(loops);
+    while (loop >= 0 && job->block[loop] >= job->row[loop]) loop = next_outward(loops, loop);
+    if (loop < 0) return;
+    int64_t own = te_divide_up(job->row[loop], job->block[loop]), others = count / own;
+    while (own * others % shares != 0) own++;
+    int64_t block = te_round_up(te_divide_up(job->row[loop], own), loop == lane_loop ? LANE_UNIT : 1);
+    job->block[loop] = te_min64(block, job->block[loop]);
 }
 
 int64_t te_box_select(te_box *box, const te_job *job, unsigned loops, int64_t index) {

@@ -22,6 +22,10 @@ int64_t te_cut(te_job *job, unsigned loops, int64_t most, int64_t unit);
 // along the lanes, are served first.
 int64_t te_cut_around_lanes(te_job *job, unsigned loops, int lane_loop, int64_t most, int64_t most_lanes);
 
+// Where `loops` are cut into a few blocks, makes those smaller, so that their number is a multiple of `shares` if it
+// can be. Blocks along the lanes stay whole vectors.
+void te_even_out(te_job *job, unsigned loops, int lane_loop, int64_t shares);
+
 int64_t te_block_count(const te_job *job, unsigned loops);
 
 // Sets the box along `loops` to one of their blocks, which are numbered with the innermost loop fastest. Returns what

@@ -89,8 +89,8 @@ static te_port access_port(te_code *code, const te_kernel *kernel, const te_swee
     const te_instr *instr = &kernel->instrs[index];
     const te_access *access = &kernel->accesses[instr->slot];
     bool is_store = instr->kind == TE_INSTR_STORE;
-    bool needs_unit =
-        is_store || (te_is_plain_load(instr) && te_has_bit(access->moves, sweep->lane_loop) && !sweep->skips);
+    bool needs_unit = (is_store && !te_stores_pairs(instr)) ||
+                      (te_is_plain_load(instr) && te_has_bit(access->moves, sweep->lane_loop) && !sweep->skips);
     bool is_staged = needs_unit && !te_has_bit(access->unit, sweep->lane_loop);
     return (te_port){.instr = index,
                      .access = instr->slot,
@@ -131,14 +131,16 @@ static bool list_ports(te_code *code, const te_kernel *kernel, te_sweep *sweep) 
     return true;
 }
 
-static bool add_sweeps(te_code *code, const te_kernel *kernel) {
+static bool add_sweeps(te_code *code, const te_kernel *kernel, int registers) {
     bool *flags = te_calloc(2 * (size_t)kernel->instr_count, sizeof *flags);
     if (!flags) return false;
-    te_builder builder = {.code = code, .kernel = kernel, .wanted = flags, .known = flags + kernel->instr_count};
+    te_builder builder = {
+        .code = code, .kernel = kernel, .wanted = flags, .known = flags + kernel->instr_count, .registers = registers};
     code->skeleton->build(&builder);
     free(flags);
     for (size_t s = 0; !builder.failed && s < code->sweeps.count; s++)
-        builder.failed = !list_ports(code, kernel, &code->sweeps.items[s]);
+        builder.failed =
+            !list_ports(code, kernel, &code->sweeps.items[s]) || !te_sequence_sweep(kernel, &code->sweeps.items[s]);
     return !builder.failed;
 }
 
@@ -148,9 +150,10 @@ te_code *te_code_build(const te_machine *machine, const te_kernel *kernel, uint3
     code->skeleton = te_skeleton_of(kernel, variant);
     code->variant = variant;
     code->lanes = te_lane_count(machine, kernel);
+    if (code->skeleton->rewrite) code->rewritten = code->skeleton->rewrite(kernel, variant);
+    kernel = te_kernel_of(code, kernel);
     code->cost = te_kernel_cost(kernel, te_all_loops(kernel)) + 2 * kernel->access_count;
-    if (code->skeleton->rewrite) code->rewritten = code->skeleton->rewrite(kernel);
-    if ((code->rewritten || !code->skeleton->rewrite) && add_sweeps(code, te_kernel_of(code, kernel))) return code;
+    if ((code->rewritten || !code->skeleton->rewrite) && add_sweeps(code, kernel, machine->isa->registers)) return code;
     te_code_free(code);
     return NULL;
 }
@@ -159,6 +162,7 @@ void te_code_free(te_code *code) {
     if (!code) return;
     for (size_t s = 0; s < code->sweeps.count; s++) {
         free(code->sweeps.items[s].uses);
+        free(code->sweeps.items[s].sequence);
         free(code->sweeps.items[s].ports.items);
     }
     free(code->sweeps.items);

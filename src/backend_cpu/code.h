@@ -14,7 +14,9 @@
 // Where a port lies for one tile: a byte address or a position, and its steps in elements.
 typedef struct {
     int64_t at, outer, middle, lane;
-    int64_t hint; // for a store, whether it may bypass the caches; for a load, how many elements ahead to prefetch
+    // For a store, whether it may bypass the caches. For a load, how many elements ahead to prefetch. For a row that is
+    // picked by an index, whether to prefetch a later one.
+    int64_t hint;
 } te_place;
 
 // Generated code declares this and te_place alike.
@@ -22,12 +24,13 @@ typedef struct {
     const int64_t *words;
     int *fault;
     int64_t outers, middles, lanes;
-    int64_t continues; // folds go on from what their buffers hold
+    int64_t continues;         // folds go on from what their buffers hold
+    int64_t owner_bits, owner; // a scatter of rows takes those whose index has this value in these bits
 } te_tile;
 
 typedef void te_sweep_function(const te_tile *tile, const te_place *places);
 
-enum { TE_NONE = -1, TE_LINES_ABREAST = 4 };
+enum { TE_NONE = -1 };
 
 // What a sweep reads or writes for one instruction: its access, or the buffer of its value.
 typedef struct {
@@ -52,9 +55,11 @@ typedef struct {
     te_fold fold;
     bool is_minor;   // it does too little of the work to be worth unrolling
     bool prefetches; // its loads ask for what lies ahead along the job's prefetch_loop
-    bool skips;      // its strided loads are not staged
-    bool is_abreast; // it is unrolled over TE_LINES_ABREAST lines, which share loads, and not along the lanes
+    bool skips;      // its strided loads take every other element, unless they have an index, and are not staged
+    int abreast;     // unless 0, it is unrolled over so many lines, which share loads, and not along the lanes
     uint8_t *uses;   // for each instruction
+    int *sequence;   // the `length` instructions that it uses, in the order of their statements
+    int length;
     TE_LIST(te_port) ports;
     te_sweep_function *function;
 } te_sweep;
@@ -83,6 +88,7 @@ typedef struct {
     bool *wanted; // what the next sweep must compute; it clears these
     bool *known;  // what it may recall from the last sweep that computed it, besides values that span a loop
     bool failed;
+    int registers;
 } te_builder;
 
 // Returns NULL if out of memory.
@@ -101,6 +107,9 @@ void te_add_operand_sweep(te_builder *builder, int instr, te_sweep like);
 // Adds a sweep that wants the kernel's stores too.
 void te_add_store_sweep(te_builder *builder, te_sweep like);
 
+// Sets the sweep's sequence, in which stores come last. Returns false if out of memory.
+bool te_sequence_sweep(const te_kernel *kernel, te_sweep *sweep);
+
 // How many lanes the kernel's vectors have.
 int te_lane_count(const te_machine *machine, const te_kernel *kernel);
 
@@ -117,6 +126,24 @@ static inline bool te_is_plain_load(const te_instr *instr) {
     return instr->kind == TE_INSTR_LOAD && instr->arg[0] == TE_NO_ARG && instr->arg[1] == TE_NO_ARG;
 }
 
+// A load with no index, whose lanes are not side by side.
+static inline bool te_is_strided_load(const te_kernel *kernel, const te_instr *instr, int lane_loop) {
+    if (instr->kind != TE_INSTR_LOAD || instr->arg[1] != TE_NO_ARG) return false;
+    return te_has_bit(kernel->accesses[instr->slot].moves & ~kernel->accesses[instr->slot].unit, lane_loop);
+}
+
+// Only in an unrolled kernel: a store whose lanes are two elements apart, and which writes arg[1] between them.
+static inline bool te_stores_pairs(const te_instr *instr) {
+    return instr->kind == TE_INSTR_STORE && instr->arg[1] != TE_NO_ARG;
+}
+
+// A load or a scatter whose index picks a whole row of lanes.
+static inline bool te_picks_rows(const te_kernel *kernel, const te_instr *instr, int lane_loop) {
+    if ((instr->kind != TE_INSTR_LOAD && instr->kind != TE_INSTR_SCATTER) || instr->arg[1] == TE_NO_ARG) return false;
+    return !te_has_bit(kernel->instrs[instr->arg[1]].varies, lane_loop) &&
+           te_has_bit(kernel->accesses[instr->slot].unit, lane_loop);
+}
+
 // Of a set of loops that is not empty.
 static inline int te_innermost(unsigned loops) { return te_last_bit(loops | 1); }
 
@@ -126,5 +153,8 @@ static inline unsigned te_all_loops(const te_kernel *kernel) { return te_bits_be
 static inline unsigned te_line_loops(const te_kernel *kernel) {
     return te_all_loops(kernel) & ~kernel->loops[TE_LOOP_REDUCED];
 }
+
+// The loop whose lines run abreast, if any do.
+static inline int te_abreast_loop(const te_kernel *kernel) { return te_innermost(te_line_loops(kernel)); }
 
 #endif

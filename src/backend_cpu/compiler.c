@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,7 +19,6 @@ enum { TIMEOUT_SECONDS = 120, MAX_FOLDER = 1024, MAX_FILE = MAX_FOLDER + 32 };
 // The code is vectorized already, and links to nothing but what the process has.
 static const char *const common_flags[] = {
     "-std=gnu11",
-
     "-fno-tree-vectorize",
     "-fwrapv",
     "-ffp-contract=off",
@@ -35,12 +35,15 @@ static const char *const common_flags[] = {
 #if TE_SANITIZED
     "-fsanitize=address,undefined",
     "-fsanitize-undefined-trap-on-error",
+    // Slow to compile, and of no use: ASan sees every bad access, and no local's address outlives its scope.
+    "-fno-sanitize=null,object-size",
+    "-fno-sanitize-address-use-after-scope",
 #endif
 };
 
 #if TE_SANITIZED
-// Instrumented code takes twice as long to compile at any higher level.
-static const char *const gcc_flags[] = {"-Og"};
+// Instrumented code takes twice as long to compile at any higher level, or with its checks inline.
+static const char *const gcc_flags[] = {"-Og", "--param=asan-instrumentation-with-call-threshold=0"};
 #else
 // GCC compiles a third sooner at -O1, and the code is as good once it interleaves the copies of an unrolled loop. It
 // needs -fexpensive-optimizations to clear the upper halves of registers on return.
@@ -63,10 +66,12 @@ static bool take_if_program(te_compiler *compiler, const char *folder, size_t le
     return true;
 }
 
+#define USUAL_FOLDERS "/usr/local/bin:/usr/bin:/bin"
+
 static bool find_program(te_compiler *compiler, const char *name) {
     if (strchr(name, '/')) return take_if_program(compiler, "", 0, name);
-    const char *folders = getenv("PATH");
-    for (folders = folders ? folders : "/usr/local/bin:/usr/bin:/bin"; *folders; folders += *folders == ':') {
+    const char *folders = secure_getenv("PATH");
+    for (folders = folders ? folders : USUAL_FOLDERS; *folders; folders += *folders == ':') {
         size_t length = strcspn(folders, ":");
         if (length > 0 && take_if_program(compiler, folders, length, name)) return true;
         folders += length;
@@ -76,7 +81,7 @@ static bool find_program(te_compiler *compiler, const char *name) {
 
 void te_compiler_find(te_compiler *compiler, const te_isa *isa) {
     *compiler = (te_compiler){.isa = isa};
-    const char *wanted = getenv("TE_CC");
+    const char *wanted = secure_getenv("TE_CC");
     if (wanted && *wanted) {
         (void)snprintf(compiler->wanted, sizeof compiler->wanted, "%s", wanted);
         (void)find_program(compiler, wanted);
@@ -113,8 +118,9 @@ void te_compiler_identify(const te_compiler *compiler, te_text *out) {
 
 // Nothing is run from this folder, so it may be mounted noexec.
 static te_status make_folder(char folder[MAX_FOLDER]) {
-    const char *const parents[] = {getenv("TMPDIR"),      "/tmp", "/var/tmp", "/dev/shm", getenv("XDG_RUNTIME_DIR"),
-                                   getenv("TE_CACHE_DIR")};
+    const char *const parents[] = {
+        secure_getenv("TMPDIR"),      "/tmp", "/var/tmp", "/dev/shm", secure_getenv("XDG_RUNTIME_DIR"),
+        secure_getenv("TE_CACHE_DIR")};
     for (size_t i = 0; i < TE_COUNT_OF(parents); i++) {
         if (!parents[i] || !*parents[i]) continue;
         const char *prefix = parents[i][0] == '/' ? "" : "./";
@@ -165,16 +171,19 @@ static bool read_binary(const char *path, te_text *binary) {
     return count == 0 && strncmp(te_text_string(binary), "\177ELF", 4) == 0;
 }
 
-// The host's environment, with `setting` in place of its TMPDIR. The caller frees the array.
+// The host's environment, with `setting` in place of its TMPDIR. The caller frees the array. Whoever starts a
+// setuid program must not choose what its compiler runs, so that gets a plain PATH instead.
 static char **environment_with(char *setting) {
     size_t count = 0;
-    while (environ && environ[count]) count++;
+    static char plain_path[] = "PATH=" USUAL_FOLDERS, *plain[] = {plain_path, NULL};
+    char **given = getauxval(AT_SECURE) ? plain : environ;
+    while (given && given[count]) count++;
     char **environment = te_calloc(count + 2, sizeof *environment);
     if (!environment) return NULL;
     size_t kept = 0;
     environment[kept++] = setting;
     for (size_t i = 0; i < count; i++)
-        if (strncmp(environ[i], "TMPDIR=", strlen("TMPDIR=")) != 0) environment[kept++] = environ[i];
+        if (strncmp(given[i], "TMPDIR=", strlen("TMPDIR=")) != 0) environment[kept++] = given[i];
     return environment;
 }
 

@@ -1,9 +1,15 @@
 // Contractions. For each block of the reduced loops, a task packs a block of the right operand, which stays in the
-// second cache, and multiplies strips of the left operand by it. Prologues run as operands are packed, and the epilogue
+// caches, and multiplies strips of the left operand by it. Prologues run as operands are packed, and the epilogue
 // on each strip of finished sums. The register tiles themselves are in routines/multiply.c.
 #include "backend_cpu/contract.h"
 
 enum { TINY_MATRIX = 512, MANY_MATRICES = 64, PACKED_ROWS = 16 };
+
+// The least that repays narrowing for a matrix unit: a product's side, for each byte of an element, and its points.
+enum { SHORTEST_TILED_SIDE = 8, FEWEST_TILED_POINTS = 1 << 17 };
+
+// Dot-product instructions gain too little to make up for tiles that are mostly padding.
+enum { SHALLOWEST_DOTS = 32 };
 
 static unsigned loops_of_sweep(const te_kernel *kernel, int sweep) {
     static const te_loop_role absent[] = {TE_LOOP_COLUMN, TE_LOOP_ROW, TE_LOOP_REDUCED};
@@ -26,6 +32,18 @@ static bool is_plain(const te_kernel *kernel, const int64_t *row, int which) {
            is_seamless(&kernel->accesses[operand->slot], kernel->loops[TE_LOOP_REDUCED], row);
 }
 
+static bool suits_matrix_unit(const te_machine *machine, const te_kernel *kernel, const int64_t *row,
+                              uint32_t variant) {
+    te_dtype type = (te_dtype)kernel->instrs[te_kernel_find(kernel, TE_INSTR_DOT)].slot;
+    int64_t rows = te_points(kernel->loops[TE_LOOP_ROW], row), columns = te_points(kernel->loops[TE_LOOP_COLUMN], row);
+    int64_t depth = te_points(kernel->loops[TE_LOOP_REDUCED], row);
+    if (te_is_plain_matrix(variant, 0) || te_is_plain_matrix(variant, 1) ||
+        te_min64(te_min64(rows, columns), depth) < SHORTEST_TILED_SIDE * (int64_t)te_dtype_size(type) ||
+        rows * columns < FEWEST_TILED_POINTS / depth)
+        return false;
+    return te_matrix_unit_for(machine, type) && (depth >= SHALLOWEST_DOTS || te_may_use_amx(machine));
+}
+
 static uint32_t choose(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
     unsigned batch = kernel->loops[TE_LOOP_PARALLEL];
     unsigned results = kernel->loops[TE_LOOP_ROW] | kernel->loops[TE_LOOP_COLUMN];
@@ -41,13 +59,20 @@ static uint32_t choose(const te_machine *machine, const te_kernel *kernel, const
         variant |= (uint32_t)loop << sweep * TE_LOOP_BITS;
         if (is_operand && loop != TE_NO_SWEEP) variant |= te_choose_skipping(kernel, row, loops, loop) << sweep;
     }
-    return variant;
+    if (suits_matrix_unit(machine, kernel, row, variant))
+        return variant | TE_VARIANT_MATRIX_UNIT | (te_may_use_amx(machine) ? TE_VARIANT_AMX : 0);
+    return te_will_read_runs(machine, kernel, row, variant) ? variant | TE_VARIANT_IN_RUNS : variant;
 }
 
 static void name(const te_kernel *kernel, uint32_t variant, te_text *out) {
     (void)kernel;
     int prologues = !te_is_plain_matrix(variant, 0) + !te_is_plain_matrix(variant, 1);
-    te_text_print(out, "register tiles");
+    const char *unit = variant & TE_VARIANT_AMX ? "AMX" : "dot-product";
+    te_text_print(out, "%s tiles", variant & TE_VARIANT_MATRIX_UNIT ? unit : "register");
+    if (variant & TE_VARIANT_IN_RUNS) {
+        te_text_print(out, ", windows read in place");
+        prologues--;
+    }
     if (prologues) te_text_print(out, ", %s computed while packing", prologues == 1 ? "one operand" : "both operands");
 }
 
@@ -58,7 +83,7 @@ static void build(te_builder *builder) {
     for (int which = 0; which <= TE_SWEEP_EPILOGUE; which++) {
         te_sweep sweep = {.purpose = purposes[which],
                           .loops = loops_of_sweep(kernel, which),
-                          .prefetches = which != TE_SWEEP_EPILOGUE && te_bit_count(kernel->loops[TE_LOOP_REDUCED]) > 1,
+                          .prefetches = which != TE_SWEEP_EPILOGUE,
                           .skips = builder->code->variant & (uint32_t)TE_VARIANT_SKIPPING << which,
                           .lane_loop = te_lane_loop(builder->code->variant, which)};
         if (which == TE_SWEEP_EPILOGUE)
@@ -77,6 +102,7 @@ typedef struct {
     unsigned rows, columns, reduced;
     te_box box;
     te_product product;
+    te_runs runs; // unless it has none, they stand for the right operand
 } task_state;
 
 static int operand_of(const task_state *task, int which) {
@@ -150,17 +176,90 @@ static void compute_panels(task_state *task, int which) {
     task->box.count[loop] = task->product.columns;
 }
 
+// Only a last panel that ends within a register is packed.
+static void read_in_place(task_state *task, te_matrix right, int64_t name) {
+    const te_contraction_sizes *sizes = &task->sizes;
+    te_product *product = &task->product;
+    product->right = right.data;
+    product->right_step = right.row;
+    product->right_panel = sizes->panel;
+    if (product->columns % sizes->lanes == 0) return;
+    int64_t columns = product->columns % sizes->panel;
+    product->last_panel = (te_matrix){task->worker->scratch, sizes->panel, 1};
+    if (task->worker->packed == name) return;
+    task->worker->packed = name;
+    clear_last_register(task, product->last_panel, columns);
+    te_copy_routine_for(task->job->machine, sizes->size)(
+        product->last_panel, moved(right, 0, product->columns - columns, sizes->size), product->depth, columns);
+}
+
+static te_tiles *right_tiles(const task_state *task) { return (te_tiles *)task->worker->scratch; }
+static te_tiles *left_tiles(const task_state *task) {
+    return (te_tiles *)(task->worker->scratch + task->sizes.right_bytes);
+}
+
+static te_matrix packed_left(const task_state *task) {
+    return (te_matrix){task->worker->scratch + task->sizes.right_bytes + task->sizes.left_tiles_bytes,
+                       task->sizes.left_pitch, 1};
+}
+
+static te_tiles *started(const task_state *task, te_tiles *tiles) {
+    tiles->steps = te_divide_up(task->product.depth * task->job->contraction.unit->element_bytes, TE_TILED_BYTES);
+    tiles->least = UINT16_MAX;
+    return tiles;
+}
+
+static void narrow_slice(task_state *task, int64_t first_column, int64_t first_depth) {
+    int which = task->job->contraction.right;
+    te_slice_to_narrow slice = {{packed_left(task).data, task->sizes.slice_pitch, 1},
+                                first_column,
+                                te_points(task->columns, task->box.count),
+                                first_depth,
+                                te_points(task->reduced, task->box.count)};
+    sweep_matrix(task, which, operand_of(task, which), slice.elements, task->reduced, task->columns);
+    task->job->contraction.unit->narrow_right(right_tiles(task), &slice);
+}
+
+static void narrow_right(task_state *task, int64_t name) {
+    unsigned sliced = task->job->contraction.sliced;
+    if (task->worker->packed == name) return;
+    task->worker->packed = name;
+    started(task, right_tiles(task));
+    if (!sliced) {
+        narrow_slice(task, 0, 0);
+        return;
+    }
+    int loop = te_innermost(sliced);
+    int64_t start = task->box.start[loop], count = task->box.count[loop];
+    for (int64_t done = 0; done < count; done += TE_NARROWED_SLICE) {
+        task->box.start[loop] = start + done;
+        task->box.count[loop] = te_min64(TE_NARROWED_SLICE, count - done);
+        narrow_slice(task, sliced & task->columns ? done : 0, sliced & task->columns ? 0 : done);
+    }
+    task->box.start[loop] = start;
+    task->box.count[loop] = count;
+}
+
 // Packs panel after panel or, where the columns span several loops, whole rows. `name` tells one block from another.
 static void prepare_right(task_state *task, int64_t name) {
     const te_contraction_sizes *sizes = &task->sizes;
     te_product *product = &task->product;
     int which = task->job->contraction.right;
     product->depth = te_points(task->reduced, task->box.count);
-    if (task->job->contraction.reads_right_in_place && product->columns % sizes->lanes == 0) {
-        te_matrix right = matrix_in_memory(task, operand_of(task, which), task->reduced, task->columns);
-        product->right = right.data;
-        product->right_step = right.row;
+    product->last_panel.data = NULL;
+    product->right_steps = NULL;
+    task->runs.count = 0;
+    if (task->job->contraction.unit) {
+        narrow_right(task, name);
+        return;
+    }
+    if (task->job->contraction.reads_right_in_runs && te_find_runs(task->worker, sizes, &task->box, &task->runs)) {
         product->right_panel = sizes->panel;
+        task->worker->packed = TE_NONE;
+        return;
+    }
+    if (task->job->contraction.reads_right_in_place) {
+        read_in_place(task, matrix_in_memory(task, operand_of(task, which), task->reduced, task->columns), name);
         return;
     }
     bool has_panels =
@@ -182,14 +281,28 @@ static void prepare_right(task_state *task, int64_t name) {
         sweep_matrix(task, which, operand_of(task, which), packed, task->reduced, task->columns);
 }
 
+// The row-major position of the box's first point in the left operand.
+static int64_t name_of_strip(const task_state *task) {
+    int64_t name = 0;
+    TE_EACH_BIT (loop, te_all_loops(task->job->kernel) & ~task->columns)
+        name = name * task->job->row[loop] + task->box.start[loop];
+    return name;
+}
+
 static void prepare_left(task_state *task) {
     int which = task->job->contraction.left;
     te_product *product = &task->product;
-    te_matrix packed = {task->worker->scratch + task->sizes.right_bytes, task->sizes.left_pitch, 1};
+    te_matrix packed = packed_left(task);
     product->rows = te_points(task->rows, task->box.count);
     product->left = packed;
     if (sweep_of(task, which)->ports.count) {
+        int64_t name = name_of_strip(task);
+        if (task->worker->packed_left == name) return;
+        task->worker->packed_left = name;
         sweep_matrix(task, which, operand_of(task, which), packed, task->rows, task->reduced);
+        if (task->job->contraction.unit)
+            task->job->contraction.unit->narrow_left(
+                started(task, left_tiles(task)), &(te_slice_to_narrow){packed, 0, product->rows, 0, product->depth});
         return;
     }
     te_matrix left = matrix_in_memory(task, operand_of(task, which), task->rows, task->reduced);
@@ -236,13 +349,20 @@ static void say_what_comes_next(task_state *task) {
             task, region_ahead(task, plan->right, plan->prefetches_batch ? batch : te_innermost(task->reduced)));
 }
 
-static void multiply(task_state *task, const void *before, te_matrix out) {
+static void multiply(task_state *task, const void *before, te_matrix out, bool is_exact) {
+    task->product.is_exact = is_exact;
     say_what_comes_next(task);
     task->product.before = before;
     task->product.before_row = task->sizes.pitch;
     task->product.out = out.data;
     task->product.out_row = out.row;
-    task->job->machine->isa->multiply[task->job->kernel->instrs[task->sizes.dot].type](&task->product);
+    te_multiply_routine *routine = task->job->machine->isa->multiply[task->job->kernel->instrs[task->sizes.dot].type];
+    if (task->job->contraction.unit)
+        task->job->contraction.unit->multiply(&task->product, left_tiles(task), right_tiles(task));
+    else if (task->runs.count)
+        te_multiply_runs(routine, &task->product, &task->runs, task->sizes.size);
+    else
+        routine(&task->product);
 }
 
 static te_matrix strip_of_sums(const task_state *task, int64_t strip) {
@@ -251,13 +371,13 @@ static te_matrix strip_of_sums(const task_state *task, int64_t strip) {
                        sizes->pitch, 1};
 }
 
-// Where the tiles can store the box's results themselves, if there is no epilogue and they fill whole registers.
+// Where the tiles can store the box's results themselves, if there is no epilogue.
 static bool find_plain_output(const task_state *task, te_matrix *out) {
     const te_kernel *kernel = task->job->kernel;
     int store = kernel->instr_count - 1;
     const te_instr *instr = &kernel->instrs[store];
     if (sweep_of(task, TE_SWEEP_EPILOGUE)->ports.count != 2 || instr->arg[0] != task->sizes.dot ||
-        instr->type != kernel->instrs[task->sizes.dot].type || task->product.columns % task->sizes.lanes != 0 ||
+        instr->type != kernel->instrs[task->sizes.dot].type ||
         task->product.columns != task->box.count[te_innermost(task->columns)] ||
         task->product.rows != task->box.count[te_innermost(task->rows)] || task->job->streams)
         return false;
@@ -268,10 +388,10 @@ static bool find_plain_output(const task_state *task, te_matrix *out) {
 static void finish_strip(task_state *task, const void *before) {
     te_matrix out;
     if (find_plain_output(task, &out)) {
-        multiply(task, before, out);
+        multiply(task, before, out, true);
         return;
     }
-    multiply(task, before, strip_of_sums(task, 0));
+    multiply(task, before, strip_of_sums(task, 0), false);
     sweep_matrix(task, TE_SWEEP_EPILOGUE, task->sizes.dot, strip_of_sums(task, 0), task->rows, task->columns);
 }
 
@@ -289,7 +409,7 @@ static void run_whole(task_state *task, int64_t result_block, int64_t group) {
             prepare_left(task);
             te_matrix waiting = strip_of_sums(task, blocks > 1 ? 1 + strip - first : 0);
             if (block + 1 < blocks)
-                multiply(task, block > 0 ? waiting.data : NULL, waiting);
+                multiply(task, block > 0 ? waiting.data : NULL, waiting, false);
             else
                 finish_strip(task, block > 0 ? waiting.data : NULL);
         }
@@ -308,7 +428,7 @@ static void run_block(task_state *task, int64_t result_block, int64_t block) {
     for (int64_t strip = 0; strip < task->job->contraction.strips_per_task; strip++) {
         te_box_select(&task->box, task->job, task->rows, strip);
         prepare_left(task);
-        multiply(task, NULL, shared_sums(task, result_block, strip, block));
+        multiply(task, NULL, shared_sums(task, result_block, strip, block), false);
     }
 }
 

@@ -14,8 +14,9 @@ typedef struct {
     int64_t lanes, panel; // the columns of a register, and of the register tile
     int64_t strip, depth; // the most rows of a strip, and points of a block of the reduced loops
     int64_t pitch;        // of a row of sums
-    int64_t left_pitch;
+    int64_t left_pitch, slice_pitch;
     int64_t right_bytes, left_bytes, strip_bytes; // of a packed block, of a packed strip, and of a strip's sums
+    int64_t left_tiles_bytes; // with a matrix unit, the start of `left_bytes`. Both operands pass through the rest.
 } te_contraction_sizes;
 
 te_contraction_sizes te_contraction_measure(const te_job *job);
@@ -25,6 +26,29 @@ static inline bool te_is_plain_matrix(uint32_t variant, int which) {
     return te_lane_loop(variant, which) == TE_NO_SWEEP;
 }
 
+// How many points of a loop of the right operand are narrowed at once.
+enum { TE_NARROWED_SLICE = 64 };
+
 void te_contraction_plan(te_job *job);
+
+// Whether the plan of this row will read its right operand in runs.
+bool te_will_read_runs(const te_machine *machine, const te_kernel *kernel, const int64_t *row, uint32_t variant);
+
+// A box of the right operand as it lies in memory: `count` runs of `length` columns. Offsets count elements from
+// `data`.
+typedef struct {
+    const char *data;
+    const int64_t *steps, *starts; // of each step of depth, and of each run
+    int64_t count, length;
+} te_runs;
+
+// Whether operand `which` of the DOT is no plain matrix, but could be read in place as the right one.
+bool te_has_runs(const te_job *job, int which, int64_t lanes);
+
+// Puts the offsets where a packed block would be. Returns false if whole registers would pass the operand's end,
+// or might reach a page that it skips.
+bool te_find_runs(const te_worker *worker, const te_contraction_sizes *sizes, const te_box *box, te_runs *runs);
+
+void te_multiply_runs(te_multiply_routine *multiply, const te_product *whole, const te_runs *runs, int64_t size);
 
 #endif

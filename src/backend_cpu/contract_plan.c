@@ -5,18 +5,21 @@
 #include "backend_cpu/contract.h"
 
 enum {
-    DEPTH = 384,
+    DEPTH = 512,
+    TILED_DEPTH = 1024,
     STRIP_ROWS = 8 * TE_TILE_ROWS,
     MOST_COLUMNS = 1024,
+    MOST_RIGHT_BYTES = 1 << 20,
     MOST_SUMS_BYTES = 4 << 20,
     MOST_SPLIT_BYTES = 64 << 20,
     // With so few rows, the right operand is read once, and as a stream: a few long rows at a time.
     FEW_ROWS = 3 * TE_TILE_ROWS,
-    STREAMED_DEPTH = 16,
-    STREAMED_COLUMNS = 2048,
+    STREAMED_DEPTH = 32,
+    STREAMED_COLUMNS = 1024,
     // With some more, it is packed in small blocks, each fetched while the one before is multiplied.
     SOME_ROWS = 2 * STRIP_ROWS,
     PREFETCHED_DEPTH = 64,
+    ROWS_AHEAD = 8, // of an operand that a sweep computes
     // What packing an element costs, in multiplications of one lane.
     PACK_COST = 8,
     TRANSPOSE_COST = 16
@@ -35,6 +38,22 @@ static te_contraction_sizes element_sizes(const te_job *job) {
     return sizes;
 }
 
+static int64_t tiles_bytes(const te_job *job, int64_t lines, int64_t depth) {
+    int64_t line_bytes = te_round_up(depth * job->contraction.unit->element_bytes, TE_TILED_BYTES);
+    return (int64_t)sizeof(te_tiles) + te_round_up(lines, TE_TILED_LINES) * line_bytes;
+}
+
+static void make_room_for_tiles(const te_job *job, te_contraction_sizes *sizes) {
+    const te_contraction *plan = &job->contraction;
+    int64_t columns = te_points(plan->columns, job->block);
+    int64_t slice_depth = plan->sliced & ~plan->columns ? TE_NARROWED_SLICE : sizes->depth;
+    sizes->slice_pitch = pitch_for(plan->sliced & plan->columns ? TE_NARROWED_SLICE : columns, sizes->size);
+    sizes->right_bytes = tiles_bytes(job, columns, sizes->depth);
+    sizes->left_tiles_bytes = tiles_bytes(job, sizes->strip, sizes->depth);
+    sizes->left_bytes =
+        sizes->left_tiles_bytes + te_max64(sizes->left_bytes, slice_depth * sizes->slice_pitch * sizes->size);
+}
+
 te_contraction_sizes te_contraction_measure(const te_job *job) {
     te_contraction_sizes sizes = element_sizes(job);
     int64_t columns = te_points(job->contraction.columns, job->block);
@@ -43,8 +62,12 @@ te_contraction_sizes te_contraction_measure(const te_job *job) {
     sizes.pitch = pitch_for(columns, sizes.size);
     sizes.left_pitch = pitch_for(sizes.depth, sizes.size);
     sizes.right_bytes = sizes.depth * pitch_for(te_round_up(columns, sizes.panel), sizes.size) * sizes.size;
+    if (job->contraction.reads_right_in_runs)
+        sizes.right_bytes =
+            te_max64(sizes.right_bytes, te_round_up((sizes.depth + columns) * (int64_t)sizeof(int64_t), TE_CACHE_LINE));
     sizes.left_bytes = sizes.strip * sizes.left_pitch * sizes.size;
     sizes.strip_bytes = sizes.strip * sizes.pitch * sizes.size;
+    if (job->contraction.unit) make_room_for_tiles(job, &sizes);
     return sizes;
 }
 
@@ -80,6 +103,14 @@ static void orient(te_job *job, const te_contraction_sizes *sizes) {
                                         .right = right,
                                         .rows = kernel->loops[right ? TE_LOOP_ROW : TE_LOOP_COLUMN],
                                         .columns = kernel->loops[right ? TE_LOOP_COLUMN : TE_LOOP_ROW]};
+}
+
+bool te_will_read_runs(const te_machine *machine, const te_kernel *kernel, const int64_t *row, uint32_t variant) {
+    if (te_is_plain_matrix(variant, 0) && te_is_plain_matrix(variant, 1)) return false;
+    te_job job = {.machine = machine, .kernel = kernel, .code = &(te_code){.variant = variant}, .row = row};
+    te_contraction_sizes sizes = element_sizes(&job);
+    orient(&job, &sizes);
+    return te_has_runs(&job, job.contraction.right, sizes.lanes);
 }
 
 // Tries narrower blocks of columns and more groups of rows, for the split at which the slowest thread ends first.
@@ -124,7 +155,54 @@ static bool should_split(const te_job *job, const te_contraction_sizes *sizes) {
            blocks <= MOST_SPLIT_BYTES / (batches * rows * columns * sizes->size);
 }
 
-static void cut(te_job *job, const te_contraction_sizes *sizes) {
+// Each block of columns reads the whole left operand again. Tiles of narrow registers read the right one slowly enough
+// for the last cache to serve them.
+static int64_t right_block_bytes(const te_job *job) {
+    const te_machine *machine = job->machine;
+    if (job->contraction.prefetches_right) return machine->level2_bytes / 4;
+    if (machine->isa->vector_bytes > 32 || !te_is_plain_matrix(job->code->variant, job->contraction.right))
+        return machine->level2_bytes / 2;
+    return te_max64(machine->level2_bytes / 2,
+                    te_min64(machine->last_level_bytes / (4 * job->threads), MOST_RIGHT_BYTES));
+}
+
+// Shares out a result whose rows and depth are cut.
+static void cut_result(te_job *job, const te_contraction_sizes *sizes, int64_t most_columns) {
+    te_contraction *plan = &job->contraction;
+    int64_t strips = te_block_count(job, plan->rows);
+    plan->is_split = should_split(job, sizes);
+    if (plan->is_split) {
+        te_cut(job, plan->columns, most_columns, sizes->panel);
+        plan->row_groups = 1;
+    } else if (te_block_count(job, job->kernel->loops[TE_LOOP_REDUCED]) == 1) {
+        // No sums wait for the next block, and the packed right operand serves one task after another.
+        share_out(job, sizes, most_columns, strips);
+        if (job->threads > 1 && strips >= 8) plan->row_groups = te_min64(strips, 8 * plan->row_groups);
+    } else {
+        int64_t columns = te_min64(te_points(plan->columns, job->row), most_columns);
+        int64_t strip_bytes = te_points(plan->rows, job->block) * columns * sizes->size;
+        share_out(job, sizes, most_columns, te_max64(MOST_SUMS_BYTES / strip_bytes, 1));
+    }
+    plan->strips_per_task = te_divide_up(strips, plan->row_groups);
+}
+
+// The right operand is sliced across its lanes. If that would cut several loops, a whole block passes through the
+// cache.
+static void cut_for_matrix_unit(te_job *job, const te_contraction_sizes *sizes) {
+    te_contraction *plan = &job->contraction;
+    unsigned reduced = job->kernel->loops[TE_LOOP_REDUCED];
+    plan->unit = te_matrix_unit_for(job->machine, (te_dtype)job->kernel->instrs[sizes->dot].slot);
+    job->work /= plan->unit->gain;
+    plan->sliced = te_has_bit(reduced, te_lane_loop(job->code->variant, plan->right)) ? plan->columns : reduced;
+    if (te_bit_count(plan->sliced) > 1) plan->sliced = 0;
+    int64_t depth = te_cut(job, reduced, TILED_DEPTH, TE_NARROWED_SLICE);
+    int64_t column_bytes = depth * (plan->unit->element_bytes + (plan->sliced ? 0 : sizes->size));
+    int64_t most_columns = te_min64(job->machine->level2_bytes / 2 / column_bytes, MOST_COLUMNS);
+    te_cut(job, plan->rows, TE_TILED_LINES, TE_TILED_LINES);
+    cut_result(job, sizes, te_max64(most_columns & -sizes->panel, sizes->panel));
+}
+
+static void cut_for_registers(te_job *job, const te_contraction_sizes *sizes) {
     te_contraction *plan = &job->contraction;
     unsigned reduced = job->kernel->loops[TE_LOOP_REDUCED];
     int64_t rows = te_points(plan->rows, job->row);
@@ -133,38 +211,24 @@ static void cut(te_job *job, const te_contraction_sizes *sizes) {
     bool has_whole_rows = plain_stride(job, plan->right, plan->columns) == 1;
     bool is_streamed = has_whole_rows && rows <= FEW_ROWS && columns > 2 * sizes->panel;
     int64_t cached = job->machine->level2_bytes / sizes->size / te_points(reduced, job->row);
-    plan->prefetches_right = rows <= SOME_ROWS && columns > 4 * cached && !is_streamed;
+    plan->prefetches_right = rows <= SOME_ROWS && columns > 4 * cached;
     plan->prefetches_left = rows > cached;
     int64_t batches = te_points(job->kernel->loops[TE_LOOP_PARALLEL], job->row);
     plan->prefetches_batch = 2 * (rows + columns) <= cached && batches > 4 * cached / (rows + columns);
     int64_t most_depth = plan->prefetches_right && has_whole_rows ? PREFETCHED_DEPTH : DEPTH;
     int64_t depth = te_cut(job, reduced, is_streamed ? STREAMED_DEPTH : most_depth, 16);
-    int64_t most_columns =
-        te_min64(job->machine->level2_bytes / (plan->prefetches_right ? 4 : 2) / (depth * sizes->size), MOST_COLUMNS);
+    int64_t most_columns = te_min64(right_block_bytes(job) / (depth * sizes->size), MOST_COLUMNS);
     most_columns = is_streamed ? STREAMED_COLUMNS : te_max64(most_columns & -sizes->panel, sizes->panel);
-    plan->reads_right_in_place =
-        has_whole_rows && (is_streamed || rows <= FEW_ROWS || llabs(right_step) <= sizes->panel);
+    bool is_small = rows <= SOME_ROWS && columns <= job->machine->level1_bytes / sizes->size / depth;
+    plan->reads_right_in_place = has_whole_rows && (is_small || rows <= FEW_ROWS || llabs(right_step) <= sizes->panel);
+    plan->reads_right_in_runs = te_has_runs(job, plan->right, sizes->lanes);
     int64_t left_step = plain_stride(job, plan->left, reduced);
     plan->reads_left_in_place = left_step != INT64_MAX && llabs(left_step) * sizes->size <= 4 * TE_CACHE_LINE;
 
-    te_cut(job, job->kernel->loops[TE_LOOP_PARALLEL], 1, 1);
     int64_t threads = te_threads_for(job->work, job->threads);
     int64_t share = threads > batches && !plan->prefetches_right && !is_streamed ? rows / (4 * threads) : STRIP_ROWS;
-    int64_t strip = te_cut(job, plan->rows, te_min64(share, STRIP_ROWS), 2 * TE_TILE_ROWS);
-    int64_t strips = te_block_count(job, plan->rows);
-    plan->is_split = should_split(job, sizes);
-    if (plan->is_split) {
-        te_cut(job, plan->columns, most_columns, sizes->panel);
-        plan->row_groups = 1;
-    } else if (te_block_count(job, reduced) == 1) {
-        // No sums wait for the next block, and the packed right operand serves one task after another.
-        share_out(job, sizes, most_columns, strips);
-        if (job->threads > 1 && strips >= 8) plan->row_groups = te_min64(strips, 8 * plan->row_groups);
-    } else {
-        int64_t strip_bytes = strip * te_min64(columns, most_columns) * sizes->size;
-        share_out(job, sizes, most_columns, te_max64(MOST_SUMS_BYTES / strip_bytes, 1));
-    }
-    plan->strips_per_task = te_divide_up(strips, plan->row_groups);
+    te_cut(job, plan->rows, te_min64(share, STRIP_ROWS), 2 * TE_TILE_ROWS);
+    cut_result(job, sizes, most_columns);
 }
 
 void te_contraction_plan(te_job *job) {
@@ -176,17 +240,21 @@ void te_contraction_plan(te_job *job) {
     double work = results * (2 * (double)te_points(reduced, job->row) + job->code->cost) / (double)sizes.lanes;
     job->work = work < 1e15 ? (int64_t)work : (int64_t)1e15;
     job->streams = results * (double)sizes.size > (double)job->machine->last_level_bytes;
-    // Windows come from one small patch after another, which the hardware cannot foresee.
-    job->prefetch_loop = te_bit_count(reduced) > 1 ? te_first_bit(reduced) : TE_NONE;
-    job->prefetch_points = 1;
+    // The hardware foresees neither windows, which come from one small patch after another, nor pieces of rows.
+    bool has_windows = te_bit_count(reduced) > 1;
+    job->prefetch_loop = has_windows ? te_first_bit(reduced) : TE_OWN_ROWS;
+    job->prefetch_points = has_windows ? 1 : ROWS_AHEAD;
     orient(job, &sizes);
-    cut(job, &sizes);
+    te_cut(job, kernel->loops[TE_LOOP_PARALLEL], 1, 1);
+    (job->code->variant & TE_VARIANT_MATRIX_UNIT ? cut_for_matrix_unit : cut_for_registers)(job, &sizes);
 
     sizes = te_contraction_measure(job);
     int64_t blocks = te_block_count(job, reduced);
     int64_t result_blocks = te_block_count(job, kernel->loops[TE_LOOP_PARALLEL] | plan->columns);
     int64_t waiting_strips = blocks > 1 && !plan->is_split ? plan->strips_per_task : 0;
     job->private_bytes = sizes.right_bytes + sizes.left_bytes + (1 + waiting_strips) * sizes.strip_bytes;
+    if (plan->reads_right_in_runs)
+        job->private_bytes += TE_CACHE_LINE; // the last run's sums are read in whole registers
     job->tasks[0] = result_blocks * (plan->is_split ? blocks : plan->row_groups);
     if (!plan->is_split) return;
     job->tasks[1] = result_blocks * plan->strips_per_task;

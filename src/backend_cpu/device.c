@@ -6,6 +6,7 @@
 #include "backend_cpu/emit.h"
 #include "backend_cpu/pool.h"
 #include "backend_cpu/team.h"
+#include "backend_cpu/unroll.h"
 #include "base/float_state.h"
 
 #include <dlfcn.h>
@@ -32,11 +33,16 @@ static void close_device(te_device *device) {
     free(device);
 }
 
+static const char *name_of_units(te_matrix_units units) {
+    if (units.amx) return " with AMX";
+    return units.bf16_dots ? " with VNNI and BF16" : units.byte_dots ? " with VNNI" : "";
+}
+
 static void describe(te_device *device, te_text *out) {
     const cpu_device *cpu = cpu_of(device);
     int threads = te_team_size(&cpu->team);
-    te_text_print(out, "cpu, %s, %d thread%s, compiler %s", cpu->machine.isa->name, threads, threads == 1 ? "" : "s",
-                  *cpu->compiler.path ? cpu->compiler.path : "not found");
+    te_text_print(out, "cpu, %s%s, %d thread%s, compiler %s", cpu->machine.isa->name, name_of_units(cpu->machine.units),
+                  threads, threads == 1 ? "" : "s", *cpu->compiler.path ? cpu->compiler.path : "not found");
 }
 
 static te_status set_threads(te_device *device, int64_t count) {
@@ -65,17 +71,32 @@ static te_status download(te_device *device, const te_memory *memory, void *data
     return TE_OK;
 }
 
-// The largest row decides.
-static uint32_t choose_variant(te_device *device, const te_launch *launch) {
+// Code that takes every other element has that stride built in, so all rows must have chosen it.
+static uint32_t agree_on_skipping(const te_machine *machine, const te_launch *launch, uint32_t variant) {
     const te_kernel *kernel = launch->kernel;
-    if (kernel->loop_count == 1) return 0;
+    const uint32_t skipping = TE_VARIANT_SKIPPING | TE_VARIANT_SKIPPING << 1;
+    for (int64_t r = 0; r < launch->row_count && launch->row_count > 1 && variant & skipping; r++)
+        if (te_skeleton_of(kernel, 0)->choose(machine, kernel, launch->rows + r * kernel->word_count) != variant)
+            variant &= ~skipping;
+    return variant;
+}
+
+// The largest row decides.
+static uint32_t skeleton_variant(const te_machine *machine, const te_launch *launch) {
+    const te_kernel *kernel = launch->kernel;
     const int64_t *largest = launch->rows;
     for (int r = 1; r < launch->row_count; r++) {
         const int64_t *row = launch->rows + (int64_t)r * kernel->word_count;
         if (te_points(te_all_loops(kernel), row) > te_points(te_all_loops(kernel), largest)) largest = row;
     }
+    return agree_on_skipping(machine, launch, te_skeleton_of(kernel, 0)->choose(machine, kernel, largest));
+}
+
+static uint32_t choose_variant(te_device *device, const te_launch *launch) {
+    if (launch->kernel->loop_count == 1) return 0;
     te_float_state saved = te_float_state_enter();
-    uint32_t variant = te_skeleton_of(kernel, 0)->choose(&cpu_of(device)->machine, kernel, largest);
+    uint32_t variant = te_choose_unrolling(&cpu_of(device)->machine, launch);
+    if (!variant) variant = skeleton_variant(&cpu_of(device)->machine, launch);
     te_float_state_leave(saved);
     return variant;
 }
@@ -187,10 +208,12 @@ te_status te_cpu_open(te_device **out) {
     cpu->device = (te_device){&ops,
                               {.is_host = true,
                                .types = te_bits_below(TE_DTYPE_COUNT),
+                               .matrix_types = machine.units.amx || machine.units.bf16_dots ? te_bit(TE_BF16) : 0,
                                .longest_row = 1 << 18,
                                .longest_column = 1 << 11,
                                .enough_lines = 1 << 12,
-                               .widest_fold = 256}};
+                               .widest_fold = 256,
+                               .reads_windows_in_place = true}};
     cpu->machine = machine;
     te_team_start(&cpu->team, &cpu->machine);
     te_compiler_find(&cpu->compiler, machine.isa);

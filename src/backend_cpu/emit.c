@@ -2,12 +2,13 @@
 #include "backend_cpu/emit.h"
 
 #include "backend_cpu/custom.h"
+#include "backend_cpu/job.h"
 #include "backend_cpu/statement.h"
 #include "kernel/source.h"
 
 extern const char te_cpu_prelude_text[], te_cpu_portable_text[], te_cpu_f16c_text[];
 
-enum { LIGHT_BODY = 40, HEAVY_BODY = 160, LONG_BODY = 64 };
+enum { LIGHT_BODY = 40, HEAVY_BODY = 160, LONG_BODY = 64, ROWS_AHEAD = 4 };
 
 // Where in the loops a statement goes.
 typedef enum {
@@ -37,31 +38,46 @@ static level level_of(const te_printer *printer, int instr) {
 }
 
 static void print_level(const te_printer *printer, unsigned levels) {
-    const uint8_t *uses = printer->sweep->uses;
+    const te_sweep *sweep = printer->sweep;
+    for (const int *instr = sweep->sequence; instr < sweep->sequence + sweep->length; instr++) {
+        if (!(level_of(printer, *instr) & levels)) continue;
+        te_print_instr(printer, *instr);
+        if (sweep->abreast && levels & PER_LANE && printer->kernel->instrs[*instr].op == TE_OP_FMA)
+            LINE("keep_order();");
+    }
     for (int i = 0; i < printer->kernel->instr_count; i++)
-        if (uses[i] && level_of(printer, i) & levels) te_print_instr(printer, i);
-    for (int i = 0; i < printer->kernel->instr_count; i++)
-        if (uses[i] & TE_KEEPS && levels & PER_LANE) te_print_keep(printer, i);
+        if (sweep->uses[i] & TE_KEEPS && levels & PER_LANE) te_print_keep(printer, i);
+}
+
+// Lines abreast take a cache line of the narrowest load that each has to itself, as far as the code stays short.
+static int turns_abreast(const te_kernel *kernel, const te_code *code, const te_sweep *sweep) {
+    int turns = 1;
+    EACH_PORT (port, sweep)
+        if (port->access != TE_NONE && te_has_bit(kernel->instrs[port->instr].varies, te_abreast_loop(kernel)) &&
+            te_has_bit(kernel->instrs[port->instr].varies, sweep->lane_loop))
+            turns = (int)te_max64(turns, TE_CACHE_LINE / (port->size * code->lanes));
+    while (turns > 1 && turns * sweep->length > LONG_BODY) turns /= 2;
+    return turns;
 }
 
 // How many vectors the main loop takes at once; 0 if the masked loop is to do all.
 static int copies_for(const te_isa *isa, const te_kernel *kernel, const te_code *code, const te_sweep *sweep) {
     int cost = 0;
-    int length = 0;
     int folds = 0;
     for (int i = 0; i < kernel->instr_count; i++) {
         const te_instr *instr = &kernel->instrs[i];
         if (!sweep->uses[i]) continue;
-        length++;
         folds += sweep->uses[i] & TE_COMPUTES && te_is_fold(instr);
         if (!te_has_bit(instr->varies, sweep->lane_loop)) continue;
         cost += instr->kind == TE_INSTR_OP && sweep->uses[i] & TE_COMPUTES ? te_ops[instr->op].cost : 1;
         if (instr->kind == TE_INSTR_LOAD && !te_is_plain_load(instr)) cost += LIGHT_BODY / 4;
         if (te_held_type(kernel, i) == TE_I64 && code->lanes * 8 > isa->vector_bytes) cost += 4;
     }
-    if (sweep->is_abreast) return 1;
-    if (sweep->is_minor || (isa->has_mask_registers && length > 4 * LONG_BODY)) return 0;
-    if (cost > HEAVY_BODY || length > LONG_BODY || kernel->kind == TE_KERNEL_SCATTER) return 1;
+    if (sweep->abreast) return turns_abreast(kernel, code, sweep);
+    if (sweep->is_minor || (isa->has_mask_registers && sweep->length > 4 * LONG_BODY)) return 0;
+    if (cost > HEAVY_BODY || sweep->length > LONG_BODY || kernel->kind == TE_KERNEL_SCATTER ||
+        code->variant & TE_VARIANT_UNROLLED)
+        return 1;
     return cost > LIGHT_BODY || folds * 8 > isa->registers ? 2 : 4;
 }
 
@@ -70,7 +86,7 @@ static te_phrase port_name(const te_printer *printer, const te_port *port, int l
 }
 
 static int lines_of(const te_printer *printer, const te_port *port) {
-    return te_has_own_line(printer, port->instr) ? TE_LINES_ABREAST : 1;
+    return te_has_own_line(printer, port->instr) ? printer->sweep->abreast : 1;
 }
 
 static bool is_position(const te_printer *printer, const te_port *port) {
@@ -86,10 +102,10 @@ static void print_ports(const te_printer *printer, bool fixed) {
     EACH_PORT (port, printer->sweep) {
         if (is_fixed(printer, port) != fixed) continue;
         long number = port - printer->sweep->ports.items;
-        te_phrase type = te_phrase_of(is_position(printer, port) ? "long " : "%s_cell *", te_cell_name(port->size));
+        te_phrase type = te_say(is_position(printer, port) ? "long " : "%s_cell *", te_cell_name(port->size));
         for (int line = 0; line < lines_of(printer, port); line++) {
-            te_phrase outer = te_phrase_of(line ? "least(o + %d, outers - 1)" : "o", line);
-            te_phrase offset = fixed ? (te_phrase){""} : te_phrase_of(" + %s * places[%ld].outer", outer.text, number);
+            te_phrase outer = te_say(line ? "least(o + %d, outers - 1)" : "o", line);
+            te_phrase offset = fixed ? (te_phrase){""} : te_say(" + %s * places[%ld].outer", outer.text, number);
             LINE("%s%s = (%s)places[%ld].at%s;", type.text, port_name(printer, port, line).text,
                  is_position(printer, port) ? "long" : type.text, number, offset.text);
         }
@@ -102,7 +118,10 @@ static void print_steps(const te_printer *printer) {
         const te_access *access = &printer->kernel->accesses[port->access];
         if (te_may_prefetch(printer, port->instr))
             LINE("long ahead%d = places[%ld].hint;", port->instr, port - printer->sweep->ports.items);
-        if (te_has_bit(access->moves & ~access->unit, printer->sweep->lane_loop))
+        if (printer->sweep->skips &&
+            te_is_strided_load(printer->kernel, &printer->kernel->instrs[port->instr], printer->sweep->lane_loop))
+            LINE("long step%d = 2;", port->instr);
+        else if (te_has_bit(access->moves & ~access->unit, printer->sweep->lane_loop))
             LINE("long step%d = places[%ld].lane;", port->instr, port - printer->sweep->ports.items);
     }
 }
@@ -116,13 +135,56 @@ static void print_next_row(const te_printer *printer) {
                      port - printer->sweep->ports.items);
 }
 
+static bool picks_rows(const te_printer *printer, const te_port *port) {
+    return port->access != TE_NONE &&
+           te_picks_rows(printer->kernel, &printer->kernel->instrs[port->instr], printer->sweep->lane_loop);
+}
+
+// Opens a block for the rows that are this tile's to do, if that is not all of them.
+static bool print_owner_test(const te_printer *printer) {
+    EACH_PORT (port, printer->sweep) {
+        if (!port->is_written || !picks_rows(printer, port)) continue;
+        LINE("if ((u%d & tile->owner_bits) == tile->owner) {", printer->kernel->instrs[port->instr].arg[1]);
+        return true;
+    }
+    return false;
+}
+
+static bool gathers_rows(const te_printer *printer, const te_port *port) {
+    return !port->is_written && picks_rows(printer, port);
+}
+
+// Asks for the gathered rows that come a little later, in a block whose ports have moved on. Finding them may raise a
+// fault early, but only one that the tile would raise anyway.
+static void print_rows_ahead(const te_printer *printer) {
+    const te_port *ports = printer->sweep->ports.items, *indexed = NULL;
+    EACH_PORT (port, printer->sweep)
+        if (gathers_rows(printer, port)) indexed = port;
+    if (!indexed) return;
+    LINE("if (places[%ld].hint && m + %d < middles) {", indexed - ports, ROWS_AHEAD);
+    EACH_PORT (port, printer->sweep) {
+        if (is_fixed(printer, port) || is_fold(printer, port)) continue;
+        te_phrase name = port_name(printer, port, 0);
+        LINE("__auto_type later_%s = %s + %d * places[%ld].middle;", name.text, name.text, ROWS_AHEAD, port - ports);
+        LINE("__auto_type %s = later_%s;", name.text, name.text);
+    }
+    print_level(printer, PER_ROW);
+    EACH_PORT (port, printer->sweep)
+        if (gathers_rows(printer, port))
+            LINE("prefetch_row(p%d + u%d, count);", port->instr, printer->kernel->instrs[port->instr].arg[1]);
+    LINE("}");
+}
+
 // Long rows begin with as many lanes as bring the first store to a cache line, unless that would change the order of a
-// fold. Returns whether they may.
+// fold. Masked moves of narrow elements are slow, so their rows must be longer. Returns whether they may.
 static bool print_head(const te_printer *printer) {
     EACH_PORT (port, printer->sweep) {
         if (printer->sweep->fold || !te_may_stream(printer, port)) continue;
-        LINE("long head = count >= (places[%ld].hint ? 4 : 16) * LANES ? cells_to_line(p%d) : 0;",
-             port - printer->sweep->ports.items, port->instr);
+        LINE("long head = count >= (places[%ld].hint ? 4 : %d) * LANES ? cells_to_line(p%d) : 0;",
+             port - printer->sweep->ports.items, port->size < 4 ? 256 : 16, port->instr);
+        LINE("long lined = count - cells_from_line(p%d + count);", port->instr);
+        LINE("if (places[%ld].hint) prefetch(p%d + places[%ld].middle + count - 1, 1);",
+             port - printer->sweep->ports.items, port->instr, port - printer->sweep->ports.items);
         return true;
     }
     return false;
@@ -153,12 +215,11 @@ static void print_accumulators(const te_printer *printer, int copies) {
         te_source_identity(&identity, te_fold_op(fold), (te_dtype)fold->type);
         const char *type = te_source_type((te_dtype)fold->type);
         for (int copy = 0; copy < (is_scan_along_lanes(printer) ? 1 : copies); copy++) {
-            te_phrase start = te_phrase_of("%s", te_text_string(&identity));
+            te_phrase start = te_say("%s", te_text_string(&identity));
             if (is_scan_along_lanes(printer))
-                start = te_phrase_of("splat_%s(continues ? *(%s_cell *)t%d : 0)", type, type, port->instr);
+                start = te_say("splat_%s(continues ? *(%s_cell *)t%d : 0)", type, type, port->instr);
             if (printer->sweep->fold == TE_FOLD_ACROSS_LANES)
-                start =
-                    te_phrase_of("continues ? %s : %s", te_buffer_lanes(printer, port->instr, copy).text, start.text);
+                start = te_say("continues ? %s : %s", te_buffer_lanes(printer, port->instr, copy).text, start.text);
             LINE("%s %s = %s;", type, te_accumulator(port->instr, copy).text, start.text);
         }
         printer->out->failed |= identity.failed;
@@ -181,9 +242,9 @@ static void print_lane_fold(const te_printer *printer, const te_port *port, int 
     const char *type = te_source_type(te_held_type(printer->kernel, port->instr));
     for (int distance = lanes / 2; distance > 0; distance /= 2)
         print_merge(printer, "", port->instr, line,
-                    te_phrase_of("swap_%s(%s, %d)", type, te_accumulator(port->instr, line).text, distance));
+                    te_say("swap_%s(%s, %d)", type, te_accumulator(port->instr, line).text, distance));
     print_merge(printer, "if (continues) ", port->instr, line,
-                te_phrase_of("splat_%s(*(%s_cell *)%s)", type, type, port_name(printer, port, line).text));
+                te_say("splat_%s(*(%s_cell *)%s)", type, type, port_name(printer, port, line).text));
 }
 
 static void print_line_results(const te_printer *printer, int copies, int lanes) {
@@ -194,7 +255,7 @@ static void print_line_results(const te_printer *printer, int copies, int lanes)
                 print_merge(printer, "", port->instr, copy, te_accumulator(port->instr, copy + half));
         for (int line = 0; line < lines_of(printer, port); line++) {
             if (!is_scan_along_lanes(printer)) print_lane_fold(printer, port, line, lanes);
-            te_phrase condition = line ? te_phrase_of("if (o + %d < outers) ", line) : (te_phrase){""};
+            te_phrase condition = line ? te_say("if (o + %d < outers) ", line) : (te_phrase){""};
             LINE("%s*(%s_cell *)%s = %s[0];", condition.text,
                  te_source_type(te_held_type(printer->kernel, port->instr)), port_name(printer, port, line).text,
                  te_accumulator(port->instr, line).text);
@@ -221,23 +282,71 @@ static void print_turn(const te_printer *printer) {
             te_print_buffer_store(printer, port->instr, copy, te_accumulator(port->instr, copy).text);
 }
 
+// Whether every row of a line loads the same lanes, as with the scales of blocks.
+static bool is_same_in_each_row(const te_printer *printer, const te_port *port) {
+    unsigned rows = printer->kernel->loops[TE_LOOP_REDUCED] & ~te_bit(printer->sweep->lane_loop);
+    return rows && !(printer->kernel->instrs[port->instr].varies & rows);
+}
+
+// Memory serves an even flow best, so rows that all load the same take its lines in turn.
+static void print_prefetch_abreast(const te_printer *printer, const te_port *port, int turns) {
+    const te_sweep *sweep = printer->sweep;
+    bool takes_turns = is_same_in_each_row(printer, port);
+    te_phrase line = {""};
+    if (takes_turns) line = te_say(" + m %% %d * places[%ld].outer", sweep->abreast, port - sweep->ports.items);
+    for (int copy = 0; copy < (takes_turns ? 1 : sweep->abreast); copy++)
+        LINE("prefetch(%s%s + ahead%d + i, %d * LANES);", port_name(printer, port, copy).text, line.text, port->instr,
+             turns);
+}
+
+// The copies of a value are the lines here, so each turn is a block of its own.
+static void print_turns_abreast(const te_printer *printer, int turns) {
+    LINE("while (i + %d * LANES <= count) {", turns);
+    EACH_PORT (port, printer->sweep)
+        if (te_may_prefetch(printer, port->instr)) print_prefetch_abreast(printer, port, turns);
+    for (int turn = 0; turn < turns; turn++) {
+        LINE("{");
+        print_turn(printer);
+        LINE("}");
+        LINE("i += LANES;");
+    }
+    LINE("}");
+}
+
+// A single vector bypasses the caches only if the rest of its cache line will too.
+static void print_stream_limit(const te_printer *printer, bool has_head) {
+    if (printer->copies == 1 && may_stream(printer))
+        LINE("int is_whole = i + LANES <= %s;", has_head ? "least(whole, lined)" : "count");
+}
+
+static void print_whole_vectors(te_printer *printer, int copies, bool has_head) {
+    const char *end = has_head ? "whole" : "count";
+    printer->copies = copies;
+    LINE("for (; i + %d * LANES <= %s; i += %d * LANES) {", copies, end, copies);
+    print_stream_limit(printer, has_head);
+    print_turn(printer);
+    LINE("}");
+}
+
+// Where the body is light, a masked turn costs several plain ones, and one more copy compiles quickly.
 static void print_lane_loops(te_printer *printer, int copies) {
     bool has_head = print_head(printer);
     if (printer->sweep->fold != TE_FOLD_ACROSS_LANES) print_stream_flags(printer, has_head ? " + head" : "");
     LINE(has_head ? "for (long i = 0; i < count;) {" : "long i = 0;");
     if (has_head) LINE("long end = i < head ? head : count, whole = i < head ? 0 : count;");
-    if (copies > 0) {
-        printer->copies = copies;
-        LINE("for (; i + %d * LANES <= %s; i += %d * LANES) {", copies, has_head ? "whole" : "count", copies);
-        print_turn(printer);
-        LINE("}");
+    if (printer->sweep->abreast) {
+        print_turns_abreast(printer, copies);
+        if (copies > 1) print_whole_vectors(printer, 1, false);
+    } else if (copies > 0) {
+        print_whole_vectors(printer, copies, has_head);
+        if (copies == 4) print_whole_vectors(printer, 1, has_head);
     }
     printer->copies = 1;
     printer->is_masked = true;
     const char *end = has_head ? "end" : "count";
     LINE("for (; i < %s; i += LANES) {", end);
     LINE("b32 on = first_lanes(least(%s - i, LANES));", end);
-    if (may_stream(printer)) LINE("int is_whole = i + LANES <= %s;", has_head ? "whole" : "count");
+    print_stream_limit(printer, has_head);
     print_turn(printer);
     LINE("}");
     printer->is_masked = false;
@@ -255,19 +364,22 @@ static void print_sweep(te_printer *printer, size_t number, int copies, int lane
     print_steps(printer);
     print_ports(printer, true);
     print_level(printer, PER_TILE);
-    LINE(sweep->is_abreast ? "for (long o = 0; o < outers; o += %d) {" : "for (long o = 0; o < outers; o++) {",
-         TE_LINES_ABREAST);
+    LINE(sweep->abreast ? "for (long o = 0; o < outers; o += %d) {" : "for (long o = 0; o < outers; o++) {",
+         sweep->abreast);
     if (sweep->fold == TE_FOLD_ACROSS_LANES) {
         print_lane_loops(printer, copies);
     } else {
         print_ports(printer, false);
-        print_accumulators(printer, sweep->is_abreast ? TE_LINES_ABREAST : copies ? copies : 1);
+        print_accumulators(printer, sweep->abreast ? sweep->abreast : copies ? copies : 1);
         LINE("for (long m = 0; m < middles; m++) {");
+        print_rows_ahead(printer);
         print_level(printer, PER_ROW);
+        bool skips_rows = print_owner_test(printer);
         print_lane_loops(printer, copies);
+        if (skips_rows) LINE("}");
         print_next_row(printer);
         LINE("}");
-        print_line_results(printer, copies, lanes);
+        print_line_results(printer, sweep->abreast ? 1 : copies, lanes);
     }
     LINE("}");
     LINE("}");

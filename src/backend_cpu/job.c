@@ -2,7 +2,9 @@
 
 enum {
     WORK_PER_THREAD = 24000,
+    WORK_PER_SHARED_ROW = 200,
     SMALL_POINTS = 2048,
+    LONG_ROW = 256,
     // Rough costs, in vector instructions.
     ROW_COST = 6,
     LANE_FOLD_COST = 14,
@@ -29,6 +31,16 @@ void te_job_weigh(te_job *job) {
 }
 
 int te_threads_for(int64_t work, int most) { return (int)te_max64(1, te_min64(work / WORK_PER_THREAD, most)); }
+
+int te_threads_across_rows(const te_job *job, int lane_loop) {
+    int64_t planes = te_points(te_line_loops(job->kernel) & ~te_bit(lane_loop), job->row);
+    int64_t pieces = job->work / te_points(job->kernel->loops[TE_LOOP_REDUCED], job->row) / WORK_PER_SHARED_ROW;
+    return (int)te_min64(te_max64(planes, pieces), job->threads);
+}
+
+void te_job_keep_to(te_job *job, int threads) {
+    if (threads < job->threads) job->work = te_min64(job->work, (int64_t)threads * WORK_PER_THREAD);
+}
 
 // Whether the instruction touches memory, and a sweep over `loops` can reach it.
 static const te_access *memory_within(const te_kernel *kernel, int index, unsigned loops) {
@@ -63,11 +75,14 @@ static bool skips(const te_kernel *kernel, int index, const int64_t *row, int lo
            te_stride(&kernel->accesses[instr->slot], loop, row) == 2;
 }
 
-// A reduction computes what belongs to a line once, not at each point.
+// Of what varies along any of `loops`. A reduction computes what belongs to a line once, not at each point.
 static int cost_at_each_point(const te_kernel *kernel, unsigned loops) {
-    unsigned reduced = kernel->kind == TE_KERNEL_REDUCE ? kernel->loops[TE_LOOP_REDUCED] : 0;
-    if (!reduced) return te_kernel_cost(kernel, loops);
-    return te_kernel_cost(kernel, loops) + te_kernel_cost(kernel, reduced) - te_kernel_cost(kernel, loops | reduced);
+    unsigned points = kernel->kind == TE_KERNEL_REDUCE ? kernel->loops[TE_LOOP_REDUCED] : loops;
+    int cost = 0;
+    for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
+        if (instr->varies & loops && instr->varies & points)
+            cost += instr->kind == TE_INSTR_OP ? te_ops[instr->op].cost : 1;
+    return cost;
 }
 
 static bool is_once_per_line(const te_kernel *kernel, const te_access *access) {
@@ -99,15 +114,27 @@ static double lane_cost(const te_kernel *kernel, const int64_t *row, unsigned lo
     return (per_row + per_vector * (double)te_divide_up(row[loop], lanes)) / (double)row[loop];
 }
 
+// Long rows along which no access is strided leave no other loop anything to gain.
+static bool is_ideal(const te_kernel *kernel, const int64_t *row, unsigned loops, int loop) {
+    if (row[loop] < LONG_ROW) return false;
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const te_access *access = memory_within(kernel, i, loops);
+        if (access && (te_has_bit(access->moves & ~access->unit, loop) || kernel->instrs[i].arg[1] != TE_NO_ARG))
+            return false;
+    }
+    return true;
+}
+
 int te_choose_lane_loop(const te_machine *machine, const te_kernel *kernel, const int64_t *row, unsigned loops,
                         unsigned barred) {
     int best = te_natural_lane_loop(kernel, loops, barred);
-    if (te_points(loops, row) <= SMALL_POINTS) return best;
+    if (te_points(loops, row) <= SMALL_POINTS || is_ideal(kernel, row, loops, best)) return best;
     int lanes = te_lane_count(machine, kernel);
     double least = 0.8 * lane_cost(kernel, row, loops, best, lanes);
     for (int loop = te_last_bit(loops); loop >= 0; loop = te_last_bit(loops & te_bits_below(loop))) {
+        if (loop == best || row[loop] == 1 || te_has_bit(barred, loop)) continue;
         double cost = lane_cost(kernel, row, loops, loop, lanes);
-        if (cost >= least || te_has_bit(barred, loop)) continue;
+        if (cost >= least) continue;
         best = loop;
         least = 0.8 * cost;
     }
@@ -117,9 +144,7 @@ int te_choose_lane_loop(const te_machine *machine, const te_kernel *kernel, cons
 uint32_t te_choose_skipping(const te_kernel *kernel, const int64_t *row, unsigned loops, int lane_loop) {
     uint32_t flag = 0;
     for (int i = 0; i < kernel->instr_count && te_points(loops, row) > SMALL_POINTS; i++) {
-        const te_access *access = memory_within(kernel, i, loops);
-        if (!access || !te_is_plain_load(&kernel->instrs[i]) || !te_has_bit(access->moves & ~access->unit, lane_loop))
-            continue;
+        if (!memory_within(kernel, i, loops) || !te_is_strided_load(kernel, &kernel->instrs[i], lane_loop)) continue;
         if (!skips(kernel, i, row, lane_loop)) return 0;
         flag = TE_VARIANT_SKIPPING;
     }

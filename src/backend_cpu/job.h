@@ -4,15 +4,21 @@
 
 #include "backend_cpu/code.h"
 
-enum { TE_MAX_PHASES = 3 };
+enum { TE_MAX_PHASES = 3, TE_STAGE_POINTS = 4096 };
+
+// In place of a loop: for each access that the second cache cannot hold, its innermost loop whose stride is not 1.
+enum { TE_OWN_ROWS = TE_NONE - 1 };
 
 typedef struct {
-    int left, right;          // the DOT's operands, perhaps exchanged: the lanes of the sums lie along `right`
-    unsigned rows, columns;   // their loops
-    int64_t strips_per_task;  // a strip is one block of the rows
-    int64_t row_groups;       // of that many strips
-    bool reads_left_in_place; // with no packing
+    const te_matrix_unit *unit; // or NULL
+    unsigned sliced;            // the loop along which the right operand is narrowed for it bit by bit, as a set
+    int left, right;            // the DOT's operands, perhaps exchanged: the lanes of the sums lie along `right`
+    unsigned rows, columns;     // their loops
+    int64_t strips_per_task;    // a strip is one block of the rows
+    int64_t row_groups;         // of that many strips
+    bool reads_left_in_place;   // with no packing
     bool reads_right_in_place;
+    bool reads_right_in_runs;
     bool prefetches_left, prefetches_right; // the next strip of the one, or the next block of the other
     bool prefetches_batch;                  // both operands of the next product
     bool is_split;                          // each block of the reduced loops is a task of its own
@@ -30,11 +36,14 @@ typedef struct {
     int64_t tasks[TE_MAX_PHASES];
     int64_t work; // about as many vector instructions
     int64_t private_bytes, shared_bytes;
+    int64_t stage_points;    // of each staged tile; TE_STAGE_POINTS unless the skeleton raises it
+    int64_t rows_at_once;    // that a fold across wide lanes reads
     bool streams;            // it moves more than the caches hold
-    int prefetch_loop;       // or TE_NONE
+    int prefetch_loop;       // or TE_NONE, or TE_OWN_ROWS
     int64_t prefetch_points; // how far ahead along it
     union {
-        int64_t segments; // of each line of a reduction or a scan
+        int64_t segments;   // of each line of a reduction or a scan
+        int64_t owner_bits; // of a scatter, as in te_tile
         te_contraction contraction;
     };
     int64_t block[TE_MAX_LOOPS]; // the extents of the boxes that the loops are cut into
@@ -52,11 +61,12 @@ struct te_skeleton {
     void (*build)(te_builder *builder);
     void (*plan)(te_job *job);
     void (*run)(const te_job *job, te_worker *worker, int phase, int64_t task);
-    te_kernel *(*rewrite)(const te_kernel *kernel); // optional: the kernel that the sweeps compute, for free()
+    // Optional: the kernel that the sweeps compute, for free().
+    te_kernel *(*rewrite)(const te_kernel *kernel, uint32_t variant);
 };
 
 extern const te_skeleton te_map_skeleton, te_reduce_skeleton, te_contract_skeleton, te_scan_skeleton, te_sort_skeleton,
-    te_scatter_skeleton, te_attention_skeleton;
+    te_scatter_skeleton, te_attention_skeleton, te_unrolled_skeleton, te_few_lines_skeleton;
 
 // A variant is the lane loops of up to three sweeps, and these flags.
 enum {
@@ -65,7 +75,12 @@ enum {
     TE_VARIANT_AS_REDUCTION = TE_VARIANT_LONG_LINES << 1,
     // Loads take every other element, and are not staged. The next bit says so of a contraction's second operand.
     TE_VARIANT_SKIPPING = TE_VARIANT_LONG_LINES << 2,
-    TE_NO_SWEEP = (1 << TE_LOOP_BITS) - 1 // in place of a lane loop
+    TE_VARIANT_UNROLLED = TE_VARIANT_LONG_LINES << 4,    // see unroll.h
+    TE_VARIANT_IN_RUNS = TE_VARIANT_LONG_LINES << 5,     // see contract_windows.c. It changes only the name.
+    TE_VARIANT_MATRIX_UNIT = TE_VARIANT_LONG_LINES << 6, // it changes no source
+    TE_VARIANT_FEW_LINES = TE_VARIANT_LONG_LINES << 7,   // see unroll.h
+    TE_VARIANT_AMX = TE_VARIANT_LONG_LINES << 8,         // which matrix unit it is, for the name
+    TE_NO_SWEEP = (1 << TE_LOOP_BITS) - 1                // in place of a lane loop
 };
 
 static inline int te_lane_loop(uint32_t variant, int which) {
@@ -76,6 +91,8 @@ static inline const te_skeleton *te_skeleton_of(const te_kernel *kernel, uint32_
     static const te_skeleton *const by_kind[] = {&te_map_skeleton,      &te_reduce_skeleton, &te_contract_skeleton,
                                                  &te_scan_skeleton,     &te_sort_skeleton,   &te_scatter_skeleton,
                                                  &te_attention_skeleton};
+    if (variant & TE_VARIANT_UNROLLED) return &te_unrolled_skeleton;
+    if (variant & TE_VARIANT_FEW_LINES) return &te_few_lines_skeleton;
     return by_kind[variant & TE_VARIANT_AS_REDUCTION ? TE_KERNEL_REDUCE : kernel->kind];
 }
 
@@ -87,6 +104,13 @@ void te_job_weigh(te_job *job);
 
 // How many threads so much work is worth.
 int te_threads_for(int64_t work, int most);
+
+// How many threads may share the lines of a job that stores at each point, with its lanes across the lines. Two that
+// write into one row contend for the cache lines where they meet, so each needs enough work in every row.
+int te_threads_across_rows(const te_job *job, int lane_loop);
+
+// Lowers the job's work to what is worth no more than so many threads.
+void te_job_keep_to(te_job *job, int threads);
 
 // Of the innermost loops of the roles in `loops` but `barred`, the last of those with the most unit strides.
 int te_natural_lane_loop(const te_kernel *kernel, unsigned loops, unsigned barred);

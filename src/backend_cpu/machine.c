@@ -76,14 +76,16 @@ static size_t best_isa(void) { return 0; }
 
 #endif
 
-static te_status choose_isa(const te_isa **isa) {
+static te_status choose_isa(te_machine *machine) {
     const char *wanted = getenv("TE_CPU_ISA");
     size_t best = best_isa();
-    *isa = &isas[best];
-    if (!wanted || !*wanted) return TE_OK;
+    machine->isa = &isas[best];
+    bool is_capped = wanted && *wanted;
+    machine->units = !is_capped && isas[best].has_mask_registers ? te_find_matrix_units() : (te_matrix_units){0};
+    if (!is_capped) return TE_OK;
     for (size_t i = 0; i < TE_COUNT_OF(isas); i++) {
         if (strcmp(wanted, isas[i].name) != 0) continue;
-        if (i < best) *isa = &isas[i];
+        if (i < best) machine->isa = &isas[i];
         return TE_OK;
     }
     return te_fail(TE_ERR_ARGUMENT, "TE_CPU_ISA is \"%.40s\", but must be %s", wanted,
@@ -109,5 +111,5 @@ te_status te_machine_detect(te_machine *machine) {
     machine->level2_bytes = cache_bytes(2, _SC_LEVEL2_CACHE_SIZE, 1 << 20);
     machine->last_level_bytes = cache_bytes(3, _SC_LEVEL3_CACHE_SIZE, 8 << 20);
     machine->memory_bytes = te_max64(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), 1 << 30);
-    return choose_isa(&machine->isa);
+    return choose_isa(machine);
 }

@@ -4,6 +4,7 @@
 
 #include "backend_cpu/routines/routines.h"
 #include "base/dtype.h"
+#include "base/integer.h"
 
 #if defined(__SANITIZE_ADDRESS__)
 #define TE_SANITIZED 1
@@ -28,14 +29,29 @@ typedef struct {
     te_rank_routine *rank;
 } te_isa;
 
+// What a processor with AVX-512 may have besides.
+typedef struct {
+    bool amx;                  // which Linux may yet refuse
+    bool bf16_dots, byte_dots; // where they are faster than FMA
+} te_matrix_units;
+
 typedef struct {
     const te_isa *isa;
     int64_t level1_bytes, level2_bytes, last_level_bytes; // data caches
     int64_t memory_bytes;
+    te_matrix_units units;
 } te_machine;
 
 // Picks the best instruction set that the processor has and TE_CPU_ISA allows.
 te_status te_machine_detect(te_machine *machine);
+
+te_matrix_units te_find_matrix_units(void);
+
+// The unit that multiplies matrices of this type, or NULL. The first call that could find AMX asks Linux for it.
+const te_matrix_unit *te_matrix_unit_for(const te_machine *machine, te_dtype type);
+
+// Whether te_matrix_unit_for gives AMX. It may ask Linux too.
+bool te_may_use_amx(const te_machine *machine);
 
 static inline te_copy_routine *te_copy_routine_for(const te_machine *machine, int64_t element_bytes) {
     return machine->isa->copy[__builtin_ctzll((uint64_t)element_bytes)];
@@ -47,10 +63,5 @@ static inline void te_end_streams(void) {
     __builtin_ia32_sfence();
 #endif
 }
-
-static inline int64_t te_min64(int64_t a, int64_t b) { return a < b ? a : b; }
-static inline int64_t te_max64(int64_t a, int64_t b) { return a > b ? a : b; }
-static inline int64_t te_divide_up(int64_t a, int64_t b) { return a <= b ? a > 0 : (a + b - 1) / b; }
-static inline int64_t te_round_up(int64_t a, int64_t power_of_two) { return (a + power_of_two - 1) & -power_of_two; }
 
 #endif

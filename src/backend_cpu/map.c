@@ -1,13 +1,39 @@
 // Maps and scatters: one sweep, and one box for each task.
+#include "backend_cpu/unroll.h"
 #include "backend_cpu/worker.h"
 
-enum { TASK_POINTS = 1 << 14, TASK_WORK = 1 << 15, SCATTER_LANES = 256, SMALL_MAP_POINTS = 2048, SMALL_MAP_PORTS = 32 };
+enum {
+    TASK_POINTS = 1 << 14,
+    TASK_WORK = 1 << 15,
+    LONG_ROW = 256,
+    SCATTER_RUN = 1024, // elements
+    SHORTEST_SHARED_ROW = 128,
+    RUNS_PER_OWNER = 8,
+    SMALL_MAP_POINTS = 2048,
+    SMALL_MAP_PORTS = 32
+};
 
 static void build(te_builder *builder) {
     te_add_store_sweep(builder, (te_sweep){.skips = builder->code->variant & TE_VARIANT_SKIPPING,
                                            .purpose = te_kernel_kind_name(builder->kernel->kind),
                                            .loops = te_all_loops(builder->kernel),
                                            .lane_loop = te_lane_loop(builder->code->variant, 0)});
+}
+
+// Whether a staged access has long rows of its own, across those of the lanes.
+static bool transposes(const te_job *job, int lane_loop) {
+    const te_kernel *kernel = job->kernel;
+    for (const te_access *access = kernel->accesses; access < kernel->accesses + kernel->access_count; access++)
+        if (te_has_bit(access->moves & ~access->unit, lane_loop) && te_points(access->unit, job->row) >= LONG_ROW)
+            return job->code->stage_count > 0 && job->row[lane_loop] >= LONG_ROW;
+    return false;
+}
+
+// Memory needs long runs both ways to reach its speed, so the stages of a large transpose fill half of the second
+// cache.
+static void widen_stages(te_job *job) {
+    int64_t points = te_min64(job->machine->level2_bytes / 8, 4 * TASK_POINTS) / job->code->stage_count;
+    job->stage_points = te_max64(points & -TE_STAGE_POINTS, TE_STAGE_POINTS);
 }
 
 static void plan_map(te_job *job) {
@@ -23,24 +49,53 @@ static void plan_map(te_job *job) {
     int64_t all = te_points(loops, job->row);
     points = threads == 1 ? te_max64(points, te_min64(all, 4 * TASK_POINTS))
                           : te_divide_up(all, te_divide_up(all, points * threads) * threads);
+    if (job->streams && transposes(job, te_lane_loop(code->variant, 0))) widen_stages(job);
     te_cut_around_lanes(job, loops, te_lane_loop(code->variant, 0), points, points);
+    te_even_out(job, loops, te_lane_loop(code->variant, 0), threads);
     job->tasks[0] = te_block_count(job, loops);
 }
 
-// Only lines are independent, so the reduced loop stays whole.
+// Threads that shared short rows would fight over their cache lines, and memory serves pieces of rows slowly. So each
+// takes the rows that go to some of the targets, in runs of about a page. Gives the number of such owners.
+static int64_t share_targets(te_job *job, int threads) {
+    const te_kernel *kernel = job->kernel;
+    int lane_loop = te_lane_loop(job->code->variant, 0);
+    const te_instr *scatter = &kernel->instrs[te_kernel_find(kernel, TE_INSTR_SCATTER)];
+    int64_t lanes = job->row[lane_loop], targets = job->row[kernel->instrs[scatter->arg[3]].slot];
+    job->owner_bits = 0;
+    if (!te_picks_rows(kernel, scatter, lane_loop) ||
+        lanes < (job->streams ? SHORTEST_SHARED_ROW / 4 : 2 * SHORTEST_SHARED_ROW) ||
+        te_points(te_line_loops(kernel), job->row) >= threads * SCATTER_RUN)
+        return 1;
+    int64_t run = 1, owners = 1;
+    while (run * lanes < SCATTER_RUN) run *= 2;
+    while (owners < threads && RUNS_PER_OWNER * owners * run < targets) owners *= 2;
+    job->owner_bits = (owners - 1) * run;
+    return owners;
+}
+
+// Only lines and targets are independent, so the reduced loop stays whole.
 static void plan_scatter(te_job *job) {
     unsigned lines = te_line_loops(job->kernel);
     int reduced = te_inner_loop(job->kernel, TE_LOOP_REDUCED);
     te_job_weigh(job);
-    job->streams = false;
     job->block[reduced] = job->row[reduced];
-    int64_t share = te_divide_up(te_points(lines, job->row), te_threads_for(job->work, job->threads));
+    int threads = te_threads_for(job->work, job->threads);
+    int64_t owners = share_targets(job, threads);
+    int64_t share = te_divide_up(te_points(lines, job->row) * te_min64(owners, threads), threads);
     int64_t unit = te_lane_loop(job->code->variant, 0) == reduced ? 1 : TE_CACHE_LINE / 2;
-    // Threads that shared short rows would fight over their cache lines.
-    if (unit > 1) share = te_max64(share, SCATTER_LANES / 2);
-    te_cut(job, lines, te_min64(te_round_up(share, unit), te_max64(SCATTER_LANES, TASK_POINTS / job->row[reduced])),
+    if (unit > 1) share = te_max64(share, SHORTEST_SHARED_ROW);
+    te_cut(job, lines, te_min64(te_round_up(share, unit), te_max64(SCATTER_RUN, TASK_POINTS / job->row[reduced])),
            unit);
-    job->tasks[0] = te_block_count(job, lines);
+    job->tasks[0] = owners * te_block_count(job, lines);
+}
+
+static void run_scatter(const te_job *job, te_worker *worker, int phase, int64_t task) {
+    (void)phase;
+    te_box box;
+    worker->owner_bits = job->owner_bits;
+    worker->owner = te_box_select(&box, job, te_all_loops(job->kernel), task) * (job->owner_bits & -job->owner_bits);
+    te_sweep_box(worker, job->code->sweeps.items, &box);
 }
 
 static void run(const te_job *job, te_worker *worker, int phase, int64_t task) {
@@ -56,7 +111,7 @@ bool te_run_small_map(const te_launch *launch, int *fault) {
     const te_sweep *sweep = code->sweeps.items;
     const int64_t *row = launch->rows;
     int inner = kernel->loop_count - 1;
-    if (kernel->kind != TE_KERNEL_MAP || launch->row_count > 1 || inner > 1 || sweep->lane_loop != inner ||
+    if (code->skeleton != &te_map_skeleton || launch->row_count > 1 || inner > 1 || sweep->lane_loop != inner ||
         code->stage_count > 0 || code->most_ports > SMALL_MAP_PORTS)
         return false;
     te_tile tile = {.words = row, .fault = fault, .outers = 1, .middles = inner ? row[0] : 1, .lanes = row[inner]};
@@ -73,4 +128,5 @@ bool te_run_small_map(const te_launch *launch, int *fault) {
 }
 
 const te_skeleton te_map_skeleton = {te_choose_lanes, te_name_lanes, build, plan_map, run, NULL};
-const te_skeleton te_scatter_skeleton = {te_choose_lanes, te_name_lanes, build, plan_scatter, run, NULL};
+const te_skeleton te_unrolled_skeleton = {NULL, te_name_unrolling, build, plan_map, run, te_unroll};
+const te_skeleton te_scatter_skeleton = {te_choose_lanes, te_name_lanes, build, plan_scatter, run_scatter, NULL};

@@ -7,7 +7,6 @@
 #include <sys/mman.h>
 
 enum {
-    HUGE_PAGE = 2 << 20,
     ALWAYS_IDLE = 64 << 20, // so much may stay idle, however little has been live
     // Large blocks start at different places in their first page, or operands would compete for the same cache sets.
     STAGGER = 17 * TE_MEMORY_ALIGNMENT * 4,
@@ -41,11 +40,11 @@ void te_cpu_pool_trim(te_cpu_pool *pool, size_t bytes) {
 }
 
 static bool make_block(te_cpu_pool *pool, size_t bytes, te_memory *out) {
-    bool is_large = bytes >= HUGE_PAGE && !TE_SANITIZED;
+    bool is_large = bytes >= TE_HUGE_PAGE && !TE_SANITIZED;
     size_t offset = is_large ? pool->large_blocks_made++ % STAGGERS * STAGGER : 0;
-    out->block = te_aligned_alloc(is_large ? HUGE_PAGE : TE_MEMORY_ALIGNMENT, offset + bytes);
+    out->block = te_aligned_alloc(is_large ? TE_HUGE_PAGE : TE_MEMORY_ALIGNMENT, offset + bytes);
     if (!out->block) return false;
-    if (is_large) (void)madvise(out->block, (offset + bytes) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    if (is_large) (void)madvise(out->block, (offset + bytes) / TE_HUGE_PAGE * TE_HUGE_PAGE, MADV_HUGEPAGE);
     out->address = (uintptr_t)out->block + offset;
     return true;
 }

@@ -3,6 +3,7 @@
 //
 // A pass folds one block of the reduced loops at a time, and the blocks are merged with compensation. Nothing here may
 // depend on the number of threads, since the cuts fix the order of every sum.
+#include "backend_cpu/unroll.h"
 #include "backend_cpu/worker.h"
 
 #include <string.h>
@@ -10,18 +11,24 @@
 enum {
     LONGEST_KEPT_LINE = 1 << 18,
     COSTLY_OP = 4,
-    CHAIN = 128,        // the most additions to one accumulator in a block
-    ACCUMULATORS = 64,  // about as many work side by side along a line
-    PASS_POINTS = 8192, // what several passes share should stay in the first cache
+    CHAIN = 128,           // the most additions to one accumulator in a block
+    ACCUMULATORS = 64,     // about as many work side by side along a line
+    PASS_POINTS = 1 << 14, // what several passes share stays near, and still repays their calls
     TASK_POINTS = 1 << 15,
     MOST_LINES = 2048,
+    WIDEST_STREAM = 8192, // lines side by side in a large single pass, which reads memory best in whole rows
     ENOUGH_TASKS = 64,
+    WIDE_SEGMENTS = 8,
+    WIDE_SEGMENT_ROWS = 512,
+    MANY_TASKS = 512, // beyond so many they grow, since each has to fetch its own state again
+    TASK_GROWTH = 8,
     ROWS_AHEAD = 8,
+    HARDWARE_STREAMS = 4, // that the processor prefetches best by itself
     POINTS_AHEAD = 8192,
     LONGEST_FETCHED_LINE = 1 << 16,
     LONGEST_BODY_ABREAST = 96,
+    LINES_ABREAST = 4, // or half as many, where their sums would crowd the registers
     MOST_FOLDS_ABREAST = 2,
-    PAGE = 4096,
     WORD = 8 // buffers have room for any type
 };
 
@@ -76,6 +83,7 @@ static bool is_busy_pass(const te_kernel *kernel) {
 static bool can_run_abreast(const te_kernel *kernel, int index) {
     const te_instr *instr = &kernel->instrs[index];
     if (instr->kind == TE_INSTR_STORE) return is_per_line(kernel, index);
+    if (instr->kind == TE_INSTR_POSITION) return !te_has_bit(instr->varies, te_abreast_loop(kernel));
     return te_is_plain_load(instr) || instr->kind == TE_INSTR_OP || instr->kind == TE_INSTR_SCALAR ||
            instr->kind == TE_INSTR_CONSTANT || instr->kind == TE_INSTR_REDUCE;
 }
@@ -85,14 +93,14 @@ static bool runs_lines_abreast(const te_kernel *kernel, uint32_t variant) {
     if (kernel->kind != TE_KERNEL_REDUCE || kernel->pass_count > 1 || !is_along(kernel, variant) ||
         variant & TE_VARIANT_SKIPPING || kernel->instr_count > LONGEST_BODY_ABREAST)
         return false;
-    int line_loop = line_lane_loop(kernel, variant);
-    int folds = 0;
+    int line_loop = te_abreast_loop(kernel);
+    int folds = 0, most_folds = variant & TE_VARIANT_FEW_LINES ? kernel->instr_count : MOST_FOLDS_ABREAST;
     bool shares = false;
     for (int i = 0; i < kernel->instr_count; i++) {
         const te_instr *instr = &kernel->instrs[i];
         bool is_own = te_has_bit(instr->varies, line_loop);
         if (!can_run_abreast(kernel, i)) return false;
-        if (instr->kind == TE_INSTR_REDUCE && (!is_own || ++folds > MOST_FOLDS_ABREAST)) return false;
+        if (instr->kind == TE_INSTR_REDUCE && (!is_own || ++folds > most_folds)) return false;
         shares |= instr->kind == TE_INSTR_LOAD && !is_own && te_has_bit(instr->varies, te_lane_loop(variant, 0));
     }
     return shares && folds > 0;
@@ -100,7 +108,15 @@ static bool runs_lines_abreast(const te_kernel *kernel, uint32_t variant) {
 
 static void name(const te_kernel *kernel, uint32_t variant, te_text *out) {
     te_name_lanes(kernel, variant, out);
-    if (runs_lines_abreast(kernel, variant)) te_text_print(out, ", %d abreast", TE_LINES_ABREAST);
+    if (runs_lines_abreast(kernel, variant)) te_text_print(out, ", %d abreast", LINES_ABREAST);
+}
+
+static int lines_abreast(const te_builder *builder) {
+    const te_kernel *kernel = builder->kernel;
+    int folds = 0;
+    for (int i = 0; i < kernel->instr_count; i++) folds += te_is_fold(&kernel->instrs[i]);
+    if (!runs_lines_abreast(kernel, builder->code->variant)) return 0;
+    return folds * LINES_ABREAST <= TE_MOST_SUMS(builder->registers) ? LINES_ABREAST : LINES_ABREAST / 2;
 }
 
 static void add_pass(te_builder *builder, int pass) {
@@ -113,10 +129,9 @@ static void add_pass(te_builder *builder, int pass) {
         else
             builder->wanted[i] = instr->kind == TE_INSTR_DOT || (instr->kind == TE_INSTR_REDUCE && instr->pass == pass);
     }
-    bool is_abreast = runs_lines_abreast(kernel, variant);
-    bool prefetches = !is_along(kernel, variant) || pass == 2 || (is_busy_pass(kernel) && !is_abreast);
+    bool prefetches = !is_along(kernel, variant) || is_busy_pass(kernel) || variant & TE_VARIANT_FEW_LINES;
     te_add_sweep(builder, (te_sweep){.purpose = "pass",
-                                     .is_abreast = is_abreast,
+                                     .abreast = lines_abreast(builder),
                                      .skips = variant & TE_VARIANT_SKIPPING,
                                      .loops = te_all_loops(kernel),
                                      .lane_loop = te_lane_loop(variant, 0),
@@ -144,11 +159,32 @@ static void add_line_sweep(te_builder *builder, int pass) {
             builder->known[i] = true;
 }
 
+// How long the sweep takes over a point, or 0 unless it loads something of each line's own.
+static int time_to_prefetch(const te_kernel *kernel, const te_sweep *sweep) {
+    int cost = 0;
+    bool loads = false;
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const te_instr *instr = &kernel->instrs[i];
+        if (!(sweep->uses[i] & TE_COMPUTES) || is_per_line(kernel, i)) continue;
+        cost += instr->kind == TE_INSTR_OP ? te_ops[instr->op].cost : 1;
+        loads |= instr->kind == TE_INSTR_LOAD && instr->varies & te_line_loops(kernel);
+    }
+    return loads ? cost : 0;
+}
+
+static void prefetch_in_slowest_pass(const te_builder *builder) {
+    te_sweep *sweeps = builder->code->sweeps.items, *slowest = sweeps;
+    for (te_sweep *sweep = sweeps; sweep < sweeps + builder->code->sweeps.count; sweep++)
+        if (time_to_prefetch(builder->kernel, sweep) >= time_to_prefetch(builder->kernel, slowest)) slowest = sweep;
+    slowest->prefetches |= time_to_prefetch(builder->kernel, slowest) > 0;
+}
+
 static void build(te_builder *builder) {
     for (int pass = 1; pass <= builder->kernel->pass_count; pass++) {
         add_pass(builder, pass);
         add_line_sweep(builder, pass);
     }
+    if (!builder->failed && builder->kernel->pass_count > 1) prefetch_in_slowest_pass(builder);
 }
 
 // Each written buffer of each sweep, in turn.
@@ -172,15 +208,24 @@ static int64_t buffer_bytes(const te_job *job, const te_port *port) {
 static void cut_along(te_job *job, int lane_loop) {
     const te_kernel *kernel = job->kernel;
     unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
-    bool is_abreast = job->code->sweeps.items->is_abreast;
-    int64_t most = CHAIN * te_min64(job->row[lane_loop], is_abreast ? ACCUMULATORS / 2 : ACCUMULATORS);
+    int abreast = job->code->sweeps.items->abreast;
+    int64_t side_by_side = abreast ? te_min64(8 * job->code->lanes, ACCUMULATORS) : ACCUMULATORS;
+    int64_t most = CHAIN * te_min64(job->row[lane_loop], side_by_side);
     int64_t points = te_cut_around_lanes(job, reduced, lane_loop, most, most);
     int64_t lines = kernel->pass_count > 1 ? PASS_POINTS / te_points(reduced, job->row) : TASK_POINTS / points;
+    if (kernel->pass_count == 1 && points == te_points(reduced, job->row))
+        lines = te_max64(lines, te_min64(te_points(te_line_loops(kernel), job->row) / MANY_TASKS, TASK_GROWTH * lines));
     for (int a = 0; a < kernel->access_count; a++)
         if (!te_has_bit(kernel->accesses[a].unit, lane_loop) && kernel->accesses[a].unit & ~reduced &&
             te_has_bit(kernel->accesses[a].moves, lane_loop))
             lines = te_max64(lines, kernel->pass_count > 1 ? 8 : 32);
-    te_cut(job, te_line_loops(kernel), te_min64(te_max64(lines, 1), MOST_LINES), is_abreast ? TE_LINES_ABREAST : 1);
+    te_cut(job, te_line_loops(kernel), te_min64(te_max64(lines, 1), MOST_LINES), abreast ? abreast : 1);
+}
+
+static bool stores_points(const te_kernel *kernel) {
+    for (int i = 0; i < kernel->instr_count; i++)
+        if (kernel->instrs[i].kind == TE_INSTR_STORE && !is_per_line(kernel, i)) return true;
+    return false;
 }
 
 static void cut_across(te_job *job, int lane_loop) {
@@ -192,8 +237,13 @@ static void cut_across(te_job *job, int lane_loop) {
         int64_t cached = job->machine->level2_bytes / 16 / te_points(reduced, job->row);
         int64_t shared = te_points(te_line_loops(kernel), job->row) / 8;
         lines = te_min64(te_min64(lines, shared), te_max64(cached, 256));
+        if (stores_points(kernel)) te_job_keep_to(job, te_threads_across_rows(job, lane_loop));
     }
     lines = te_min64(te_max64(lines, ACCUMULATORS), MOST_LINES);
+    if (kernel->pass_count == 1 && !job->code->stage_count) {
+        int64_t share = te_points(te_all_loops(kernel), job->row) / CHAIN / (ENOUGH_TASKS / 2);
+        lines = te_max64(lines, te_min64(share, WIDEST_STREAM));
+    }
     int64_t most = job->row[lane_loop] < lines ? te_min64(lines, te_max64(TASK_POINTS / points, 1)) : lines;
     te_cut_around_lanes(job, te_line_loops(kernel), lane_loop, te_max64(most, te_min64(job->row[lane_loop], lines)),
                         lines);
@@ -201,7 +251,8 @@ static void cut_across(te_job *job, int lane_loop) {
 
 static void choose_lines_ahead(te_job *job) {
     int64_t length = te_points(job->kernel->loops[TE_LOOP_REDUCED], job->row);
-    job->prefetch_points = te_divide_up(POINTS_AHEAD, length);
+    job->prefetch_points =
+        te_round_up(te_divide_up(POINTS_AHEAD, length), te_max64(job->code->sweeps.items->abreast, 1));
     if (length > LONGEST_FETCHED_LINE || job->row[job->prefetch_loop] <= 8 * job->prefetch_points)
         job->prefetch_loop = TE_NONE;
 }
@@ -212,35 +263,45 @@ static bool rows_collide(const te_job *job, int loop) {
     for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
         if (instr->kind != TE_INSTR_LOAD) continue;
         int64_t step = te_stride(&kernel->accesses[instr->slot], loop, job->row);
-        if (step != 0 && step * (int64_t)te_dtype_size((te_dtype)instr->type) % PAGE == 0) return true;
+        if (step != 0 && step * (int64_t)te_dtype_size((te_dtype)instr->type) % TE_PAGE == 0) return true;
     }
     return false;
 }
 
-// Along the lanes, the second pass fetches the next lines. Across them, each row fetches one further down.
+// Along the lanes, the slowest pass fetches the next lines. Across them, each row fetches one further down,
+// unless the rows are so long that the hardware does better.
 static void choose_prefetch(te_job *job) {
     bool along = is_along(job->kernel, job->code->variant);
     job->prefetch_loop = te_innermost(along ? te_line_loops(job->kernel) : job->kernel->loops[TE_LOOP_REDUCED]);
-    job->prefetch_points = along ? job->block[job->prefetch_loop] : ROWS_AHEAD;
+    int64_t lanes = job->block[te_lane_loop(job->code->variant, 0)];
+    job->prefetch_points = along ? job->block[job->prefetch_loop] : lanes > TE_WIDE_LANES ? 1 : ROWS_AHEAD;
     if (!along && (job->row[job->prefetch_loop] <= 2 * ROWS_AHEAD || rows_collide(job, job->prefetch_loop)))
         job->prefetch_loop = TE_NONE;
-    if (along && job->kernel->pass_count == 1) choose_lines_ahead(job);
+    if (job->kernel->pass_count > 1) return;
+    if (along) choose_lines_ahead(job);
+    if (along || lanes <= MOST_LINES || is_busy_pass(job->kernel)) return;
+    job->prefetch_loop = TE_NONE;
+    job->rows_at_once = HARDWARE_STREAMS;
+}
+
+// The pieces of each line, as a power of two, which shares out evenly. One thread merges those of a block of lines, so
+// a wide block has few.
+static int64_t count_segments(const te_job *job, int64_t line_blocks) {
+    unsigned reduced = job->kernel->loops[TE_LOOP_REDUCED];
+    int64_t lines = te_points(te_line_loops(job->kernel), job->block), length = te_points(reduced, job->row);
+    int64_t count = te_min64(te_block_count(job, reduced), te_divide_up(lines * length, TASK_POINTS));
+    count = te_min64(count, ENOUGH_TASKS / line_blocks);
+    if (lines > MOST_LINES) count = te_min64(count, te_max64(WIDE_SEGMENTS, length / WIDE_SEGMENT_ROWS));
+    return INT64_C(1) << (63 - __builtin_clzll((uint64_t)count));
 }
 
 static void plan(te_job *job) {
     const te_kernel *kernel = job->kernel;
-    unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
     te_job_weigh(job);
     (is_along(kernel, job->code->variant) ? cut_along : cut_across)(job, te_lane_loop(job->code->variant, 0));
     int64_t line_blocks = te_block_count(job, te_line_loops(kernel));
     if (te_points(te_all_loops(kernel), job->row) > job->machine->level2_bytes / 2) choose_prefetch(job);
-    job->segments = 1;
-    if (kernel->pass_count == 1 && line_blocks < ENOUGH_TASKS) {
-        int64_t points = te_points(te_line_loops(kernel), job->block) * te_points(reduced, job->row);
-        int64_t worthwhile = te_min64(te_block_count(job, reduced), te_divide_up(points, TASK_POINTS));
-        job->segments = te_min64(worthwhile, ENOUGH_TASKS / line_blocks);
-        job->segments = INT64_C(1) << (63 - __builtin_clzll((uint64_t)job->segments)); // these share out evenly
-    }
+    job->segments = kernel->pass_count == 1 && line_blocks < ENOUGH_TASKS ? count_segments(job, line_blocks) : 1;
     job->tasks[0] = line_blocks * job->segments;
     job->tasks[1] = job->segments > 1 ? line_blocks : 0;
     EACH_RESULT (port, job->code) {
@@ -364,3 +425,4 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t index) 
 }
 
 const te_skeleton te_reduce_skeleton = {choose, name, build, plan, run, NULL};
+const te_skeleton te_few_lines_skeleton = {NULL, te_name_unrolling, build, plan, run, te_unroll};

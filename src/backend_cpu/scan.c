@@ -38,7 +38,8 @@ static void plan(te_job *job) {
         te_cut(job, lines, TASK_POINTS / te_cut(job, reduced, BLOCK_POINTS, 64), 1);
     } else {
         te_cut(job, reduced, LONGEST_CHAIN, 1);
-        int64_t most = te_max64(te_min64(te_points(lines, job->row) / threads, MOST_LANES), 64);
+        int64_t shares = te_min64(threads, te_threads_across_rows(job, lane_loop));
+        int64_t most = te_max64(te_min64(te_points(lines, job->row) / shares, MOST_LANES), 64);
         te_cut_around_lanes(job, lines, lane_loop, most, most);
     }
     int64_t line_blocks = te_block_count(job, lines);

@@ -2,18 +2,8 @@
 
 #include "kernel/source.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-
-te_phrase te_phrase_of(const char *format, ...) {
-    te_phrase phrase;
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(phrase.text, sizeof phrase.text, format, arguments);
-    va_end(arguments);
-    return phrase;
-}
 
 const char *te_cell_name(int size) { return size == 1 ? "u8" : size == 2 ? "u16" : size == 4 ? "u32" : "u64"; }
 
@@ -30,16 +20,16 @@ static bool varies(const te_printer *printer, int instr) {
 }
 
 bool te_has_own_line(const te_printer *printer, int instr) {
-    return printer->sweep->is_abreast && instr_of(printer, instr)->varies & te_line_loops(printer->kernel);
+    return printer->sweep->abreast && te_has_bit(instr_of(printer, instr)->varies, te_abreast_loop(printer->kernel));
 }
 
 static bool has_copies(const te_printer *printer, int instr) {
-    if (printer->sweep->is_abreast) return te_has_own_line(printer, instr);
+    if (printer->sweep->abreast) return te_has_own_line(printer, instr);
     return printer->copies > 1 && varies(printer, instr);
 }
 
 te_phrase te_port_pointer(const te_printer *printer, char letter, int instr, int copy) {
-    return te_phrase_of(te_has_own_line(printer, instr) ? "%c%d%c" : "%c%d", letter, instr, 'a' + copy);
+    return te_say(te_has_own_line(printer, instr) ? "%c%d%c" : "%c%d", letter, instr, 'a' + copy);
 }
 
 bool te_is_per_lane(const te_printer *printer, int instr) {
@@ -49,12 +39,14 @@ bool te_is_per_lane(const te_printer *printer, int instr) {
 }
 
 bool te_may_stream(const te_printer *printer, const te_port *port) {
-    return instr_of(printer, port->instr)->kind == TE_INSTR_STORE && port->size >= 2 && port->stage == TE_NONE &&
+    const te_instr *instr = instr_of(printer, port->instr);
+    return instr->kind == TE_INSTR_STORE && !te_stores_pairs(instr) && port->size >= 2 && port->stage == TE_NONE &&
            !printer->sweep->is_minor;
 }
 
 // A load that all lines of a reduction repeat stays in the cache.
 static bool is_shared_by_lines(const te_printer *printer, int instr) {
+    if (printer->sweep->abreast) return !te_has_own_line(printer, instr);
     return printer->kernel->kind == TE_KERNEL_REDUCE &&
            !(instr_of(printer, instr)->varies & te_line_loops(printer->kernel));
 }
@@ -69,57 +61,58 @@ bool te_may_prefetch(const te_printer *printer, int instr) {
     return te_has_bit(printer->sweep->skips ? access->moves : access->unit, printer->sweep->lane_loop);
 }
 
-te_phrase te_accumulator(int instr, int copy) { return te_phrase_of("fold%d%c", instr, 'a' + copy); }
+te_phrase te_accumulator(int instr, int copy) { return te_say("fold%d%c", instr, 'a' + copy); }
 
 static te_phrase value_of(const te_printer *printer, int instr, int copy) {
-    if (has_copies(printer, instr)) return te_phrase_of("v%d%c", instr, 'a' + copy);
-    return te_phrase_of("v%d", instr);
+    if (has_copies(printer, instr)) return te_say("v%d%c", instr, 'a' + copy);
+    return te_say("v%d", instr);
 }
 
 static te_phrase first_lane(int copy) {
-    return te_phrase_of(copy == 0 ? "i" : copy == 1 ? "i + LANES" : "i + %d * LANES", copy);
+    return te_say(copy == 0 ? "i" : copy == 1 ? "i + LANES" : "i + %d * LANES", copy);
 }
 
 static te_phrase lane_step(const te_printer *printer, int instr) {
     const te_access *access = access_of(printer, instr);
     int loop = printer->sweep->lane_loop;
-    if (te_has_bit(access->moves & ~access->unit, loop)) return te_phrase_of("step%d", instr);
-    return te_phrase_of("%d", te_has_bit(access->moves, loop));
+    if (te_has_bit(access->moves & ~access->unit, loop)) return te_say("step%d", instr);
+    return te_say("%d", te_has_bit(access->moves, loop));
 }
 
 // The pointer or position of the copy's first lane.
 static te_phrase lanes_at(const te_printer *printer, int instr, int copy) {
     const te_access *access = access_of(printer, instr);
     int loop = printer->sweep->lane_loop;
-    if (!te_has_bit(access->moves, loop)) return te_phrase_of("p%d", instr);
-    if (te_has_bit(access->unit, loop)) return te_phrase_of("p%d + %s", instr, first_lane(copy).text);
-    return te_phrase_of("p%d + (%s) * step%d", instr, first_lane(copy).text, instr);
+    if (!te_has_bit(access->moves, loop)) return te_say("p%d", instr);
+    if (te_has_bit(access->unit, loop)) return te_say("p%d + %s", instr, first_lane(copy).text);
+    return te_say("p%d + (%s) * step%d", instr, first_lane(copy).text, instr);
 }
 
 // The lanes that exist, and for which `condition` holds unless it is TE_NO_ARG.
 static te_phrase lanes_on(const te_printer *printer, int condition, int copy) {
-    if (condition == TE_NO_ARG) return te_phrase_of(printer->is_masked ? "on" : "splat_b32(1)");
+    if (condition == TE_NO_ARG) return te_say(printer->is_masked ? "on" : "splat_b32(1)");
     te_phrase value = value_of(printer, condition, copy);
-    return printer->is_masked ? te_phrase_of("and_b32(on, %s)", value.text) : value;
+    return printer->is_masked ? te_say("and_b32(on, %s)", value.text) : value;
 }
 
 static te_phrase from_bits(te_dtype type, te_phrase bits) {
     if (type == TE_I8 || type == TE_F16 || type == TE_BF16)
-        return te_phrase_of("%s_of_%s_bits(%s)", te_source_type(type), te_dtype_name(type), bits.text);
-    return te_phrase_of("%s_of_bits(%s)", te_source_type(type), bits.text);
+        return te_say("%s_of_%s_bits(%s)", te_source_type(type), te_dtype_name(type), bits.text);
+    return te_say("%s_of_bits(%s)", te_source_type(type), bits.text);
 }
 
 static te_phrase to_bits(te_dtype type, const char *value) {
-    if (type == TE_F16 || type == TE_BF16) return te_phrase_of("%s_bits_of_f32(%s)", te_dtype_name(type), value);
-    return te_phrase_of("bits_of_%s(%s)", te_source_type(type), value);
+    if (type == TE_F16 || type == TE_BF16) return te_say("%s_bits_of_f32(%s)", te_dtype_name(type), value);
+    return te_say("bits_of_%s(%s)", te_source_type(type), value);
 }
 
 static te_phrase load_lanes(const te_printer *printer, te_dtype type, char port, int instr, int copy) {
-    te_phrase at = te_phrase_of("%s + %s", te_port_pointer(printer, port, instr, copy).text,
-                                first_lane(printer->sweep->is_abreast ? 0 : copy).text);
-    if (type == TE_I8 && !printer->is_masked) return te_phrase_of("load_i8(%s)", at.text);
+    te_phrase at = te_say("%s + %s", te_port_pointer(printer, port, instr, copy).text,
+                          first_lane(printer->sweep->abreast ? 0 : copy).text);
+    if ((type == TE_I8 || type == TE_F16) && !printer->is_masked)
+        return te_say("load_%s(%s)", te_dtype_name(type), at.text);
     const char *form = printer->is_masked ? "load_where_%s(%s, on)" : "load_%s(%s)";
-    return from_bits(type, te_phrase_of(form, cell_of(type), at.text));
+    return from_bits(type, te_say(form, cell_of(type), at.text));
 }
 
 static void print_store_lanes(const te_printer *printer, te_dtype type, te_phrase at, const char *value) {
@@ -132,22 +125,22 @@ te_phrase te_buffer_lanes(const te_printer *printer, int instr, int copy) {
 }
 
 void te_print_buffer_store(const te_printer *printer, int instr, int copy, const char *value) {
-    te_phrase at = te_phrase_of("t%d + %s", instr, first_lane(copy).text);
+    te_phrase at = te_say("t%d + %s", instr, first_lane(copy).text);
     print_store_lanes(printer, te_held_type(printer->kernel, instr), at, value);
 }
 
 static te_phrase recall(const te_printer *printer, int instr, int copy) {
     te_dtype type = te_held_type(printer->kernel, instr);
     if (varies(printer, instr)) return te_buffer_lanes(printer, instr, copy);
-    return from_bits(type, te_phrase_of("splat_%s(*t%d)", cell_of(type), instr));
+    return from_bits(type, te_say("splat_%s(*t%d)", cell_of(type), instr));
 }
 
 static te_phrase load_one(const te_printer *printer, int index, int copy) {
     const te_instr *load = instr_of(printer, index);
-    te_phrase element = te_phrase_of(load->arg[1] == TE_NO_ARG ? "*%s" : "%s[v%d[0]]",
-                                     te_port_pointer(printer, 'p', index, copy).text, load->arg[1]);
-    if (load->arg[0] != TE_NO_ARG) element = te_phrase_of("any_lane(v%d) ? %s : 0", load->arg[0], element.text);
-    return te_phrase_of("splat_%s(%s)", cell_of((te_dtype)load->type), element.text);
+    te_phrase element = te_say(load->arg[1] == TE_NO_ARG ? "*%s" : "%s[u%d]",
+                               te_port_pointer(printer, 'p', index, copy).text, load->arg[1]);
+    if (load->arg[0] != TE_NO_ARG) element = te_say("u%d ? %s : 0", load->arg[0], element.text);
+    return te_say("splat_%s(%s)", cell_of((te_dtype)load->type), element.text);
 }
 
 // A load with a guard, an index or a stride.
@@ -161,31 +154,34 @@ static te_phrase load_some(const te_printer *printer, int index, int copy) {
     if (varies(printer, offset)) {
         te_phrase offsets = value_of(printer, offset, copy);
         if (te_has_bit(access_of(printer, index)->moves, loop))
-            offsets = te_phrase_of("%s + ramp(0, %s)", offsets.text, lane_step(printer, index).text);
-        return te_phrase_of("gather_%s(%s, %s, %s)", cell, at.text, offsets.text, on.text);
+            offsets = te_say("%s + ramp(0, %s)", offsets.text, lane_step(printer, index).text);
+        return te_say("gather_%s(%s, %s, %s)", cell, at.text, offsets.text, on.text);
     }
-    if (offset != TE_NO_ARG) at = te_phrase_of("%s + v%d[0]", at.text, offset);
+    if (offset != TE_NO_ARG) at = te_say("%s + u%d", at.text, offset);
     if (te_has_bit(access_of(printer, index)->unit, loop)) {
-        if (!printer->is_masked && load->arg[0] == TE_NO_ARG) return te_phrase_of("load_%s(%s)", cell, at.text);
-        return te_phrase_of("load_where_%s(%s, %s)", cell, at.text, on.text);
+        if (!printer->is_masked && load->arg[0] == TE_NO_ARG) return te_say("load_%s(%s)", cell, at.text);
+        return te_say("load_where_%s(%s, %s)", cell, at.text, on.text);
     }
     if (!printer->is_masked && load->arg[0] == TE_NO_ARG)
-        return te_phrase_of("load_spaced_%s(%s, %s)", cell, at.text, lane_step(printer, index).text);
-    return te_phrase_of("load_every_%s(%s, %s, %s)", cell, at.text, lane_step(printer, index).text, on.text);
+        return te_say("load_spaced_%s(%s, %s)", cell, at.text, lane_step(printer, index).text);
+    return te_say("load_every_%s(%s, %s, %s)", cell, at.text, lane_step(printer, index).text, on.text);
 }
 
 static void print_look_ahead(const te_printer *printer, int index, int copy) {
     if (instr_of(printer, index)->arg[1] != TE_NO_ARG) return;
     te_phrase at = lanes_at(printer, index, copy);
-    te_phrase cells = te_phrase_of(te_may_prefetch(printer, index) ? "ahead%d" : "0", index);
-    te_text_line(printer->out, "look_ahead(%s, %s);", at.text, cells.text);
+    te_phrase cells = te_say(te_may_prefetch(printer, index) ? "ahead%d" : "0", index);
+    bool may_share_line = copy > 0 && te_has_bit(access_of(printer, index)->unit, printer->sweep->lane_loop);
+    te_phrase condition =
+        may_share_line ? te_say("if (%d * LANES * sizeof *p%d %% 64 == 0) ", copy, index) : (te_phrase){""};
+    te_text_line(printer->out, "%slook_ahead(%s, %s);", condition.text, at.text, cells.text);
     if (printer->sweep->skips) te_text_line(printer->out, "look_ahead(%s + LANES, %s);", at.text, cells.text);
 }
 
 static te_phrase load(const te_printer *printer, int index, int copy) {
     te_dtype type = (te_dtype)instr_of(printer, index)->type;
     if (!varies(printer, index)) return from_bits(type, load_one(printer, index, copy));
-    if (printer->sweep->is_abreast) return load_lanes(printer, type, 'p', index, copy);
+    if (printer->sweep->abreast) return load_lanes(printer, type, 'p', index, copy);
     bool is_unit = te_has_bit(access_of(printer, index)->unit, printer->sweep->lane_loop);
     if (te_is_plain_load(instr_of(printer, index)) && (is_unit || !printer->sweep->skips)) {
         if (printer->is_masked && is_unit)
@@ -200,17 +196,15 @@ static te_phrase load(const te_printer *printer, int index, int copy) {
 }
 
 static te_phrase position(const te_printer *printer, int index, int copy) {
-    if (!varies(printer, index)) return te_phrase_of("splat_i64(p%d)", index);
-    return te_phrase_of("ramp(%s, %s)", lanes_at(printer, index, copy).text, lane_step(printer, index).text);
+    return te_say("ramp(%s, %s)", lanes_at(printer, index, copy).text, lane_step(printer, index).text);
 }
 
 static te_phrase inside(const te_printer *printer, int index, int copy) {
     int limit = instr_of(printer, index)->arg[0];
     te_phrase at = lanes_at(printer, index, copy);
-    if (!varies(printer, index)) return te_phrase_of("splat_b32((unsigned long)p%d < w%d)", index, limit);
     if (te_has_bit(access_of(printer, index)->unit, printer->sweep->lane_loop))
-        return te_phrase_of("inside_run(p%d, %s, w%d)", index, first_lane(copy).text, limit);
-    return te_phrase_of("inside_ramp(%s, step%d, w%d)", at.text, index, limit);
+        return te_say("inside_run(p%d, %s, w%d)", index, first_lane(copy).text, limit);
+    return te_say("inside_ramp(%s, step%d, w%d)", at.text, index, limit);
 }
 
 // The shared spelling gives every operand one suffix, but only those that vary along the lanes have copies.
@@ -224,19 +218,17 @@ static te_phrase operation(const te_printer *printer, int index, int copy) {
         const char *name = mark;
         while (*name != 'v') name--;
         te_phrase operand = value_of(printer, (int)strtol(name + 1, NULL, 10), copy);
-        result = te_phrase_of("%s%.*s%s", result.text, (int)(name - rest), rest, operand.text);
+        result = te_say("%s%.*s%s", result.text, (int)(name - rest), rest, operand.text);
     }
-    result = te_phrase_of("%s%s", result.text, rest);
+    result = te_say("%s%s", result.text, rest);
     te_text_free(&spelled);
     return result;
 }
 
 static te_phrase fault(const te_printer *printer, int index, int copy) {
     int condition = instr_of(printer, index)->arg[0];
-    te_phrase value = value_of(printer, condition, copy);
-    te_phrase raised = varies(printer, index) ? lanes_on(printer, condition, copy) : value;
-    te_text_line(printer->out, "raise_if(tile->fault, %s);", raised.text);
-    return value;
+    te_text_line(printer->out, "raised_if(tile->fault, any_lane(%s));", lanes_on(printer, condition, copy).text);
+    return value_of(printer, condition, copy);
 }
 
 // A position that is cast to i32 can be counted in lanes half as wide.
@@ -250,10 +242,10 @@ static te_phrase expression(const te_printer *printer, int index, int copy) {
     const te_instr *instr = instr_of(printer, index);
     if (printer->sweep->uses[index] == TE_RECALLS) return recall(printer, index, copy);
     if (narrows_position(printer, instr))
-        return te_phrase_of("narrow_ramp(%s, %s)", lanes_at(printer, instr->arg[0], copy).text,
-                            lane_step(printer, instr->arg[0]).text);
+        return te_say("narrow_ramp(%s, %s)", lanes_at(printer, instr->arg[0], copy).text,
+                      lane_step(printer, instr->arg[0]).text);
     switch (instr->kind) {
-    case TE_INSTR_SCALAR: return te_phrase_of("scalar_%s(w%d)", te_source_type((te_dtype)instr->type), index);
+    case TE_INSTR_SCALAR: return te_say("scalar_%s(w%d)", te_source_type((te_dtype)instr->type), index);
     case TE_INSTR_POSITION: return position(printer, index, copy);
     case TE_INSTR_INSIDE: return inside(printer, index, copy);
     case TE_INSTR_LOAD: return load(printer, index, copy);
@@ -262,16 +254,34 @@ static te_phrase expression(const te_printer *printer, int index, int copy) {
     }
 }
 
+// The instruction whose two arguments a sum multiplies as it adds them, or NULL.
+static const te_instr *factors_of(const te_printer *printer, const te_instr *fold) {
+    if (fold->kind == TE_INSTR_DOT) return fold;
+    const te_instr *term = instr_of(printer, fold->arg[0]);
+    bool is_product = term->kind == TE_INSTR_OP && term->op == TE_OP_PRODUCT;
+    return fold->op == TE_OP_ADD && is_product && printer->sweep->uses[fold->arg[0]] & TE_COMPUTES ? term : NULL;
+}
+
+static void spell_fold(te_text *out, const te_printer *printer, const te_instr *fold, int copy, const char *sum) {
+    const te_instr *factors = factors_of(printer, fold);
+    if (!factors) {
+        te_source_fold(out, te_fold_op(fold), (te_dtype)fold->type, sum, value_of(printer, fold->arg[0], copy).text);
+        return;
+    }
+    te_phrase a = value_of(printer, factors->arg[0], copy), b = value_of(printer, factors->arg[1], copy);
+    if (te_dtype_is_float((te_dtype)fold->type))
+        te_text_print(out, "fma_%s(%s, %s, %s)", te_source_type((te_dtype)fold->type), a.text, b.text, sum);
+    else
+        te_text_print(out, "%s + %s * %s", sum, a.text, b.text);
+}
+
 // Along the lanes, those that do not exist must leave the accumulator as it is.
 static void print_fold(const te_printer *printer, int index, int copy) {
     const te_instr *instr = instr_of(printer, index);
     const char *type = te_source_type((te_dtype)instr->type);
     te_phrase sum = te_accumulator(index, copy);
-    te_phrase term = value_of(printer, instr->arg[0], copy);
-    if (instr->kind == TE_INSTR_DOT)
-        term = te_phrase_of("%s * %s", term.text, value_of(printer, instr->arg[1], copy).text);
     te_text folded = {0};
-    te_source_fold(&folded, te_fold_op(instr), (te_dtype)instr->type, sum.text, term.text);
+    spell_fold(&folded, printer, instr, copy, sum.text);
     if (printer->is_masked && printer->sweep->fold == TE_FOLD_ALONG_LANES)
         te_text_line(printer->out, "%s = select_%s(on, %s, %s);", sum.text, type, te_text_string(&folded), sum.text);
     else
@@ -293,9 +303,17 @@ static void print_scan(const te_printer *printer, int index, int copy) {
         te_text_line(printer->out, "%s %s = %s + %s;", type, value.text, sum.text, carry.text);
         return;
     }
-    if (printer->is_masked) term = te_phrase_of("select_%s(on, %s, splat_%s(0))", type, term.text, type);
+    if (printer->is_masked) term = te_say("select_%s(on, %s, splat_%s(0))", type, term.text, type);
     te_text_line(printer->out, "%s %s = running_sums_%s(&%s, %s) + *(%s_cell *)c%d;", type, value.text, type,
                  te_accumulator(index, 0).text, term.text, type, index);
+}
+
+static void print_pairs(const te_printer *printer, int index) {
+    const te_instr *store = instr_of(printer, index);
+    te_phrase first = to_bits((te_dtype)store->type, value_of(printer, store->arg[0], 0).text);
+    te_phrase second = to_bits((te_dtype)store->type, value_of(printer, store->arg[1], 0).text);
+    te_text_line(printer->out, "store_pairs(p%d + 2 * i, %s, %s, %s);", index, first.text, second.text,
+                 printer->is_masked ? "on" : "splat_b32(1)");
 }
 
 static void print_store(const te_printer *printer, const te_port *port) {
@@ -303,7 +321,7 @@ static void print_store(const te_printer *printer, const te_port *port) {
     te_dtype type = (te_dtype)store->type;
     bool may_stream = te_may_stream(printer, port);
     if (may_stream)
-        te_text_line(printer->out, printer->is_masked ? "if (s%d && is_whole) {" : "if (s%d) {", port->instr);
+        te_text_line(printer->out, printer->copies == 1 ? "if (s%d && is_whole) {" : "if (s%d) {", port->instr);
     for (int copy = 0; may_stream && copy < printer->copies; copy++)
         te_text_line(printer->out, "stream_%s(p%d + %s, %s);", cell_of(type), port->instr, first_lane(copy).text,
                      to_bits(type, value_of(printer, store->arg[0], copy).text).text);
@@ -311,7 +329,7 @@ static void print_store(const te_printer *printer, const te_port *port) {
     if (may_stream && printer->is_masked)
         te_text_line(printer->out, "if (!s%d) look_ahead(p%d + i, 8 * LANES);", port->instr, port->instr);
     for (int copy = 0; copy < printer->copies; copy++)
-        print_store_lanes(printer, type, te_phrase_of("p%d + %s", port->instr, first_lane(copy).text),
+        print_store_lanes(printer, type, te_say("p%d + %s", port->instr, first_lane(copy).text),
                           value_of(printer, store->arg[0], copy).text);
     if (may_stream) te_text_line(printer->out, "}");
 }
@@ -324,19 +342,18 @@ static void print_scatter(const te_printer *printer, int index, int copy) {
     te_phrase at = lanes_at(printer, index, copy);
     te_phrase value = value_of(printer, instr->arg[0], copy);
     te_phrase target = value_of(printer, instr->arg[1], copy);
-    if (!varies(printer, instr->arg[1]) && te_has_bit(access_of(printer, index)->unit, printer->sweep->lane_loop)) {
-        at = te_phrase_of("%s + %s[0] * w%d", at.text, target.text, instr->arg[2]);
-        te_phrase old = te_phrase_of(printer->is_masked ? "load_where_%s(%s, on)" : "load_%s(%s)", cell, at.text);
-        if (instr->op == TE_OP_ADD) value = te_phrase_of("%s + %s", from_bits(type, old).text, value.text);
-        te_text_line(printer->out, "if (%s[0] >= 0) {", target.text);
+    if (te_picks_rows(printer->kernel, instr, printer->sweep->lane_loop)) {
+        at = te_say("%s + u%d * w%d", at.text, instr->arg[1], instr->arg[2]);
+        te_phrase old = te_say(printer->is_masked ? "load_where_%s(%s, on)" : "load_%s(%s)", cell, at.text);
+        if (instr->op == TE_OP_ADD) value = te_say("%s + %s", from_bits(type, old).text, value.text);
+        te_text_line(printer->out, "if (u%d >= 0) {", instr->arg[1]);
         print_store_lanes(printer, type, at, value.text);
         te_text_line(printer->out, "}");
         return;
     }
-    te_phrase offsets =
-        te_phrase_of("%s * v%d + ramp(0, %s)", target.text, instr->arg[2], lane_step(printer, index).text);
+    te_phrase offsets = te_say("%s * v%d + ramp(0, %s)", target.text, instr->arg[2], lane_step(printer, index).text);
     te_phrase on =
-        te_phrase_of("and_b32(%s, ge_i64(%s, splat_i64(0)))", lanes_on(printer, TE_NO_ARG, copy).text, target.text);
+        te_say("and_b32(%s, ge_i64(%s, splat_i64(0)))", lanes_on(printer, TE_NO_ARG, copy).text, target.text);
     if (instr->op == TE_OP_ADD)
         te_text_line(printer->out, "scatter_add_%s(%s, %s, %s, %s);", type == TE_I8 ? "u8" : te_dtype_name(type),
                      at.text, offsets.text, value.text, on.text);
@@ -345,8 +362,25 @@ static void print_scatter(const te_printer *printer, int index, int copy) {
                      to_bits(type, value.text).text, on.text);
 }
 
+static void print_uniform(const te_printer *printer, int index) {
+    te_dtype type = te_held_type(printer->kernel, index);
+    const char *name = te_source_type(type);
+    te_phrase scalar = te_uniform_expression(printer, index);
+    if (*scalar.text) {
+        te_text_line(printer->out, "long u%d = %s;", index, scalar.text);
+        te_text_line(printer->out, "%s v%d = splat_%s(u%d);", name, index, name, index);
+        return;
+    }
+    te_text_line(printer->out, "%s v%d = %s;", name, index, expression(printer, index, 0).text);
+    te_text_line(printer->out, type == TE_BOOL ? "long u%d = any_lane(v%d);" : "long u%d = v%d[0];", index, index);
+}
+
 void te_print_instr(const te_printer *printer, int index) {
     const te_instr *instr = instr_of(printer, index);
+    if (te_stores_pairs(instr)) {
+        print_pairs(printer, index);
+        return;
+    }
     if (instr->kind == TE_INSTR_STORE) {
         const te_port *port = printer->sweep->ports.items;
         while (port->instr != index) port++;
@@ -354,8 +388,12 @@ void te_print_instr(const te_printer *printer, int index) {
         return;
     }
     if (instr->kind == TE_INSTR_SCALAR) te_text_line(printer->out, "long w%d = tile->words[%d];", index, instr->slot);
+    if (te_is_uniform(printer, index)) {
+        print_uniform(printer, index);
+        return;
+    }
     int copies = te_is_per_lane(printer, index) ? printer->copies : 1;
-    if (printer->sweep->is_abreast) copies = te_has_own_line(printer, index) ? TE_LINES_ABREAST : 1;
+    if (printer->sweep->abreast) copies = te_has_own_line(printer, index) ? printer->sweep->abreast : 1;
     for (int copy = 0; copy < copies; copy++) {
         if (instr->kind == TE_INSTR_SCATTER) {
             print_scatter(printer, index, copy);

@@ -16,13 +16,6 @@ typedef struct {
     bool is_masked; // only the lanes of `on` exist
 } te_printer;
 
-// A short piece of source.
-typedef struct {
-    char text[256];
-} te_phrase;
-
-te_phrase te_phrase_of(const char *format, ...) TE_PRINTF(1);
-
 // "u32" for an element of 4 bytes.
 const char *te_cell_name(int size);
 
@@ -40,6 +33,12 @@ bool te_may_stream(const te_printer *printer, const te_port *port);
 
 // Whether a load asks for the memory that lies ahead<instr> elements further.
 bool te_may_prefetch(const te_printer *printer, int instr);
+
+// Whether the value is an i64 or a bool that all lanes share. The long u<instr> then holds it too.
+bool te_is_uniform(const te_printer *printer, int instr);
+
+// Such a value in scalar arithmetic, or "" if it must be taken from a vector.
+te_phrase te_uniform_expression(const te_printer *printer, int index);
 
 // The accumulator of a fold.
 te_phrase te_accumulator(int instr, int copy);

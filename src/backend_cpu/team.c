@@ -1,5 +1,6 @@
 #include "backend_cpu/team.h"
 
+#include "backend_cpu/unroll.h"
 #include "backend_cpu/worker.h"
 #include "base/float_state.h"
 
@@ -12,7 +13,7 @@ int omp_get_max_threads(void);
 int omp_get_num_threads(void);
 int omp_get_thread_num(void);
 
-enum { PAGE = 4096, HUGE_PAGE = 2 << 20, BRIEF_WORK = 400000, FEW_TASKS = 2 };
+enum { BRIEF_WORK = 400000, FEW_TASKS = 2, ROWS_AT_ONCE = 6 };
 
 // How far the tasks of one thread's share have been taken. It starts that thread's memory.
 typedef struct {
@@ -50,6 +51,7 @@ int te_team_size(const te_team *team) { return is_forked ? 1 : team->threads; }
 
 void te_team_trim(te_team *team) {
     free(team->jobs.items);
+    free(team->rows.items);
     free(team->private_memory.data);
     free(team->shared_memory.data);
     *team = (te_team){.machine = team->machine, .threads = team->threads, .fault = team->fault};
@@ -59,24 +61,44 @@ void te_team_trim(te_team *team) {
 static bool reserve(te_arena *arena, int64_t bytes) {
     if (bytes <= arena->bytes) return true;
     free(arena->data);
-    int64_t alignment = bytes >= HUGE_PAGE / 8 ? HUGE_PAGE : PAGE;
+    int64_t alignment = bytes >= TE_HUGE_PAGE / 8 ? TE_HUGE_PAGE : TE_PAGE;
     bytes = te_round_up(bytes + bytes / 4, alignment);
     arena->data = te_aligned_alloc((size_t)alignment, (size_t)bytes);
     arena->bytes = arena->data ? bytes : 0;
-    if (arena->data && alignment == HUGE_PAGE) (void)madvise(arena->data, (size_t)bytes, MADV_HUGEPAGE);
+    if (arena->data && alignment == TE_HUGE_PAGE) (void)madvise(arena->data, (size_t)bytes, MADV_HUGEPAGE);
     return arena->data != NULL;
 }
 
-static void plan_jobs(const te_team *team, const te_launch *launch, te_job *jobs) {
+static bool is_unrolled(const te_launch *launch) { return launch->code->skeleton->rewrite == te_unroll; }
+
+static const int64_t *row_of(te_team *team, const te_launch *launch, int index) {
+    const int64_t *row = launch->rows + (int64_t)index * launch->kernel->word_count;
+    if (!is_unrolled(launch)) return row;
+    int64_t *unrolled = team->rows.items + team->rows.count;
+    team->rows.count += (size_t)launch->code->rewritten->word_count;
+    te_unroll_row(launch->code->rewritten, launch->kernel, row, unrolled);
+    return unrolled;
+}
+
+static bool reserve_rows(te_team *team, const te_launch *launches, size_t count) {
+    size_t words = team->rows.count = 0;
+    for (const te_launch *launch = launches; launch < launches + count; launch++)
+        if (is_unrolled(launch)) words += (size_t)launch->row_count * (size_t)launch->code->rewritten->word_count;
+    return TE_RESERVE(team->rows, words);
+}
+
+static void plan_jobs(te_team *team, const te_launch *launch, te_job *jobs) {
     for (int r = 0; r < launch->row_count; r++) {
         te_job *job = &jobs[r];
         job->machine = team->machine;
         job->kernel = te_kernel_of(launch->code, launch->kernel);
         job->code = launch->code;
-        job->row = launch->rows + (int64_t)r * launch->kernel->word_count;
+        job->row = row_of(team, launch, r);
         job->threads = te_team_size(team);
         job->tasks[1] = job->tasks[2] = job->private_bytes = job->shared_bytes = 0;
         job->prefetch_loop = TE_NONE;
+        job->stage_points = TE_STAGE_POINTS;
+        job->rows_at_once = ROWS_AT_ONCE;
         job->code->skeleton->plan(job);
         job->worker_bytes = te_worker_bytes(job);
     }
@@ -95,7 +117,7 @@ static void schedule_jobs(schedule *plan, const te_team *team, te_job *jobs, int
         plan->thread_bytes = te_max64(plan->thread_bytes, job->worker_bytes);
         work += job->work;
     }
-    plan->thread_bytes = te_round_up(plan->thread_bytes + (int64_t)sizeof(cursor), PAGE);
+    plan->thread_bytes = te_round_up(plan->thread_bytes + (int64_t)sizeof(cursor), TE_PAGE);
     plan->threads = te_threads_for(work, (int)te_min64(te_team_size(team), plan->tasks[0]));
     // Brief work loses more by moving between caches, or by one more barrier, than it gains.
     bool is_brief = work < (int64_t)BRIEF_WORK * plan->threads;
@@ -147,8 +169,15 @@ static void run_own_share(const schedule *plan, te_worker *worker, int phase, in
         run_task(plan, worker, phase, task);
 }
 
+// The job was just written on another core. Asking for all of it at once spares a wait for each cache line.
+static void fetch_job(const te_job *job) {
+    for (size_t at = 0; at < sizeof *job; at += TE_CACHE_LINE) __builtin_prefetch((const char *)job + at);
+    for (int word = 0; word < job->kernel->word_count; word += TE_CACHE_LINE / 8) __builtin_prefetch(job->row + word);
+}
+
 // OpenMP may give fewer threads than were asked for.
 static void run_thread(te_team *team, const schedule *plan, int thread, int threads) {
+    if (thread > 0) fetch_job(plan->jobs);
     te_float_state saved = te_float_state_enter();
     te_worker worker;
     start_worker(&worker, team, plan, thread);
@@ -194,6 +223,7 @@ static void run_alone(te_team *team, const schedule *plan) {
 
 // Plans every job, and takes the memory that the most demanding launch needs.
 static te_status prepare(te_team *team, const te_launch *launches, size_t count) {
+    if (!reserve_rows(team, launches, count)) return TE_ERR_MEMORY;
     size_t first = 0;
     for (const te_launch *launch = launches; launch < launches + count; first += (size_t)launch++->row_count) {
         if (!TE_RESERVE(team->jobs, first + (size_t)launch->row_count)) return TE_ERR_MEMORY;

@@ -17,6 +17,7 @@ typedef struct {
     int threads;
     int fault;
     TE_LIST(te_job) jobs;
+    TE_LIST(int64_t) rows; // of unrolled kernels
     te_arena private_memory, shared_memory;
 } te_team;
 

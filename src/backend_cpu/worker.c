@@ -3,14 +3,13 @@
 #include <string.h>
 
 enum {
-    STAGE_BYTES = TE_STAGE_POINTS * 8 + 5 * TE_CACHE_LINE, // not a multiple of the page, for the sake of cache sets
     MOST_LANES = 1 << 30,
     STAGE_RUN = 64, // tiles are cut at multiples of so many lanes
     STAGE_LANES = 16,
-    SHORTEST_RAGGED_STREAM = 8192, // bytes
-    // A fold across wide lanes reads so many rows at once, which the hardware can still prefetch.
-    WIDE_LANES = 128,
-    ROWS_AT_ONCE = 8
+    PADDED_LANES = 256, // rows of a multiple of so many would meet in a few sets of the cache
+    LARGE_STAGE_SIDE = 64,
+    SMALL_TILE = 2048,             // points
+    SHORTEST_RAGGED_STREAM = 1024, // bytes
 };
 
 // A dense copy of one tile of a port whose lanes do not lie side by side.
@@ -25,7 +24,13 @@ struct te_stage {
 typedef struct {
     int outer, middle;
     int64_t outers, middles, lanes;
+    int64_t gap; // between a tile's points along the middle loop. Unless it is 1, that many tiles interleave.
 } tile_shape;
+
+// With room for padding. Not a multiple of the page, for the sake of cache sets.
+static int64_t stage_bytes(const te_job *job) {
+    return (job->stage_points + job->stage_points / PADDED_LANES * STAGE_LANES) * 8 + 5 * TE_CACHE_LINE;
+}
 
 // Hands out the worker's memory or, if it has none, only counts it.
 static int64_t divide_memory(te_worker *worker, const te_job *job, int64_t **strides, char **stage_data) {
@@ -39,14 +44,15 @@ static int64_t divide_memory(te_worker *worker, const te_job *job, int64_t **str
     TAKE(worker->places, job->code->most_ports);
     TAKE(worker->buffers, kernel->instr_count);
     TAKE(worker->stages, job->code->stage_count);
-    TAKE(*stage_data, (int64_t)job->code->stage_count * STAGE_BYTES);
+    TAKE(*stage_data, (int64_t)job->code->stage_count * stage_bytes(job));
     TAKE(worker->scratch, job->private_bytes);
 #undef TAKE
     return at - (intptr_t)worker->memory;
 }
 
 int64_t te_worker_bytes(const te_job *job) {
-    te_worker nobody = {0};
+    te_worker nobody;
+    nobody.memory = NULL;
     int64_t *strides = NULL;
     char *stage_data = NULL;
     return divide_memory(&nobody, job, &strides, &stage_data);
@@ -60,11 +66,22 @@ static bool is_loaded(const te_worker *worker, int64_t address) {
     return false;
 }
 
-// A row that begins or ends within a cache line writes that line both ways, which only a long one can afford.
+// A row that begins or ends within a cache line must fetch that line, which only a long one can afford.
 static bool has_rows_to_stream(const te_job *job, const te_instr *store) {
     int loop = te_innermost(job->kernel->accesses[store->slot].unit);
     int64_t bytes = job->row[loop] * (int64_t)te_dtype_size((te_dtype)store->type);
     return bytes % TE_CACHE_LINE == 0 || bytes >= SHORTEST_RAGGED_STREAM;
+}
+
+static int64_t stride_to_prefetch(const te_worker *worker, const te_instr *load) {
+    const te_job *job = worker->job;
+    const te_access *access = &job->kernel->accesses[load->slot];
+    int loop = job->prefetch_loop;
+    if (loop == TE_OWN_ROWS) {
+        int64_t cached = job->machine->level2_bytes / (int64_t)te_dtype_size((te_dtype)load->type);
+        loop = te_points(access->moves, job->row) > cached ? te_last_bit(access->moves & ~access->unit) : TE_NONE;
+    }
+    return loop == TE_NONE ? 0 : worker->accesses[load->slot].stride[loop];
 }
 
 static void choose_hints(te_worker *worker, const te_job *job) {
@@ -72,11 +89,13 @@ static void choose_hints(te_worker *worker, const te_job *job) {
     for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
         if (!te_instr_touches_memory(instr)) continue;
         const te_view *view = &worker->accesses[instr->slot];
-        if (instr->kind != TE_INSTR_LOAD)
+        if (instr->kind != TE_INSTR_STORE && instr->arg[1] != TE_NO_ARG)
+            worker->hints[instr->slot] = job->streams;
+        else if (instr->kind == TE_INSTR_STORE)
             worker->hints[instr->slot] =
                 job->streams && has_rows_to_stream(job, instr) && !is_loaded(worker, view->address);
-        else if (job->prefetch_loop != TE_NONE)
-            worker->hints[instr->slot] = view->stride[job->prefetch_loop] * job->prefetch_points;
+        else
+            worker->hints[instr->slot] = stride_to_prefetch(worker, instr) * job->prefetch_points;
     }
 }
 
@@ -86,7 +105,8 @@ void te_worker_bind(te_worker *worker, const te_job *job) {
     char *stage_data = NULL;
     divide_memory(worker, job, &stride, &stage_data);
     worker->job = job;
-    worker->packed = TE_NONE;
+    worker->packed = worker->packed_left = TE_NONE;
+    worker->owner_bits = worker->owner = 0;
     for (int a = 0; a < kernel->access_count; a++) {
         const te_access *access = &kernel->accesses[a];
         const int64_t *word = &job->row[access->word];
@@ -96,7 +116,7 @@ void te_worker_bind(te_worker *worker, const te_job *job) {
             *stride++ = te_has_bit(access->moves & ~access->unit, loop) ? *word++ : te_has_bit(access->moves, loop);
     }
     for (int s = 0; s < job->code->stage_count; s++)
-        worker->stages[s] = (te_stage){.data = stage_data + (int64_t)s * STAGE_BYTES};
+        worker->stages[s] = (te_stage){.data = stage_data + (int64_t)s * stage_bytes(job)};
     if (job->streams || job->prefetch_loop != TE_NONE) choose_hints(worker, job);
 }
 
@@ -121,40 +141,66 @@ static int nearest_loop(const te_worker *worker, const te_sweep *sweep, unsigned
     return nearest;
 }
 
+static bool stages_move_along(const te_worker *worker, const te_sweep *sweep, int loop) {
+    for (const te_port *port = sweep->ports.items; port < sweep->ports.items + sweep->ports.count; port++)
+        if (port->stage != TE_NONE && view_of(worker, port)->stride[loop] != 0) return true;
+    return false;
+}
+
 // Memory is best read in few long rows, and the cache in squares.
-static void fit_to_stage(tile_shape *shape, int nearest, bool streams) {
+static void fit_to_stage(tile_shape *shape, int nearest, const te_job *job) {
     int64_t *near = nearest == shape->outer ? &shape->outers : &shape->middles;
     int64_t *far = nearest == shape->outer ? &shape->middles : &shape->outers;
-    int64_t side = nearest == shape->outer || nearest == shape->middle
-                       ? te_min64(*near, streams ? STAGE_LANES : 2 * STAGE_LANES)
-                       : 1;
-    shape->lanes = te_min64(shape->lanes, TE_STAGE_POINTS / side & -STAGE_RUN);
-    int64_t rows = TE_STAGE_POINTS / te_round_up(shape->lanes, STAGE_LANES);
+    int64_t most_side = job->streams ? STAGE_LANES : 2 * STAGE_LANES;
+    if (job->stage_points > TE_STAGE_POINTS) most_side = LARGE_STAGE_SIDE;
+    int64_t side = nearest == shape->outer || nearest == shape->middle ? te_min64(*near, most_side) : 1;
+    shape->lanes = te_min64(shape->lanes, job->stage_points / side & -STAGE_RUN);
+    int64_t rows = job->stage_points / te_round_up(te_max64(shape->lanes, 1), STAGE_LANES);
     *near = te_min64(*near, rows);
     *far = te_min64(*far, rows / *near);
 }
 
+// The innermost of `loops`, or TE_NONE. One that is too short to repay a call yields to one twice as long.
+static int loop_for_tile(const te_box *box, unsigned loops, int64_t points_within) {
+    int best = te_last_bit(loops);
+    for (int loop = best; loop >= 0; loop = te_last_bit(loops & te_bits_below(loop)))
+        if (box->count[best] * points_within < SMALL_TILE && box->count[loop] >= 2 * box->count[best]) best = loop;
+    return best;
+}
+
+// Rows that are far apart make a stream each, which the next tile carries on. A scan needs its rows in order.
+static void take_few_rows(tile_shape *shape, const te_job *job) {
+    if (job->kernel->kind != TE_KERNEL_SCAN) shape->gap = te_divide_up(shape->middles, job->rows_at_once);
+    shape->middles = job->rows_at_once;
+}
+
 // `loops` are those of the box with several points, but for the lane loop.
 static tile_shape shape_tiles(const te_worker *worker, const te_sweep *sweep, const te_box *box, unsigned loops) {
-    tile_shape shape = {.lanes = te_min64(box->count[sweep->lane_loop], MOST_LANES)};
+    tile_shape shape = {.lanes = te_min64(box->count[sweep->lane_loop], MOST_LANES), .gap = 1};
     int nearest = worker->job->code->stage_count && shape.lanes > 1 ? nearest_loop(worker, sweep, loops) : TE_NONE;
     unsigned near = nearest == TE_NONE ? 0 : te_bit(nearest) & loops;
     unsigned middles = sweep->fold ? loops & worker->job->kernel->loops[TE_LOOP_REDUCED] : loops;
-    shape.middle = te_last_bit(middles & near ? near : middles);
-    unsigned outers = loops & ~(sweep->fold || !middles ? middles : te_bit(shape.middle));
-    shape.outer = te_last_bit(outers & near ? near : outers);
+    shape.middle = loop_for_tile(box, middles & near ? near : middles, shape.lanes);
     shape.middles = shape.middle == TE_NONE ? 1 : box->count[shape.middle];
+    unsigned outers = loops & ~(sweep->fold || shape.middle == TE_NONE ? middles : te_bit(shape.middle));
+    if (sweep->abreast) outers &= te_bit(te_abreast_loop(worker->job->kernel));
+    shape.outer = loop_for_tile(box, outers & near ? near : outers, shape.lanes * shape.middles);
     shape.outers = shape.outer == TE_NONE ? 1 : box->count[shape.outer];
-    if (nearest != TE_NONE)
-        fit_to_stage(&shape, nearest, worker->job->streams);
-    else if (sweep->fold == TE_FOLD_ACROSS_LANES && shape.lanes > WIDE_LANES && shape.middles > 2 * ROWS_AT_ONCE)
-        shape.middles = ROWS_AT_ONCE;
+    if (nearest != TE_NONE) {
+        int64_t all = shape.outers;
+        fit_to_stage(&shape, nearest, worker->job);
+        if (shape.outers < all && !stages_move_along(worker, sweep, shape.outer)) shape.outers = all;
+    } else if (sweep->fold == TE_FOLD_ACROSS_LANES && shape.lanes > TE_WIDE_LANES &&
+               shape.middles > 2 * worker->job->rows_at_once) {
+        take_few_rows(&shape, worker->job);
+    }
     return shape;
 }
 
 // Where a stage holds its tile. What repeats in memory is held once.
 static te_place place_in_stage(const te_stage *stage) {
     int64_t pitch = te_round_up(stage->lanes, STAGE_LANES);
+    if (pitch % PADDED_LANES == 0) pitch += STAGE_LANES;
     return (te_place){.at = (intptr_t)stage->data,
                       .outer = stage->place.outer ? pitch * stage->middles : 0,
                       .middle = stage->place.middle ? pitch : 0,
@@ -201,7 +247,7 @@ static void run_tile(te_worker *worker, const te_sweep *sweep, const tile_shape 
         te_place *place = &worker->places[p];
         place->at = te_view_at(view, start, sweep->loops, port->size);
         place->outer = shape->outer == TE_NONE ? 0 : view->stride[shape->outer];
-        place->middle = shape->middle == TE_NONE ? 0 : view->stride[shape->middle];
+        place->middle = shape->middle == TE_NONE ? 0 : view->stride[shape->middle] * shape->gap;
         place->lane = view->stride[sweep->lane_loop];
         place->hint = port->access == TE_NONE ? 0 : worker->hints[port->access];
         if (port->stage == TE_NONE || place->lane == 1 || tile->lanes == 1) continue;
@@ -218,18 +264,21 @@ static void run_tile(te_worker *worker, const te_sweep *sweep, const tile_shape 
     }
 }
 
-static int64_t points_left(const te_box *box, const int64_t *start, int loop, int64_t most) {
-    return loop == TE_NONE ? 1 : te_min64(most, box->start[loop] + box->count[loop] - start[loop]);
+static int64_t points_left(const te_box *box, const int64_t *start, int loop, int64_t most, int64_t gap) {
+    if (loop == TE_NONE) return 1;
+    int64_t left = box->start[loop] + box->count[loop] - start[loop];
+    return te_min64(most, gap > 1 ? te_divide_up(left, gap) : left);
 }
 
 // Moves on to the next tile, and keeps `moved` as the loops that are past their start. Returns false after the last.
 static bool advance(const te_sweep *sweep, const te_box *box, const tile_shape *shape, int64_t *start,
                     unsigned *moved) {
     for (int loop = te_last_bit(sweep->loops); loop >= 0; loop = te_last_bit(sweep->loops & te_bits_below(loop))) {
+        bool interleaves = loop == shape->middle && shape->gap > 1;
         int64_t step = loop == shape->middle ? shape->middles : loop == shape->outer ? shape->outers : 1;
-        start[loop] += loop == sweep->lane_loop ? shape->lanes : step;
+        start[loop] += loop == sweep->lane_loop ? shape->lanes : interleaves ? 1 : step;
         *moved |= te_bit(loop);
-        if (start[loop] < box->start[loop] + box->count[loop]) return true;
+        if (start[loop] < box->start[loop] + (interleaves ? shape->gap : box->count[loop])) return true;
         start[loop] = box->start[loop];
         *moved &= ~te_bit(loop);
     }
@@ -249,9 +298,11 @@ void te_sweep_box(te_worker *worker, const te_sweep *sweep, const te_box *box) {
     do {
         te_tile tile = {.words = worker->job->row,
                         .fault = worker->fault,
-                        .outers = points_left(box, start, shape.outer, shape.outers),
-                        .middles = points_left(box, start, shape.middle, shape.middles),
-                        .lanes = points_left(box, start, sweep->lane_loop, shape.lanes),
+                        .outers = points_left(box, start, shape.outer, shape.outers, 1),
+                        .middles = points_left(box, start, shape.middle, shape.middles, shape.gap),
+                        .lanes = points_left(box, start, sweep->lane_loop, shape.lanes, 1),
+                        .owner_bits = worker->owner_bits,
+                        .owner = worker->owner,
                         .continues = moved & worker->job->kernel->loops[TE_LOOP_REDUCED]};
         run_tile(worker, sweep, &shape, &tile, start);
     } while (advance(sweep, box, &shape, start, &moved));

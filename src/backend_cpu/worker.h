@@ -4,7 +4,8 @@
 
 #include "backend_cpu/box.h"
 
-enum { TE_STAGE_POINTS = 4096 };
+// A fold across more lanes than this takes a few rows at once, and next the row after each.
+enum { TE_WIDE_LANES = 128 };
 
 // An access, or a buffer: its address at the point 0, and its stride along each loop.
 typedef struct {
@@ -25,8 +26,9 @@ struct te_worker {
     int64_t *hints; // for each access, as in te_place
     te_place *places;
     te_stage *stages;
-    char *scratch;  // the job's private bytes
-    int64_t packed; // a skeleton's name for what it has left in `scratch`; TE_NONE in a new job
+    char *scratch;               // the job's private bytes
+    int64_t owner_bits, owner;   // as in te_tile
+    int64_t packed, packed_left; // a skeleton's names for what it has left in `scratch`; TE_NONE in a new job
 };
 
 int64_t te_worker_bytes(const te_job *job);

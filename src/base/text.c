@@ -16,6 +16,15 @@ static bool reserve(te_text *text, size_t count) {
     return !text->failed;
 }
 
+te_phrase te_say(const char *format, ...) {
+    te_phrase phrase;
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(phrase.text, sizeof phrase.text, format, arguments);
+    va_end(arguments);
+    return phrase;
+}
+
 void te_text_append(te_text *text, const void *bytes, size_t count) {
     if (!reserve(text, count)) return;
     if (count) memcpy(text->data + text->length, bytes, count);

@@ -15,6 +15,13 @@ typedef struct {
     bool failed;
 } te_text;
 
+// A short piece of generated source, returned by value.
+typedef struct {
+    char text[384];
+} te_phrase;
+
+te_phrase te_say(const char *format, ...) TE_PRINTF(1);
+
 void te_text_append(te_text *text, const void *bytes, size_t count);
 
 // As printf. Do not format reals with it, for they would follow the host's locale: use te_text_real.

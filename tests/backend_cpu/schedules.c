@@ -2,9 +2,12 @@
 // bits on any number of threads.
 #include "support/test.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 typedef te_tensor *formula(te_tensor *a, te_tensor *b);
 
-static te_tensor *noise(te_shape shape, int seed) { return stored(te_normal(ctx, TE_F32, shape, seed)); }
+static te_tensor *noise(te_shape shape, unsigned seed) { return stored(te_normal(ctx, TE_F32, shape, seed)); }
 
 static void expect_same_on_any_threads(formula *compute, te_tensor *a, te_tensor *b) {
     EXPECT_OK(te_set(ctx, TE_OPT_THREADS, 1));
@@ -36,8 +39,8 @@ static void expect_product(te_tensor *result, te_tensor *left, te_tensor *right)
 static const struct {
     const char *name;
     int64_t batch, rows, depth, columns;
-} products[] = {{"split by depth", 1, 23, 13001, 19}, {"streamed", 1, 5, 301, 2200},
-                {"prefetched", 1, 29, 1100, 1031},    {"several blocks each way", 1, 131, 801, 523},
+} products[] = {{"split by depth", 1, 23, 13001, 19}, {"streamed", 1, 5, 301, 2203},
+                {"prefetched", 1, 29, 1100, 1031},    {"several blocks each way", 1, 131, 1101, 523},
                 {"tall and narrow", 1, 3001, 101, 5}, {"batched", 61, 31, 67, 45},
                 {"as a reduction", 1001, 3, 4, 5}};
 
@@ -54,14 +57,151 @@ TEST_TABLE(products_are_exact_and_repeat, products) {
     expect_product(te_matmul(a, b), a, b);
 }
 
+// Either operand may be the small one, and the large one may run either way. Some take several blocks of depth.
+static const struct {
+    int64_t batch, rows, depth, columns;
+    bool is_left_transposed, is_right_transposed;
+    const char *variant;
+} few_lines[] = {
+    {1, 2, 9001, 37, false, true, "along lines, 2 sums"},     {3, 5, 263, 301, false, true, "along lines, 5 sums"},
+    {1, 3, 263, 301, true, true, "along lines, 3 sums"},      {2, 1003, 131, 4, false, false, "along lines, 4 sums"},
+    {1, 3, 1301, 3301, false, false, "across lines, 3 sums"}, {1, 4099, 1031, 2, true, false, "across lines, 2 sums"}};
+
+static te_tensor *matrices_of(te_tensor *(*make)(te_shape, unsigned), int64_t batch, int64_t rows, int64_t columns,
+                              bool is_transposed) {
+    te_tensor *x =
+        make(is_transposed ? TE_SHAPE(batch, columns, rows) : TE_SHAPE(batch, rows, columns), (unsigned)rows);
+    return is_transposed ? te_transpose(x) : x;
+}
+
+TEST_TABLE(few_lines_are_exact_and_repeat, few_lines) {
+    for (int is_exact = 0; is_exact < 2; is_exact++) {
+        te_tensor *a = matrices_of(is_exact ? sample : noise, few_lines[_i].batch, few_lines[_i].rows,
+                                   few_lines[_i].depth, few_lines[_i].is_left_transposed);
+        te_tensor *b = matrices_of(is_exact ? sample : noise, few_lines[_i].batch, few_lines[_i].depth,
+                                   few_lines[_i].columns, few_lines[_i].is_right_transposed);
+        expect_variant(product(a, b), few_lines[_i].variant);
+        if (is_exact)
+            expect_product(product(a, b), a, b);
+        else
+            expect_same_on_any_threads(product, a, b);
+    }
+}
+
+static te_tensor *row_of(te_tensor *x, int64_t row) { return te_slice(x, 0, row, row + 1); }
+
+// One row alone is a plain reduction.
+static void expect_rows_agree(formula *compute, te_tensor *x, te_tensor *w) {
+    te_tensor *all = compute(x, w);
+    expect_variant(all, "sums at once");
+    EXPECT_OK(te_eval(all));
+    for (int64_t row = 0; row < te_dim(x, 0); row++) EXPECT_SAME(row_of(all, row), compute(row_of(x, row), w));
+}
+
+static te_tensor *over_narrow_weights(te_tensor *x, te_tensor *w) {
+    te_tensor *y = te_matmul(te_relu(x), te_transpose(te_cast(stored(te_cast(w, TE_BF16)), TE_F32)));
+    return te_relu(te_add(te_add(y, te_slice(x, 1, 0, 1)), te_arange(ctx, TE_F32, te_dim(w, 0))));
+}
+
+static te_tensor *over_padded_weights(te_tensor *x, te_tensor *w) {
+    return te_matmul(x, te_transpose(te_pad(te_slice(w, 1, 3, te_dim(w, 1)), 1, 1, 2, 0.5)));
+}
+
+static te_tensor *over_packed_weights(te_tensor *x, te_tensor *w) {
+    te_quantized q = te_quantize(w, TE_INT4, 32);
+    q.scales = stored(te_abs(sample(te_shape_of(q.scales), 3)));
+    EXPECT_OK(te_eval(q.codes));
+    return te_quantized_matmul_transposed(x, q);
+}
+
+static te_tensor *in_integers(te_tensor *x, te_tensor *w) {
+    return te_matmul(stored(te_cast(x, TE_I64)), te_transpose(stored(te_cast(w, TE_I64))));
+}
+
+static formula *const few_line_formulas[] = {over_narrow_weights, over_padded_weights, over_packed_weights,
+                                             in_integers};
+
+TEST_TABLE(few_lines_keep_their_prologues_and_epilogues, few_line_formulas) {
+    expect_rows_agree(few_line_formulas[_i], sample(TE_SHAPE(2 + _i, 1120), 1), sample(TE_SHAPE(67, 1120), 2));
+}
+
+TEST(few_lines_add_to_their_target_in_place) {
+    te_tensor *x = sample(TE_SHAPE(1, 4, 300), 1), *w = te_transpose(sample(TE_SHAPE(1, 301, 300), 2));
+    te_tensor *y = stored(te_matmul(x, w));
+    EXPECT_OK(te_assign(y, te_sub(te_mul(y, 2), te_matmul(x, w))));
+    expect_product(y, x, w);
+}
+
+// The results go straight into a part of a wider matrix.
+TEST_EACH(a_product_writes_its_last_columns_and_no_more, 2) {
+    enum { ROWS = 17, WIDTH = 36 };
+    te_dtype type = _i ? TE_F64 : TE_F32;
+    for (int64_t columns = 17; columns < WIDTH; columns++) {
+        te_tensor *a = stored(te_cast(sample(TE_SHAPE(1, ROWS, 9), 1), type));
+        te_tensor *b = stored(te_cast(sample(TE_SHAPE(1, 9, columns), 2), type));
+        te_tensor *wide = stored(te_zeros(ctx, type, TE_SHAPE(1, ROWS, WIDTH)));
+        EXPECT_OK(te_assign(te_slice(wide, 2, 0, columns), te_matmul(a, b)));
+        expect_product(te_slice(wide, 2, 0, columns), a, b);
+        EXPECT_TILED(te_slice(wide, 2, columns, WIDTH), (size_t)(ROWS * (WIDTH - columns)), 0);
+    }
+}
+
 TEST_EACH(a_product_over_windows_is_exact, 2) {
     int64_t step = _i + 1;
     te_tensor *filters = sample(TE_SHAPE(20, 7, 3, 3), 1);
     te_tensor *windows = te_window(te_window(sample(TE_SHAPE(7, 41, 75), 2), 1, 3, step), 2, 3, step);
     te_tensor *result = te_einsum("fcij,cyxij->fyx", TENSORS(filters, windows));
-    expect_variant(result, "one operand computed while packing");
+    expect_variant(result, _i ? "one operand computed while packing" : "windows read in place");
     te_tensor *patches = stored(te_copy(te_permute(windows, TE_AXES(0, 3, 4, 1, 2))));
     expect_product(result, te_reshape(filters, TE_SHAPE(1, 20, 63)), te_reshape(patches, TE_SHAPE(1, 63, -1)));
+}
+
+// Rows of 29 and 30 windows end within a register, and the depth takes two blocks. The last rows are packed.
+TEST_EACH(windows_that_are_read_in_place_give_the_exact_product, 2) {
+    int64_t channels = 61, width = 31 + _i, count = _i ? 53 : 7;
+    te_tensor *filters = sample(TE_SHAPE(count, channels, 3, 3), 1);
+    te_tensor *images = sample(TE_SHAPE(channels, 45, width), 2);
+    if (_i) images = te_flip(images, 1);
+    te_tensor *windows = te_window(te_window(images, 1, 3, 1), 2, 3, 1);
+    te_tensor *result = te_einsum("fcij,cyxij->fyx", TENSORS(filters, windows));
+    expect_variant(result, "windows read in place");
+    te_tensor *patches = stored(te_copy(te_permute(windows, TE_AXES(0, 3, 4, 1, 2))));
+    expect_product(result, te_reshape(filters, TE_SHAPE(1, count, -1)),
+                   te_reshape(patches, TE_SHAPE(1, channels * 9, -1)));
+}
+
+TEST(a_convolution_stores_its_padding_and_reads_it_in_place) {
+    te_tensor *images = sample(TE_SHAPE(2, 3, 9, 30), 1), *filters = sample(TE_SHAPE(5, 3, 3, 3), 2);
+    te_tensor *result = te_conv2d(te_relu(images), filters, NULL, (te_sliding){.padding = {1, 1}}, 1);
+    expect_variant(result, "windows read in place");
+    te_tensor *columns = stored(te_im2col(te_relu(images), 3, 3, (te_sliding){.padding = {1, 1}}));
+    EXPECT_SAME(te_reshape(result, TE_SHAPE(2, 5, -1)), te_matmul(te_reshape(filters, TE_SHAPE(5, -1)), columns));
+}
+
+TEST(padding_that_is_mostly_unread_is_not_stored) {
+    reopen();
+    te_tensor *images = stored(sample(TE_SHAPE(1, 3, 8, 16), 1)), *filters = sample(TE_SHAPE(4, 3, 3, 3), 2);
+    te_tensor *result =
+        te_conv2d(images, filters, NULL, (te_sliding){.padding = {100000, 1}, .dilation = {100000, 1}}, 1);
+    EXPECT_OK(te_eval(result));
+    EXPECT_AT_MOST(statistic(TE_STAT_BYTES_PEAK), 1 << 20);
+    EXPECT_SAME(result, te_conv2d(images, te_slice(filters, 2, 1, 2), NULL, (te_sliding){.padding = {0, 1}}, 1));
+}
+
+TEST(windows_stay_out_of_the_pages_that_a_wrap_skips) {
+    enum { IMAGES = 16, WIDTH = 17, ELEMENTS = 3 * 8 * WIDTH };
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), bytes = 2 * page * IMAGES;
+    char *pages = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    EXPECT_TRUE(pages != MAP_FAILED);
+    for (size_t i = 0; i < IMAGES; i++) EXPECT_EQUAL(mprotect(pages + 2 * i * page, page, PROT_READ | PROT_WRITE), 0);
+    te_shape shape = TE_SHAPE(IMAGES, 3, 8, WIDTH);
+    int64_t strides[] = {(int64_t)(2 * page / sizeof(float)), ELEMENTS / 3, WIDTH, 1};
+    te_tensor *wrapped = te_wrap_strided(ctx, TE_F32, shape, strides, (float *)(pages + page) - ELEMENTS);
+    te_tensor *images = sample(shape, 1), *filters = sample(TE_SHAPE(4, 3, 3, 3), 2);
+    EXPECT_OK(te_assign(wrapped, images));
+    EXPECT_SAME(te_conv2d(wrapped, filters, NULL, (te_sliding){0}, 1),
+                te_conv2d(images, filters, NULL, (te_sliding){0}, 1));
+    munmap(pages, bytes);
 }
 
 static const struct {
@@ -109,6 +249,26 @@ TEST_TABLE(lines_abreast_are_exact_and_repeat, matrices) {
                    te_reshape(vector, TE_SHAPE(1, depth, 1)));
 }
 
+// Whole rows are read side by side only where that leaves enough tasks.
+TEST(the_columns_of_a_large_matrix_are_summed) {
+    enum { ROWS = 2309, COLUMNS = 4099 };
+    te_tensor *row = sample(TE_SHAPE(COLUMNS), 1), *column = sample(TE_SHAPE(ROWS, 1), 2);
+    double *expected = values_of(row), total = 0;
+    const double *terms = values_of(column);
+    for (int i = 0; i < ROWS; i++) total += terms[i];
+    for (int i = 0; i < COLUMNS; i++) expected[i] = ROWS * expected[i] + total;
+    EXPECT_ARRAY(te_sum(te_add(row, column), TE_AXES(0)), COLUMNS, expected);
+}
+
+// (1 + 2^-12)^2 rounds to 1 + 2^-11, which the first term of its lane cancels.
+TEST(a_sum_rounds_the_products_that_no_contraction_made) {
+    float a[2][64] = {{-1}, {-1}}, b[64] = {1 + 0x1p-11F};
+    a[0][32] = a[1][32] = b[32] = 1 + 0x1p-12F;
+    te_tensor *terms =
+        te_mul(te_from_host(ctx, TE_F32, TE_SHAPE(2, 64), a), te_from_host(ctx, TE_F32, TE_SHAPE(64), b));
+    EXPECT_TILED(te_sum(terms, TE_AXES(1)), 2, 0);
+}
+
 TEST_EACH(every_other_element_is_read_up_to_the_last, 17) {
     int taken = 48 + _i, width = 2 * taken - 1;
     te_tensor *x = sample(TE_SHAPE(67, width), 1);
@@ -117,6 +277,88 @@ TEST_EACH(every_other_element_is_read_up_to_the_last, 17) {
     for (int row = 0; row < 67; row++)
         for (int i = 0; i < taken; i++) expected[row * taken + i] = values[row * width + 2 * i] + 1;
     EXPECT_ARRAY(te_add(te_slice_by(x, 1, 0, width, 2), 1), 67 * (size_t)taken, expected);
+}
+
+typedef te_tensor *pooling(te_tensor *images);
+
+static te_tensor *overlapping_maxima(te_tensor *x) {
+    return te_max_pool2d(x, 3, 3, (te_sliding){.stride = {2, 2}, .padding = {1, 1}});
+}
+
+static te_tensor *dense_sums(te_tensor *x) { return te_sum(te_window(te_window(x, 2, 2, 1), 3, 3, 1), TE_AXES(4, 5)); }
+
+static te_tensor *pooling_gradient(te_tensor *x) {
+    te_tensor *gradient = NULL;
+    EXPECT_OK(te_grad(te_sum(te_square(te_max_pool2d(x, 2, 2, (te_sliding){0})), TE_ALL), 1, &x, &gradient));
+    return gradient;
+}
+
+static te_tensor *doubled_columns(te_tensor *x) {
+    return te_mul(te_unsqueeze(x, 4), stored(te_add(te_arange(ctx, TE_F32, 2), 1)));
+}
+
+static const struct {
+    pooling *compute;
+    const char *variant;
+} poolings[] = {{overlapping_maxima, "3 by 3, unrolled"},
+                {dense_sums, "2 by 3, unrolled"},
+                {pooling_gradient, "2 by 2, unrolled"},
+                {doubled_columns, "1 by 2, unrolled"}};
+
+// One image has too few windows to be unrolled. The rows end at different lanes.
+TEST_TABLE(unrolled_windows_agree_with_loops, poolings) {
+    for (int64_t width = 38; width <= 48; width += 2) {
+        te_tensor *images = sample(TE_SHAPE(16, 2, 14, width), 1);
+        te_tensor *all = poolings[_i].compute(images);
+        expect_variant(all, poolings[_i].variant);
+        EXPECT_OK(te_eval(all));
+        for (int64_t i = 0; i < 16; i += 5)
+            EXPECT_SAME(te_slice(all, 0, i, i + 1),
+                        poolings[_i].compute(stored(te_copy(te_slice(images, 0, i, i + 1)))));
+    }
+}
+
+// Both sums share a launch, and the first suits code that the second does not.
+TEST_EACH(rows_of_a_launch_may_differ_in_stride_and_window, 2) {
+    te_tensor *x = sample(TE_SHAPE(60000), 1), *y = sample(TE_SHAPE(30000), 2);
+    te_tensor *windows[] = {te_window(x, 0, 3, 2), _i ? te_window(y, 0, 4, 2) : te_window(y, 0, 3, 3)};
+    te_tensor *together[] = {te_sum(windows[0], TE_AXES(1)), te_sum(windows[1], TE_AXES(1))};
+    int64_t launches = statistic(TE_STAT_LAUNCHES);
+    EXPECT_OK(te_eval_many(2, together));
+    EXPECT_EQUAL(statistic(TE_STAT_LAUNCHES) - launches, 1);
+    for (int k = 0; k < 2; k++) EXPECT_SAME(together[k], te_sum(windows[k], TE_AXES(1)));
+}
+
+// Only a map that moves more than the last cache holds has large stages. Its rows overlap, so that the operands are
+// small.
+TEST(a_large_transpose_is_exact) {
+    enum { ROWS = 2053, COLUMNS = 2111 };
+    te_tensor *line = stored(te_arange(ctx, TE_I64, 3 * COLUMNS + ROWS));
+    te_tensor *windows = te_slice(te_window(line, 0, ROWS, 3), 0, 0, COLUMNS);
+    te_tensor *transposed = stored(te_add(te_transpose(windows), 1));
+    te_tensor *rows = te_unsqueeze(te_arange(ctx, TE_I64, ROWS), 1);
+    te_tensor *expected = te_add(te_add(te_mul(te_arange(ctx, TE_I64, COLUMNS), 3), rows), 1);
+    EXPECT_TILED(te_sum(te_ne(transposed, expected), TE_ALL), 1, 0);
+}
+
+// It moves more than the last cache holds, so it looks ahead for its rows, and streams all but their ragged ends.
+TEST(a_large_gather_is_exact) {
+    enum { TABLE = 101, ROWS = 12007, WIDTH = 387 };
+    te_tensor *table = stored(te_reshape(te_arange(ctx, TE_I64, TABLE * WIDTH), TE_SHAPE(TABLE, WIDTH)));
+    te_tensor *rows = stored(te_mod(te_mul(te_arange(ctx, TE_I64, ROWS), 37), TABLE));
+    te_tensor *expected = te_add(te_mul(te_unsqueeze(rows, 1), WIDTH), te_arange(ctx, TE_I64, WIDTH));
+    EXPECT_TILED(te_sum(te_ne(stored(te_take(table, rows, 0)), expected), TE_ALL), 1, 0);
+}
+
+static te_tensor *scattered_rows(te_tensor *table, te_tensor *rows) {
+    te_tensor *targets = te_mod(te_square(te_arange(ctx, TE_I64, te_dim(rows, 0))), te_dim(table, 0));
+    return te_index_add(table, stored(targets), rows, 0);
+}
+
+// Threads share out the targets of the wider rows, and the columns of the others.
+TEST_EACH(scattered_rows_are_added_in_order, 2) {
+    int64_t width = _i ? 301 : 201;
+    expect_same_on_any_threads(scattered_rows, noise(TE_SHAPE(307, width), 1), noise(TE_SHAPE(2003, width), 2));
 }
 
 // An i64 beside an i32 takes two registers, and an f32 beside an f64 half of one.

@@ -3,6 +3,14 @@
 
 #include <stdbool.h>
 
+#ifdef __AVX2__
+#include <immintrin.h>
+#define UNPACK(side, a, b)                                                                                             \
+    (sizeof(element) == 8   ? _mm256_unpack##side##_epi64(a, b)                                                        \
+     : sizeof(element) == 4 ? _mm256_unpack##side##_epi32(a, b)                                                        \
+                            : _mm256_unpack##side##_epi16(a, b))
+#endif
+
 typedef TE_ELEMENT element __attribute__((may_alias));
 
 enum { LANES = TE_VECTOR_BYTES / sizeof(element) };
@@ -33,6 +41,36 @@ INLINE void look_ahead(const element *ends, int64_t step, int rows) {
     for (int i = 0; i < rows; i++) __builtin_prefetch((const char *)(ends + i * step) + 63, 0, 2);
 }
 
+#ifdef __AVX2__
+// Shuffles across the halves of a register are slow, so here the loads do that part. The arguments are those of
+// transpose_block_<width>, for rows of 32 bytes.
+INLINE void transpose_by_halves(element *to, int64_t to_row, const element *from, int64_t from_row, int64_t to_rows,
+                                int64_t from_rows) {
+    enum { HALF = 16 / sizeof(element) };
+    UNROLLED for (int first = 0; first < 2 * HALF; first += HALF) {
+        __m256i rows[HALF], zipped[HALF];
+        UNROLLED for (int i = 0; i < HALF; i++) {
+            const element *low = from + (i < from_rows ? i : 0) * from_row + first;
+            const element *high = from + (i + HALF < from_rows ? i + HALF : 0) * from_row + first;
+            rows[i] = _mm256_inserti128_si256(_mm256_castsi128_si256(_mm_loadu_si128((const void *)low)),
+                                              _mm_loadu_si128((const void *)high), 1);
+        }
+        UNROLLED for (int round = 0; round < __builtin_ctz(HALF); round++) {
+            UNROLLED for (int i = 0; i < HALF / 2; i++) {
+                zipped[2 * i] = UNPACK(lo, rows[i], rows[i + HALF / 2]);
+                zipped[2 * i + 1] = UNPACK(hi, rows[i], rows[i + HALF / 2]);
+            }
+            UNROLLED for (int i = 0; i < HALF; i++) rows[i] = zipped[i];
+        }
+        UNROLLED for (int i = 0; i < HALF; i++) if (first + i < to_rows)
+            _mm256_storeu_si256((void *)(to + (first + i) * to_row), rows[i]);
+    }
+}
+#define BY_HALVES(width, ...) ((width) * sizeof(element) == 32 && (transpose_by_halves(__VA_ARGS__), true))
+#else
+#define BY_HALVES(width, ...) false
+#endif
+
 // Defines transposes, to[r][c] = from[c][r], in square blocks. Each round of interleaving moves one bit of the row
 // number into the lane number.
 //
@@ -42,6 +80,7 @@ INLINE void look_ahead(const element *ends, int64_t step, int rows) {
     INLINE void transpose_block_##width(element *to, int64_t to_row, const element *from, int64_t from_row,            \
                                         int64_t to_rows, int64_t from_rows) {                                          \
         typedef TE_ELEMENT vector VECTOR(width);                                                                       \
+        if (BY_HALVES(width, to, to_row, from, from_row, to_rows, from_rows)) return;                                  \
         vector rows[width];                                                                                            \
         UNROLLED for (int i = 0; i < (width); i++, from += i < from_rows ? from_row : 0) rows[i] =                     \
             *(const vector *)from;                                                                                     \

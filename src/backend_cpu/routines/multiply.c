@@ -16,42 +16,86 @@ enum {
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 12")
 
-// `rows` and `vectors` are constants, so that the sums stay in registers.
+// Stores the first `count` lanes, fewer than all, in pieces of a power of two.
+INLINE void store_start(element *out, vector sums, int64_t count) {
+    const element *lanes = (const element *)&sums;
+    UNROLLED for (int piece = LANES / 2; piece > 0; piece /= 2) {
+        if (!(count & piece)) continue;
+        __builtin_memcpy(out, lanes, (size_t)piece * sizeof(element));
+        out += piece, lanes += piece;
+    }
+}
+
+// Hides a pointer's past, or the compiler would work out and spill the address of every row ahead of the loop.
+#define STEP(pointer, elements) __asm__("" : "=r"(pointer) : "0"((pointer) + (elements)))
+
+// In these, `rows` and `vectors` are constants, so that the sums stay in registers.
+INLINE void prefetch_sums(const te_product *product, int64_t row, int64_t column, const int rows, const int vectors) {
+    const int64_t step = product->before ? product->before_row : product->out_row;
+    const element *sums = (const element *)(product->before ? product->before : product->out) + row * step + column;
+    UNROLLED for (int r = 0; r < rows; r++) {
+        UNROLLED for (int v = 0; v < vectors; v++) if (v * TE_VECTOR_BYTES % CACHE_LINE == 0)
+            __builtin_prefetch(sums + v * LANES, 1);
+        STEP(sums, step);
+    }
+}
+
+INLINE void add_step(vector sums[][VECTORS], const element *left, int64_t left_row, const element *right,
+                     const int rows, const int vectors) {
+    vector factors[VECTORS];
+    UNROLLED for (int v = 0; v < vectors; v++) factors[v] = ((const vector *)right)[v];
+    UNROLLED for (int r = 0; r < rows; r++) {
+        UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] += left[r * left_row] * factors[v];
+    }
+}
+
+INLINE void add_before(const te_product *product, int64_t row, int64_t column, vector sums[][VECTORS], const int rows,
+                       const int vectors) {
+    const element *before = (const element *)product->before + row * product->before_row + column;
+    UNROLLED for (int r = 0; r < rows; r++) {
+        UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] += ((const vector *)before)[v];
+        STEP(before, product->before_row);
+    }
+}
+
+INLINE void store_sums(const te_product *product, int64_t row, int64_t column, vector sums[][VECTORS], const int rows,
+                       const int vectors) {
+    const int64_t step = product->out_row;
+    const int64_t last = product->is_exact ? product->columns - column - (vectors - 1) * LANES : LANES;
+    element *out = (element *)product->out + row * step + column;
+    UNROLLED for (int r = 0; r < rows; r++) {
+        UNROLLED for (int v = 0; v < vectors - 1; v++)((vector *)out)[v] = sums[r][v];
+        if (__builtin_expect(last >= LANES, 1))
+            ((vector *)out)[vectors - 1] = sums[r][vectors - 1];
+        else
+            store_start(out + (vectors - 1) * LANES, sums[r][vectors - 1], last);
+        STEP(out, step);
+    }
+}
+
 INLINE void multiply_tile(const te_product *product, int64_t row, int64_t panel, const int rows, const int vectors) {
+    const int64_t column = panel * VECTORS * LANES;
+    const bool is_moved = product->last_panel.data && column + VECTORS * LANES >= product->columns;
     const int64_t left_row = product->left.row;
     const int64_t left_step = product->left.column;
-    const int64_t right_step = product->right_step;
+    const int64_t right_step = is_moved ? product->last_panel.row : product->right_step;
     const element *left = (const element *)product->left.data + row * left_row;
     const element *right = (const element *)product->right + panel * product->right_panel;
-    const int64_t column = panel * VECTORS * LANES;
-    const int64_t out_row = product->out_row;
-    const int64_t before_row = product->before_row;
-    element *out = (element *)product->out + row * out_row + column;
-    const element *before = product->before ? (const element *)product->before + row * before_row + column : NULL;
+    if (is_moved) right = product->last_panel.data;
+    prefetch_sums(product, row, column, rows, vectors);
 
     vector sums[TALL][VECTORS];
-    UNROLLED for (int r = 0; r < rows; r++) {
-        UNROLLED for (int v = 0; v < vectors; v++) {
-            sums[r][v] = (vector){0};
-            if (v * TE_VECTOR_BYTES % CACHE_LINE == 0)
-                __builtin_prefetch((before ? before + r * before_row : out + r * out_row) + v * LANES, 1);
-        }
+    UNROLLED for (int r = 0; r < rows; r++) { UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = (vector){0}; }
+    if (product->right_steps) {
+        for (const int64_t *step = product->right_steps, *end = step + product->depth; step < end;
+             step++, left += left_step)
+            add_step(sums, left, left_row, right + *step, rows, vectors);
+    } else {
+        for (int64_t steps = product->depth; steps > 0; steps--, left += left_step, right += right_step)
+            add_step(sums, left, left_row, right, rows, vectors);
     }
-    for (int64_t steps = product->depth; steps > 0; steps--, left += left_step, right += right_step) {
-        vector factors[VECTORS];
-        UNROLLED for (int v = 0; v < vectors; v++) factors[v] = ((const vector *)right)[v];
-        UNROLLED for (int r = 0; r < rows; r++) {
-            UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] += left[r * left_row] * factors[v];
-        }
-    }
-    if (before) {
-        UNROLLED for (int r = 0; r < rows; r++) {
-            UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] += ((const vector *)(before + r * before_row))[v];
-        }
-    }
-    UNROLLED for (int r = 0; r < rows; r++) {
-        UNROLLED for (int v = 0; v < vectors; v++)((vector *)(out + r * out_row))[v] = sums[r][v];
-    }
+    if (product->before) add_before(product, row, column, sums, rows, vectors);
+    store_sums(product, row, column, sums, rows, vectors);
 }
 
 typedef void tile_function(const te_product *product, int64_t row, int64_t panel);
@@ -99,24 +143,26 @@ INLINE void prefetch(prefetcher *ahead) {
     }
 }
 
+// A narrow panel has tiles of twice the rows.
+INLINE int64_t run_tile(const te_product *product, int64_t row, int64_t panel, int64_t vectors, prefetcher ahead[2]) {
+    int64_t left = product->rows - row;
+    bool is_tall = tiles[vectors - 1][TALL] && left >= TALL;
+    int64_t rows = is_tall ? TALL : rows_of_tile(left);
+    prefetch(&ahead[0]), prefetch(&ahead[1]);
+    tiles[vectors - 1][rows](product, row, panel);
+    return rows;
+}
+
 te_multiply_routine TE_ROUTINE(multiply);
 
 void TE_ROUTINE(multiply)(const te_product *product) {
     const int64_t vectors = (product->columns + LANES - 1) / LANES;
     const int64_t panels = vectors / VECTORS;
     const int64_t rest = vectors % VECTORS;
-    const int64_t narrow_rows = rest > 0 && tiles[rest - 1][TALL] ? product->rows / TALL * TALL : 0;
-    const int64_t tile_count = (product->rows + TE_TILE_ROWS - 1) / TE_TILE_ROWS * (panels ? panels : 1);
+    const int64_t tile_count =
+        (product->rows + TE_TILE_ROWS - 1) / TE_TILE_ROWS * panels + (rest ? (product->rows + TALL - 1) / TALL : 0);
     prefetcher ahead[] = {spread_over(&product->next[0], tile_count), spread_over(&product->next[1], tile_count)};
-    for (int64_t row = 0; row < product->rows;) {
-        int64_t rows = row < narrow_rows ? TE_TILE_ROWS : rows_of_tile(product->rows - row);
-        for (int64_t panel = 0; panel < panels; panel++) {
-            prefetch(&ahead[0]), prefetch(&ahead[1]);
-            tiles[VECTORS - 1][rows](product, row, panel);
-        }
-        if (panels == 0) prefetch(&ahead[0]), prefetch(&ahead[1]);
-        if (rest > 0 && row >= narrow_rows) tiles[rest - 1][rows](product, row, panels);
-        if (rest > 0 && row < narrow_rows && row % TALL == 0) tiles[rest - 1][TALL](product, row, panels);
-        row += rows;
-    }
+    for (int64_t row = 0; row < product->rows; row += rows_of_tile(product->rows - row))
+        for (int64_t panel = 0; panel < panels; panel++) run_tile(product, row, panel, VECTORS, ahead);
+    for (int64_t row = 0; rest > 0 && row < product->rows;) row += run_tile(product, row, panels, rest, ahead);
 }

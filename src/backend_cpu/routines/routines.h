@@ -5,6 +5,7 @@
 
 #include "base/op.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 // As in te_copy_avx2_i32.
@@ -30,15 +31,18 @@ typedef struct {
 // out = before + left * right. Each element is summed in the order of depth, whatever the shape.
 typedef struct {
     te_matrix left;
-    const void *right;  // panels of columns, each as wide as the register tile
-    int64_t right_step; // from one step of depth to the next
+    const void *right;          // panels of columns, each as wide as the register tile
+    int64_t right_step;         // from one step of depth to the next
+    const int64_t *right_steps; // unless it is NULL, where each step begins
     int64_t right_panel;
-    const void *before; // may be NULL, or the same as `out`
+    te_matrix last_panel; // unless its data is NULL, it stands in for the last panel of `right`
+    const void *before;   // may be NULL, or the same as `out`
     int64_t before_row;
     void *out;
     int64_t out_row;
     int64_t rows, depth;
-    int64_t columns;   // read and written in whole registers
+    int64_t columns; // read in whole registers, and written so unless `is_exact`
+    bool is_exact;
     te_region next[2]; // what will be read next; it is asked for bit by bit between the tiles
 } te_product;
 
@@ -47,6 +51,34 @@ typedef void te_multiply_routine(const te_product *product);
 // The register tile is TE_TILE_ROWS by this many registers; a narrower one has twice the rows.
 #define TE_TILE_VECTORS(registers) ((registers) / 8)
 enum { TE_TILE_ROWS = 6 };
+
+// An operand as a matrix unit reads it. Its lines, the rows of a left one or the columns of a right one, are padded to
+// a multiple of TE_TILED_LINES, and each has `steps` of TE_TILED_BYTES along the depth.
+enum { TE_TILED_LINES = 32, TE_TILED_BYTES = 64 };
+typedef struct {
+    int64_t steps;
+    uint16_t least; // one less than the bits of its smallest nonzero magnitude; UINT16_MAX while it has none
+    _Alignas(TE_TILED_BYTES) char data[];
+} te_tiles;
+
+// A part of an operand, in the type of the sums. It begins where tiles do.
+typedef struct {
+    te_matrix elements; // its columns have stride 1
+    int64_t first_line, lines, first_depth, depth;
+} te_slice_to_narrow;
+
+typedef void te_narrow_routine(te_tiles *tiles, const te_slice_to_narrow *slice);
+
+// Hardware that multiplies whole matrices of one narrow type.
+typedef struct {
+    int64_t element_bytes;
+    int gain; // its speed, with the narrowing, over that of the register tiles in f32
+    te_narrow_routine *narrow_left, *narrow_right;
+    // As te_multiply_routine, with these for the product's operands. It is always exact in its columns.
+    void (*multiply)(const te_product *product, const te_tiles *left, const te_tiles *right);
+} te_matrix_unit;
+
+extern const te_matrix_unit te_amx_bf16, te_amx_i8, te_amx_u8, te_dots_bf16, te_dots_i8, te_dots_u8;
 
 // Folds `parts` into `totals` by ADD, MUL, MAXIMUM or MINIMUM. Unless `rests` is NULL, it carries from call to call
 // what sums of floats have lost to rounding, starting from 0.

@@ -1,0 +1,85 @@
+// Right operands that the register tiles read where they lie, although their loops do not merge: above all the windows
+// of a convolution, which packing would copy once for each element of a filter. The tiles get a table of where each
+// step of depth begins, and take one run of the innermost loop of columns at a time.
+#include "backend_cpu/contract.h"
+
+static const te_instr *right_operand(const te_job *job, int which) {
+    const te_kernel *kernel = job->kernel;
+    return &kernel->instrs[kernel->instrs[te_kernel_find(kernel, TE_INSTR_DOT)].arg[which]];
+}
+
+// A run is read in whole registers, of which at most a quarter may go to waste.
+bool te_has_runs(const te_job *job, int which, int64_t lanes) {
+    const te_kernel *kernel = job->kernel;
+    const te_instr *load = right_operand(job, which);
+    int loop = te_innermost(kernel->loops[which ? TE_LOOP_COLUMN : TE_LOOP_ROW]);
+    return !te_is_plain_matrix(job->code->variant, which) && te_is_plain_load(load) &&
+           load->type == kernel->instrs[te_kernel_find(kernel, TE_INSTR_DOT)].type &&
+           te_has_bit(kernel->accesses[load->slot].unit, loop) &&
+           3 * te_round_up(job->row[loop], lanes) <= 4 * job->row[loop];
+}
+
+// In elements from the view's point 0.
+static int64_t furthest(const te_view *view, const int64_t *start, const int64_t *count, unsigned loops) {
+    int64_t offset = 0;
+    TE_EACH_BIT (loop, loops)
+        offset += view->stride[loop] * ((start ? start[loop] : 0) + (view->stride[loop] > 0 ? count[loop] - 1 : 0));
+    return offset;
+}
+
+// Whether a whole page may lie between two of the view's elements. In wrapped memory it need not be readable.
+static bool may_skip_a_page(const te_view *view, const int64_t *count, unsigned loops, int64_t size) {
+    int64_t span = 1;
+    while (loops) {
+        int nearest = te_first_bit(loops);
+        TE_EACH_BIT (loop, loops)
+            if (llabs(view->stride[loop]) < llabs(view->stride[nearest])) nearest = loop;
+        int64_t step = llabs(view->stride[nearest]);
+        if (count[nearest] > 1 && (step - span) * size >= TE_PAGE) return true;
+        span += step * (count[nearest] - 1);
+        loops &= ~te_bit(nearest);
+    }
+    return false;
+}
+
+// Of each of the box's points along `loops` from its first, with the innermost loop fastest.
+static void list_offsets(int64_t *offsets, const te_view *view, const te_box *box, unsigned loops) {
+    int64_t known = 1;
+    offsets[0] = 0;
+    for (int loop = te_last_bit(loops); loop >= 0; loop = te_last_bit(loops & te_bits_below(loop))) {
+        for (int64_t i = known; i < known * box->count[loop]; i++) offsets[i] = offsets[i - known] + view->stride[loop];
+        known *= box->count[loop];
+    }
+}
+
+bool te_find_runs(const te_worker *worker, const te_contraction_sizes *sizes, const te_box *box, te_runs *runs) {
+    const te_job *job = worker->job;
+    const te_view *view = &worker->accesses[right_operand(job, job->contraction.right)->slot];
+    unsigned columns = job->contraction.columns, reduced = job->kernel->loops[TE_LOOP_REDUCED];
+    unsigned loops = job->kernel->loops[TE_LOOP_PARALLEL] | columns | reduced;
+    unsigned between = columns & ~te_bit(te_innermost(columns));
+    int64_t length = box->count[te_innermost(columns)];
+    int64_t beyond = te_round_up(length, sizes->lanes) - length;
+    if (furthest(view, box->start, box->count, loops) + beyond > furthest(view, NULL, job->row, loops)) return false;
+    if (beyond > 0 && may_skip_a_page(view, job->row, loops, sizes->size)) return false;
+    int64_t *steps = (int64_t *)worker->scratch, *starts = steps + sizes->depth;
+    list_offsets(steps, view, box, reduced);
+    list_offsets(starts, view, box, between);
+    *runs = (te_runs){(const char *)te_view_at(view, box->start, loops, sizes->size), steps, starts,
+                      te_points(between, box->count), length};
+    return true;
+}
+
+void te_multiply_runs(te_multiply_routine *multiply, const te_product *whole, const te_runs *runs, int64_t size) {
+    te_product part = *whole;
+    part.right_steps = runs->steps;
+    part.columns = runs->length;
+    part.is_exact = true;
+    for (int64_t run = 0; run < runs->count; run++) {
+        part.right = runs->data + runs->starts[run] * size;
+        part.out = (char *)whole->out + run * runs->length * size;
+        if (whole->before) part.before = (const char *)whole->before + run * runs->length * size;
+        multiply(&part);
+        part.next[0].runs = part.next[1].runs = 0;
+    }
+}

@@ -1,0 +1,25 @@
+// Short loops, unrolled: the kernel gets a copy of its body for each of their points.
+//
+// TE_VARIANT_UNROLLED: a reduction or a map whose last one or two loops are a small window becomes a map over the
+// others. TE_VARIANT_FEW_LINES: a contraction with few rows, or few columns, becomes a reduction with a sum for each.
+// It reads and decodes its large operand once, where it lies.
+#ifndef TE_BACKEND_CPU_UNROLL_H
+#define TE_BACKEND_CPU_UNROLL_H
+
+#include "backend_cpu/job.h"
+
+// The sums that leave a reduction enough registers for its operands.
+#define TE_MOST_SUMS(registers) ((registers)*5 / 8)
+
+// The variant that unrolls the launch, or 0 if that does not suit it. It holds the extents that it unrolls.
+uint32_t te_choose_unrolling(const te_machine *machine, const te_launch *launch);
+
+void te_name_unrolling(const te_kernel *kernel, uint32_t variant, te_text *out);
+
+// The new kernel, for free(). Returns NULL if out of memory.
+te_kernel *te_unroll(const te_kernel *kernel, uint32_t variant);
+
+// Makes a row of `unrolled` from one of the kernel that it was made of.
+void te_unroll_row(const te_kernel *unrolled, const te_kernel *kernel, const int64_t *row, int64_t *out);
+
+#endif
