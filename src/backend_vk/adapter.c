@@ -23,8 +23,8 @@ static void choose_queue_family(const te_vk_api *api, te_vk_adapter *adapter) {
 
 static int64_t largest_group(const te_vk_adapter *adapter) {
     const VkPhysicalDeviceLimits *limits = &adapter->properties.limits;
-    int64_t most = te_vk_min(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]);
-    return te_vk_power_of_two(te_vk_min(most, LARGEST_GROUP) + 1) / 2;
+    int64_t most = te_min64(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]);
+    return te_power_of_two(te_min64(most, LARGEST_GROUP) + 1) / 2;
 }
 
 bool te_vk_can_pin_subgroups(const te_vk_adapter *adapter) {
@@ -36,14 +36,18 @@ bool te_vk_can_pin_subgroups(const te_vk_adapter *adapter) {
 
 static te_vk_limits limits_of(const te_vk_adapter *adapter) {
     const VkPhysicalDeviceVulkan12Properties *floats = &adapter->properties12;
-    int64_t push_bytes = te_vk_min(adapter->properties.limits.maxPushConstantsSize, TE_VK_MAX_PUSH_BYTES);
+    int64_t push_bytes = te_min64(adapter->properties.limits.maxPushConstantsSize, TE_VK_MAX_PUSH_BYTES);
     return (te_vk_limits){
         .push_words = (int)push_bytes / 8 - 1,
-        .shared_bytes = (int)te_vk_min(adapter->properties.limits.maxComputeSharedMemorySize, INT32_MAX),
+        .shared_bytes = (int)te_min64(adapter->properties.limits.maxComputeSharedMemorySize, INT32_MAX),
         .compiles_slowly = te_vk_is_software(adapter),
         .largest_group = (int)largest_group(adapter),
         .subgroup_size = (int)(te_vk_can_pin_subgroups(adapter) ? adapter->properties11.subgroupSize
                                                                 : adapter->properties13.minSubgroupSize),
+        .rounds_to_f16 = floats->shaderRoundingModeRTEFloat16 && floats->shaderDenormPreserveFloat16 &&
+                         floats->roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL &&
+                         floats->denormBehaviorIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL &&
+                         floats->shaderSignedZeroInfNanPreserveFloat16,
         .keeps_special_f32 = floats->shaderSignedZeroInfNanPreserveFloat32,
         .keeps_special_f64 = floats->shaderSignedZeroInfNanPreserveFloat64};
 }

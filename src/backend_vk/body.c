@@ -1,6 +1,8 @@
 // Prints a kernel's instructions, at one point or at all points of a visit.
 #include "backend_vk/shader.h"
 
+enum { PREFETCH_ROUNDS = 2 };
+
 static const char *memory_type(const te_instr *instr) { return te_dtype_name((te_dtype)instr->type); }
 static int element_size(const te_instr *instr) { return (int)te_dtype_size((te_dtype)instr->type); }
 static char array_letter(const te_vk_visit *visit) { return (char)('x' + visit->array_set); }
@@ -17,16 +19,42 @@ static bool moves_as_vector(const te_vk_shader *shader, const te_vk_visit *visit
 
 // Spaced lanes share one address, which saves registers and arithmetic.
 static bool moves_spaced(const te_vk_shader *shader, const te_vk_visit *visit, int instr) {
-    return visit && visit->spacing && te_vk_is_packed(shader->kernel, &shader->kernel->instrs[instr], lane_loop(visit));
+    const te_kernel *kernel = shader->kernel;
+    const te_instr *it = &kernel->instrs[instr];
+    if (!visit || !visit->spacing || (it->kind != TE_INSTR_LOAD && it->kind != TE_INSTR_STORE)) return false;
+    bool is_gathered = it->arg[1] != TE_NO_ARG && te_has_bit(kernel->instrs[it->arg[1]].varies, lane_loop(visit));
+    return !is_gathered && te_has_bit(kernel->accesses[it->slot].unit, lane_loop(visit));
 }
 
-static void print_offset(te_vk_shader *shader, int slot) {
+static void print_offset_along(te_vk_shader *shader, int slot, unsigned loops) {
     const te_access *access = &shader->kernel->accesses[slot];
-    if (!access->moves) te_text_print(shader->out, "0");
-    TE_EACH_BIT (loop, access->moves) {
-        te_text_print(shader->out, "%si%d", loop == te_first_bit(access->moves) ? "" : " + ", loop);
+    loops &= access->moves;
+    if (!loops) te_text_print(shader->out, "0");
+    TE_EACH_BIT (loop, loops) {
+        te_text_print(shader->out, "%si%d", loop == te_first_bit(loops) ? "" : " + ", loop);
         if (!te_has_bit(access->unit, loop)) te_text_print(shader->out, " * stride%d_%d", slot, loop);
     }
+}
+
+static void print_offset(te_vk_shader *shader, int slot) { print_offset_along(shader, slot, ~shader->settled); }
+
+// The bytes that an access's strides count; 1 if it is a position.
+static int step_of(const te_kernel *kernel, int slot) {
+    for (int i = 0; i < kernel->instr_count; i++)
+        if (te_instr_touches_memory(&kernel->instrs[i]) && kernel->instrs[i].slot == slot)
+            return element_size(&kernel->instrs[i]);
+    return 1;
+}
+
+void te_vk_settle(te_vk_shader *shader, unsigned loops) {
+    for (int slot = 0; slot < shader->kernel->access_count; slot++) {
+        if (!(shader->kernel->accesses[slot].moves & loops)) continue;
+        te_vk_indent(shader);
+        te_text_print(shader->out, "base%d = element(base%d, ", slot, slot);
+        print_offset_along(shader, slot, loops);
+        te_text_print(shader->out, ", %d);\n", step_of(shader->kernel, slot));
+    }
+    shader->settled |= loops;
 }
 
 void te_vk_print_address(te_vk_shader *shader, int instr) {
@@ -43,27 +71,34 @@ static void print_position(te_vk_shader *shader, int slot) {
     te_text_print(shader->out, "))");
 }
 
-static void print_load(te_vk_shader *shader, int instr) {
+static void print_load(te_vk_shader *shader, const te_vk_visit *visit, int instr) {
     const te_instr *load = &shader->kernel->instrs[instr];
-    if (load->arg[0] != TE_NO_ARG) te_text_print(shader->out, "v%d ? ", load->arg[0]);
+    bool is_spaced = moves_spaced(shader, visit, instr), may_stray = is_spaced && visit->ragged;
+    if (load->arg[0] != TE_NO_ARG)
+        te_text_print(shader->out, may_stray ? "and_b32(live, v%d) ? " : "v%d ? ", load->arg[0]);
+    else if (may_stray)
+        te_text_print(shader->out, "live ? ");
     te_text_print(shader->out, "load_%s(", memory_type(load));
-    te_vk_print_address(shader, instr);
+    if (is_spaced)
+        te_text_print(shader->out, "at%d + lane * %d", instr, visit->spacing * element_size(load));
+    else
+        te_vk_print_address(shader, instr);
     te_text_print(shader->out, ")");
-    if (load->arg[0] != TE_NO_ARG) te_text_print(shader->out, " : %s(0)", te_vk_type(shader, instr));
+    if (load->arg[0] != TE_NO_ARG || may_stray) te_text_print(shader->out, " : %s(0)", te_vk_type(shader, instr));
 }
 
-// The exp of a score carries the score's rounding error, beside which that of the device's own exp does not count.
-static bool is_weight(const te_kernel *kernel, const te_instr *instr) {
-    return kernel->kind == TE_KERNEL_FOLD && instr->kind == TE_INSTR_OP && instr->op == TE_OP_EXP &&
-           instr->type == TE_F32 && (instr->varies & kernel->loops[TE_LOOP_ROW]) &&
-           (instr->varies & kernel->loops[TE_LOOP_REDUCED]);
+// A gradient recomputes the weights, and takes them as the streamed softmax does.
+static bool is_weight(const te_vk_shader *shader, int index) {
+    const te_instr *instr = &shader->kernel->instrs[index];
+    return instr->kind == TE_INSTR_OP && instr->op == TE_OP_EXP && instr->type == TE_F32 &&
+           shader->values[index].is_scored;
 }
 
 static void print_expression(te_vk_shader *shader, int instr) {
     const te_instr *it = &shader->kernel->instrs[instr];
     te_text *out = shader->out;
-    if (is_weight(shader->kernel, it)) {
-        te_text_print(out, "weight_of(v%d)", it->arg[0]);
+    if (is_weight(shader, instr)) {
+        te_text_print(out, "any_weight_of(v%d)", it->arg[0]);
         return;
     }
     switch (it->kind) {
@@ -79,7 +114,6 @@ static void print_expression(te_vk_shader *shader, int instr) {
         print_position(shader, it->slot);
         te_text_print(out, " < u64(v%d)", it->arg[0]);
         break;
-    case TE_INSTR_LOAD: print_load(shader, instr); break;
     case TE_INSTR_FAULT: te_text_print(out, "v%d", it->arg[0]); break;
     default:
         // Mesa takes a literal 0 times, or over, anything to be 0. It cannot tell that this is one.
@@ -115,9 +149,8 @@ static void print_value(te_vk_shader *shader, const te_vk_visit *visit, int inst
         te_text_print(shader->out, "%c%d[point]", array_letter(visit), instr);
     else if (moves_as_vector(shader, visit, instr))
         te_text_print(shader->out, "pack%d[lane]", instr);
-    else if (moves_spaced(shader, visit, instr))
-        te_text_print(shader->out, "live ? load_%s(at%d + lane * %d) : %s(0)", memory_type(it), instr,
-                      visit->spacing * element_size(it), te_vk_type(shader, instr));
+    else if (it->kind == TE_INSTR_LOAD)
+        print_load(shader, visit, instr);
     else
         print_expression(shader, instr);
     te_text_print(shader->out, ";\n");
@@ -198,16 +231,21 @@ static void keep(te_vk_shader *shader, const te_vk_visit *visit, int instr, int 
     shader->values[instr].array_depth[visit->array_set] = (uint8_t)depth;
 }
 
+static te_phrase containment(const te_vk_span *span, int number) {
+    if (span->whole) return te_say("true");
+    if (span->begin) return te_say("place%d >= %s", number, span->begin);
+    return te_say("place%d < %s", number, span->end ? span->end : te_vk_count(span->loops).text);
+}
+
 static void open_items(te_vk_shader *shader, const te_vk_visit *visit) {
-    te_vk_unrolled(shader, "item", visit->items);
-    te_vk_phrase inside = te_vk_say("%s", shader->live);
+    te_vk_repeated(shader, "item", visit->items);
+    te_phrase inside = te_say("%s", shader->live);
     for (int i = 0; i < TE_VK_SPANS && visit->spans[i].position; i++) {
         const te_vk_span *span = &visit->spans[i];
         te_vk_line(shader, "const index place%d = %s;", i, span->position);
-        te_vk_line(shader, "const bool inside%d = place%d < %s;", i, i,
-                   span->end ? span->end : te_vk_count(span->loops).text);
-        te_vk_locate(shader, span->loops, te_vk_say("inside%d ? place%d : 0", i, i).text);
-        inside = te_vk_say("%s && inside%d", inside.text, i);
+        te_vk_line(shader, "const bool inside%d = %s;", i, containment(span, i).text);
+        te_vk_locate(shader, span->loops, te_say("inside%d ? place%d : 0", i, i).text);
+        inside = te_say("%s && inside%d", inside.text, i);
     }
     te_vk_line(shader, "const bool %s = %s;", visit->ragged ? "pack_is_live" : "live", inside.text);
     shader->live_outside_visit = shader->live;
@@ -228,24 +266,31 @@ static void declare_pack(te_vk_shader *shader, const te_vk_visit *visit, int ins
         te_vk_line(shader, "%sx4 pack%d;", te_vk_type(shader, instr), instr);
 }
 
+static void compute_for_all_lanes(te_vk_shader *shader, const te_vk_visit *visit) {
+    te_vk_line(shader, "const int point = item * %d;", visit->lanes);
+    if (visit->ragged) shader->live = "pack_is_live";
+    print_needed(shader, visit, te_bit(lane_loop(visit)));
+    shader->live = "live";
+}
+
 static void open_lanes(te_vk_shader *shader, const te_vk_visit *visit) {
     if (visit->lanes == 1) {
         te_vk_line(shader, "const int point = item;");
         return;
     }
+    compute_for_all_lanes(shader, visit);
     for (int i = 0; i < shader->kernel->instr_count; i++)
         if (is_computed_here(shader, i) && (moves_as_vector(shader, visit, i) || moves_spaced(shader, visit, i)))
             declare_pack(shader, visit, i);
-    int loop = lane_loop(visit);
+    int loop = lane_loop(visit), spacing = visit->spacing ? visit->spacing : 1;
     te_vk_line(shader, "const index first_lane = i%d;", loop);
-    te_vk_unrolled(shader, "lane", visit->lanes);
+    te_vk_repeated(shader, "lane", visit->lanes);
     te_vk_line(shader, "const int point = item * %d + lane;", visit->lanes);
     if (visit->ragged) {
-        int spacing = visit->spacing ? visit->spacing : 1;
         te_vk_line(shader, "const bool live = pack_is_live && lane * %d < n%d - first_lane;", spacing, loop);
         te_vk_line(shader, "i%d = min(first_lane + lane * %d, n%d - 1);", loop, spacing, loop);
     } else {
-        te_vk_line(shader, "i%d = first_lane + lane;", loop);
+        te_vk_line(shader, "i%d = first_lane + lane * %d;", loop, spacing);
     }
 }
 
@@ -276,8 +321,14 @@ void te_vk_prefetch(te_vk_shader *shader, const te_vk_visit *visit) {
     mark_needed(shader, visit);
     if (!mark_first_loads(shader)) return;
     int depth = shader->out->depth;
-    for (int i = 0; i < shader->kernel->instr_count; i++)
-        if (shader->values[i].wanted) print_array(shader, visit, i);
+    for (int i = 0; i < shader->kernel->instr_count; i++) {
+        if (!shader->values[i].wanted) continue;
+        print_array(shader, visit, i);
+        if (visit->prefetch_if)
+            te_vk_clear(shader, te_say("%c%d", array_letter(visit), i).text, visit->items * visit->lanes,
+                        te_vk_type(shader, i));
+    }
+    if (visit->prefetch_if) te_vk_line(shader, "if (%s) {", visit->prefetch_if);
     open_items(shader, visit);
     open_lanes(shader, visit);
     print_needed(shader, visit, 0);
@@ -285,6 +336,7 @@ void te_vk_prefetch(te_vk_shader *shader, const te_vk_visit *visit) {
         if (shader->values[i].wanted) keep(shader, visit, i, depth);
     if (visit->lanes > 1) te_vk_close(shader);
     close_items(shader);
+    if (visit->prefetch_if) te_vk_close(shader);
     want_nothing(shader);
 }
 
@@ -368,12 +420,13 @@ void te_vk_spread(te_vk_shader *shader, const te_vk_visit *few, const te_vk_visi
     }
 }
 
-static void want_all_stores(te_vk_shader *shader) { te_vk_want_stores(shader, 0, false); }
-
+// Loads that wait for others go before the first store too, since a driver moves none past one.
 void te_vk_visit_stores(te_vk_shader *shader, const te_vk_visit *visit) {
-    want_all_stores(shader);
-    te_vk_prefetch(shader, visit);
-    want_all_stores(shader);
+    te_vk_want_stores(shader, 0, false);
+    for (int round = 0; round < PREFETCH_ROUNDS; round++) {
+        te_vk_prefetch(shader, visit);
+        te_vk_want_stores(shader, 0, false);
+    }
     te_vk_enter(shader, visit, -1);
     te_vk_leave(shader, visit);
 }

@@ -1,8 +1,14 @@
 // The contract skeleton. A workgroup computes a tile of the result, walking the depth in slices. A deep contraction
 // with few tiles is split along its depth; a second step then adds the pieces in order and runs the epilogue.
 #include "backend_vk/contract.h"
+#include "backend_vk/matrices.h"
 
-enum { PACKED = TE_VK_OWN_BIT, MATRICES = TE_VK_OWN_BIT << 1, SIZE_UNIT = TE_VK_OWN_BIT << 2 };
+enum {
+    PACKED = TE_VK_OWN_BIT,
+    MATRICES = TE_VK_OWN_BIT << 1,
+    SHIFTS = TE_VK_OWN_BIT << 2,
+    SIZE_UNIT = TE_VK_OWN_BIT << 3
+};
 enum {
     BUSY_GROUPS = 256,  // keep a large GPU busy
     ENOUGH_GROUPS = 96, // do so nearly, so that a second step would cost more than it saves
@@ -11,20 +17,21 @@ enum {
     LARGE_DEPTH = 256,  // below which a large tile spends too long on its epilogue
     BAND_ROWS = 8,
     SHALLOW_DEPTH = 32,
-    ROOMY_BYTES = 49152, // of shared memory
-    BANK_RUN = 8,        // of invocations whose stores down a plain slice go to different banks
+    COPIED_DEEPENING = 2, // of slices on tensor cores, if copied operands leave the registers for it
+    ROOMY_BYTES = 49152,  // of shared memory
+    BANK_RUN = 8,         // of invocations whose stores down a plain slice go to different banks
     // Bounds the error of a running sum, and keeps loops short: lavapipe silently ends them at 65,535 iterations.
     LONGEST_PIECE = 32768
 };
 
-typedef enum { LARGE, MEDIUM, SMALL, TINY, SHALLOW } tile_size;
+typedef enum { LARGE, MEDIUM, SMALL, TINY, TALL, FLAT, SHALLOW } tile_size;
 
 // For 32-bit sums.
-static const te_vk_tiling plain_tilings[] = {[LARGE] = {128, 128, 8, 16, 8, 1, .splits = false},
-                                             [MEDIUM] = {64, 64, 16, 8, 4, 1, .splits = true},
-                                             [SMALL] = {32, 32, 64, 4, 4, 4, .splits = true},
-                                             [TINY] = {16, 16, 128, 4, 4, 16, .splits = true},
-                                             [SHALLOW] = {16, 16, 16, 4, 4, 2, .splits = true}};
+static const te_vk_tiling plain_tilings[] = {
+    [LARGE] = {128, 128, 8, 16, 8, 1, .splits = false}, [MEDIUM] = {64, 64, 16, 8, 4, 1, .splits = true},
+    [SMALL] = {32, 32, 64, 4, 4, 4, .splits = true},    [TINY] = {16, 16, 128, 4, 4, 16, .splits = true},
+    [TALL] = {128, 32, 16, 8, 4, 1, .splits = true},    [FLAT] = {32, 128, 16, 8, 4, 1, .splits = true},
+    [SHALLOW] = {16, 16, 16, 4, 4, 2, .splits = true}};
 
 // Counted in matrices of the device's shape.
 static const te_vk_tiling matrix_tilings[] = {
@@ -37,13 +44,12 @@ static bool is_roomy(const te_vk_limits *limits) {
     return limits->shared_bytes >= ROOMY_BYTES && limits->subgroup_size >= 32;
 }
 
-// Copied operands take so few registers that slices can be twice as deep.
 static void fit_to_matrices(const te_vk_form *form, te_vk_tiling *tile) {
     te_vk_matrix_shape shape = form->limits->matrices[te_vk_operand_type(form->kernel)];
     bool copied = tile->packed && te_vk_is_copied(form->kernel, 0) && te_vk_is_copied(form->kernel, 1);
     tile->rows *= shape.side;
     tile->columns *= shape.side;
-    tile->depth *= shape.depth * (copied && is_roomy(form->limits) ? 2 : 1);
+    tile->depth *= shape.depth * (copied && is_roomy(form->limits) ? COPIED_DEEPENING : 1);
     tile->own_rows *= shape.side;
     tile->own_columns *= shape.side;
     tile->group_size *= form->limits->subgroup_size;
@@ -53,6 +59,7 @@ static void fit_to_matrices(const te_vk_form *form, te_vk_tiling *tile) {
 static te_vk_tiling tiling_of(const te_vk_form *form) {
     te_vk_tiling tile = (form->variant & MATRICES ? matrix_tilings : plain_tilings)[form->variant / SIZE_UNIT];
     tile.packed = form->variant & PACKED;
+    tile.shifts = form->variant & SHIFTS;
     tile.group_size = tile.rows / tile.own_rows * (tile.columns / tile.own_columns) * tile.layers;
     tile.longest_run = BANK_RUN;
     if (sum_size(form->kernel) == 8) tile.depth /= 2;
@@ -62,8 +69,8 @@ static te_vk_tiling tiling_of(const te_vk_form *form) {
 
 static int64_t count_tiles(const te_kernel *kernel, const te_vk_tiling *tile, const int64_t *row) {
     return te_points(kernel->loops[TE_LOOP_PARALLEL], row) *
-           te_vk_pieces(te_points(kernel->loops[TE_LOOP_ROW], row), tile->rows) *
-           te_vk_pieces(te_points(kernel->loops[TE_LOOP_COLUMN], row), tile->columns);
+           te_divide_up(te_points(kernel->loops[TE_LOOP_ROW], row), tile->rows) *
+           te_divide_up(te_points(kernel->loops[TE_LOOP_COLUMN], row), tile->columns);
 }
 
 bool te_vk_lies_along_depth(const te_kernel *kernel, te_loop_role role) {
@@ -90,23 +97,34 @@ static bool operand_packs(const te_launch *launch, int side, bool on_matrices) {
     int loop = te_inner_loop(kernel, te_vk_lies_along_depth(kernel, role_of(side)) ? TE_LOOP_REDUCED : role_of(side));
     if (!packs(launch, loop)) return false;
     if (!on_matrices || !te_vk_is_copied(kernel, side)) return true;
-    const te_instr *load = &kernel->instrs[kernel->instrs[te_vk_dot(kernel)].arg[side]];
-    int run = TE_VK_COPIED_BYTES / (int)te_dtype_size((te_dtype)load->type);
-    return launch->rows[loop] % run == 0 && te_vk_runs_are_aligned(kernel, load, loop, run, launch->rows);
+    return te_vk_runs_are_whole(launch, kernel->instrs[te_vk_dot(kernel)].arg[side], loop);
+}
+
+// Medium plain tiles are nearly as fast, unless elements move one by one.
+static bool suits_large_tiles(const te_vk_limits *limits, const te_kernel *kernel, const int64_t *row,
+                              bool on_matrices) {
+    int64_t tiles = count_tiles(kernel, &plain_tilings[LARGE], row),
+            depth = te_points(kernel->loops[TE_LOOP_REDUCED], row);
+    if (10 * tiles > 3 * count_tiles(kernel, &plain_tilings[MEDIUM], row) || depth > LONGEST_PIECE) return false;
+    if (on_matrices) return tiles >= BUSY_GROUPS && depth >= LARGE_DEPTH;
+    bool is_ragged = row[te_inner_loop(kernel, TE_LOOP_COLUMN)] % TE_VK_PACK != 0;
+    return is_roomy(limits) && sum_size(kernel) == 4 && tiles >= (is_ragged ? 2 : 3) * BUSY_GROUPS &&
+           depth >= (is_ragged ? LARGE_DEPTH / 4 : LARGE_DEPTH);
 }
 
 // The largest tile that the result fills well and has enough of, if need be by splitting a great depth.
 static tile_size choose_size(const te_vk_limits *limits, const te_kernel *kernel, const int64_t *row,
                              bool on_matrices) {
-    int64_t depth = te_points(kernel->loops[TE_LOOP_REDUCED], row), tiles[TINY + 1];
-    for (int size = LARGE; size <= TINY; size++) tiles[size] = count_tiles(kernel, &plain_tilings[size], row);
-    int64_t fewest = on_matrices ? BUSY_GROUPS : 3 * BUSY_GROUPS; // medium plain tiles are nearly as fast
-    bool fits_large = on_matrices || (is_roomy(limits) && sum_size(kernel) == 4);
-    if (fits_large && tiles[LARGE] >= fewest && 10 * tiles[LARGE] <= 3 * tiles[MEDIUM] && depth >= LARGE_DEPTH &&
-        depth <= LONGEST_PIECE)
-        return LARGE;
+    if (suits_large_tiles(limits, kernel, row, on_matrices)) return LARGE;
     if (on_matrices) return MEDIUM;
-    int64_t enough = te_vk_pieces(ENOUGH_GROUPS, te_vk_pieces(depth, 2 * LARGE_DEPTH));
+    int64_t depth = te_points(kernel->loops[TE_LOOP_REDUCED], row), tiles[FLAT + 1];
+    for (int size = MEDIUM; size <= FLAT; size++) tiles[size] = count_tiles(kernel, &plain_tilings[size], row);
+    int64_t enough = te_divide_up(ENOUGH_GROUPS, te_divide_up(depth, 2 * LARGE_DEPTH));
+    tile_size narrow = tiles[TALL] <= tiles[FLAT] ? TALL : FLAT; // as large as a medium tile
+    // With 64-bit sums a slice is half as deep, and its narrow side has fewer packs than there are invocations.
+    if (sum_size(kernel) == 4 && tiles[narrow] >= BUSY_GROUPS && 5 * tiles[narrow] <= 4 * tiles[MEDIUM] &&
+        3 * tiles[narrow] < tiles[SMALL])
+        return narrow;
     if (tiles[MEDIUM] >= enough && 2 * tiles[MEDIUM] < tiles[SMALL]) return MEDIUM;
     if (depth <= SHALLOW_DEPTH) return SHALLOW;
     return tiles[SMALL] >= enough && 2 * tiles[SMALL] < tiles[TINY] ? SMALL : TINY;
@@ -123,7 +141,9 @@ static uint32_t choose(const te_vk_limits *limits, const te_launch *launch) {
     tile_size size = choose_size(limits, kernel, launch->rows, on_matrices);
     bool packed = packs(launch, te_inner_loop(kernel, TE_LOOP_COLUMN)) && operand_packs(launch, 0, on_matrices) &&
                   operand_packs(launch, 1, on_matrices);
-    return size * SIZE_UNIT | (on_matrices ? MATRICES : 0) | (packed ? PACKED : 0);
+    bool shifts = size == LARGE && te_points(kernel->loops[TE_LOOP_ROW], launch->rows) >= plain_tilings[LARGE].rows &&
+                  te_points(kernel->loops[TE_LOOP_COLUMN], launch->rows) >= plain_tilings[LARGE].columns;
+    return size * SIZE_UNIT | (shifts ? SHIFTS : 0) | (on_matrices ? MATRICES : 0) | (packed ? PACKED : 0);
 }
 
 static void name(const te_vk_form *form, te_text *out) {
@@ -140,7 +160,7 @@ static void name(const te_vk_form *form, te_text *out) {
 // The pieces, and so the order of a sum, must not depend on whether the operands are aligned.
 static int deepest_slice(const te_vk_form *form) {
     te_vk_form unpacked = {form->limits, form->kernel, form->variant & ~(uint32_t)PACKED};
-    return tiling_of(&unpacked).depth * (form->variant & MATRICES ? 2 : 1);
+    return tiling_of(&unpacked).depth * (form->variant & MATRICES ? COPIED_DEEPENING : 1);
 }
 
 static void schedule(const te_vk_form *form, const int64_t *row, te_vk_schedule *out) {
@@ -149,9 +169,9 @@ static void schedule(const te_vk_form *form, const int64_t *row, te_vk_schedule 
     int64_t depth = te_points(form->kernel->loops[TE_LOOP_REDUCED], row), piece = depth;
     int slice = deepest_slice(form);
     if (tile.splits && tiles < ENOUGH_GROUPS && depth > UNSPLIT_SLICES * slice)
-        piece = te_vk_max(FEWEST_SLICES * slice, te_vk_pieces(depth, te_vk_max(1, BUSY_GROUPS / tiles)));
-    piece = te_vk_round_up(te_vk_min(piece, LONGEST_PIECE), slice);
-    int64_t splits = te_vk_pieces(depth, piece);
+        piece = te_max64(FEWEST_SLICES * slice, te_divide_up(depth, te_max64(1, BUSY_GROUPS / tiles)));
+    piece = te_round_up(te_min64(piece, LONGEST_PIECE), slice);
+    int64_t splits = te_divide_up(depth, piece);
     out->settings[0] = splits;
     out->settings[1] = piece;
     out->groups[out->step_count++] = tiles * splits;
@@ -168,32 +188,45 @@ void te_vk_describe_operand(const te_vk_shader *shader, const te_vk_tiling *tile
                            .along_depth = te_vk_lies_along_depth(kernel, role_of(side))};
     int runs_per_line = (out->along_depth ? tile->depth : out->extent) / run, items_per_run = run / lanes;
     int lines = out->along_depth ? out->extent : tile->depth;
-    int width = out->along_depth ? (int)te_vk_min(runs_per_line, tile->longest_run) : runs_per_line;
-    int lines_at_once = (int)te_vk_min(tile->group_size / width, lines), trips_down = lines / lines_at_once;
+    int width = out->along_depth ? (int)te_min64(runs_per_line, tile->longest_run) : runs_per_line;
+    int lines_at_once = (int)te_min64(tile->group_size / width, lines), trips_down = lines / lines_at_once;
     int width_bits = te_first_bit((unsigned)width), band_bits = width_bits + te_first_bit((unsigned)lines_at_once);
     // The workgroup covers `lines_at_once` lines, in bands of `width` runs. Its items go down the lines, then along.
-    te_vk_phrase fast =
-        te_vk_say("((thread & %d) + (thread >> %d) * %d + item / %d * %d) * %d + item %% %d * %d", width - 1, band_bits,
-                  tile->group_size >> band_bits > 1 ? width : 0, items_per_run * trips_down,
-                  tile->group_size / lines_at_once, run, items_per_run, lanes);
-    te_vk_phrase slow = te_vk_say("(thread >> %d & %d) + item / %d %% %d * %d", width_bits, lines_at_once - 1,
-                                  items_per_run, trips_down, lines_at_once);
+    te_phrase fast = te_say("((thread & %d) + (thread >> %d) * %d + item / %d * %d) * %d + item %% %d * %d", width - 1,
+                            band_bits, tile->group_size >> band_bits > 1 ? width : 0, items_per_run * trips_down,
+                            tile->group_size / lines_at_once, run, items_per_run, lanes);
+    te_phrase slow = te_say("(thread >> %d & %d) + item / %d %% %d * %d", width_bits, lines_at_once - 1, items_per_run,
+                            trips_down, lines_at_once);
     out->across = out->along_depth ? slow : fast;
     out->down = out->along_depth ? fast : slow;
-    out->positions[0] = te_vk_say("%s + %s", side == 0 ? "first_row" : "first_column", out->across.text);
-    out->positions[1] = te_vk_say("start + %s", out->down.text);
+    out->positions[0] = te_say(side == 0 ? "first_row + %s" : "first_column + column_at(%s)", out->across.text);
+    out->positions[1] = te_say("start + %s", out->down.text);
     out->visit = (te_vk_visit){out->extent * tile->depth / lanes / tile->group_size, lanes, .aligned = true,
                                .unguarded = true, .array_set = side};
-    out->visit.spans[out->along_depth] = (te_vk_span){kernel->loops[role_of(side)], out->positions[0].text, NULL};
-    out->visit.spans[!out->along_depth] = (te_vk_span){kernel->loops[TE_LOOP_REDUCED], out->positions[1].text, "end"};
+    out->visit.spans[out->along_depth] =
+        (te_vk_span){kernel->loops[role_of(side)], .position = out->positions[0].text, .whole = tile->shifts};
+    out->visit.spans[!out->along_depth] =
+        (te_vk_span){kernel->loops[TE_LOOP_REDUCED], out->positions[1].text, .begin = "begin"};
+}
+
+void te_vk_describe_later_slices(te_vk_operand *operand) {
+    operand->visit.spans[!operand->along_depth].whole = true;
+    operand->visit.prefetch_if = "more";
+}
+
+void te_vk_span_results(const te_kernel *kernel, const te_vk_tiling *tile, const char *column, const char *row,
+                        te_vk_visit *visit) {
+    visit->spans[0] = (te_vk_span){kernel->loops[TE_LOOP_COLUMN], column, .begin = tile->shifts ? "own_column" : NULL};
+    visit->spans[1] = (te_vk_span){kernel->loops[TE_LOOP_ROW], row, .begin = tile->shifts ? "own_row" : NULL};
 }
 
 // The second step, with one invocation for each element of a tile.
 static void add_pieces(te_vk_shader *shader) {
     const te_kernel *kernel = shader->kernel;
     int dot = te_vk_dot(kernel);
-    te_vk_visit visit = {1, 1, .spans = {{kernel->loops[TE_LOOP_COLUMN], "first_column + place % COLUMNS", NULL}}};
-    visit.spans[1] = (te_vk_span){kernel->loops[TE_LOOP_ROW], "first_row + place / COLUMNS", NULL};
+    te_vk_visit visit = {
+        1, 1, .spans = {{kernel->loops[TE_LOOP_COLUMN], .position = "first_column + column_at(place % COLUMNS)"}}};
+    visit.spans[1] = (te_vk_span){kernel->loops[TE_LOOP_ROW], .position = "first_row + place / COLUMNS"};
     te_vk_line(shader, "if (step > 0) {");
     te_vk_line(shader, "const int place = int(modulo(group, ROWS * COLUMNS / GROUP)) * GROUP + thread;");
     te_vk_declare_array(shader, &visit, dot);
@@ -241,9 +274,16 @@ static void find_tile(te_vk_shader *shader, const te_vk_tiling *tile) {
     te_vk_line(shader, "const index band = over(in_matrix, %d * tile_columns) * %d;", BAND_ROWS, BAND_ROWS);
     te_vk_line(shader, "const index in_band = in_matrix - band * tile_columns, band_rows = min(tile_rows - band, %d);",
                BAND_ROWS);
-    te_vk_line(shader, "const index first_column = over(in_band, band_rows) * COLUMNS;");
-    te_vk_line(shader, "const index first_row = (band + modulo(in_band, band_rows)) * ROWS;");
+    te_vk_line(shader, "const index own_column = over(in_band, band_rows) * COLUMNS;");
+    te_vk_line(shader, "const index own_row = (band + modulo(in_band, band_rows)) * ROWS;");
+    if (tile->shifts)
+        te_vk_line(shader,
+                   "const index first_column = min(own_column, %s - COLUMNS), first_row = min(own_row, %s - ROWS);",
+                   te_vk_count(kernel->loops[TE_LOOP_COLUMN]).text, te_vk_count(kernel->loops[TE_LOOP_ROW]).text);
+    else
+        te_vk_line(shader, "const index first_column = own_column, first_row = own_row;");
     te_vk_locate(shader, kernel->loops[TE_LOOP_PARALLEL], "over(tile, tile_rows * tile_columns)");
+    te_vk_settle(shader, kernel->loops[TE_LOOP_PARALLEL]);
 }
 
 static void emit(te_vk_shader *shader) {
@@ -256,6 +296,7 @@ static void emit(te_vk_shader *shader) {
     if (tile.splits) add_pieces(shader);
     te_vk_line(shader, "const index begin = split * piece, end = min(begin + piece, %s);",
                te_vk_count(shader->kernel->loops[TE_LOOP_REDUCED]).text);
+    te_vk_line(shader, "index start = end - ((end - begin + DEPTH - 1) & -DEPTH);");
     (on_matrices ? te_vk_multiply_matrix_tile : te_vk_multiply_plain_tile)(shader, &tile);
 }
 

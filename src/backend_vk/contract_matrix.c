@@ -2,15 +2,9 @@
 // each operand is fetched into registers while the current one is multiplied out of shared memory, where it lies in the
 // operands' own type and orientation. The sums pass through the same memory, strip by strip, to the epilogue.
 #include "backend_vk/contract.h"
+#include "backend_vk/matrices.h"
 
-enum { VECTOR_BYTES = TE_VK_COPIED_BYTES, EPILOGUE_POINTS = 8 };
-
-static const struct {
-    const char *element, *sum, *extension;
-} spellings[TE_DTYPE_COUNT] = {[TE_I8] = {"int8_t", "int", "GL_EXT_shader_explicit_arithmetic_types_int8"},
-                               [TE_U8] = {"uint8_t", "uint", "GL_EXT_shader_explicit_arithmetic_types_int8"},
-                               [TE_F16] = {"float16_t", "float", "GL_EXT_shader_explicit_arithmetic_types_float16"},
-                               [TE_BF16] = {"bfloat16_t", "float", "GL_EXT_bfloat16"}};
+enum { EPILOGUE_POINTS = 8 };
 
 // An operand, and its slice in shared memory.
 typedef struct {
@@ -20,17 +14,16 @@ typedef struct {
     int end;
 } slice;
 
-static int per_vector(const te_kernel *kernel) { return VECTOR_BYTES / (int)te_dtype_size(te_vk_operand_type(kernel)); }
+static int per_vector(const te_kernel *kernel) { return te_vk_run_length(te_vk_operand_type(kernel)); }
 
 static te_vk_matrix_shape shape_of(const te_vk_shader *shader) {
     return shader->form.limits->matrices[te_vk_operand_type(shader->kernel)];
 }
 
 bool te_vk_is_copied(const te_kernel *kernel, int side) {
-    const te_instr *load = &kernel->instrs[kernel->instrs[te_vk_dot(kernel)].arg[side]];
     te_loop_role role = side == 0 ? TE_LOOP_ROW : TE_LOOP_COLUMN;
     int loop = te_inner_loop(kernel, te_vk_lies_along_depth(kernel, role) ? TE_LOOP_REDUCED : role);
-    return load->type == te_vk_operand_type(kernel) && te_vk_is_packed(kernel, load, loop);
+    return te_vk_can_copy_runs(kernel, kernel->instrs[te_vk_dot(kernel)].arg[side], te_vk_operand_type(kernel), loop);
 }
 
 static void describe_slices(const te_vk_shader *shader, const te_vk_tiling *tile, slice out[2]) {
@@ -48,68 +41,32 @@ static void describe_slices(const te_vk_shader *shader, const te_vk_tiling *tile
 }
 
 void te_vk_declare_matrix_tile(te_vk_shader *shader, const te_vk_tiling *tile) {
-    te_dtype type = te_vk_operand_type(shader->kernel);
-    te_vk_matrix_shape shape = shape_of(shader);
     slice slices[2];
     describe_slices(shader, tile, slices);
-    te_vk_line(shader, "#extension GL_KHR_cooperative_matrix : require");
-    te_vk_line(shader, "#extension GL_KHR_memory_scope_semantics : require");
-    te_vk_line(shader, "#extension %s : require", spellings[type].extension);
-    te_vk_line(shader, "const int SIDE = %d, STEP = %d, RUN = %d, SUBGROUP = %d;", shape.side, shape.depth,
-               per_vector(shader->kernel), shader->form.limits->subgroup_size);
-    te_vk_line(shader, "#define Left coopmat<%s, gl_ScopeSubgroup, SIDE, STEP, gl_MatrixUseA>",
-               spellings[type].element);
-    te_vk_line(shader, "#define Right coopmat<%s, gl_ScopeSubgroup, STEP, SIDE, gl_MatrixUseB>",
-               spellings[type].element);
-    te_vk_line(shader, "#define Block coopmat<%s, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseAccumulator>",
-               spellings[type].sum);
+    te_vk_declare_matrices(shader, te_vk_operand_type(shader->kernel));
+    te_vk_line(shader, "#define column_at(c) (c)");
     te_vk_line(shader, "const int STRIP_STRIDE = OWN_COLUMNS / 4 + 1;");
     te_vk_line(shader, "shared uvec4 staged[max(%d, DOWN * ACROSS * SIDE * STRIP_STRIDE)];\n", slices[1].end);
 }
 
-static void fetch(te_vk_shader *shader, const slice *it) {
+// Only the depth needs a guard: rows and columns past the edge feed sums that are never stored.
+static te_vk_runs runs_of(const te_vk_shader *shader, const slice *it) {
     const te_vk_operand *operand = &it->operand;
-    if (!it->copied) {
-        te_vk_want(shader, operand->instr);
-        te_vk_hoist(shader, ~shader->kernel->loops[TE_LOOP_PARALLEL]);
-        te_vk_prefetch(shader, &operand->visit);
-        return;
-    }
-    te_vk_line(shader, "uvec4 %s_runs[%d];", operand->name, operand->visit.items);
-    te_vk_enter(shader, &operand->visit, -1);
-    te_vk_line(shader, "%s_runs[item] = uvec4(0);", operand->name);
-    te_vk_indent(shader);
-    te_text_print(shader->out, "if (inside%d) %s_runs[item] = Bytes16(", !operand->along_depth, operand->name);
-    te_vk_print_address(shader, operand->instr);
-    te_text_print(shader->out, ").bits;\n");
-    te_vk_leave(shader, &operand->visit);
+    return (te_vk_runs){operand->name, operand->instr,        te_vk_operand_type(shader->kernel),
+                        it->copied,    !operand->along_depth, &operand->visit};
 }
 
-// Runs the prologue, and packs its values into vectors. Only the depth needs a guard: rows and columns past the edge
-// feed sums that are never stored.
-static void compute_runs(te_vk_shader *shader, const te_vk_operand *operand) {
-    te_dtype type = te_vk_operand_type(shader->kernel);
-    int points = operand->visit.items * operand->visit.lanes, per_word = 4 / (int)te_dtype_size(type);
-    te_vk_line(shader, "Sums %s_values[%d];", operand->name, points / 4);
-    te_vk_want(shader, operand->instr);
-    te_vk_enter(shader, &operand->visit, -1);
-    te_vk_line(shader, "%s_values[point / 4][point %% 4] = inside%d ? v%d : Sum(0);", operand->name,
-               !operand->along_depth, operand->instr);
-    te_vk_leave(shader, &operand->visit);
-    te_vk_line(shader, "uvec4 %s_runs[%d];", operand->name, points / per_vector(shader->kernel));
-    te_vk_unrolled(shader, "part", points / per_word);
-    if (per_word == 4)
-        te_vk_line(shader, "%s_runs[part / 4][part %% 4] = pack4_%s(%s_values[part]);", operand->name,
-                   te_dtype_name(type), operand->name);
-    else
-        te_vk_line(shader, "%s_runs[part / 4][part %% 4] = pack4_%s(%s_values[part / 2])[part %% 2];", operand->name,
-                   te_dtype_name(type), operand->name);
-    te_vk_close(shader);
+static void fetch(te_vk_shader *shader, const slice slices[2]) {
+    for (int side = 0; side < 2; side++) {
+        te_vk_runs runs = runs_of(shader, &slices[side]);
+        te_vk_fetch_runs(shader, &runs);
+    }
 }
 
 static void stash(te_vk_shader *shader, const te_vk_tiling *tile, const slice *it) {
     int per_line = it->stride - 1, lines = tile->group_size / per_line;
-    if (!it->copied) compute_runs(shader, &it->operand);
+    te_vk_runs runs = runs_of(shader, it);
+    te_vk_finish_runs(shader, &runs);
     te_vk_unrolled(shader, "run", (it->end - it->first) / it->stride / lines);
     te_vk_line(shader, "staged[%d + ((thread >> %d) + run * %d) * %d + (thread & %d)] = %s_runs[run];", it->first,
                te_first_bit((unsigned)per_line), lines, it->stride, per_line - 1, it->operand.name);
@@ -146,14 +103,19 @@ static void sum_tile(te_vk_shader *shader, const te_vk_tiling *tile) {
     te_vk_line(shader, "Block sums[OWN_ROWS / SIDE][OWN_COLUMNS / SIDE];");
     te_vk_line(shader, "[[unroll]] for (int r = 0; r < OWN_ROWS / SIDE; r++)");
     te_vk_line(shader, "    [[unroll]] for (int c = 0; c < OWN_COLUMNS / SIDE; c++) sums[r][c] = Block(0);");
-    te_vk_line(shader, "for (index start = begin; start < end + DEPTH; start += DEPTH) {");
-    for (int side = 0; side < 2; side++) fetch(shader, &slices[side]);
-    te_vk_line(shader, "if (start > begin) {");
-    multiply(shader, tile, slices);
-    te_vk_close(shader);
-    te_vk_line(shader, "barrier();");
+    te_vk_line(shader, "{");
+    fetch(shader, slices);
     for (int side = 0; side < 2; side++) stash(shader, tile, &slices[side]);
+    te_vk_close(shader);
+    for (int side = 0; side < 2; side++) te_vk_describe_later_slices(&slices[side].operand);
+    te_vk_line(shader, "[[dont_unroll]] while (true) {");
+    te_vk_line(shader, "const bool more = (start += DEPTH) < end;");
+    fetch(shader, slices);
     te_vk_line(shader, "barrier();");
+    multiply(shader, tile, slices);
+    te_vk_line(shader, "barrier();");
+    te_vk_line(shader, "if (!more) break;");
+    for (int side = 0; side < 2; side++) stash(shader, tile, &slices[side]);
     te_vk_close(shader);
 }
 
@@ -161,11 +123,10 @@ static void sum_tile(te_vk_shader *shader, const te_vk_tiling *tile) {
 static void finish_packs(te_vk_shader *shader, const te_vk_tiling *tile, int points) {
     const te_kernel *kernel = shader->kernel;
     int dot = te_vk_dot(kernel), lanes = tile->packed ? TE_VK_PACK : 1;
-    te_vk_phrase column = te_vk_say("first_column + spot_column(item * %d / 4) + item * %d %% 4", lanes, lanes);
-    te_vk_phrase row = te_vk_say("first_row + spot_row(item * %d / 4)", lanes);
+    te_phrase column = te_say("first_column + spot_column(item * %d / 4) + item * %d %% 4", lanes, lanes);
+    te_phrase row = te_say("first_row + spot_row(item * %d / 4)", lanes);
     te_vk_visit visit = {points / lanes, lanes, .aligned = true};
-    visit.spans[0] = (te_vk_span){kernel->loops[TE_LOOP_COLUMN], column.text, NULL};
-    visit.spans[1] = (te_vk_span){kernel->loops[TE_LOOP_ROW], row.text, NULL};
+    te_vk_span_results(kernel, tile, column.text, row.text, &visit);
     te_vk_declare_array(shader, &visit, dot);
     te_vk_unrolled(shader, "pack", points / 4);
     te_vk_line(shader, "const uvec4 bits = staged[strip + spot(pack) + spot(pack) / (OWN_COLUMNS / 4)];");
@@ -183,7 +144,7 @@ static void finish_packs(te_vk_shader *shader, const te_vk_tiling *tile, int poi
 
 static void finish_tile(te_vk_shader *shader, const te_vk_tiling *tile) {
     int side = shape_of(shader).side, own_points = side * tile->own_columns / shader->form.limits->subgroup_size;
-    int points = (int)te_vk_min(own_points, EPILOGUE_POINTS);
+    int points = (int)te_min64(own_points, EPILOGUE_POINTS);
     te_vk_line(shader, "#define spot(pack) ((first_pack + (pack)) * SUBGROUP + int(gl_SubgroupInvocationID))");
     te_vk_line(shader, "#define spot_row(pack) (y * OWN_ROWS + r * SIDE + spot(pack) / (OWN_COLUMNS / 4))");
     te_vk_line(shader, "#define spot_column(pack) (x * OWN_COLUMNS + (spot(pack) & (OWN_COLUMNS / 4 - 1)) * 4)");

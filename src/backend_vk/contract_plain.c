@@ -13,8 +13,12 @@ static int stages(const te_vk_tiling *tile) { return tile->layers > 1 ? 1 : 2; }
 // A slice lies depth by depth. In a deep one the depths are shuffled, so that neighbouring packs go to different banks.
 void te_vk_declare_plain_tile(te_vk_shader *shader, const te_vk_tiling *tile) {
     int vectors = stages(tile) * tile->depth * (tile->rows / 4 + tile->columns / 4 + 2);
-    if (tile->layers > 1) vectors = (int)te_vk_max(vectors, tile->layers * tile->rows * tile->columns / 4);
+    if (tile->layers > 1) vectors = (int)te_max64(vectors, tile->layers * tile->rows * tile->columns / 4);
     te_vk_line(shader, "const int LAYERS = %d, STAGES = %d;", tile->layers, stages(tile));
+    // Where sums are stored one by one, neighbouring invocations have neighbouring columns.
+    bool interleaves = !tile->packed && tile->layers == 1;
+    te_vk_line(shader, "#define column_at(c) %s",
+               interleaves ? "(((c) & -4 * ACROSS) + ((c) & 3) * ACROSS + ((c) >> 2 & ACROSS - 1))" : "(c)");
     te_vk_line(shader, "shared Sums staged[%d];", vectors);
     te_vk_line(shader, "#define shelf(stage, k) ((stage) * DEPTH + %s)",
                tile->packed && tile->depth >= SHUFFLED_DEPTH ? "((k) & 3) * (DEPTH / 4) + ((k) >> 2)" : "(k)");
@@ -46,10 +50,10 @@ static void multiply(te_vk_shader *shader, const te_vk_tiling *tile) {
     bool is_float = te_dtype_is_float(te_held_type(shader->kernel, te_vk_dot(shader->kernel)));
     te_vk_line(shader, "#define own_sum sums[r][c / 4][c %% 4]");
     te_vk_unrolled(shader, "own_k", tile->depth / tile->layers);
-    te_vk_line(shader, "const int k = own_k * LAYERS + layer, full = stage ^ (STAGES - 1);");
+    te_vk_line(shader, "const int k = own_k * LAYERS + layer;");
     te_vk_line(shader, "Sums a[OWN_ROWS / 4], b[OWN_COLUMNS / 4];");
-    te_vk_line(shader, "[[unroll]] for (int r = 0; r < OWN_ROWS / 4; r++) a[r] = left(full, k, r * DOWN + y);");
-    te_vk_line(shader, "[[unroll]] for (int c = 0; c < OWN_COLUMNS / 4; c++) b[c] = right(full, k, c * ACROSS + x);");
+    te_vk_line(shader, "[[unroll]] for (int r = 0; r < OWN_ROWS / 4; r++) a[r] = left(stage, k, r * DOWN + y);");
+    te_vk_line(shader, "[[unroll]] for (int c = 0; c < OWN_COLUMNS / 4; c++) b[c] = right(stage, k, c * ACROSS + x);");
     te_vk_unrolled(shader, "c", tile->own_columns);
     te_vk_unrolled(shader, "r", tile->own_rows);
     te_vk_line(shader, is_float ? "own_sum = fma(a[r / 4][r %% 4], b[c / 4][c %% 4], own_sum);"
@@ -57,6 +61,19 @@ static void multiply(te_vk_shader *shader, const te_vk_tiling *tile) {
     te_vk_close(shader);
     te_vk_close(shader);
     te_vk_close(shader);
+}
+
+static void fetch(te_vk_shader *shader, const te_vk_operand operands[2]) {
+    for (int side = 0; side < 2; side++) {
+        te_vk_want(shader, operands[side].instr);
+        te_vk_hoist(shader, ~shader->kernel->loops[TE_LOOP_PARALLEL]);
+        te_vk_prefetch(shader, &operands[side].visit);
+    }
+}
+
+static void stash_both(te_vk_shader *shader, const te_vk_operand operands[2]) {
+    for (int side = 0; side < 2; side++) stash(shader, &operands[side]);
+    te_vk_line(shader, "barrier();");
 }
 
 static void sum_tile(te_vk_shader *shader, const te_vk_tiling *tile) {
@@ -67,21 +84,18 @@ static void sum_tile(te_vk_shader *shader, const te_vk_tiling *tile) {
     te_vk_line(shader, "[[unroll]] for (int r = 0; r < OWN_ROWS; r++)");
     te_vk_line(shader, "    [[unroll]] for (int c = 0; c < OWN_COLUMNS / 4; c++) sums[r][c] = Sums(0);");
     te_vk_line(shader, "int stage = 0;");
-    te_vk_line(shader, "for (index start = begin; start < end + DEPTH; start += DEPTH, stage ^= STAGES - 1) {");
-    for (int side = 0; side < 2; side++) {
-        te_vk_want(shader, operands[side].instr);
-        te_vk_hoist(shader, ~shader->kernel->loops[TE_LOOP_PARALLEL]);
-        te_vk_prefetch(shader, &operands[side].visit);
-    }
-    te_vk_line(shader, "if (start > begin) {");
-    multiply(shader, tile);
+    te_vk_line(shader, "{");
+    fetch(shader, operands);
+    stash_both(shader, operands);
     te_vk_close(shader);
-    if (stages(tile) == 1) {
-        te_vk_line(shader, "barrier();");
-        te_vk_line(shader, "if (start >= end) break;");
-    }
-    for (int side = 0; side < 2; side++) stash(shader, &operands[side]);
-    te_vk_line(shader, "barrier();");
+    for (int side = 0; side < 2; side++) te_vk_describe_later_slices(&operands[side]);
+    te_vk_line(shader, "[[dont_unroll]] while (true) {");
+    te_vk_line(shader, "const bool more = (start += DEPTH) < end;");
+    fetch(shader, operands);
+    multiply(shader, tile);
+    te_vk_line(shader, stages(tile) == 1 ? "barrier();" : "stage ^= 1;");
+    te_vk_line(shader, "if (!more) break;");
+    stash_both(shader, operands);
     te_vk_close(shader);
 }
 
@@ -89,12 +103,11 @@ static void sum_tile(te_vk_shader *shader, const te_vk_tiling *tile) {
 static void finish_tile(te_vk_shader *shader, const te_vk_tiling *tile) {
     const te_kernel *kernel = shader->kernel;
     int dot = te_vk_dot(kernel), lanes = tile->packed ? TE_VK_PACK : 1;
-    te_vk_phrase column =
-        te_vk_say("first_column + (item * %d %% OWN_COLUMNS / 4 * ACROSS + x) * 4 + item * %d %% 4", lanes, lanes);
-    te_vk_phrase row = te_vk_say("first_row + (block * DOWN + y) * 4 + item * %d / OWN_COLUMNS", lanes);
+    te_phrase column = te_say(
+        "first_column + column_at((item * %d %% OWN_COLUMNS / 4 * ACROSS + x) * 4 + item * %d %% 4)", lanes, lanes);
+    te_phrase row = te_say("first_row + (block * DOWN + y) * 4 + item * %d / OWN_COLUMNS", lanes);
     te_vk_visit visit = {4 * tile->own_columns / lanes, lanes, .aligned = true};
-    visit.spans[0] = (te_vk_span){kernel->loops[TE_LOOP_COLUMN], column.text, NULL};
-    visit.spans[1] = (te_vk_span){kernel->loops[TE_LOOP_ROW], row.text, NULL};
+    te_vk_span_results(kernel, tile, column.text, row.text, &visit);
     te_vk_unrolled(shader, "block", tile->own_rows / 4);
     te_vk_declare_array(shader, &visit, dot);
     te_vk_unrolled(shader, "point", 4 * tile->own_columns);
@@ -126,8 +139,9 @@ static void add_layers(te_vk_shader *shader, const te_vk_tiling *tile) {
     const te_kernel *kernel = shader->kernel;
     int dot = te_vk_dot(kernel);
     te_vk_visit visit = {.items = tile->rows * tile->columns / tile->group_size, .lanes = 1};
-    visit.spans[0] = (te_vk_span){kernel->loops[TE_LOOP_COLUMN], "first_column + (thread & (COLUMNS - 1))", NULL};
-    visit.spans[1] = (te_vk_span){kernel->loops[TE_LOOP_ROW], "first_row + (item * GROUP + thread) / COLUMNS", NULL};
+    visit.spans[0] = (te_vk_span){kernel->loops[TE_LOOP_COLUMN], .position = "first_column + (thread & (COLUMNS - 1))"};
+    visit.spans[1] =
+        (te_vk_span){kernel->loops[TE_LOOP_ROW], .position = "first_row + (item * GROUP + thread) / COLUMNS"};
     open_own_packs(shader, tile);
     te_vk_line(shader, "staged[(layer * ROWS * COLUMNS + place) >> 2] = sums[r][c];");
     te_vk_close(shader);

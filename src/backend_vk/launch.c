@@ -44,7 +44,7 @@ static int scratch_word(const te_kernel *kernel) { return kernel->word_count + t
 
 static te_status add_groups(const te_vk_gpu *gpu, const te_vk_schedule *schedule, prepared *out) {
     int64_t across = gpu->adapter.properties.limits.maxComputeWorkGroupCount[0];
-    int64_t most = te_vk_min(INT32_MAX, across * FEWEST_GROUPS_PER_AXIS);
+    int64_t most = te_min64(INT32_MAX, across * FEWEST_GROUPS_PER_AXIS);
     if (te_vk_is_software(&gpu->adapter) && schedule->iterations >= SOFTWARE_ITERATIONS)
         return te_fail(TE_ERR_LIMIT, "a %s kernel has longer loops than a software device runs",
                        te_kernel_kind_name(out->launch->kernel->kind));
@@ -56,6 +56,16 @@ static te_status add_groups(const te_vk_gpu *gpu, const te_vk_schedule *schedule
     }
     if (schedule->step_count > out->step_count) out->step_count = schedule->step_count;
     return TE_OK;
+}
+
+// A 32-bit extent d shares its word with 2^(31 + s) / d + 1, where 2^s is the least power of two that is at least d.
+// Multiplying by that and shifting divides every index exactly, in a tenth of the time.
+static void add_reciprocals(const te_kernel *kernel, int64_t *words) {
+    for (int loop = 0; loop < kernel->loop_count; loop++) {
+        uint64_t extent = (uint64_t)words[loop];
+        uint64_t reciprocal = ((uint64_t)te_power_of_two(words[loop]) << 31) / extent + 1;
+        words[loop] = (int64_t)(reciprocal << 32 | extent);
+    }
 }
 
 // Appends the launch's rows to the tables. For now they hold offsets into scratch memory, counted in `scratch_bytes`.
@@ -74,10 +84,11 @@ static te_status prepare_launch(te_vk_gpu *gpu, const te_launch *launch, int64_t
         for (int step = 0; step < TE_VK_ROW_HEADER; step++) header[step] = out->groups[step];
         TE_TRY(add_groups(gpu, &schedule, out));
         memcpy(words, te_vk_row(launch, row), (size_t)kernel->word_count * sizeof *words);
+        if (!(launch->variant & TE_VK_WIDE)) add_reciprocals(kernel, words);
         memcpy(words + kernel->word_count, schedule.settings, (size_t)te_vk_setting_count(kernel) * sizeof *words);
         if (skeleton->takes_scratch) words[scratch_word(kernel)] = *scratch_bytes;
         if (can_fault) header[width - 1] = (int64_t)gpu->fault_flag->address;
-        *scratch_bytes += te_vk_round_up(schedule.scratch_bytes, SCRATCH_GRAIN);
+        *scratch_bytes += te_round_up(schedule.scratch_bytes, SCRATCH_GRAIN);
     }
     return TE_OK;
 }
@@ -102,7 +113,7 @@ static te_status prepare(te_vk_gpu *gpu, const te_launch *launches, size_t count
     for (size_t i = 0; i < count; i++) {
         if (launches[i].waits) wave_bytes = 0;
         TE_TRY(prepare_launch(gpu, &launches[i], &wave_bytes, &out->launches[i]));
-        scratch_bytes = te_vk_max(scratch_bytes, wave_bytes);
+        scratch_bytes = te_max64(scratch_bytes, wave_bytes);
         if (launches[i].variant & TE_VK_TABLE) table_words = gpu->tables.count;
         out->can_fault = out->can_fault || te_vk_can_fault(launches[i].kernel);
     }
@@ -136,8 +147,8 @@ static void dispatch(const te_vk_gpu *gpu, VkCommandBuffer commands, const batch
     gpu->vk.CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, launch->code->pipeline);
     gpu->vk.CmdPushConstants(commands, gpu->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
                              (uint32_t)(offsetof(push_constants, words) + words * sizeof(int64_t)), &push);
-    int64_t down = te_vk_pieces(push.group_count, gpu->adapter.properties.limits.maxComputeWorkGroupCount[0]);
-    gpu->vk.CmdDispatch(commands, (uint32_t)te_vk_pieces(push.group_count, down), (uint32_t)down, 1);
+    int64_t down = te_divide_up(push.group_count, gpu->adapter.properties.limits.maxComputeWorkGroupCount[0]);
+    gpu->vk.CmdDispatch(commands, (uint32_t)te_divide_up(push.group_count, down), (uint32_t)down, 1);
 }
 
 // `commands` ends in a barrier.
@@ -156,6 +167,7 @@ static void record_batch(const te_vk_gpu *gpu, VkCommandBuffer commands, const b
 }
 
 te_status te_vk_submit(te_device *device, const te_launch *launches, size_t count) {
+    TE_DEFAULT_FLOAT_ENVIRONMENT;
     te_vk_gpu *gpu = te_vk_gpu_of(device);
     batch self;
     VkCommandBuffer commands;
@@ -196,6 +208,7 @@ static double time_of(const te_vk_gpu *gpu, VkQueryPool stamps, size_t launch) {
 }
 
 te_status te_vk_submit_timed(te_device *device, const te_launch *launches, size_t count, double seconds[]) {
+    TE_DEFAULT_FLOAT_ENVIRONMENT;
     te_vk_gpu *gpu = te_vk_gpu_of(device);
     TE_TRY(te_vk_check(gpu));
     VkQueryPoolCreateInfo info = {VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, .queryType = VK_QUERY_TYPE_TIMESTAMP,
@@ -228,6 +241,7 @@ static te_status record_for_replay(const te_vk_gpu *gpu, const batch *self, VkCo
 }
 
 te_status te_vk_record(te_device *device, const te_launch *launches, size_t count, te_recording **out) {
+    TE_DEFAULT_FLOAT_ENVIRONMENT;
     te_vk_gpu *gpu = te_vk_gpu_of(device);
     te_recording *recording = te_malloc(sizeof *recording);
     if (!recording) return TE_ERR_MEMORY;
@@ -247,6 +261,7 @@ te_status te_vk_record(te_device *device, const te_launch *launches, size_t coun
 }
 
 te_status te_vk_replay(te_device *device, te_recording *recording) {
+    TE_DEFAULT_FLOAT_ENVIRONMENT;
     return te_vk_flush(te_vk_gpu_of(device), recording->commands);
 }
 
@@ -257,6 +272,7 @@ static void destroy_recording(te_vk_gpu *gpu, te_vk_retiree *recording) {
 }
 
 void te_vk_forget(te_device *device, te_recording *recording) {
+    TE_DEFAULT_FLOAT_ENVIRONMENT;
     te_vk_give_block(recording->scratch);
     te_vk_give_block(recording->tables);
     te_vk_retire(te_vk_gpu_of(device), &recording->retiree, destroy_recording);

@@ -3,6 +3,7 @@
 #define TE_BACKEND_VK_LOADER_H
 
 #include "base/error.h"
+#include "base/float_state.h"
 
 #include <stdbool.h>
 
@@ -19,13 +20,15 @@
     X(DestroyDevice) X(GetDeviceQueue) X(QueueSubmit) X(QueueWaitIdle) X(CreateSemaphore) X(DestroySemaphore)          \
     X(WaitSemaphores) X(GetSemaphoreCounterValue) X(CreateCommandPool) X(DestroyCommandPool)                           \
     X(AllocateCommandBuffers) X(FreeCommandBuffers) X(BeginCommandBuffer) X(EndCommandBuffer) X(CmdPipelineBarrier)    \
-    X(CmdBindPipeline) X(CmdPushConstants) X(CmdDispatch) X(CmdCopyBuffer) X(CmdFillBuffer) X(CreateBuffer)            \
+    X(CmdBindPipeline) X(CmdPushConstants) X(CmdDispatch) X(CmdCopyBuffer) X(CmdFillBuffer) X(CmdUpdateBuffer) X(CreateBuffer)            \
     X(DestroyBuffer) X(GetBufferMemoryRequirements) X(GetBufferDeviceAddress) X(AllocateMemory) X(FreeMemory)          \
     X(BindBufferMemory) X(MapMemory) X(CreateShaderModule) X(DestroyShaderModule) X(CreatePipelineLayout)              \
     X(DestroyPipelineLayout) X(CreateComputePipelines) X(DestroyPipeline) X(CreateQueryPool) X(DestroyQueryPool)       \
     X(CmdResetQueryPool) X(CmdWriteTimestamp) X(GetQueryPoolResults)
 // clang-format on
 
+// Drivers compute with floats, and their threads inherit the state. So every operation of the device that may reach
+// these begins with TE_DEFAULT_FLOAT_ENVIRONMENT, but for loading code, which the cache does in it.
 typedef struct {
     VkInstance instance;
     PFN_vkGetInstanceProcAddr GetInstanceProcAddr;

@@ -16,16 +16,16 @@ static void name(const te_vk_form *form, te_text *out) {
 static void schedule(const te_vk_form *form, const int64_t *row, te_vk_schedule *out) {
     (void)form;
     out->step_count = 1;
-    out->groups[0] = te_vk_pieces(row[0], TE_VK_GROUP);
+    out->groups[0] = te_divide_up(row[0], TE_VK_GROUP);
 }
 
 static void define_array(te_vk_shader *shader, size_t array, const char *kind, size_t number) {
     const te_instr *instr = &shader->kernel->instrs[1 + array];
     const char *type = te_dtype_name(instr->type);
-    te_vk_phrase address = te_vk_say("element(base%zu, k, %zu)", array, te_dtype_size(instr->type));
+    te_phrase address = te_say("element(base%zu, k, %zu)", array, te_dtype_size(instr->type));
     const char *held = te_source_type(instr->type);
-    te_vk_phrase value = te_vk_say("%s(value)", held);
-    if (te_dtype_widened(instr->type) != instr->type) value = te_vk_say("%s_from_%s(%s)", type, held, value.text);
+    te_phrase value = te_say("%s(value)", held);
+    if (te_dtype_widened(instr->type) != instr->type) value = te_say("%s_from_%s(%s)", type, held, value.text);
     if (instr->kind == TE_INSTR_LOAD)
         te_vk_line(shader, "#define in%zu(k) load_%s(%s)", number, type, address.text);
     else

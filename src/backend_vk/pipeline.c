@@ -1,5 +1,7 @@
 #include "backend_vk/pipeline.h"
 
+#include "backend_vk/repeat.h"
+
 #include <glslang/Include/glslang_c_interface.h>
 #include <glslang/Public/resource_limits_c.h>
 #include <glslang/build_info.h>
@@ -43,9 +45,7 @@ static te_status generate(glslang_shader_t *shader, int messages, te_text *binar
     return status;
 }
 
-te_status te_vk_compile(te_device *device, const char *source, te_text *binary) {
-    (void)device;
-    TE_TRY(te_vk_check_process());
+static te_status compile(const char *source, te_text *binary) {
     pthread_once(&glslang_once, start_glslang);
     const glslang_input_t input = {.language = GLSLANG_SOURCE_GLSL,
                                    .stage = GLSLANG_STAGE_COMPUTE,
@@ -65,6 +65,17 @@ te_status te_vk_compile(te_device *device, const char *source, te_text *binary) 
     else
         status = te_fail(TE_ERR_COMPILE, "glslang rejects a kernel: %s", glslang_shader_get_info_log(shader));
     glslang_shader_delete(shader);
+    return status;
+}
+
+te_status te_vk_compile(te_device *device, const char *source, te_text *binary) {
+    (void)device;
+    TE_TRY(te_vk_check_process());
+    te_text repeated = {0};
+    te_vk_repeat(source, &repeated);
+    te_status status = te_text_status(&repeated);
+    if (status == TE_OK) status = compile(te_text_string(&repeated), binary);
+    te_text_free(&repeated);
     return status;
 }
 
@@ -118,5 +129,6 @@ static void destroy_code(te_vk_gpu *gpu, te_vk_retiree *code) {
 }
 
 void te_vk_unload(te_device *device, te_code *code) {
+    TE_DEFAULT_FLOAT_ENVIRONMENT;
     te_vk_retire(te_vk_gpu_of(device), &code->retiree, destroy_code);
 }

@@ -1,24 +1,35 @@
 // The reduce skeleton. A team takes a line and makes each pass over it. With several passes, a line that fits is held
 // in registers between them. With one, long lines are split, and a second step folds the pieces' sums in order.
 #include "backend_vk/team.h"
+#include "backend_vk/walk.h"
 
 #include <stdlib.h>
 
-enum { PACKED = TE_VK_OWN_BIT, ALIGNED = TE_VK_OWN_BIT << 1, LENGTH_UNIT = TE_VK_OWN_BIT << 2 };
+// Serial lines have their gait in place of the first two bits.
+enum { PACKED = TE_VK_OWN_BIT, ALIGNED = TE_VK_OWN_BIT << 1, LENGTH_UNIT = TE_VK_OWN_BIT * TE_VK_GAITS };
 
 typedef enum {
     SHORT_LINES, // held if there are several passes, with few points to a member
     HELD_LINES,
     LONG_HELD_LINES, // by the largest workgroup
     STREAMED_LINES,
-    SERIAL_LINES // one invocation each
+    SERIAL_LINES // whole lines to an invocation
 } length_class;
 
-enum { LONGEST_SHORT = 32, SHORT_POINTS = 4, MOST_POINTS = 16, REGISTERS_FOR_LOADS = 64, BUSY_GROUPS = 1024 };
+enum {
+    LONGEST_SHORT = 32,
+    SHORT_POINTS = 4,
+    SHORT_GROUP = 128,
+    MOST_POINTS = 16,
+    REGISTERS_FOR_LOADS = 64,
+    BUSY_GROUPS = 1024
+};
 
-enum { SPACING = 16, LONGEST_SERIAL = 64, FEWEST_SERIAL = 16384, NEAR_STRIDE = 4 };
+enum { LONGEST_SERIAL = 64, FEWEST_SERIAL = 16384, LINES_PER_STEP = 1024, NEAR_STRIDE = 4 };
 
 static length_class class_of(uint32_t variant) { return (length_class)(variant / LENGTH_UNIT); }
+
+static te_vk_gait gait_of(uint32_t variant) { return (te_vk_gait)(variant % LENGTH_UNIT / TE_VK_OWN_BIT); }
 
 static bool holds_lines(const te_vk_form *form) {
     return form->kernel->pass_count > 1 && class_of(form->variant) != STREAMED_LINES;
@@ -49,10 +60,12 @@ static te_vk_team_shape shape_of(const te_vk_form *form) {
     bool large = kernel->pass_count > 1 && length >= LONG_HELD_LINES;
     bool spaced = !(form->variant & PACKED) && length != SHORT_LINES && !te_vk_lines_are_columns(kernel) &&
                   te_bit_count(kernel->loops[TE_LOOP_REDUCED]) == 1;
-    return (te_vk_team_shape){.group_size = large ? form->limits->largest_group : TE_VK_GROUP,
+    return (te_vk_team_shape){.group_size = large                   ? form->limits->largest_group
+                                            : length == SHORT_LINES ? SHORT_GROUP
+                                                                    : TE_VK_GROUP,
                               .points = length == SHORT_LINES ? SHORT_POINTS : points_per_member(kernel),
                               .lanes = spaced || (form->variant & PACKED) ? TE_VK_PACK : 1,
-                              .spacing = spaced ? SPACING : 0,
+                              .spacing = spaced ? TE_VK_SPACING : 0,
                               .busy = kernel->pass_count == 1 ? BUSY_GROUPS : 0,
                               .sum_count = count_sums(kernel)};
 }
@@ -75,11 +88,11 @@ static uint32_t choose(const te_vk_limits *limits, const te_launch *launch) {
     const te_kernel *kernel = launch->kernel;
     int64_t length = 0;
     for (int row = 0; row < launch->row_count; row++)
-        length = te_vk_max(length, te_points(kernel->loops[TE_LOOP_REDUCED], te_vk_row(launch, row)));
+        length = te_max64(length, te_points(kernel->loops[TE_LOOP_REDUCED], te_vk_row(launch, row)));
     if (kernel->pass_count == 1 && length <= LONGEST_SERIAL && launch->row_count == 1 &&
-        te_points(kernel->loops[TE_LOOP_PARALLEL], launch->rows) >= FEWEST_SERIAL &&
+        te_points(kernel->loops[TE_LOOP_PARALLEL], launch->rows) >= te_max64(FEWEST_SERIAL, length * LINES_PER_STEP) &&
         lines_interleave(kernel, launch->rows))
-        return SERIAL_LINES * LENGTH_UNIT;
+        return SERIAL_LINES * LENGTH_UNIT | te_vk_choose_gait(launch) * TE_VK_OWN_BIT;
     if (length <= LONGEST_SHORT) return SHORT_LINES * LENGTH_UNIT;
 
     int inner = te_inner_loop(kernel, TE_LOOP_REDUCED);
@@ -89,7 +102,7 @@ static uint32_t choose(const te_vk_limits *limits, const te_launch *launch) {
         packing = PACKED | (te_vk_packs_are_aligned(launch, inner) ? ALIGNED : 0);
     if (kernel->pass_count == 1) return STREAMED_LINES * LENGTH_UNIT | packing;
 
-    int64_t members = te_vk_pieces(length, points_per_member(kernel));
+    int64_t members = te_divide_up(length, points_per_member(kernel));
     if (members <= te_vk_largest_team(kernel, launch->rows, TE_VK_GROUP)) return HELD_LINES * LENGTH_UNIT | packing;
     if ((packing || columns) && members <= te_vk_largest_team(kernel, launch->rows, limits->largest_group))
         return LONG_HELD_LINES * LENGTH_UNIT | packing;
@@ -99,7 +112,7 @@ static uint32_t choose(const te_vk_limits *limits, const te_launch *launch) {
 static void name(const te_vk_form *form, te_text *out) {
     static const char *const lengths[] = {"short ", "", "long ", ""};
     if (class_of(form->variant) == SERIAL_LINES) {
-        te_text_print(out, "one invocation a line");
+        te_text_print(out, "whole lines to an invocation, %s", te_vk_gait_name(gait_of(form->variant)));
         return;
     }
     te_text_print(out, "%s%s", lengths[class_of(form->variant)],
@@ -111,8 +124,7 @@ static void name(const te_vk_form *form, te_text *out) {
 
 static void schedule(const te_vk_form *form, const int64_t *row, te_vk_schedule *out) {
     if (class_of(form->variant) == SERIAL_LINES) {
-        out->groups[out->step_count++] =
-            te_vk_pieces(te_points(form->kernel->loops[TE_LOOP_PARALLEL], row), TE_VK_GROUP);
+        out->groups[out->step_count++] = te_vk_walk_groups(form->kernel, gait_of(form->variant), row);
         return;
     }
     te_vk_team_shape shape = shape_of(form);
@@ -137,29 +149,65 @@ static void want_pass(te_vk_shader *shader, int pass) {
     if (pass == kernel->pass_count - 1) te_vk_want_stores(shader, kernel->loops[TE_LOOP_REDUCED], true);
 }
 
-// One trip, which folds into the variables <prefix><sum>. Drivers move loads into the branch that uses them, and too
-// few bytes are then under way at once, so a trip that loads single elements has no branches.
+static bool has_stores(const te_kernel *kernel, bool per_line) {
+    for (int i = 0; i < kernel->instr_count; i++)
+        if (kernel->instrs[i].kind == TE_INSTR_STORE &&
+            !(kernel->accesses[kernel->instrs[i].slot].moves & kernel->loops[TE_LOOP_REDUCED]) == per_line)
+            return true;
+    return false;
+}
+
+// Drivers move loads into the branch that uses them, and too few bytes are then under way at once. So a trip that loads
+// has no branches, unless it stores vectors.
+static bool is_unguarded(const te_vk_form *form, const te_vk_visit *visit, int pass) {
+    if (visit->aligned && pass == form->kernel->pass_count - 1 && has_stores(form->kernel, false)) return false;
+    return !holds_lines(form) || pass == 0 || visit->lanes == 1;
+}
+
+// One trip, which folds into the variables <prefix><sum>.
 static void emit_trip(te_vk_shader *shader, te_vk_visit visit, int pass, const char *prefix) {
-    bool holds = holds_lines(&shader->form);
-    visit.unguarded = !visit.aligned && (!holds || pass == 0 || visit.lanes == 1);
+    visit.unguarded = is_unguarded(&shader->form, &visit, pass);
     te_vk_prefetch(shader, &visit);
     want_pass(shader, pass);
-    te_vk_enter(shader, &visit, holds ? pass : -1);
-    te_vk_line(shader, "if (live) {");
+    te_vk_enter(shader, &visit, holds_lines(&shader->form) ? pass : -1);
+    te_vk_line(shader, visit.spans[0].whole ? "{" : "if (live) {");
     EACH_SUM(sum, shader, pass)
-    te_vk_accumulate(shader, sum, te_vk_say("%s%d", prefix, sum).text,
-                     te_vk_say("v%d", shader->kernel->instrs[sum].arg[0]).text);
+    te_vk_accumulate(shader, sum, te_say("%s%d", prefix, sum).text,
+                     te_say("v%d", shader->kernel->instrs[sum].arg[0]).text);
     te_vk_close(shader);
     te_vk_leave(shader, &visit);
 }
 
-static void emit_trips(te_vk_shader *shader, const te_vk_visit *visit, int pass) {
-    te_vk_line(shader, "for (index start = begin; start < end; start += team * %d) {", visit->items * visit->lanes);
-    EACH_SUM(sum, shader, pass) te_vk_declare_accumulator(shader, sum, te_vk_say("block%d", sum).text);
+// The body of a loop over trips, each of which is summed by itself first.
+static void emit_block(te_vk_shader *shader, const te_vk_visit *visit, int pass) {
+    EACH_SUM(sum, shader, pass) te_vk_declare_accumulator(shader, sum, te_say("block%d", sum).text);
+    want_pass(shader, pass);
     emit_trip(shader, *visit, pass, "block");
     EACH_SUM(sum, shader, pass)
-    te_vk_accumulate(shader, sum, te_vk_say("sum%d", sum).text, te_vk_say("block%d", sum).text);
+    te_vk_accumulate(shader, sum, te_say("sum%d", sum).text, te_say("block%d", sum).text);
     te_vk_close(shader);
+}
+
+static void emit_partial_trip(te_vk_shader *shader, const te_vk_visit *visit, int pass) {
+    te_vk_line(shader, "if (whole_end < end) {");
+    te_vk_line(shader, "const index start = whole_end;");
+    emit_block(shader, visit, pass);
+}
+
+// Whole trips need no guards. Every other pass goes backwards, and so begins with what is still in the cache.
+static void emit_trips(te_vk_shader *shader, const te_vk_visit *visit, int pass) {
+    te_vk_visit whole = *visit;
+    whole.spans[0].whole = true;
+    whole.ragged = false;
+    if (pass % 2 == 0) {
+        te_vk_line(shader, "[[dont_unroll]] for (index start = begin; start < whole_end; start += trip) {");
+        emit_block(shader, &whole, pass);
+        emit_partial_trip(shader, visit, pass);
+    } else {
+        emit_partial_trip(shader, visit, pass);
+        te_vk_line(shader, "[[dont_unroll]] for (index start = whole_end - trip; start >= begin; start -= trip) {");
+        emit_block(shader, &whole, pass);
+    }
 }
 
 static void gather_pieces(te_vk_shader *shader) {
@@ -169,11 +217,11 @@ static void gather_pieces(te_vk_shader *shader) {
     int number = 0;
     EACH_SUM(sum, shader, 0) {
         const char *type = te_vk_type(shader, sum);
-        te_vk_phrase piece = te_vk_say("piece%d", sum);
+        te_phrase piece = te_say("piece%d", sum);
         te_vk_declare_accumulator(shader, sum, piece.text);
         te_vk_line(shader, "%s = select_%s(piece < splits, load_%s(%s), %s);", piece.text, type, type,
                    te_vk_partial_sum(number++, "min(piece, splits - 1)").text, piece.text);
-        te_vk_accumulate(shader, sum, te_vk_say("sum%d", sum).text, piece.text);
+        te_vk_accumulate(shader, sum, te_say("sum%d", sum).text, piece.text);
     }
     te_vk_close(shader);
     te_vk_close(shader);
@@ -192,7 +240,7 @@ static void leave_piece(te_vk_shader *shader) {
 static void emit_pass(te_vk_shader *shader, const te_vk_visit *visit, int pass) {
     bool may_split = shader->kernel->pass_count == 1;
     te_vk_line(shader, "// pass %d", pass);
-    EACH_SUM(sum, shader, pass) te_vk_declare_accumulator(shader, sum, te_vk_say("sum%d", sum).text);
+    EACH_SUM(sum, shader, pass) te_vk_declare_accumulator(shader, sum, te_say("sum%d", sum).text);
     if (may_split) te_vk_line(shader, "if (step == 0) {");
     want_pass(shader, pass);
     te_vk_hoist(shader, shader->kernel->loops[TE_LOOP_REDUCED]);
@@ -206,39 +254,41 @@ static void emit_pass(te_vk_shader *shader, const te_vk_visit *visit, int pass) 
         te_vk_close(shader);
     }
     EACH_SUM(sum, shader, pass) {
-        te_vk_phrase variable = te_vk_say("sum%d", sum);
+        te_phrase variable = te_say("sum%d", sum);
         te_vk_team_fold(shader, sum, variable.text);
         te_vk_declare_value(shader, sum, variable.text);
     }
     if (may_split) leave_piece(shader);
 }
 
-static bool stores_per_line(const te_kernel *kernel) {
-    for (int i = 0; i < kernel->instr_count; i++)
-        if (kernel->instrs[i].kind == TE_INSTR_STORE &&
-            !(kernel->accesses[kernel->instrs[i].slot].moves & kernel->loops[TE_LOOP_REDUCED]))
-            return true;
-    return false;
+static void start_serial_sum(te_vk_shader *shader, const te_vk_visit *visit, int sum) {
+    te_vk_declare_array(shader, visit, sum);
+    te_vk_unrolled(shader, "point", visit->items * visit->lanes);
+    te_vk_declare_accumulator(shader, sum, "nothing");
+    te_vk_line(shader, "x%d[point] = nothing;", sum);
+    te_vk_close(shader);
 }
 
 static void emit_serial(te_vk_shader *shader) {
     const te_kernel *kernel = shader->kernel;
     unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
-    te_vk_begin_main(shader, TE_VK_GROUP);
-    te_vk_line(shader, "const index line = group * GROUP + thread;");
-    te_vk_line(shader, "if (line >= %s) return;", te_vk_count(kernel->loops[TE_LOOP_PARALLEL]).text);
-    te_vk_locate(shader, kernel->loops[TE_LOOP_PARALLEL], "line");
-    EACH_SUM(sum, shader, 0) te_vk_declare_accumulator(shader, sum, te_vk_say("sum%d", sum).text);
-    want_pass(shader, 0);
-    te_vk_hoist(shader, reduced);
+    te_vk_visit visit = te_vk_begin_walk(shader, gait_of(shader->form.variant)), trip = visit;
+    trip.unguarded = !visit.aligned;
+    EACH_SUM(sum, shader, 0) start_serial_sum(shader, &visit, sum);
     TE_EACH_BIT (loop, reduced) te_vk_line(shader, "for (index i%d = 0; i%d < n%d; i%d++) {", loop, loop, loop, loop);
-    te_vk_compute(shader);
+    want_pass(shader, 0);
+    te_vk_prefetch(shader, &trip);
+    want_pass(shader, 0);
+    te_vk_enter(shader, &trip, -1);
     EACH_SUM(sum, shader, 0)
-    te_vk_accumulate(shader, sum, te_vk_say("sum%d", sum).text, te_vk_say("v%d", kernel->instrs[sum].arg[0]).text);
+    te_vk_accumulate(shader, sum, te_say("x%d[point]", sum).text, te_say("v%d", kernel->instrs[sum].arg[0]).text);
+    te_vk_leave(shader, &trip);
     TE_EACH_BIT (loop, reduced) te_vk_close(shader);
-    EACH_SUM(sum, shader, 0) te_vk_declare_value(shader, sum, te_vk_say("sum%d", sum).text);
     te_vk_want_stores(shader, reduced, false);
-    te_vk_compute(shader);
+    te_vk_prefetch(shader, &visit);
+    te_vk_want_stores(shader, reduced, false);
+    te_vk_enter(shader, &visit, -1);
+    te_vk_leave(shader, &visit);
 }
 
 static void emit_teams(te_vk_shader *shader) {
@@ -246,20 +296,21 @@ static void emit_teams(te_vk_shader *shader) {
     unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
     te_vk_team_shape shape = shape_of(&shader->form);
     const char *start = holds_lines(&shader->form) ? "" : "start + ";
-    te_vk_phrase position = te_vk_say("%s(item * team + member) * %d", start, shape.lanes);
-    if (shape.spacing)
-        position = te_vk_say("%s - (member & %d) * %d", position.text, shape.spacing - 1, shape.lanes - 1);
+    te_phrase position = te_say("%s(item * team + member) * %d", start, shape.lanes);
+    if (shape.spacing) position = te_say("%s - (member & %d) * %d", position.text, shape.spacing - 1, shape.lanes - 1);
     te_vk_visit visit = {shape.points / shape.lanes,
                          shape.lanes,
-                         .spans = {{reduced, position.text, "end"}},
+                         .spans = {{reduced, position.text, .end = "end"}},
                          .aligned = shader->form.variant & ALIGNED,
                          .ragged = shape.spacing > 0,
                          .spacing = shape.spacing};
     te_vk_define_team_folds(shader);
     te_vk_begin_main(shader, shape.group_size);
     te_vk_join_team(shader);
+    if (!holds_lines(&shader->form))
+        te_vk_line(shader, "const index trip = team * %d, whole_end = begin + ((end - begin) & -trip);", shape.points);
     for (int pass = 0; pass < kernel->pass_count; pass++) emit_pass(shader, &visit, pass);
-    if (!stores_per_line(kernel)) return;
+    if (!has_stores(kernel, true)) return;
     // A store may overwrite what other members load, unless a fold has waited for them.
     if (next_sum(kernel, kernel->pass_count - 1, -1) < 0) te_vk_line(shader, "barrier();");
     te_vk_line(shader, "if (member == 0 && line_is_live) {");

@@ -66,8 +66,8 @@ static void store_dealt(te_vk_shader *shader, te_vk_visit visit, int scan) {
 static void emit(te_vk_shader *shader) {
     const te_kernel *kernel = shader->kernel;
     int scan = te_kernel_find(kernel, TE_INSTR_SCAN), lanes = shader->form.variant & PACKED ? TE_VK_PACK : 1;
-    te_vk_phrase position = te_vk_say("start + member * %d + item * %d", RUN, lanes);
-    te_vk_visit visit = {RUN / lanes, lanes, .spans = {{kernel->loops[TE_LOOP_REDUCED], position.text, "end"}},
+    te_phrase position = te_say("start + member * %d + item * %d", RUN, lanes);
+    te_vk_visit visit = {RUN / lanes, lanes, .spans = {{kernel->loops[TE_LOOP_REDUCED], position.text, .end = "end"}},
                          .aligned = true};
     te_vk_define_team_folds(shader);
     if (deals_results(shader)) te_vk_line(shader, "shared %s dealt[GROUP][%d];\n", te_vk_type(shader, scan), RUN + 1);

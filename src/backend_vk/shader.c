@@ -4,39 +4,41 @@
 #include "base/alloc.h"
 #include "kernel/custom.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 extern const char te_vk_preamble[], te_vk_library[];
 
-te_vk_phrase te_vk_say(const char *format, ...) {
-    te_vk_phrase phrase;
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(phrase.text, sizeof phrase.text, format, arguments);
-    va_end(arguments);
-    return phrase;
+te_phrase te_vk_count(unsigned loops) {
+    if (!loops) return te_say("1");
+    te_phrase product = te_say("n%d", te_first_bit(loops));
+    TE_EACH_BIT (loop, loops & (loops - 1)) product = te_say("%s * n%d", product.text, loop);
+    return te_bit_count(loops) > 1 ? te_say("(%s)", product.text) : product;
 }
 
-te_vk_phrase te_vk_count(unsigned loops) {
-    if (!loops) return te_vk_say("1");
-    te_vk_phrase product = te_vk_say("n%d", te_first_bit(loops));
-    TE_EACH_BIT (loop, loops & (loops - 1)) product = te_vk_say("%s * n%d", product.text, loop);
-    return te_bit_count(loops) > 1 ? te_vk_say("(%s)", product.text) : product;
-}
-
-te_vk_phrase te_vk_place(unsigned loops) {
-    if (!loops) return te_vk_say("0");
-    te_vk_phrase place = te_vk_say("i%d", te_first_bit(loops));
-    TE_EACH_BIT (loop, loops & (loops - 1)) place = te_vk_say("(%s * n%d + i%d)", place.text, loop, loop);
+te_phrase te_vk_place(unsigned loops) {
+    if (!loops) return te_say("0");
+    te_phrase place = te_say("i%d", te_first_bit(loops));
+    TE_EACH_BIT (loop, loops & (loops - 1)) place = te_say("(%s * n%d + i%d)", place.text, loop, loop);
     return place;
 }
 
 void te_vk_indent(te_vk_shader *shader) { te_text_print(shader->out, "%*s", 4 * shader->out->depth, ""); }
 
 void te_vk_unrolled(te_vk_shader *shader, const char *name, int count) {
-    te_vk_line(shader, "[[unroll]] for (int %s = 0; %s < %d; %s++) {", name, name, count, name);
+    te_vk_line(shader, "[[%s]] for (int %s = 0; %s < %d; %s++) {", shader->keeps_loops ? "dont_unroll" : "unroll", name,
+               name, count, name);
+}
+
+void te_vk_repeated(te_vk_shader *shader, const char *name, int count) {
+    if (shader->keeps_loops)
+        te_vk_unrolled(shader, name, count);
+    else
+        te_vk_line(shader, "TE_REPEAT(%s, %d) {", name, count);
+}
+
+void te_vk_clear(te_vk_shader *shader, const char *array, int count, const char *type) {
+    te_vk_line(shader, "[[unroll]] for (int point = 0; point < %d; point++) %s[point] = %s(0);", count, array, type);
 }
 
 static void forget_block(te_vk_shader *shader) {
@@ -53,6 +55,10 @@ void te_vk_close(te_vk_shader *shader) {
     te_vk_line(shader, "}");
 }
 
+void te_vk_close_blocks(te_vk_shader *shader, int count) {
+    while (count-- > 0) te_vk_close(shader);
+}
+
 void te_vk_else(te_vk_shader *shader) {
     forget_block(shader);
     te_vk_line(shader, "} else {");
@@ -63,8 +69,10 @@ void te_vk_locate(te_vk_shader *shader, unsigned loops, const char *position) {
     if (outer < 0) return;
     te_vk_line(shader, "index i%d = %s;", outer, position);
     for (int loop = te_last_bit(loops); loop > outer; loop = te_last_bit(loops & te_bits_below(loop))) {
-        te_vk_line(shader, "index i%d = modulo(i%d, n%d);", loop, outer, loop);
-        te_vk_line(shader, "i%d = over(i%d, n%d);", outer, outer, loop);
+        te_phrase quotient = shader->form.variant & TE_VK_WIDE ? te_say("over(i%d, n%d)", outer, loop)
+                                                               : te_say("over_extent(i%d, word(%d))", outer, loop);
+        te_vk_line(shader, "index i%d = i%d;", loop, outer);
+        te_vk_line(shader, "i%d = %s, i%d -= i%d * n%d;", outer, quotient.text, loop, outer, loop);
     }
 }
 
@@ -86,7 +94,7 @@ static void read_arguments(te_vk_shader *shader) {
         te_vk_line(shader, "const index n%d = index(word(%d));", loop, loop);
     for (int i = 0; i < kernel->access_count; i++) {
         const te_access *access = &kernel->accesses[i];
-        te_vk_line(shader, "const u64 base%d = u64(word(%u));", i, access->word);
+        te_vk_line(shader, "u64 base%d = u64(word(%u));", i, access->word);
         TE_EACH_BIT (loop, access->moves & ~access->unit)
             te_vk_line(shader, "const index stride%d_%d = index(word(%d));", i, loop, te_stride_word(access, loop));
     }
@@ -134,6 +142,15 @@ static void print_header(const te_vk_shader *shader, te_text *out) {
     }
 }
 
+static void mark_scored(te_vk_shader *shader) {
+    for (int i = 0; i < shader->kernel->instr_count; i++) {
+        const te_instr *instr = &shader->kernel->instrs[i];
+        shader->values[i].is_scored = instr->kind == TE_INSTR_SCORE;
+        for (int a = 0; a < TE_MAX_ARGS && !te_instr_spans_loop(instr); a++)
+            shader->values[i].is_scored |= instr->arg[a] != TE_NO_ARG && shader->values[instr->arg[a]].is_scored;
+    }
+}
+
 void te_vk_emit(const te_vk_form *form, te_text *source) {
     size_t count = (size_t)form->kernel->instr_count;
     te_text code = {0};
@@ -142,6 +159,7 @@ void te_vk_emit(const te_vk_form *form, te_text *source) {
     shader.known = te_calloc(2 * count, sizeof *shader.known);
     if (shader.values && shader.known) {
         shader.needed = shader.known + count;
+        mark_scored(&shader);
         for (int i = 0; i < form->kernel->instr_count; i++)
             if (te_kernel_introduces_snippet(form->kernel, i))
                 te_source_snippet(&code, &form->kernel->instrs[i], "", true);

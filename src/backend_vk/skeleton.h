@@ -6,6 +6,7 @@
 #ifndef TE_BACKEND_VK_SKELETON_H
 #define TE_BACKEND_VK_SKELETON_H
 
+#include "base/integer.h"
 #include "kernel/device.h"
 
 enum {
@@ -38,6 +39,7 @@ typedef struct {
     int shared_bytes;                          // at least TE_VK_SHARED_BYTES
     int largest_group;                         // a power of two, at least TE_VK_GROUP
     bool keeps_special_f32, keeps_special_f64; // it can promise to preserve NaN, infinities and -0
+    bool rounds_to_f16;                        // it can promise to convert to the nearest f16, denormals included
     bool compiles_slowly; // a software device, whose compiler takes seconds over long unrolled code
     int subgroup_size;    // at least; exact if there are `matrices`
     te_vk_matrix_shape matrices[TE_DTYPE_COUNT]; // by the operands' type; zero without tensor cores for it
@@ -100,16 +102,6 @@ bool te_vk_packs_are_whole(const te_launch *launch, int loop);
 
 static inline const int64_t *te_vk_row(const te_launch *launch, int row) {
     return launch->rows + (ptrdiff_t)row * launch->kernel->word_count;
-}
-
-static inline int64_t te_vk_min(int64_t a, int64_t b) { return a < b ? a : b; }
-static inline int64_t te_vk_max(int64_t a, int64_t b) { return a > b ? a : b; }
-static inline int64_t te_vk_pieces(int64_t count, int64_t size) { return (count + size - 1) / size; }
-static inline int64_t te_vk_round_up(int64_t count, int64_t size) { return te_vk_pieces(count, size) * size; }
-
-// The least power of two that is at least `count`.
-static inline int64_t te_vk_power_of_two(int64_t count) {
-    return count <= 1 ? 1 : INT64_C(1) << (64 - __builtin_clzll((unsigned long long)count - 1));
 }
 
 #endif

@@ -10,14 +10,14 @@ static int entry_bytes(const te_vk_form *form, const te_vk_sorting *sorting) {
 void te_vk_schedule_sorting(const te_vk_form *form, const te_vk_sorting *sorting, const int64_t *row,
                             te_vk_schedule *out) {
     int64_t lines = te_points(sorting->line_loops, row), length = row[te_inner_loop(form->kernel, TE_LOOP_REDUCED)];
-    int64_t run = te_vk_min(te_vk_power_of_two(length), BLOCK);
+    int64_t run = te_min64(te_power_of_two(length), BLOCK);
     int merges = 0;
     while (run << merges < length) merges++;
     out->settings[0] = run;
     out->settings[1] = merges;
     out->step_count = merges + 1;
     for (int step = 0; step <= merges; step++)
-        out->groups[step] = te_vk_pieces(lines * te_vk_round_up(length, run), BLOCK);
+        out->groups[step] = te_divide_up(lines * te_round_up(length, run), BLOCK);
     out->scratch_bytes = 2 * lines * length * entry_bytes(form, sorting);
 }
 
@@ -112,7 +112,7 @@ static te_vk_sorting sorting_of(const te_kernel *kernel) {
     return (te_vk_sorting){
         .line_loops = kernel->loops[TE_LOOP_PARALLEL],
         .operand = sort->arg[0],
-        .key = te_vk_say("%sorder_%s(v%d)", sort->op == TE_OP_GT ? "~" : "", te_source_type(type), sort->arg[0]),
+        .key = te_say("%sorder_%s(v%d)", sort->op == TE_OP_GT ? "~" : "", te_source_type(type), sort->arg[0]),
         .long_keys = te_dtype_size(type) == 8};
 }
 

@@ -13,7 +13,7 @@ enum { TE_VK_SORT_ITEMS = 4 };
 typedef struct {
     unsigned line_loops;
     int operand;
-    te_vk_phrase key; // of the operand's value
+    te_phrase key; // of the operand's value
     bool long_keys;
 } te_vk_sorting;
 

@@ -4,7 +4,7 @@
 enum {
     SUM_BYTES = 8,
     FEWEST_COLUMNS = 32,    // side by side in a workgroup, so that its loads fill cache lines; half, to hold them
-    FEWEST_NEIGHBOURS = 8,  // likewise for the points of a row
+    FEWEST_NEIGHBOURS = 4,  // likewise for the points of a row
     BUSY_THREADS = 32768,   // below this, larger teams end sooner
     PLENTY_OF_LINES = 8192, // fill a large GPU even with lean teams
     LEAN_TEAM = 32,         // folds without shared memory on most GPUs
@@ -30,7 +30,7 @@ bool te_vk_lines_are_columns(const te_kernel *kernel) {
 int64_t te_vk_largest_team(const te_kernel *kernel, const int64_t *row, int group_size) {
     if (!te_vk_lines_are_columns(kernel)) return group_size;
     int64_t columns = kernel->pass_count > 1 ? FEWEST_COLUMNS / 2 : FEWEST_COLUMNS;
-    return group_size / te_vk_min(columns, te_vk_power_of_two(row[te_inner_loop(kernel, TE_LOOP_PARALLEL)]));
+    return group_size / te_min64(columns, te_power_of_two(row[te_inner_loop(kernel, TE_LOOP_PARALLEL)]));
 }
 
 static int64_t team_size(const te_kernel *kernel, const te_vk_team_shape *shape, const int64_t *row) {
@@ -38,12 +38,12 @@ static int64_t team_size(const te_kernel *kernel, const te_vk_team_shape *shape,
     int64_t length = te_points(kernel->loops[TE_LOOP_REDUCED], row);
     int64_t wanted = BUSY_THREADS / lines;
     if (!te_vk_lines_are_columns(kernel) && length > FEWEST_NEIGHBOURS)
-        wanted = te_vk_max(wanted, FEWEST_NEIGHBOURS / shape->lanes);
-    wanted = te_vk_max(te_vk_min(wanted, length / shape->lanes), te_vk_pieces(length, shape->points));
+        wanted = te_max64(wanted, FEWEST_NEIGHBOURS / shape->lanes);
+    wanted = te_max64(te_min64(wanted, length / shape->lanes), te_divide_up(length, shape->points));
     if (kernel->kind == TE_KERNEL_REDUCE && kernel->pass_count == 1 && lines >= PLENTY_OF_LINES)
-        wanted = te_vk_min(wanted, LEAN_TEAM);
-    wanted = te_vk_max(wanted, shape->spacing);
-    return te_vk_min(te_vk_power_of_two(wanted), te_vk_largest_team(kernel, row, shape->group_size));
+        wanted = te_min64(wanted, LEAN_TEAM);
+    wanted = te_max64(wanted, shape->spacing);
+    return te_min64(te_power_of_two(wanted), te_vk_largest_team(kernel, row, shape->group_size));
 }
 
 void te_vk_schedule_teams(const te_kernel *kernel, const te_vk_team_shape *shape, const int64_t *row,
@@ -51,17 +51,17 @@ void te_vk_schedule_teams(const te_kernel *kernel, const te_vk_team_shape *shape
     int64_t lines = te_points(kernel->loops[TE_LOOP_PARALLEL], row);
     int64_t length = te_points(kernel->loops[TE_LOOP_REDUCED], row);
     int64_t team = team_size(kernel, shape, row);
-    int64_t groups = te_vk_pieces(lines, shape->group_size / team);
-    int64_t trips = te_vk_pieces(length, team * shape->points), split_trips = trips;
+    int64_t groups = te_divide_up(lines, shape->group_size / team);
+    int64_t trips = te_divide_up(length, team * shape->points), split_trips = trips;
     if (groups < shape->busy && trips > UNSPLIT_TRIPS)
-        split_trips = te_vk_max(SPLIT_TRIPS, te_vk_pieces(trips, te_vk_pieces(4 * shape->busy, groups)));
-    if (shape->busy) split_trips = te_vk_min(split_trips, MOST_TRIPS);
+        split_trips = te_max64(SPLIT_TRIPS, te_divide_up(trips, te_divide_up(4 * shape->busy, groups)));
+    if (shape->busy) split_trips = te_min64(split_trips, MOST_TRIPS);
     // The second step goes through the pieces' sums, which should not take longer than a piece.
-    while (te_vk_pieces(trips, split_trips) > 16 * team * split_trips) split_trips *= 2;
-    int64_t splits = te_vk_pieces(trips, split_trips);
+    while (te_divide_up(trips, split_trips) > 16 * team * split_trips) split_trips *= 2;
+    int64_t splits = te_divide_up(trips, split_trips);
     out->settings[0] = team;
     out->settings[1] = splits;
-    out->settings[2] = te_vk_min(length, split_trips * team * shape->points);
+    out->settings[2] = te_min64(length, split_trips * team * shape->points);
     out->step_count = splits > 1 ? 2 : 1;
     out->groups[0] = groups * splits;
     if (splits == 1) return;
@@ -90,32 +90,61 @@ void te_vk_declare_accumulator(te_vk_shader *shader, int instr, const char *vari
 
 // A team's members differ in the bits of `thread` from `low` up to `high`. They exchange values by a butterfly within a
 // subgroup, and through shared memory beyond it.
-static void define_fold(te_vk_shader *shader, int instr) {
-    const char *type = te_vk_type(shader, instr);
-    te_vk_line(shader, "%s team_%s_%s(%s own, int thread, int low, int high, out %s before) {", type,
-               te_ops[fold_op(&shader->kernel->instrs[instr])].name, type, type, type);
-    te_vk_declare_accumulator(shader, instr, "earlier");
-    te_vk_line(shader, "let %s total = own;", type);
-    te_vk_line(shader, "const int subgroup = int(gl_SubgroupSize);");
-    te_vk_line(shader, "for (int bit = low; bit < min(high, subgroup); bit *= 2) {");
+
+static void open_butterfly(te_vk_shader *shader, const char *type, const char *high) {
+    te_vk_line(shader, "[[unroll]] for (int bit = 1; bit < int(gl_SubgroupSize); bit *= 2) {");
+    te_vk_line(shader, "if (bit < low || bit >= %s) continue;", high);
     te_vk_line(shader, "const %s other = swap_%s(total, bit);", type, type);
-    te_vk_line(shader, "if ((thread & bit) != 0) {");
-    te_vk_accumulate(shader, instr, "earlier", "other");
-    te_vk_close(shader);
-    te_vk_accumulate(shader, instr, "total", "other");
-    te_vk_close(shader);
-    te_vk_line(shader, "const int stride = max(low, subgroup);");
+}
+
+static void open_exchange(te_vk_shader *shader, const char *type) {
+    te_vk_line(shader, "const int stride = max(low, int(gl_SubgroupSize));");
     te_vk_line(shader, "if (high > stride) {");
     te_vk_line(shader, "barrier();");
     te_vk_line(shader, "exchange_%s[thread] = total;", type);
     te_vk_line(shader, "barrier();");
     te_vk_line(shader, "const int first = thread & ~(high - stride);");
+}
+
+// The members of a subgroup share out the subgroups' totals, and fold them by a second butterfly.
+static void define_total(te_vk_shader *shader, int instr) {
+    const char *type = te_vk_type(shader, instr);
+    te_vk_line(shader, "%s team_%s_%s(%s own, int thread, int low, int high) {", type,
+               te_ops[shader->kernel->instrs[instr].op].name, type, type);
+    te_vk_line(shader, "let %s total = own;", type);
+    open_butterfly(shader, type, "high");
+    te_vk_accumulate(shader, instr, "total", "other");
+    te_vk_close(shader);
+    open_exchange(shader, type);
+    te_vk_line(shader, "const int ratio = findLSB(stride) - findLSB(low), leap = min(high, stride << ratio);");
+    te_vk_line(shader, "const int share = first + (thread << ratio & (leap - stride));");
+    te_vk_line(shader, "total = exchange_%s[share];", type);
+    te_vk_line(shader, "for (int next = leap; next < high; next += leap) {");
+    te_vk_accumulate(shader, instr, "total", te_say("exchange_%s[share + next]", type).text);
+    te_vk_close(shader);
+    open_butterfly(shader, type, "leap >> ratio");
+    te_vk_accumulate(shader, instr, "total", "other");
+    te_vk_close(shader);
+    te_vk_close(shader);
+    te_vk_line(shader, "return total;");
+    te_vk_line(shader, "}\n");
+}
+
+static void define_prefix(te_vk_shader *shader, int instr) {
+    const char *type = te_vk_type(shader, instr);
+    te_vk_line(shader, "%s team_scan(%s own, int thread, int low, int high, out %s before) {", type, type, type);
+    te_vk_declare_accumulator(shader, instr, "earlier");
+    te_vk_line(shader, "let %s total = own;", type);
+    te_vk_line(shader, "for (int bit = low; bit < min(high, int(gl_SubgroupSize)); bit *= 2) {");
+    te_vk_line(shader, "const %s other = swap_%s(total, bit);", type, type);
+    te_vk_line(shader, "if ((thread & bit) != 0) earlier += other;");
+    te_vk_line(shader, "total += other;");
+    te_vk_close(shader);
+    open_exchange(shader, type);
     te_vk_line(shader, "total = exchange_%s[first];", type);
     te_vk_line(shader, "for (int other = first + stride; other < first + high; other += stride) {");
-    te_vk_line(shader, "if (other == thread) {");
-    te_vk_accumulate(shader, instr, "earlier", "total");
-    te_vk_close(shader);
-    te_vk_accumulate(shader, instr, "total", te_vk_say("exchange_%s[other]", type).text);
+    te_vk_line(shader, "if (other == thread) earlier += total;");
+    te_vk_line(shader, "total += exchange_%s[other];", type);
     te_vk_close(shader);
     te_vk_close(shader);
     te_vk_line(shader, "before = earlier;");
@@ -131,7 +160,7 @@ void te_vk_define_team_folds(te_vk_shader *shader) {
         if (!defined[instr->type])
             te_vk_line(shader, "shared %s exchange_%s[GROUP];\n", te_vk_type(shader, i), te_vk_type(shader, i));
         defined[instr->type] |= UINT64_C(1) << fold_op(instr);
-        define_fold(shader, i);
+        (instr->kind == TE_INSTR_SCAN ? define_prefix : define_total)(shader, i);
     }
 }
 
@@ -161,12 +190,17 @@ void te_vk_join_team(te_vk_shader *shader) {
 }
 
 void te_vk_team_fold(te_vk_shader *shader, int instr, const char *variable) {
+    const te_instr *it = &shader->kernel->instrs[instr];
     const char *type = te_vk_type(shader, instr);
-    te_vk_line(shader, "%s before%d;", type, instr);
-    te_vk_line(shader, "%s = team_%s_%s(%s, thread, low_bit, high_bit, before%d);", variable,
-               te_ops[fold_op(&shader->kernel->instrs[instr])].name, type, variable, instr);
+    if (it->kind == TE_INSTR_SCAN) {
+        te_vk_line(shader, "%s before%d;", type, instr);
+        te_vk_line(shader, "%s = team_scan(%s, thread, low_bit, high_bit, before%d);", variable, variable, instr);
+    } else {
+        te_vk_line(shader, "%s = team_%s_%s(%s, thread, low_bit, high_bit);", variable, te_ops[it->op].name, type,
+                   variable);
+    }
 }
 
-te_vk_phrase te_vk_partial_sum(int number, const char *split) {
-    return te_vk_say("element(scratch, (%d * splits + %s) * lines + line, %d)", number, split, SUM_BYTES);
+te_phrase te_vk_partial_sum(int number, const char *split) {
+    return te_say("element(scratch, (%d * splits + %s) * lines + line, %d)", number, split, SUM_BYTES);
 }

@@ -31,8 +31,8 @@ void te_vk_define_team_folds(te_vk_shader *shader);
 // Defines `member`, `line`, `lines`, `split`, the line's indices, and `begin` and `end` of the piece.
 void te_vk_join_team(te_vk_shader *shader);
 
-// Replaces `variable` by its fold over the team, by the op of `instr`. Also defines before<instr>, the fold over the
-// earlier members.
+// Replaces `variable` by its fold over the team, by the op of `instr`. For a SCAN it also defines before<instr>, the
+// sum over the earlier members.
 void te_vk_team_fold(te_vk_shader *shader, int instr, const char *variable);
 
 // Prints `variable = fold(variable, value)`, and declares a variable that holds the fold's identity.
@@ -40,6 +40,6 @@ void te_vk_accumulate(te_vk_shader *shader, int instr, const char *variable, con
 void te_vk_declare_accumulator(te_vk_shader *shader, int instr, const char *variable);
 
 // The address of this line's `number`-th sum from the piece `split`.
-te_vk_phrase te_vk_partial_sum(int number, const char *split);
+te_phrase te_vk_partial_sum(int number, const char *split);
 
 #endif

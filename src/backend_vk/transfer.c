@@ -14,6 +14,8 @@ struct te_download {
     uint64_t ticket;
 };
 
+enum { LARGEST_INLINE = 65536 }; // that vkCmdUpdateBuffer takes, in whole words
+
 typedef struct {
     const te_vk_block *block, *staging;
     size_t block_offset, staging_offset, bytes;
@@ -122,8 +124,8 @@ static void *work(void *argument) {
 static int count_workers(size_t bytes) {
     cpu_set_t allowed;
     int64_t processors = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-    int64_t useful = te_vk_min((int64_t)(bytes / PIECE / PIECES_PER_WORKER), MOST_WORKERS);
-    return (int)te_vk_max(1, te_vk_min(processors, useful));
+    int64_t useful = te_min64((int64_t)(bytes / PIECE / PIECES_PER_WORKER), MOST_WORKERS);
+    return (int)te_max64(1, te_min64(processors, useful));
 }
 
 // Threads that cannot be started leave their share to the others.
@@ -143,8 +145,18 @@ static te_status stream_copy(te_vk_gpu *gpu, const te_vk_block *block, void *dat
     return self.status;
 }
 
+// The bytes travel among the commands.
+static te_status write_inline(te_vk_gpu *gpu, const te_vk_block *block, const void *data, size_t bytes) {
+    VkCommandBuffer commands;
+    TE_TRY(te_vk_commands(gpu, &commands));
+    gpu->vk.CmdUpdateBuffer(commands, block->buffer, block->offset, bytes, data);
+    gpu->queue.open_bytes += bytes;
+    return gpu->queue.open_bytes >= PIECE ? te_vk_flush(gpu, NULL) : TE_OK;
+}
+
 te_status te_vk_write_block(te_vk_gpu *gpu, const te_vk_block *block, const void *data, size_t bytes) {
     if (bytes == 0) return te_vk_check(gpu);
+    if (bytes <= LARGEST_INLINE && bytes % 4 == 0) return write_inline(gpu, block, data, bytes);
     if (bytes > LARGEST_UNSTREAMED) return stream_copy(gpu, block, (void *)data, bytes, true);
     te_vk_block *staging;
     TE_TRY(te_vk_take_host_block(gpu, bytes, &staging));
@@ -157,6 +169,7 @@ te_status te_vk_write_block(te_vk_gpu *gpu, const te_vk_block *block, const void
 }
 
 te_status te_vk_upload(te_device *device, const te_memory *memory, const void *data) {
+    TE_DEFAULT_FLOAT_ENVIRONMENT;
     return te_vk_write_block(te_vk_gpu_of(device), memory->block, data, memory->bytes);
 }
 
@@ -180,6 +193,7 @@ static te_status end_download(te_vk_gpu *gpu, const te_download *download, void 
 }
 
 te_status te_vk_download(te_device *device, const te_memory *memory, void *data) {
+    TE_DEFAULT_FLOAT_ENVIRONMENT;
     te_vk_gpu *gpu = te_vk_gpu_of(device);
     if (memory->bytes > LARGEST_UNSTREAMED) return stream_copy(gpu, memory->block, data, memory->bytes, false);
     te_download download;
@@ -188,6 +202,7 @@ te_status te_vk_download(te_device *device, const te_memory *memory, void *data)
 }
 
 te_status te_vk_start_download(te_device *device, const te_memory *memory, te_download **out) {
+    TE_DEFAULT_FLOAT_ENVIRONMENT;
     te_download *download = te_malloc(sizeof *download);
     if (!download) return TE_ERR_MEMORY;
     te_status status = begin_download(te_vk_gpu_of(device), memory, download);
@@ -199,10 +214,12 @@ te_status te_vk_start_download(te_device *device, const te_memory *memory, te_do
 }
 
 bool te_vk_download_is_done(te_device *device, te_download *download) {
+    TE_DEFAULT_FLOAT_ENVIRONMENT;
     return te_vk_has_finished(te_vk_gpu_of(device), download->ticket);
 }
 
 te_status te_vk_finish_download(te_device *device, te_download *download, void *data) {
+    TE_DEFAULT_FLOAT_ENVIRONMENT;
     te_status status = end_download(te_vk_gpu_of(device), download, data);
     free(download);
     return status;

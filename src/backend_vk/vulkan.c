@@ -9,6 +9,7 @@
 #include <string.h>
 
 static void close_device(te_device *device) {
+    TE_DEFAULT_FLOAT_ENVIRONMENT;
     te_vk_gpu *gpu = te_vk_gpu_of(device);
     bool reaches_driver = !te_vk_is_forked();
     if (reaches_driver && gpu->queue.handle) (void)gpu->vk.QueueWaitIdle(gpu->queue.handle);
@@ -37,6 +38,7 @@ static te_status set_threads(te_device *device, int64_t count) {
 }
 
 static te_status allocate(te_device *device, size_t bytes, te_memory *out) {
+    TE_DEFAULT_FLOAT_ENVIRONMENT;
     te_vk_block *block;
     TE_TRY(te_vk_take_block(te_vk_gpu_of(device), bytes, &block));
     *out = (te_memory){block->address, bytes, block};
@@ -48,7 +50,10 @@ static void release(te_device *device, const te_memory *memory) {
     te_vk_give_block(memory->block);
 }
 
-static void trim(te_device *device) { te_vk_trim(te_vk_gpu_of(device)); }
+static void trim(te_device *device) {
+    TE_DEFAULT_FLOAT_ENVIRONMENT;
+    te_vk_trim(te_vk_gpu_of(device));
+}
 
 static uint32_t choose_variant(te_device *device, const te_launch *launch) {
     return te_vk_choose_variant(&te_vk_gpu_of(device)->adapter.limits, launch);
@@ -62,7 +67,10 @@ static void emit(te_device *device, const te_kernel *kernel, uint32_t variant, t
     te_vk_emit(&(te_vk_form){&te_vk_gpu_of(device)->adapter.limits, kernel, variant}, source);
 }
 
-static te_status wait_for_all(te_device *device) { return te_vk_finish(te_vk_gpu_of(device)); }
+static te_status wait_for_all(te_device *device) {
+    TE_DEFAULT_FLOAT_ENVIRONMENT;
+    return te_vk_finish(te_vk_gpu_of(device));
+}
 
 static bool take_fault(te_device *device) {
     if (te_vk_is_forked()) return false;
@@ -99,7 +107,11 @@ static const te_device_ops ops = {.close = close_device,
 // A software device gets no long lines of several passes, whose loops lavapipe would cut short.
 static te_device_traits traits_of(const te_vk_adapter *adapter) {
     unsigned types = te_bits_below(TE_DTYPE_COUNT) & ~(adapter->features.shaderFloat64 ? 0 : te_bit(TE_F64));
+    unsigned matrix_types = 0;
+    for (int type = 0; type < TE_DTYPE_COUNT; type++)
+        matrix_types |= adapter->limits.matrices[type].side ? te_bit(type) : 0;
     return (te_device_traits){.types = types,
+                              .matrix_types = matrix_types,
                               .longest_row = 65536,
                               .longest_column = 1024,
                               .enough_lines = te_vk_is_software(adapter) ? INT64_MAX : 2048,
@@ -131,6 +143,7 @@ static te_status start(te_vk_gpu *gpu, const char *selector) {
 }
 
 te_status te_vulkan_open(const char *selector, te_device **out) {
+    TE_DEFAULT_FLOAT_ENVIRONMENT;
     te_vk_gpu *gpu = te_calloc(1, sizeof *gpu);
     if (!gpu) return TE_ERR_MEMORY;
     te_status status = start(gpu, selector);
@@ -142,6 +155,7 @@ te_status te_vulkan_open(const char *selector, te_device **out) {
 }
 
 te_status te_vulkan_count(int *out) {
+    TE_DEFAULT_FLOAT_ENVIRONMENT;
     te_vk_api api;
     uint32_t count = 0;
     TE_TRY(te_vk_open_instance(&api));

@@ -2,6 +2,8 @@
 #include "faulty_loader.h"
 #include "support/test.h"
 
+#include <fenv.h>
+
 static void mend_loader(void *unused) {
     (void)unused;
     loader = (loader_switches){0};
@@ -92,4 +94,31 @@ TEST(freed_neighbours_are_joined_and_used_again) {
         EXPECT_OK(te_scope_end(own));
     }
     ck_assert_int_eq(loader.allocations, before);
+}
+
+static void use_every_operation(te_context *own) {
+    static float values[2 << 20];
+    te_tensor *x = te_from_host(own, TE_F32, TE_SHAPE(COUNT(values)), values);
+    EXPECT_OK(te_assign(x, te_add(x, 1)));
+    EXPECT_OK(te_record(own));
+    EXPECT_OK(te_assign(x, te_add(x, x)));
+    te_plan *plan = te_compile(own);
+    EXPECT_OK(te_run(plan));
+    te_plan_free(plan);
+    te_reading *reading = te_read_start(x);
+    (void)te_read_is_done(reading);
+    EXPECT_OK(te_read_finish(reading, values, sizeof values));
+    EXPECT_OK(te_read(x, values, sizeof values));
+    EXPECT_OK(te_sync(own));
+    EXPECT_OK(te_trim(own));
+}
+
+TEST(the_exceptions_that_a_driver_raises_stay_out_of_the_host) {
+    defer(mend_loader, NULL);
+    loader.raises_exceptions = true;
+    feclearexcept(FE_ALL_EXCEPT);
+    te_context *own = te_open(NULL);
+    use_every_operation(own);
+    te_close(own);
+    EXPECT_EQUAL(fetestexcept(FE_ALL_EXCEPT), 0);
 }

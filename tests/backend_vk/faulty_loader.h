@@ -6,6 +6,7 @@
 
 typedef struct {
     bool lacks_int64, lacks_f64, out_of_memory, device_lost;
+    bool raises_exceptions;       // of floating point, in many calls
     int allocations, submissions; // counted
 } loader_switches;
 

@@ -48,3 +48,25 @@ TEST(infinities_and_nan_in_any_tile_reach_only_their_row) {
     te_tensor *q = filled(TE_SHAPE(1, ROWS, WIDTH), 0), *v = counting(TE_SHAPE(1, KEYS, WIDTH));
     EXPECT_ARRAY(te_attention(q, v, v, &options), ROWS * WIDTH, expected);
 }
+
+// The bias is 0 only if the fold's exp of it has the bits of the stored one.
+TEST(an_exp_that_no_score_feeds_keeps_its_accuracy) {
+    te_tensor *q = sample(TE_SHAPE(70, 16), 1), *k = sample(TE_SHAPE(70, 16), 2), *v = sample(TE_SHAPE(70, 16), 3);
+    te_tensor *large = stored(te_add(te_uniform(ctx, TE_F32, TE_SHAPE(70, 70), 4), 12));
+    te_tensor *bias = te_sub(te_exp(large), stored(te_exp(large)));
+    te_tensor *biased = te_attention(q, k, v, &(te_attention_options){.mask = bias});
+    EXPECT_CONTAINS(CAPTURE(EXPECT_OK(te_dump(biased, out, TE_DUMP_PLAN))), "exp(");
+    EXPECT_ARRAY_NEAR(biased, 1e-5, 70 * 16, values_of(te_attention(q, k, v, NULL)));
+}
+
+// Exact scores, 0 and far below it. The small weight alone meets a value, so the result shows its relative error.
+TEST(a_tiny_weight_is_accurate) {
+    enum { ROWS = 160 };
+    double *queries = scratch(sizeof *queries * ROWS * 2);
+    for (int i = 0; i < ROWS; i++) queries[2 * i] = -40 - 0.25 * i;
+    te_tensor *q = tensor_of(TE_F32, TE_SHAPE(ROWS, 2), 2 * ROWS, queries);
+    te_tensor *kv = tensor_of(TE_F32, TE_SHAPE(2, 2), 4, (double[]){0, 0, 1, 1});
+    const double *weights = values_of(te_attention(q, kv, kv, &(te_attention_options){.scale = 1}));
+    double tolerance = strstr(te_describe(ctx), "software") ? 8e-6 : 6e-7; // which has no FMA
+    for (int i = 0; i < ROWS; i++) ck_assert_double_eq_tol(weights[2 * i] / exp(queries[2 * i]), 1, tolerance);
+}

@@ -5,6 +5,8 @@ static void expect_variant(te_tensor *t, const char *words) {
     if (!on_cpu()) EXPECT_CONTAINS(CAPTURE(EXPECT_OK(te_dump(t, out, TE_DUMP_PLAN))), words);
 }
 
+static bool is_software(void) { return strstr(te_describe(ctx), "software") != NULL; }
+
 // Small whole numbers, whose products every type sums exactly.
 static te_tensor *operand(te_dtype type, int64_t rows, int64_t columns, bool transposed, double *values) {
     double *stored = scratch((size_t)(rows * columns) * sizeof *stored);
@@ -45,21 +47,32 @@ static const product products[] = {
     {48, 304, 32, "16x16x128 tiles, vectors"},   {33, 3001, 10, "16x16x128 tiles, single"},
     {336, 80, 304, "32x32x64 tiles, vectors"},   {131, 2501, 125, "32x32x64 tiles, single"},
     {336, 1552, 304, "64x64x16 tiles, vectors"}, {651, 37, 643, "64x64x16 tiles, single"},
+    {33000, 20, 20, "128x32x16 tiles, vectors"}, {32801, 19, 21, "128x32x16 tiles, single"},
+    {20, 36, 33000, "32x128x16 tiles, vectors"}, {21, 19, 32801, "32x128x16 tiles, single"},
     {2064, 272, 2032, "tiles, vectors"},         {2051, 259, 2047, "tiles, single"}};
 
-enum { PLAIN_PRODUCTS = 8 }; // the rest are for tensor cores
+enum { SQUARE_TILES = 8, PLAIN_PRODUCTS = 12 }; // the rest are for tensor cores
 
-TEST_EACH(every_tile_is_exact_in_every_layout, 4 * PLAIN_PRODUCTS) { check_product(&products[_i / 4], TE_F32, _i % 4); }
+TEST_EACH(every_tile_is_exact_in_every_layout, 4 * SQUARE_TILES) { check_product(&products[_i / 4], TE_F32, _i % 4); }
+
+TEST_EACH(narrow_tiles_are_exact, PLAIN_PRODUCTS - SQUARE_TILES) {
+    for (int layout = 0; layout < 4; layout++)
+        if (layout == _i || !is_software()) check_product(&products[SQUARE_TILES + _i], TE_F32, layout);
+}
+
+TEST_EACH(narrow_results_are_exact_in_wide_types, 2) {
+    if (supports(TE_F64)) check_product(&products[SQUARE_TILES + 2 * _i], _i ? TE_I64 : TE_F64, 0);
+}
 
 // A software device has no such tiles.
 TEST_EACH(the_largest_tile_is_exact, 4) {
-    if (on_cpu() || strstr(te_describe(ctx), "software")) return;
+    if (on_cpu() || is_software()) return;
     static const product large[] = {{3600, 272, 3472, "tiles, vectors"}, {3587, 259, 3461, "tiles, single"}};
     check_product(&large[_i % 2], TE_F32, _i % 2 ? _i - 1 : _i + 1);
 }
 
 // Both sizes of tile on tensor cores, with and without vectors and splits.
-static const int matrix_products[] = {2, 3, 6, 8, 9};
+static const int matrix_products[] = {2, 3, 6, 12, 13};
 static const te_dtype matrix_types[] = {TE_F16, TE_BF16, TE_I8, TE_U8};
 
 TEST_EACH(narrow_types_are_exact, COUNT(matrix_types) * COUNT(matrix_products)) {
@@ -97,13 +110,57 @@ TEST_TABLE(every_kind_of_line_is_centred_exactly, lines) {
     EXPECT_ARRAY(centred, (size_t)(count * length), values);
 }
 
-TEST(many_short_windows_take_one_invocation_each) {
-    enum { WINDOWS = 20001 };
-    te_tensor *x = sample(TE_SHAPE(2 * WINDOWS + 1), 3), *sums = te_sum(te_window(x, 0, 3, 2), TE_AXES(1));
-    expect_variant(sums, "one invocation a line");
+static const struct {
+    int64_t rows, windows, step;
+    const char *variant;
+} windows[] = {{1, 20001, 2, "to an invocation, 4 elements of a row"},
+               {367, 55, 2, "to an invocation, 4 elements of a row"},
+               {2003, 11, 2, "to an invocation, single elements"},
+               {2003, 12, 1, "to an invocation, single elements"}};
+
+TEST_TABLE(many_short_windows_stay_with_one_invocation, windows) {
+    int64_t count = windows[_i].windows, step = windows[_i].step, length = step * (count - 1) + 3;
+    te_tensor *x = sample(TE_SHAPE(windows[_i].rows, length), 3), *sums = te_sum(te_window(x, 1, 3, step), TE_AXES(2));
+    expect_variant(sums, windows[_i].variant);
     double *values = values_of(x);
-    for (int i = 0; i < WINDOWS; i++) values[i] = values[2 * i] + values[2 * i + 1] + values[2 * i + 2];
-    EXPECT_ARRAY(sums, WINDOWS, values);
+    for (int64_t i = 0; i < windows[_i].rows * count; i++) {
+        const double *first = values + i / count * length + i % count * step;
+        values[i] = first[0] + first[1] + first[2];
+    }
+    EXPECT_ARRAY(sums, size_of(sums), values);
+}
+
+TEST(long_rows_that_are_not_aligned_are_mapped_four_elements_at_once) {
+    enum { ROWS = 5, COLUMNS = 245 };
+    te_tensor *x = sample(TE_SHAPE(ROWS, COLUMNS), 1), *bias = sample(TE_SHAPE(COLUMNS), 2), *sums = te_add(x, bias);
+    expect_variant(sums, "4 elements of a row");
+    double *values = values_of(x);
+    const double *biases = values_of(bias);
+    for (int i = 0; i < ROWS * COLUMNS; i++) values[i] += biases[i % COLUMNS];
+    EXPECT_ARRAY(sums, ROWS * COLUMNS, values);
+}
+
+TEST(many_short_columns_move_as_vectors) {
+    enum { COLUMNS = 20004 };
+    te_tensor *x = sample(TE_SHAPE(3, COLUMNS), 3), *sums = te_sum(x, TE_AXES(0));
+    expect_variant(sums, "to an invocation, vectors of 4");
+    double *values = values_of(x);
+    for (int i = 0; i < COLUMNS; i++) values[i] += values[COLUMNS + i] + values[2 * COLUMNS + i];
+    EXPECT_ARRAY(sums, COLUMNS, values);
+}
+
+// Five targets make runs that cross chunks, and the rest runs of one or none.
+TEST(rows_that_share_their_targets_are_added_in_packs) {
+    enum { TARGETS = 900, ROWS = 1301, WIDTH = 131 };
+    double *targets = scratch(ROWS * sizeof *targets);
+    for (int i = 0; i < ROWS; i++) targets[i] = i % 2 ? i % 5 : i * 7 % TARGETS;
+    te_tensor *table = sample(TE_SHAPE(TARGETS, WIDTH), 1), *rows = sample(TE_SHAPE(ROWS, WIDTH), 2);
+    te_tensor *added = te_index_add(table, tensor_of(TE_I64, TE_SHAPE(ROWS), ROWS, targets), rows, 0);
+    expect_variant(added, "4 lines at once");
+    double *expected = values_of(table);
+    const double *values = values_of(rows);
+    for (int i = 0; i < ROWS * WIDTH; i++) expected[(int)targets[i / WIDTH] * WIDTH + i % WIDTH] += values[i];
+    EXPECT_ARRAY(added, TARGETS * WIDTH, expected);
 }
 
 TEST(softmax_of_any_shape_needs_at_most_five_variants) {

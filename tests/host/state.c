@@ -43,6 +43,28 @@ TEST(a_step_with_no_momentum_raises_no_exception_in_the_host) {
     te_optimizer_free(sgd);
 }
 
+TEST_CHILD(work_under_traps) {
+    FILE *nowhere = fopen("/dev/null", "w");
+    feclearexcept(FE_ALL_EXCEPT);
+    feenableexcept(FE_ALL_EXCEPT & ~FE_INEXACT);
+    te_context *own = te_open(NULL);
+    te_tensor *x = te_normal(own, TE_F32, TE_SHAPE(301, 301), 1);
+    te_tensor *y = te_mean(te_log(te_matmul(x, te_div(x, 3))), TE_AXES(0));
+    bool works = te_dump(y, nowhere, TE_DUMP_PLAN) == TE_OK && te_print(y, nowhere) == TE_OK &&
+                 te_eval(te_matmul(te_slice(x, 0, 0, 4), te_slice(x, 1, 0, 64))) == TE_OK;
+    te_close(own);
+    int raised = fetestexcept(FE_ALL_EXCEPT);
+    fedisableexcept(FE_ALL_EXCEPT);
+    fclose(nowhere);
+    EXPECT_TRUE(works);
+    EXPECT_EQUAL(raised, 0);
+}
+
+TEST(a_context_raises_no_exception_from_open_to_close) {
+    use_empty_cache();
+    run_child("work_under_traps");
+}
+
 static void restore_locale(void *unused) {
     (void)unused;
     if (!setlocale(LC_ALL, "C")) abort();

@@ -21,6 +21,7 @@
 #define f64x4 dvec4
 #define fn
 #define let precise
+#define TE_REPEAT(name, count) [[unroll]] for (int name = 0; name < count; name++)
 
 layout(buffer_reference, buffer_reference_align = 1) buffer Bytes1 { uint8_t bits; };
 layout(buffer_reference, buffer_reference_align = 2) buffer Bytes2 { uint16_t bits; };

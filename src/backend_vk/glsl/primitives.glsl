@@ -106,6 +106,13 @@ f32 div_f32(f32 dividend, f32 divisor) {
 
 #define modulo(a, b) index(uindex(a) % uindex(b))
 
+// `word` has the extent in its low half, and in its high half the reciprocal that launch.c puts there.
+i32 over_extent(i32 a, i64 word) {
+    u32 high, low;
+    umulExtended(u32(a) << 1, u32(word >> 32), high, low);
+    return i32(high >> (findMSB(i32(word) - 1) + 1));
+}
+
 #define pieces(count, size) over((count) + (size) - 1, size)
 
 each i32 f32
@@ -132,5 +139,16 @@ f32 signed_field(i32 word, i32 shift, i32 bits) {
 
 #define decode_int2_i32(word, shift) signed_field(word, shift, 2)
 
-// exp(x) for the weights of a streamed softmax, where x <= 0. Its error grows only where the weight vanishes.
-f32 weight_of(f32 x) { return exp2(x * 1.44269504f); }
+// exp(x) for a fold's weights, by the device's exp2. This one errs by about |x| ulps, which 16-bit weights do not show.
+f32 rough_weight_of(f32 x) { return exp2(x * 1.44269504f); }
+
+// For an x that does not overflow. It makes up for the rounding of the exponent.
+f32 weight_of(f32 x) {
+    const f32 bounded = x < -128.0f ? -128.0f : x;
+    precise f32 exponent = bounded * 1.44269504f;
+    const f32 power = exp2(exponent);
+    return fma(power, fma(exponent, -0.693147181f, bounded), power);
+}
+
+// For any x.
+f32 any_weight_of(f32 x) { return x > 88.7228317f ? highest_f32() : weight_of(x); }
