@@ -18,7 +18,7 @@ set_source_files_properties(ceiling.c PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contr
 set_target_properties(te-bench PROPERTIES INSTALL_RPATH "$ORIGIN")
 install(TARGETS te-bench tensorexpr DESTINATION . COMPONENT bench EXCLUDE_FROM_ALL)
 install(DIRECTORY ./ DESTINATION . COMPONENT bench EXCLUDE_FROM_ALL USE_SOURCE_PERMISSIONS
-        FILES_MATCHING PATTERN "*.py" PATTERN workloads EXCLUDE PATTERN __pycache__ EXCLUDE)
+        FILES_MATCHING PATTERN "*.py" PATTERN workloads EXCLUDE PATTERN ggml EXCLUDE PATTERN __pycache__ EXCLUDE)
 
 # bench_peer(<name> <pkg-config module>) declares te-bench-<name>, which is built only when asked for by name.
 function(bench_peer name module)
@@ -34,6 +34,25 @@ function(bench_peer name module)
   target_link_libraries(te-bench-${name} PRIVATE bench_problems PkgConfig::${name} OpenMP::OpenMP_CXX)
 endfunction()
 
+# te-bench-ggml likewise. ggml's own CMake package would demand its other back ends' libraries too.
+function(bench_ggml_peer)
+  set(TE_GGML_ROOT "${PROJECT_SOURCE_DIR}/build/ggml" CACHE PATH "The prefix of a ggml with Vulkan, for the benchmark")
+  find_path(ggml_headers ggml-vulkan.h HINTS "${TE_GGML_ROOT}/include" NO_CACHE)
+  find_library(ggml_base ggml-base HINTS "${TE_GGML_ROOT}/lib" NO_CACHE)
+  find_library(ggml_vulkan ggml-vulkan HINTS "${TE_GGML_ROOT}/lib" NO_CACHE)
+  if(NOT (ggml_headers AND ggml_base AND ggml_vulkan))
+    return()
+  endif()
+  add_executable(te-bench-ggml EXCLUDE_FROM_ALL peers/ggml/main.cpp peers/ggml/program.cpp peers/ggml/formulas.cpp)
+  target_include_directories(te-bench-ggml SYSTEM PRIVATE ${ggml_headers})
+  target_link_libraries(te-bench-ggml PRIVATE bench_problems ${ggml_vulkan} ${ggml_base} OpenMP::OpenMP_CXX)
+  set_target_properties(te-bench-ggml PROPERTIES CXX_STANDARD 17 INSTALL_RPATH "$ORIGIN")
+  install(TARGETS te-bench-ggml DESTINATION . COMPONENT bench-ggml EXCLUDE_FROM_ALL)
+  install(CODE "file(INSTALL \"${ggml_base}\" \"${ggml_vulkan}\"
+                     DESTINATION \"\${CMAKE_INSTALL_PREFIX}\" FOLLOW_SYMLINK_CHAIN)"
+          COMPONENT bench-ggml EXCLUDE_FROM_ALL)
+endfunction()
+
 include(CheckLanguage)
 check_language(CXX)
 find_package(PkgConfig)
@@ -42,4 +61,5 @@ if(CMAKE_CXX_COMPILER AND PKG_CONFIG_FOUND)
   find_package(OpenMP REQUIRED COMPONENTS CXX)
   bench_peer(eigen eigen3)
   bench_peer(openblas openblas)
+  bench_ggml_peer()
 endif()

@@ -28,7 +28,7 @@ static const char usage[] =
 // A GPU that has been idle, as it is while kernels compile, takes this long to raise its clocks.
 static const double GPU_WARM_UP = 1;
 
-typedef enum { TIME, CHECK, LIST, DESCRIBE, SERVE } action;
+typedef enum { TIME, CHECK, LIST, DESCRIBE, SERVE, HELP } action;
 
 typedef struct {
     action action;
@@ -58,7 +58,8 @@ static bool parse_option(int code, options *o) {
     case CHECK:
     case LIST:
     case DESCRIBE:
-    case SERVE: o->action = (action)code; return true;
+    case SERVE:
+    case HELP: o->action = (action)code; return true;
     default: return false;
     }
 }
@@ -75,7 +76,7 @@ static bool parse_options(int argc, char **argv, options *o) {
                                           {"list", 0, 0, LIST},
                                           {"describe", 0, 0, DESCRIBE},
                                           {"serve", 0, 0, SERVE},
-                                          {"help", 0, 0, '?'},
+                                          {"help", 0, 0, HELP},
                                           {0}};
     *o = (options){.device = getenv("TE_DEVICE"), .seconds = 0.2};
     for (int code; (code = getopt_long(argc, argv, "", known, NULL)) != -1;)
@@ -182,6 +183,7 @@ static bool list_all(const options *o) {
 }
 
 static bool act(const options *o) {
+    if (o->action == HELP) return fputs(usage, stdout) >= 0;
     if (!next_problem(o, &(int){0})) {
         fputs("te-bench: no problem matches; see --list and --sizes\n", stderr);
         return false;

@@ -94,8 +94,10 @@ static void unload(void) {
     operands = (bench_operands){.ctx = operands.ctx};
 }
 
+static int64_t peak_bytes(void) { return te_stat(operands.ctx, TE_STAT_BYTES_PEAK); }
+
 const bench_subject *bench_ours(te_context *ctx) {
-    static const bench_subject subject = {load, run, unload};
+    static const bench_subject subject = {load, run, unload, peak_bytes};
     operands.ctx = ctx;
     return &subject;
 }

@@ -82,7 +82,7 @@ bool bench_problem_at(int position, bench_problem *p) {
     return false;
 }
 
-// MurmurHash3's finalizer over a counter. peers/worker.py makes the same values.
+// MurmurHash3's finalizer over a counter. peers/peer.py makes the same values.
 static uint32_t random_bits(int stream, int64_t i) {
     uint32_t bits = (uint32_t)i + 0x9e3779b9U * (uint32_t)(stream + 1);
     bits = (bits ^ bits >> 16) * 0x85ebca6bU;

@@ -4,6 +4,10 @@
 
 #include "workload.h"
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 // Sets `p` to the problem at `position` among all workloads and sizes. False past the last one.
 bool bench_problem_at(int position, bench_problem *p);
 
@@ -28,5 +32,9 @@ void *bench_make_input(const bench_problem *p, int input);
 
 // Compares the host array of an output with its samples. Returns NULL, or the first difference in words.
 const char *bench_compare(const bench_problem *p, int output, const void *data);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

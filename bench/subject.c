@@ -1,5 +1,6 @@
 #include "subject.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -36,12 +37,22 @@ static void answer(const bench_subject *subject, const char *request) {
         printf("fail %.*s\n", (int)strcspn(failure, "\n"), failure);
 }
 
+static void answer_peak(const bench_subject *subject) {
+    if (subject->peak_bytes)
+        printf("ok %" PRId64 "\n", subject->peak_bytes());
+    else
+        puts("skip");
+}
+
 void bench_serve(const bench_subject *subject, const char *description) {
     printf("%.*s\n", (int)strcspn(description, "\n"), description);
     char request[256];
     while (fflush(stdout) == 0 && fgets(request, sizeof request, stdin)) {
         request[strcspn(request, "\n")] = '\0';
-        answer(subject, request);
+        if (strcmp(request, "peak") == 0)
+            answer_peak(subject);
+        else
+            answer(subject, request);
     }
     subject->unload();
 }

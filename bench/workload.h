@@ -6,6 +6,10 @@
 #include <stdbool.h>
 #include <tensorexpr/tensorexpr.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 enum { BENCH_MAX_ARRAYS = 1024, BENCH_MAX_SAMPLES = 2 * BENCH_MAX_ARRAYS, BENCH_MAX_SIZES = 6, BENCH_MAX_DIMS = 6 };
 
 // Where a size belongs: in a CPU's caches, beyond them, or on a large GPU.
@@ -95,5 +99,9 @@ double bench_value(const bench_problem *p, int input, int64_t i);
 // Each table ends with a row that has no name.
 extern const bench_workload bench_maps[], bench_reductions[], bench_contractions[], bench_updates[], bench_training[],
     bench_quantized[];
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

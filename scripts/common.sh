@@ -87,6 +87,8 @@ wants_vulkan() {
     [[ "$* ${TE_DEVICE:-}" == *vulkan* || -e /dev/nvidiactl || -e /dev/dxg ]] || compgen -G '/dev/dri/renderD*' >/dev/null
 }
 
+wants_help() { [[ " $* " == *" --help "* ]]; }
+
 # The project's files that match the patterns, committed or not.
 project_files() {
     git ls-files --cached --others --exclude-standard -- "$@" | while read -r file; do

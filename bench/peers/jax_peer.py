@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from peers import formulas as f
-from peers.peer import Array, Input, Step
+from peers.peer import Array, Input, Step, UnsupportedError
 
 
 def scatter_add(table: Array, index: Array, values: Array) -> Array:
@@ -37,7 +37,7 @@ class Jax:
     def prepare(self, formula: str, inputs: list[Input], overwrites: list[int]) -> Step:
         jax.clear_caches()
         function = jax.jit(f.find(formula, globals(), jnp), donate_argnums=tuple(overwrites))
-        arrays = [jnp.array(x.values, dtype=x.type) for x in inputs]
+        arrays = [jnp.array(x.make(np), dtype=x.type) for x in inputs]
         if not overwrites:
             return partial(function, *arrays)
 
@@ -54,3 +54,6 @@ class Jax:
 
     def pick(self, array: Array, indices: list[int]) -> list[float]:
         return [float(x) for x in np.ravel(np.asarray(array))[indices]]
+
+    def peak_bytes(self, step: Step) -> int:
+        raise UnsupportedError

@@ -36,6 +36,6 @@ static void unload(void) {
 }
 
 int main(void) {
-    bench_serve(&(bench_subject){load, run, unload}, bench_peer_description());
+    bench_serve(&(bench_subject){load, run, unload, NULL}, bench_peer_description());
     return EXIT_SUCCESS;
 }

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from threadpoolctl import threadpool_info
 
 from peers import formulas as f
-from peers.peer import Array, Input, Step, UnsupportedError
+from peers.peer import NARROW_FLOATS, Array, Input, Step, UnsupportedError
 
 
 def adamw(*arrays: Array) -> list[Array]:
@@ -84,12 +84,15 @@ class NumPy:
         return ", ".join([f"NumPy {np.__version__}", *pools])
 
     def prepare(self, formula: str, inputs: list[Input], overwrites: list[int]) -> Step:
-        if any(x.type != x.values.dtype.name for x in inputs):
+        if any(x.type in NARROW_FLOATS for x in inputs):
             raise UnsupportedError
-        return partial(f.find(formula, globals(), np), *(x.values for x in inputs))
+        return partial(f.find(formula, globals(), np), *(x.make(np) for x in inputs))
 
     def wait(self, result: Any) -> None:
         pass
 
     def pick(self, array: Array, indices: list[int]) -> list[float]:
         return [float(x) for x in np.ravel(array)[indices]]
+
+    def peak_bytes(self, step: Step) -> int:
+        raise UnsupportedError

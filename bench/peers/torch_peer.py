@@ -1,9 +1,13 @@
 """PyTorch with its built-in layers and fused optimizer: eager, compiled, and compiled inside a CUDA graph."""
 
+import gc
+from collections.abc import Callable
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import torch
+from torch._inductor import config as inductor_config
 from torch._inductor.cpu_vec_isa import pick_vec_isa
 from torch.nn import functional
 
@@ -125,11 +129,24 @@ def conv_relu(x: Array, filters: Array) -> Array:
     return functional.conv2d(x, filters).relu_()
 
 
+def peak_of_host_allocations(step: Step, optimizer: torch.optim.Optimizer) -> int:
+    """The most bytes that the tensors made by one step hold at once."""
+    optimizer.zero_grad()  # the profiler miscounts a block that is not both made and freed while it runs
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True) as profile:
+        step()
+        optimizer.zero_grad()
+    events: Any = profile.profiler
+    changes = sorted((e.start_ns(), e.nbytes()) for e in events.kineto_results.events() if e.name() == "[memory]")
+    return int(max(accumulate(change for _, change in changes)))
+
+
 class Eager:
     """Implements Peer."""
 
     def __init__(self, device: str) -> None:
         self.device = device
+        self.host_peak: Callable[[], int] | None = None  # measures the last training step
+        torch.backends.cuda.matmul.allow_tf32 = False
         torch.backends.cudnn.allow_tf32 = False
         torch.backends.cudnn.benchmark = True
         torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
@@ -142,10 +159,18 @@ class Eager:
         return f"PyTorch {torch.__version__}, {capability}, {torch.get_num_threads()} threads"
 
     def upload(self, inputs: list[Input]) -> list[Array]:
-        return [
-            torch.from_numpy(x.values).to("cpu" if x.on_host else self.device, getattr(torch, x.type), copy=True)
-            for x in inputs
-        ]
+        arrays = []
+        for x in inputs:
+            values = x.make(torch, device=self.device)
+            arrays.append(values.to("cpu" if x.on_host else self.device, getattr(torch, x.type), copy=True))
+        return arrays
+
+    def forget(self) -> None:
+        """Free what earlier problems left on the GPU, so that no peak counts it."""
+        if self.device == "cuda":
+            gc.collect()
+            torch._C._cuda_clearCublasWorkspaces()
+            torch.cuda.empty_cache()
 
     def training_step(self, loss_of: Formula, arrays: list[Array], capturable: bool = False) -> Step:
         _, examples, labels, *weights = arrays
@@ -160,9 +185,13 @@ class Eager:
             optimizer.step()
             return [loss.detach()]
 
+        if self.device != "cuda":
+            lasting = examples.nbytes + labels.nbytes + 3 * sum(w.nbytes for w in weights)  # with AdamW's two moments
+            self.host_peak = lambda: lasting + peak_of_host_allocations(step, optimizer)
         return step
 
     def prepare(self, formula: str, inputs: list[Input], overwrites: list[int]) -> Step:
+        self.forget()
         if formula in torch_models.LOSSES:
             return self.training_step(torch_models.LOSSES[formula], self.upload(inputs))
         if formula == "adamw":
@@ -177,9 +206,22 @@ class Eager:
     def pick(self, array: Array, indices: list[int]) -> list[float]:
         return [float(x) for x in array.flatten()[indices].cpu()]
 
+    def peak_bytes(self, step: Step) -> int:
+        """Of a later step, as the first also holds what tuning needs."""
+        if self.host_peak:
+            return self.host_peak()
+        torch.cuda.reset_peak_memory_stats()
+        self.wait(step())
+        return int(torch.cuda.max_memory_allocated())
+
 
 class Compiled(Eager):
     """torch.compile, specialised to each problem's sizes."""
+
+    def __init__(self, device: str) -> None:
+        super().__init__(device)
+        # Processes that compile ahead share the GPU, so what they find by timing kernels must not be kept.
+        inductor_config.autotune_local_cache = False
 
     def describe(self) -> str:
         if self.device == "cuda":
@@ -191,40 +233,55 @@ class Compiled(Eager):
     def compile(self, formula: str) -> Formula:
         if formula == "transfer":
             raise UnsupportedError
-        torch.compiler.reset()
         function = torch_models.LOSSES.get(formula) or f.find(formula, globals(), torch)
+        torch.compiler.reset()
+        self.forget()
         compiled: Formula = torch.compile(function, dynamic=False, fullgraph=True)
         return compiled
 
-    def compiled_step(self, formula: str, arrays: list[Array], capturable: bool = False) -> Step:
+    def compiled_step(self, formula: str, inputs: list[Input], capturable: bool = False) -> tuple[Step, list[Array]]:
+        function, arrays = self.compile(formula), self.upload(inputs)
         if formula in torch_models.LOSSES:
-            return self.training_step(self.compile(formula), arrays, capturable)
-        return partial(self.compile(formula), *arrays)
+            return self.training_step(function, arrays, capturable), arrays
+        return partial(function, *arrays), arrays
 
     def prepare(self, formula: str, inputs: list[Input], overwrites: list[int]) -> Step:
-        return self.compiled_step(formula, self.upload(inputs))
+        return self.compiled_step(formula, inputs)[0]
 
 
 class Graphed(Compiled):
     """The compiled step replayed as a CUDA graph."""
 
-    def prepare(self, formula: str, inputs: list[Input], overwrites: list[int]) -> Step:
-        arrays = self.upload(inputs)
-        captured = self.compiled_step(formula, arrays, capturable=True)
-        # A capture cannot compile or make the optimizer's state. Do both first, then put the inputs back.
-        with torch.cuda.stream(side := torch.cuda.Stream()):
-            side.wait_stream(torch.cuda.default_stream())
-            for _ in range(3):
-                captured()
-        torch.cuda.synchronize()
-        for array, first in zip(arrays, self.upload(inputs), strict=True):
-            array.detach().copy_(first)
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph):
-            result = captured()
+    captured_peak = 0
 
-        def step(_alive: Step = captured) -> Any:
+    def rehearse(self, step: Step, stream: Any) -> None:
+        """A capture cannot compile or make the optimizer's state, so a few steps go before it."""
+        torch.cuda.synchronize()
+        with torch.cuda.stream(stream):
+            for _ in range(3):
+                step()
+        torch.cuda.synchronize()
+
+    def restore(self, arrays: list[Array], inputs: list[Input]) -> None:
+        for array, x in zip(arrays, inputs, strict=True):
+            array.detach().copy_(x.make(torch, device=self.device))
+
+    def prepare(self, formula: str, inputs: list[Input], overwrites: list[int]) -> Step:
+        captured, arrays = self.compiled_step(formula, inputs, capturable=True)
+        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+        self.rehearse(captured, stream)
+        self.restore(arrays, inputs)
+        torch.cuda.reset_peak_memory_stats()
+        with torch.cuda.graph(graph, stream=stream):
+            result = captured()
+        self.captured_peak = torch.cuda.max_memory_allocated()
+
+        def step(_alive: Any = (captured, arrays)) -> Any:
             graph.replay()
             return result
 
         return step
+
+    def peak_bytes(self, step: Step) -> int:
+        """A replay allocates nothing, and uses what its capture did."""
+        return self.captured_peak
