@@ -126,13 +126,23 @@ static void print_steps(const te_printer *printer) {
     }
 }
 
+static bool moves_by_rows(const te_printer *printer, const te_port *port) {
+    return !is_fixed(printer, port) && !is_fold(printer, port) &&
+           (port->is_written || level_of(printer, port->instr) != PER_LINE);
+}
+
+// GCC would load these again in each row, and so slow a light fold across the lanes by a quarter.
+static void print_pitches(const te_printer *printer) {
+    EACH_PORT (port, printer->sweep) {
+        long number = port - printer->sweep->ports.items;
+        if (moves_by_rows(printer, port)) LINE("long pitch%ld = places[%ld].middle;", number, number);
+    }
+}
+
 static void print_next_row(const te_printer *printer) {
     EACH_PORT (port, printer->sweep)
-        if (!is_fixed(printer, port) && !is_fold(printer, port) &&
-            (port->is_written || level_of(printer, port->instr) != PER_LINE))
-            for (int line = 0; line < lines_of(printer, port); line++)
-                LINE("%s += places[%ld].middle;", port_name(printer, port, line).text,
-                     port - printer->sweep->ports.items);
+        for (int line = 0; line < lines_of(printer, port) && moves_by_rows(printer, port); line++)
+            LINE("%s += pitch%ld;", port_name(printer, port, line).text, port - printer->sweep->ports.items);
 }
 
 static bool picks_rows(const te_printer *printer, const te_port *port) {
@@ -362,6 +372,7 @@ static void print_sweep(te_printer *printer, size_t number, int copies, int lane
     LINE("long outers = tile->outers, middles = tile->middles, count = tile->lanes%s;",
          sweep->fold ? ", continues = tile->continues" : "");
     print_steps(printer);
+    print_pitches(printer);
     print_ports(printer, true);
     print_level(printer, PER_TILE);
     LINE(sweep->abreast ? "for (long o = 0; o < outers; o += %d) {" : "for (long o = 0; o < outers; o++) {",

@@ -23,7 +23,10 @@ enum {
     MANY_TASKS = 512, // beyond so many they grow, since each has to fetch its own state again
     TASK_GROWTH = 8,
     ROWS_AHEAD = 8,
-    HARDWARE_STREAMS = 4, // that the processor prefetches best by itself
+    // The rows that a processor prefetches best by itself. Those with a first cache above 32 KiB follow many.
+    FEW_STREAMS = 4,
+    MANY_STREAMS = 16,
+    COLLIDING_PITCH = 512, // bytes
     POINTS_AHEAD = 8192,
     LONGEST_FETCHED_LINE = 1 << 16,
     LONGEST_BODY_ABREAST = 96,
@@ -258,14 +261,29 @@ static void choose_lines_ahead(te_job *job) {
 }
 
 // Rows a whole number of pages apart share their sets of the cache, so those fetched early would push out those in use.
-static bool rows_collide(const te_job *job, int loop) {
+static bool has_pitch_of(const te_job *job, int loop, int64_t unit) {
     const te_kernel *kernel = job->kernel;
     for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
         if (instr->kind != TE_INSTR_LOAD) continue;
         int64_t step = te_stride(&kernel->accesses[instr->slot], loop, job->row);
-        if (step != 0 && step * (int64_t)te_dtype_size((te_dtype)instr->type) % TE_PAGE == 0) return true;
+        if (step != 0 && step * (int64_t)te_dtype_size((te_dtype)instr->type) % unit == 0) return true;
     }
     return false;
+}
+
+// Of the loads that stream through the rows, or 1.
+static int count_streams(const te_kernel *kernel) {
+    int count = 0;
+    for (int i = 0; i < kernel->instr_count; i++)
+        count += kernel->instrs[i].kind == TE_INSTR_LOAD && !is_per_line(kernel, i) &&
+                 kernel->instrs[i].varies & te_line_loops(kernel);
+    return count ? count : 1;
+}
+
+// More rows at once move the sums less often, if the first cache and its prefetcher keep up with them.
+static void take_many_rows(te_job *job) {
+    if (job->machine->level1_bytes > 32 << 10)
+        job->rows_at_once = te_max64(job->rows_at_once, MANY_STREAMS / count_streams(job->kernel));
 }
 
 // Along the lanes, the slowest pass fetches the next lines. Across them, each row fetches one further down,
@@ -275,13 +293,14 @@ static void choose_prefetch(te_job *job) {
     job->prefetch_loop = te_innermost(along ? te_line_loops(job->kernel) : job->kernel->loops[TE_LOOP_REDUCED]);
     int64_t lanes = job->block[te_lane_loop(job->code->variant, 0)];
     job->prefetch_points = along ? job->block[job->prefetch_loop] : lanes > TE_WIDE_LANES ? 1 : ROWS_AHEAD;
-    if (!along && (job->row[job->prefetch_loop] <= 2 * ROWS_AHEAD || rows_collide(job, job->prefetch_loop)))
+    if (!along && (job->row[job->prefetch_loop] <= 2 * ROWS_AHEAD || has_pitch_of(job, job->prefetch_loop, TE_PAGE)))
         job->prefetch_loop = TE_NONE;
     if (job->kernel->pass_count > 1) return;
     if (along) choose_lines_ahead(job);
     if (along || lanes <= MOST_LINES || is_busy_pass(job->kernel)) return;
     job->prefetch_loop = TE_NONE;
-    job->rows_at_once = HARDWARE_STREAMS;
+    job->rows_at_once = FEW_STREAMS;
+    take_many_rows(job);
 }
 
 // The pieces of each line, as a power of two, which shares out evenly. One thread merges those of a block of lines, so
@@ -298,9 +317,13 @@ static int64_t count_segments(const te_job *job, int64_t line_blocks) {
 static void plan(te_job *job) {
     const te_kernel *kernel = job->kernel;
     te_job_weigh(job);
-    (is_along(kernel, job->code->variant) ? cut_along : cut_across)(job, te_lane_loop(job->code->variant, 0));
+    bool along = is_along(kernel, job->code->variant);
+    (along ? cut_along : cut_across)(job, te_lane_loop(job->code->variant, 0));
     int64_t line_blocks = te_block_count(job, te_line_loops(kernel));
-    if (te_points(te_all_loops(kernel), job->row) > job->machine->level2_bytes / 2) choose_prefetch(job);
+    if (te_points(te_all_loops(kernel), job->row) > job->machine->level2_bytes / 2)
+        choose_prefetch(job);
+    else if (!along && !has_pitch_of(job, te_innermost(kernel->loops[TE_LOOP_REDUCED]), COLLIDING_PITCH))
+        take_many_rows(job);
     job->segments = kernel->pass_count == 1 && line_blocks < ENOUGH_TASKS ? count_segments(job, line_blocks) : 1;
     job->tasks[0] = line_blocks * job->segments;
     job->tasks[1] = job->segments > 1 ? line_blocks : 0;
