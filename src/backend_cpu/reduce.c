@@ -201,9 +201,9 @@ static int64_t line_buffer_bytes(const te_job *job) {
 }
 
 // A fold has three buffers: its total, what that could not take, and the result of the latest block.
-static int64_t buffer_bytes(const te_job *job, const te_port *port) {
-    if (te_is_fold(&job->kernel->instrs[port->instr])) return 3 * line_buffer_bytes(job);
-    if (is_per_line(job->kernel, port->instr)) return line_buffer_bytes(job);
+static int64_t buffer_bytes(const te_job *job, const te_port *port, int64_t line_bytes) {
+    if (te_is_fold(&job->kernel->instrs[port->instr])) return 3 * line_bytes;
+    if (is_per_line(job->kernel, port->instr)) return line_bytes;
     int64_t lines = te_points(te_line_loops(job->kernel), job->block);
     return te_round_up(lines * te_points(job->kernel->loops[TE_LOOP_REDUCED], job->row) * port->size, TE_CACHE_LINE);
 }
@@ -328,7 +328,7 @@ static void plan(te_job *job) {
     job->tasks[0] = line_blocks * job->segments;
     job->tasks[1] = job->segments > 1 ? line_blocks : 0;
     EACH_RESULT (port, job->code) {
-        job->private_bytes += buffer_bytes(job, port);
+        job->private_bytes += buffer_bytes(job, port, line_buffer_bytes(job));
         if (job->segments > 1) job->shared_bytes += job->tasks[0] * line_buffer_bytes(job);
     }
 }
@@ -363,7 +363,7 @@ static void lay_out(task_state *task) {
     EACH_RESULT (port, job->code) {
         const te_layout *layout = is_per_line(kernel, port->instr) ? &task->per_line : &task->per_point;
         te_worker_set_buffer(task->worker, port->instr, next, layout);
-        next += buffer_bytes(job, port);
+        next += buffer_bytes(job, port, task->line_bytes);
     }
 }
 

@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/mman.h>
 
 // Declared here, so that tools which lack <omp.h> can read this file.
@@ -29,7 +30,17 @@ typedef struct {
     bool is_dealt; // each thread keeps to its own share
     int64_t tasks[TE_MAX_PHASES];
     int64_t thread_bytes, shared_bytes;
+    char *private_memory;
+    int *fault;
 } schedule;
+
+// All that the other threads read to start on a launch of one job, so that they can fetch it at once. Each pointer
+// that they had to follow would cost another trip between cores.
+typedef struct {
+    schedule plan;
+    te_job job;
+    int64_t row[];
+} notice;
 
 // OpenMP's threads do not survive a fork, and it would wait for them for ever.
 static bool is_forked;
@@ -54,6 +65,7 @@ void te_team_trim(te_team *team) {
     free(team->rows.items);
     free(team->private_memory.data);
     free(team->shared_memory.data);
+    free(team->notice.data);
     *team = (te_team){.machine = team->machine, .threads = team->threads, .fault = team->fault};
 }
 
@@ -104,8 +116,9 @@ static void plan_jobs(te_team *team, const te_launch *launch, te_job *jobs) {
     }
 }
 
-static void schedule_jobs(schedule *plan, const te_team *team, te_job *jobs, int job_count) {
-    *plan = (schedule){.jobs = jobs, .job_count = job_count};
+static void schedule_jobs(schedule *plan, te_team *team, te_job *jobs, int job_count) {
+    *plan = (schedule){
+        .jobs = jobs, .job_count = job_count, .private_memory = team->private_memory.data, .fault = &team->fault};
     int64_t work = 0;
     for (te_job *job = jobs; job < jobs + job_count; job++) {
         for (int phase = 0; phase < TE_MAX_PHASES; phase++) {
@@ -125,13 +138,13 @@ static void schedule_jobs(schedule *plan, const te_team *team, te_job *jobs, int
     plan->phases = plan->tasks[2] ? 3 : plan->tasks[1] > FEW_TASKS ? 2 : 1;
 }
 
-static cursor *cursor_of(const te_team *team, const schedule *plan, int thread) {
-    return (cursor *)(team->private_memory.data + thread * plan->thread_bytes);
+static cursor *cursor_of(const schedule *plan, int thread) {
+    return (cursor *)(plan->private_memory + thread * plan->thread_bytes);
 }
 
-static void start_worker(te_worker *worker, te_team *team, const schedule *plan, int thread) {
-    worker->memory = (char *)(cursor_of(team, plan, thread) + 1);
-    worker->fault = &team->fault;
+static void start_worker(te_worker *worker, const schedule *plan, int thread) {
+    worker->memory = (char *)(cursor_of(plan, thread) + 1);
+    worker->fault = plan->fault;
     worker->job = NULL;
 }
 
@@ -149,12 +162,12 @@ static int64_t share_start(const schedule *plan, int phase, int thread, int thre
 
 // A thread starts on its own share, which keeps data in the same core's cache from one launch to the next. Then it
 // helps with the others'.
-static void run_shares(te_team *team, const schedule *plan, te_worker *worker, int phase, int thread) {
+static void run_shares(const schedule *plan, te_worker *worker, int phase, int thread) {
     for (int i = 0; i < plan->threads; i++) {
         int owner = (thread + i) % plan->threads;
         int64_t first = share_start(plan, phase, owner, plan->threads);
         int64_t count = share_start(plan, phase, owner + 1, plan->threads) - first;
-        _Atomic int64_t *taken = &cursor_of(team, plan, owner)->taken[phase];
+        _Atomic int64_t *taken = &cursor_of(plan, owner)->taken[phase];
         for (int64_t next; (next = atomic_load_explicit(taken, memory_order_relaxed)) < count;) {
             int64_t end = next + 1 + (count - next) / 8;
             if (!atomic_compare_exchange_weak(taken, &next, end)) continue;
@@ -169,18 +182,28 @@ static void run_own_share(const schedule *plan, te_worker *worker, int phase, in
         run_task(plan, worker, phase, task);
 }
 
-// The job was just written on another core. Asking for all of it at once spares a wait for each cache line.
-static void fetch_job(const te_job *job) {
-    for (size_t at = 0; at < sizeof *job; at += TE_CACHE_LINE) __builtin_prefetch((const char *)job + at);
-    for (int word = 0; word < job->kernel->word_count; word += TE_CACHE_LINE / 8) __builtin_prefetch(job->row + word);
+static int64_t notice_bytes(const te_job *job) {
+    return (int64_t)sizeof(notice) + job->kernel->word_count * (int64_t)sizeof(int64_t);
+}
+
+static const notice *post(te_team *team, const schedule *plan) {
+    notice *posted = (notice *)team->notice.data;
+    posted->plan = *plan;
+    if (plan->job_count > 1) return posted;
+    memcpy(posted->row, plan->jobs->row, (size_t)plan->jobs->kernel->word_count * sizeof(int64_t));
+    posted->job = *plan->jobs;
+    posted->job.row = posted->row;
+    posted->plan.jobs = &posted->job;
+    return posted;
 }
 
 // OpenMP may give fewer threads than were asked for.
-static void run_thread(te_team *team, const schedule *plan, int thread, int threads) {
-    if (thread > 0) fetch_job(plan->jobs);
+static void run_thread(const notice *posted, int64_t bytes, int thread, int threads) {
+    for (int64_t at = 0; at < bytes; at += TE_CACHE_LINE) __builtin_prefetch((const char *)posted + at);
+    const schedule *plan = &posted->plan;
     te_float_state saved = te_float_state_enter();
     te_worker worker;
-    start_worker(&worker, team, plan, thread);
+    start_worker(&worker, plan, thread);
     for (int phase = 0; phase < plan->phases; phase++) {
         if (phase > 0) {
 #pragma omp barrier
@@ -188,7 +211,7 @@ static void run_thread(te_team *team, const schedule *plan, int thread, int thre
         if (plan->is_dealt)
             run_own_share(plan, &worker, phase, thread, threads);
         else
-            run_shares(team, plan, &worker, phase, thread);
+            run_shares(plan, &worker, phase, thread);
         te_end_streams();
     }
     te_float_state_leave(saved);
@@ -197,19 +220,21 @@ static void run_thread(te_team *team, const schedule *plan, int thread, int thre
 static void run_together(te_team *team, const schedule *plan) {
     for (int thread = 0; thread < plan->threads && !plan->is_dealt; thread++)
         for (int phase = 0; phase < TE_MAX_PHASES; phase++)
-            atomic_init(&cursor_of(team, plan, thread)->taken[phase], 0);
-#pragma omp parallel num_threads(plan->threads)
-    run_thread(team, plan, omp_get_thread_num(), omp_get_num_threads());
+            atomic_init(&cursor_of(plan, thread)->taken[phase], 0);
+    int64_t bytes = notice_bytes(plan->jobs);
+    const notice *posted = post(team, plan);
+#pragma omp parallel num_threads(plan->threads) firstprivate(posted, bytes)
+    run_thread(posted, bytes, omp_get_thread_num(), omp_get_num_threads());
     if (plan->phases > 1) return;
     te_worker worker;
-    start_worker(&worker, team, plan, 0);
+    start_worker(&worker, plan, 0);
     run_own_share(plan, &worker, 1, 0, 1);
     te_end_streams();
 }
 
-static void run_alone(te_team *team, const schedule *plan) {
+static void run_alone(const schedule *plan) {
     te_worker worker;
-    start_worker(&worker, team, plan, 0);
+    start_worker(&worker, plan, 0);
     bool streams = false;
     for (const te_job *job = plan->jobs; job < plan->jobs + plan->job_count; job++) {
         te_worker_bind(&worker, job);
@@ -232,7 +257,8 @@ static te_status prepare(te_team *team, const te_launch *launches, size_t count)
         schedule_jobs(&plan, team, team->jobs.items + first, launch->row_count);
         if (plan.thread_bytes > INT64_MAX / 2 / TE_MAX_THREADS) return te_fail_memory();
         if (!reserve(&team->private_memory, plan.thread_bytes * plan.threads) ||
-            !reserve(&team->shared_memory, plan.shared_bytes))
+            !reserve(&team->shared_memory, plan.shared_bytes) ||
+            (plan.threads > 1 && !reserve(&team->notice, notice_bytes(plan.jobs))))
             return TE_ERR_MEMORY;
     }
     return TE_OK;
@@ -244,7 +270,10 @@ static te_status run_launches(te_team *team, const te_launch *launches, size_t c
     for (size_t i = 0; i < count; jobs += launches[i++].row_count) {
         schedule plan;
         schedule_jobs(&plan, team, jobs, launches[i].row_count);
-        (plan.threads > 1 ? run_together : run_alone)(team, &plan);
+        if (plan.threads > 1)
+            run_together(team, &plan);
+        else
+            run_alone(&plan);
     }
     return TE_OK;
 }

@@ -18,7 +18,7 @@ typedef struct {
     int fault;
     TE_LIST(te_job) jobs;
     TE_LIST(int64_t) rows; // of unrolled kernels
-    te_arena private_memory, shared_memory;
+    te_arena private_memory, shared_memory, notice;
 } te_team;
 
 void te_team_start(te_team *team, const te_machine *machine);

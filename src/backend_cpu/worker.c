@@ -238,18 +238,24 @@ static te_place enter_stage(const te_worker *worker, const te_port *port, te_pla
     return place_in_stage(stage);
 }
 
+// `started` has the loops whose start may not be 0.
+static inline te_place place_of(const te_worker *worker, const te_sweep *sweep, const te_port *port,
+                                const tile_shape *shape, const int64_t *start, unsigned started) {
+    const te_view *view = view_of(worker, port);
+    return (te_place){.at = te_view_at(view, start, started, port->size),
+                      .outer = shape->outer == TE_NONE ? 0 : view->stride[shape->outer],
+                      .middle = shape->middle == TE_NONE ? 0 : view->stride[shape->middle] * shape->gap,
+                      .lane = view->stride[sweep->lane_loop],
+                      .hint = port->access == TE_NONE ? 0 : worker->hints[port->access]};
+}
+
 static void run_tile(te_worker *worker, const te_sweep *sweep, const tile_shape *shape, const te_tile *tile,
                      const int64_t *start) {
     bool has_stages = false;
     for (size_t p = 0; p < sweep->ports.count; p++) {
         const te_port *port = &sweep->ports.items[p];
-        const te_view *view = view_of(worker, port);
         te_place *place = &worker->places[p];
-        place->at = te_view_at(view, start, sweep->loops, port->size);
-        place->outer = shape->outer == TE_NONE ? 0 : view->stride[shape->outer];
-        place->middle = shape->middle == TE_NONE ? 0 : view->stride[shape->middle] * shape->gap;
-        place->lane = view->stride[sweep->lane_loop];
-        place->hint = port->access == TE_NONE ? 0 : worker->hints[port->access];
+        *place = place_of(worker, sweep, port, shape, start, sweep->loops);
         if (port->stage == TE_NONE || place->lane == 1 || tile->lanes == 1) continue;
         *place = enter_stage(worker, port, *place, tile);
         has_stages = true;
@@ -285,25 +291,54 @@ static bool advance(const te_sweep *sweep, const te_box *box, const tile_shape *
     return false;
 }
 
-void te_sweep_box(te_worker *worker, const te_sweep *sweep, const te_box *box) {
-    if (!sweep->function) return;
+static te_tile first_tile(const te_worker *worker) {
+    return (te_tile){
+        .words = worker->job->row, .fault = worker->fault, .owner_bits = worker->owner_bits, .owner = worker->owner};
+}
+
+// The usual box is one tile of rows, which needs no shaping. Returns false for any other.
+static bool run_as_one_tile(te_worker *worker, const te_sweep *sweep, const te_box *box, unsigned loops,
+                            unsigned started) {
+    if (loops & (loops - 1) || worker->job->code->stage_count || sweep->fold == TE_FOLD_ACROSS_LANES ||
+        box->count[sweep->lane_loop] > MOST_LANES)
+        return false;
+    int loop = te_last_bit(loops);
+    bool is_outer = sweep->fold && loops & ~worker->job->kernel->loops[TE_LOOP_REDUCED];
+    if (is_outer && sweep->abreast && loop != te_abreast_loop(worker->job->kernel)) return false;
+    tile_shape shape = {.outer = is_outer ? loop : TE_NONE, .middle = is_outer ? TE_NONE : loop, .gap = 1};
+    te_tile tile = first_tile(worker);
+    tile.outers = shape.outer == TE_NONE ? 1 : box->count[loop];
+    tile.middles = shape.middle == TE_NONE ? 1 : box->count[loop];
+    tile.lanes = box->count[sweep->lane_loop];
+    te_place *restrict place = worker->places;
+    for (const te_port *port = sweep->ports.items, *end = port + sweep->ports.count; port < end; port++)
+        *place++ = place_of(worker, sweep, port, &shape, box->start, started);
+    sweep->function(&tile, worker->places);
+    return true;
+}
+
+static void run_tiles(te_worker *worker, const te_sweep *sweep, const te_box *box, unsigned loops) {
     int64_t start[TE_MAX_LOOPS];
-    unsigned long_loops = 0;
-    TE_EACH_BIT (loop, sweep->loops) {
-        start[loop] = box->start[loop];
-        if (box->count[loop] > 1) long_loops |= te_bit(loop);
-    }
-    tile_shape shape = shape_tiles(worker, sweep, box, long_loops & ~te_bit(sweep->lane_loop));
+    TE_EACH_BIT (loop, sweep->loops) start[loop] = box->start[loop];
+    tile_shape shape = shape_tiles(worker, sweep, box, loops);
+    te_tile tile = first_tile(worker);
     unsigned moved = 0;
     do {
-        te_tile tile = {.words = worker->job->row,
-                        .fault = worker->fault,
-                        .outers = points_left(box, start, shape.outer, shape.outers, 1),
-                        .middles = points_left(box, start, shape.middle, shape.middles, shape.gap),
-                        .lanes = points_left(box, start, sweep->lane_loop, shape.lanes, 1),
-                        .owner_bits = worker->owner_bits,
-                        .owner = worker->owner,
-                        .continues = moved & worker->job->kernel->loops[TE_LOOP_REDUCED]};
+        tile.outers = points_left(box, start, shape.outer, shape.outers, 1);
+        tile.middles = points_left(box, start, shape.middle, shape.middles, shape.gap);
+        tile.lanes = points_left(box, start, sweep->lane_loop, shape.lanes, 1);
+        tile.continues = moved & worker->job->kernel->loops[TE_LOOP_REDUCED];
         run_tile(worker, sweep, &shape, &tile, start);
     } while (advance(sweep, box, &shape, start, &moved));
+}
+
+void te_sweep_box(te_worker *worker, const te_sweep *sweep, const te_box *box) {
+    if (!sweep->function) return;
+    unsigned loops = 0, started = 0;
+    TE_EACH_BIT (loop, sweep->loops) {
+        loops |= (unsigned)(box->count[loop] > 1) << loop;
+        started |= (unsigned)(box->start[loop] != 0) << loop;
+    }
+    loops &= ~te_bit(sweep->lane_loop);
+    if (!run_as_one_tile(worker, sweep, box, loops, started)) run_tiles(worker, sweep, box, loops);
 }

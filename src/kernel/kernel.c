@@ -8,10 +8,6 @@ bool te_instr_spans_loop(const te_instr *instr) {
            instr->kind == TE_INSTR_STATISTIC;
 }
 
-bool te_instr_touches_memory(const te_instr *instr) {
-    return instr->kind == TE_INSTR_LOAD || instr->kind == TE_INSTR_STORE || instr->kind == TE_INSTR_SCATTER;
-}
-
 bool te_instr_has_access(const te_instr *instr) {
     return te_instr_touches_memory(instr) || instr->kind == TE_INSTR_POSITION || instr->kind == TE_INSTR_INSIDE;
 }

@@ -161,7 +161,9 @@ bool te_instr_spans_loop(const te_instr *instr);
 
 // Whether `slot` names an access, and whether that access is to memory.
 bool te_instr_has_access(const te_instr *instr);
-bool te_instr_touches_memory(const te_instr *instr);
+static inline bool te_instr_touches_memory(const te_instr *instr) {
+    return instr->kind == TE_INSTR_LOAD || instr->kind == TE_INSTR_STORE || instr->kind == TE_INSTR_SCATTER;
+}
 
 // The first instruction of a kind, or -1.
 int te_kernel_find(const te_kernel *kernel, te_instr_kind kind);
