@@ -166,6 +166,14 @@ static int64_t right_block_bytes(const te_job *job) {
                     te_min64(machine->last_level_bytes / (4 * job->threads), MOST_RIGHT_BYTES));
 }
 
+// A plain left operand that must be transposed is so for each block of columns, and shallow blocks can be wider.
+static int64_t usual_depth(const te_job *job, const te_contraction_sizes *sizes) {
+    const te_contraction *plan = &job->contraction;
+    if (plan->reads_left_in_place || !te_is_plain_matrix(job->code->variant, plan->left)) return DEPTH;
+    int64_t depth = job->machine->level2_bytes / 2 / sizes->size / te_points(plan->columns, job->row);
+    return te_min64(te_max64(depth, job->machine->isa->vector_bytes > 32 ? DEPTH / 4 : DEPTH / 2), DEPTH);
+}
+
 // Shares out a result whose rows and depth are cut.
 static void cut_result(te_job *job, const te_contraction_sizes *sizes, int64_t most_columns) {
     te_contraction *plan = &job->contraction;
@@ -215,15 +223,15 @@ static void cut_for_registers(te_job *job, const te_contraction_sizes *sizes) {
     plan->prefetches_left = rows > cached;
     int64_t batches = te_points(job->kernel->loops[TE_LOOP_PARALLEL], job->row);
     plan->prefetches_batch = 2 * (rows + columns) <= cached && batches > 4 * cached / (rows + columns);
-    int64_t most_depth = plan->prefetches_right && has_whole_rows ? PREFETCHED_DEPTH : DEPTH;
+    int64_t left_step = plain_stride(job, plan->left, reduced);
+    plan->reads_left_in_place = left_step != INT64_MAX && llabs(left_step) * sizes->size <= 4 * TE_CACHE_LINE;
+    int64_t most_depth = plan->prefetches_right && has_whole_rows ? PREFETCHED_DEPTH : usual_depth(job, sizes);
     int64_t depth = te_cut(job, reduced, is_streamed ? STREAMED_DEPTH : most_depth, 16);
     int64_t most_columns = te_min64(right_block_bytes(job) / (depth * sizes->size), MOST_COLUMNS);
     most_columns = is_streamed ? STREAMED_COLUMNS : te_max64(most_columns & -sizes->panel, sizes->panel);
     bool is_small = rows <= SOME_ROWS && columns <= job->machine->level1_bytes / sizes->size / depth;
     plan->reads_right_in_place = has_whole_rows && (is_small || rows <= FEW_ROWS || llabs(right_step) <= sizes->panel);
     plan->reads_right_in_runs = te_has_runs(job, plan->right, sizes->lanes);
-    int64_t left_step = plain_stride(job, plan->left, reduced);
-    plan->reads_left_in_place = left_step != INT64_MAX && llabs(left_step) * sizes->size <= 4 * TE_CACHE_LINE;
 
     int64_t threads = te_threads_for(job->work, job->threads);
     int64_t share = threads > batches && !plan->prefetches_right && !is_streamed ? rows / (4 * threads) : STRIP_ROWS;
