@@ -124,6 +124,12 @@ te_node *te_node_scatter(te_op op, te_node *x, te_node *index, te_node *values, 
 // Folds a set of axes of `x`, which is i32, i64, f32 or f64, by ADD, MUL, MAXIMUM or MINIMUM.
 te_node *te_node_reduce(te_op op, te_node *x, unsigned axes, bool keep);
 
+// `x` as the one of those types that keeps its order.
+te_node *te_node_as_comparable(te_node *x);
+
+// A SCAN or a SORT of `x`, which is not NULL.
+te_node *te_node_along_axis(te_node_kind kind, te_op op, te_dtype type, te_node *x, int axis);
+
 // As te_sum and te_mean do, for any type.
 te_node *te_node_sum(te_node *x, unsigned axes, bool keep);
 te_node *te_node_mean(te_node *x, unsigned axes, bool keep);

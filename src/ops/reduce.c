@@ -38,7 +38,7 @@ static te_node *as_summand(te_node *x) {
     return x && !te_dtype_is_float(x->dtype) ? te_node_cast(x, TE_I64) : te_node_as_real(x);
 }
 
-static te_node *as_comparable(te_node *x) {
+te_node *te_node_as_comparable(te_node *x) {
     return te_node_cast(x, x->dtype == TE_BOOL ? TE_I32 : te_dtype_widened(x->dtype));
 }
 
@@ -51,11 +51,11 @@ static te_node *product(te_node *x, unsigned axes, bool keep) {
 }
 
 static te_node *largest(te_node *x, unsigned axes, bool keep) {
-    return te_node_cast(te_node_reduce(TE_OP_MAXIMUM, as_comparable(x), axes, keep), x->dtype);
+    return te_node_cast(te_node_reduce(TE_OP_MAXIMUM, te_node_as_comparable(x), axes, keep), x->dtype);
 }
 
 static te_node *smallest(te_node *x, unsigned axes, bool keep) {
-    return te_node_cast(te_node_reduce(TE_OP_MINIMUM, as_comparable(x), axes, keep), x->dtype);
+    return te_node_cast(te_node_reduce(TE_OP_MINIMUM, te_node_as_comparable(x), axes, keep), x->dtype);
 }
 
 te_node *te_node_mean(te_node *x, unsigned axes, bool keep) {
@@ -125,7 +125,7 @@ static te_node *log_softmax(te_node *x, unsigned axes) {
 
 // The least position at which the extreme stands. If that is NaN, so is the element.
 static te_node *position_of(te_op extreme, te_node *x, int axis) {
-    if (!te_node_has_axis(x, &axis) || !(x = as_comparable(x))) return NULL;
+    if (!te_node_has_axis(x, &axis) || !(x = te_node_as_comparable(x))) return NULL;
     int64_t size = x->shape.dim[axis];
     te_node *is_extreme = te_node_binary(TE_OP_EQ, x, te_node_reduce(extreme, x, te_bit(axis), true));
     if (te_dtype_is_float(x->dtype)) is_extreme = te_node_binary(TE_OP_OR, is_extreme, te_node_unary(TE_OP_ISNAN, x));
@@ -134,7 +134,7 @@ static te_node *position_of(te_op extreme, te_node *x, int axis) {
     return te_node_cast(te_node_reduce(TE_OP_MINIMUM, candidates, te_bit(axis), false), TE_I64);
 }
 
-static te_node *along_axis(te_node_kind kind, te_op op, te_dtype type, te_node *x, int axis) {
+te_node *te_node_along_axis(te_node_kind kind, te_op op, te_dtype type, te_node *x, int axis) {
     te_node *node = te_node_new(x->graph, kind, type, &x->shape);
     if (!node) return NULL;
     node->op = (uint8_t)op;
@@ -145,12 +145,7 @@ static te_node *along_axis(te_node_kind kind, te_op op, te_dtype type, te_node *
 te_node *te_node_cumsum(te_node *x, int axis) {
     te_node *summand = as_summand(x);
     if (!te_node_has_axis(summand, &axis)) return NULL;
-    return te_node_as_result_of(along_axis(TE_NODE_SCAN, TE_OP_ADD, summand->dtype, summand, axis), x);
-}
-
-static te_node *argsort(te_node *x, int axis, te_op order) {
-    if (!te_node_has_axis(x, &axis) || !(x = as_comparable(x))) return NULL;
-    return along_axis(TE_NODE_SORT, order, TE_I64, x, axis);
+    return te_node_as_result_of(te_node_along_axis(TE_NODE_SCAN, TE_OP_ADD, summand->dtype, summand, axis), x);
 }
 
 static te_tensor *reduce(const char *name, reduction *build, te_tensor *x, const te_axes *axes) {
@@ -193,30 +188,4 @@ te_tensor *te_argmin(te_tensor *x, int axis) {
 te_tensor *te_cumsum(te_tensor *x, int axis) {
     te_call call = te_call_on(__func__, x);
     return te_call_end(&call, te_node_cumsum(call.x, axis));
-}
-
-te_tensor *te_argsort(te_tensor *x, int axis) {
-    te_call call = te_call_on(__func__, x);
-    return te_call_end(&call, argsort(call.x, axis, TE_OP_LT));
-}
-
-te_tensor *te_sort(te_tensor *x, int axis) {
-    te_call call = te_call_on(__func__, x);
-    return te_call_end(&call, te_node_take_along(call.x, argsort(call.x, axis, TE_OP_LT), axis));
-}
-
-static te_node *top_positions(te_node *x, int64_t k, int axis) {
-    if (!te_node_has_axis(x, &axis)) return NULL;
-    if (k < 0 || k > x->shape.dim[axis])
-        return te_node_fail(TE_ERR_ARGUMENT, "k is %lld, for axis %d of %s", (long long)k, axis, TE_NODE_TEXT(x));
-    return te_node_slice(argsort(x, axis, TE_OP_GT), axis, 0, k, 1);
-}
-
-te_tensor *te_topk(te_tensor *x, int64_t k, int axis, te_tensor **indices) {
-    te_call call = te_call_on(__func__, x);
-    te_node *positions = top_positions(call.x, k, axis);
-    te_tensor *named = indices ? te_call_name(positions) : NULL;
-    te_tensor *values = te_call_end(&call, indices && !named ? NULL : te_node_take_along(call.x, positions, axis));
-    if (indices) *indices = values->node ? named : values;
-    return values;
 }

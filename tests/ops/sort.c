@@ -59,3 +59,48 @@ TEST_EACH(each_type_is_sorted, TYPE_COUNT) {
 TEST(an_expression_is_sorted_along_a_middle_axis) {
     EXPECT(te_sort(te_neg(counting(TE_SHAPE(2, 3, 2))), 1), -4, -5, -2, -3, 0, -1, -10, -11, -8, -9, -6, -7);
 }
+
+// A stable ascending sort of the reversed lines, reversed again, descends with its ties in order.
+static void expect_start_of_descending_sort(te_tensor *x, int64_t k, int axis) {
+    te_tensor *order = te_sub(te_dim(x, axis) - 1, te_flip(te_argsort(te_flip(x, axis), axis), axis));
+    te_tensor *expected = stored(te_slice(order, axis, 0, k)), *positions = NULL;
+    te_tensor *values = te_topk(x, k, axis, &positions);
+    EXPECT_SAME(positions, expected);
+    EXPECT_SAME(values, te_take_along(x, expected, axis));
+}
+
+// These lines are searched by groups. The first has ties across them, and the others a short last group.
+TEST_EACH(a_few_of_many_are_the_start_of_the_sort, 2) {
+    const int64_t cases[][3] = {{2, 8192, 7}, {3, 5003, 1}, {5, 1025, 4}, {1, 100003, 50}};
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        name_case("%d lines of %d, top %d", (int)cases[i][0], (int)cases[i][1], (int)cases[i][2]);
+        te_tensor *noise = te_normal(ctx, TE_F32, TE_SHAPE(cases[i][1 - _i], cases[i][_i]), 1);
+        expect_start_of_descending_sort(stored(i ? noise : te_round(noise)), cases[i][2], _i);
+    }
+}
+
+TEST_EACH(the_least_values_of_each_type_come_before_any_padding, TYPE_COUNT) {
+    enum { LENGTH = 4097 };
+    if (!supports((te_dtype)_i)) return;
+    double least = _i == TE_BOOL ? 0 : -INFINITY;
+    te_tensor *line = te_pad(F32(1), 0, LENGTH - 1, 0, least), *positions = NULL;
+    EXPECT_OK(te_eval(te_topk(stored_as((te_dtype)_i, line), 3, 0, &positions)));
+    EXPECT(positions, LENGTH - 1, 0, 1);
+}
+
+TEST(a_few_of_many_have_nan_first_and_zeros_in_order) {
+    static float line[5003];
+    for (size_t i = 0; i < COUNT(line); i++) line[i] = -1;
+    line[5002] = line[70] = NAN, line[71] = INFINITY, line[900] = line[4000] = -0.0F, line[2000] = 0;
+    te_tensor *positions = NULL;
+    EXPECT(te_topk(te_from_host(ctx, TE_F32, TE_SHAPE(5003), line), 7, 0, &positions), NAN, NAN, INFINITY, 0, 0, 0, -1);
+    EXPECT(positions, 70, 5002, 71, 900, 2000, 4000, 0);
+}
+
+TEST(a_few_of_many_are_found_without_storing_the_whole_order) {
+    reopen();
+    te_tensor *x = sample(TE_SHAPE(8, 50021), 1);
+    int64_t before = statistic(TE_STAT_BYTES_LIVE);
+    EXPECT_OK(te_eval(te_topk(x, 5, 1, NULL)));
+    EXPECT_AT_MOST(statistic(TE_STAT_BYTES_PEAK) - before, size_of(x));
+}
