@@ -89,8 +89,8 @@ static te_port access_port(te_code *code, const te_kernel *kernel, const te_swee
     const te_instr *instr = &kernel->instrs[index];
     const te_access *access = &kernel->accesses[instr->slot];
     bool is_store = instr->kind == TE_INSTR_STORE;
-    bool needs_unit = (is_store && !te_stores_pairs(instr)) ||
-                      (te_is_plain_load(instr) && te_has_bit(access->moves, sweep->lane_loop) && !sweep->skips);
+    bool needs_unit = (is_store && !te_stores_tuples(instr)) ||
+                      (te_is_plain_load(instr) && te_has_bit(access->moves, sweep->lane_loop) && !sweep->skip);
     bool is_staged = needs_unit && !te_has_bit(access->unit, sweep->lane_loop);
     return (te_port){.instr = index,
                      .access = instr->slot,

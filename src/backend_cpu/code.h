@@ -55,7 +55,7 @@ typedef struct {
     te_fold fold;
     bool is_minor;   // it does too little of the work to be worth unrolling
     bool prefetches; // its loads ask for what lies ahead along the job's prefetch_loop
-    bool skips;      // its strided loads take every other element, unless they have an index, and are not staged
+    int skip;        // unless 0, the stride of its strided loads with no index, which are then not staged
     int abreast;     // unless 0, it is unrolled over so many lines, which share loads, and not along the lanes
     uint8_t *uses;   // for each instruction
     int *sequence;   // the `length` instructions that it uses, in the order of their statements
@@ -132,8 +132,8 @@ static inline bool te_is_strided_load(const te_kernel *kernel, const te_instr *i
     return te_has_bit(kernel->accesses[instr->slot].moves & ~kernel->accesses[instr->slot].unit, lane_loop);
 }
 
-// Only in an unrolled kernel: a store whose lanes are two elements apart, and which writes arg[1] between them.
-static inline bool te_stores_pairs(const te_instr *instr) {
+// Only in an unrolled kernel: a store whose lanes are up to four elements apart, with its other arguments between them.
+static inline bool te_stores_tuples(const te_instr *instr) {
     return instr->kind == TE_INSTR_STORE && instr->arg[1] != TE_NO_ARG;
 }
 

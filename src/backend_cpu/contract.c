@@ -84,7 +84,7 @@ static void build(te_builder *builder) {
         te_sweep sweep = {.purpose = purposes[which],
                           .loops = loops_of_sweep(kernel, which),
                           .prefetches = which != TE_SWEEP_EPILOGUE,
-                          .skips = builder->code->variant & (uint32_t)TE_VARIANT_SKIPPING << which,
+                          .skip = which == TE_SWEEP_EPILOGUE ? 0 : te_skip_of(builder->code->variant, which),
                           .lane_loop = te_lane_loop(builder->code->variant, which)};
         if (which == TE_SWEEP_EPILOGUE)
             te_add_store_sweep(builder, sweep);

@@ -80,11 +80,18 @@ enum {
     TE_VARIANT_MATRIX_UNIT = TE_VARIANT_LONG_LINES << 6, // it changes no source
     TE_VARIANT_FEW_LINES = TE_VARIANT_LONG_LINES << 7,   // see unroll.h
     TE_VARIANT_AMX = TE_VARIANT_LONG_LINES << 8,         // which matrix unit it is, for the name
+    TE_VARIANT_TUPLES = TE_VARIANT_LONG_LINES << 9,      // see unroll.h
     TE_NO_SWEEP = (1 << TE_LOOP_BITS) - 1                // in place of a lane loop
 };
 
 static inline int te_lane_loop(uint32_t variant, int which) {
     return (int)(variant >> which * TE_LOOP_BITS & te_bits_below(TE_LOOP_BITS));
+}
+
+// For te_sweep's `skip`. `which` is 1 for a contraction's second operand.
+static inline int te_skip_of(uint32_t variant, int which) {
+    if (variant & TE_VARIANT_TUPLES) return te_lane_loop(variant, 2);
+    return variant & (uint32_t)TE_VARIANT_SKIPPING << which ? 2 : 0;
 }
 
 static inline const te_skeleton *te_skeleton_of(const te_kernel *kernel, uint32_t variant) {

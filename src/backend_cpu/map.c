@@ -14,7 +14,7 @@ enum {
 };
 
 static void build(te_builder *builder) {
-    te_add_store_sweep(builder, (te_sweep){.skips = builder->code->variant & TE_VARIANT_SKIPPING,
+    te_add_store_sweep(builder, (te_sweep){.skip = te_skip_of(builder->code->variant, 0),
                                            .purpose = te_kernel_kind_name(builder->kernel->kind),
                                            .loops = te_all_loops(builder->kernel),
                                            .lane_loop = te_lane_loop(builder->code->variant, 0)});

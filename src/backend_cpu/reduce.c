@@ -16,7 +16,9 @@ enum {
     PASS_POINTS = 1 << 14, // what several passes share stays near, and still repays their calls
     TASK_POINTS = 1 << 15,
     MOST_LINES = 2048,
+    SHARING_LINES = 4096,
     WIDEST_STREAM = 8192, // lines side by side in a large single pass, which reads memory best in whole rows
+    FEW_TASKS = 32,
     ENOUGH_TASKS = 64,
     WIDE_SEGMENTS = 8,
     WIDE_SEGMENT_ROWS = 512,
@@ -135,7 +137,7 @@ static void add_pass(te_builder *builder, int pass) {
     bool prefetches = !is_along(kernel, variant) || is_busy_pass(kernel) || variant & TE_VARIANT_FEW_LINES;
     te_add_sweep(builder, (te_sweep){.purpose = "pass",
                                      .abreast = lines_abreast(builder),
-                                     .skips = variant & TE_VARIANT_SKIPPING,
+                                     .skip = te_skip_of(variant, 0),
                                      .loops = te_all_loops(kernel),
                                      .lane_loop = te_lane_loop(variant, 0),
                                      .prefetches = prefetches});
@@ -231,6 +233,17 @@ static bool stores_points(const te_kernel *kernel) {
     return false;
 }
 
+// Whether the lines of another loop can share what is staged, as all points do the centres that they are compared with.
+static bool lines_share_stages(const te_job *job, int lane_loop) {
+    const te_kernel *kernel = job->kernel;
+    unsigned others = te_line_loops(kernel) & ~te_bit(lane_loop);
+    if (!others || !job->code->stage_count || kernel->pass_count > 1) return false;
+    for (const te_access *access = kernel->accesses; access < kernel->accesses + kernel->access_count; access++)
+        if (te_has_bit(access->moves & ~access->unit, lane_loop) && te_has_bit(access->moves, te_innermost(others)))
+            return false;
+    return true;
+}
+
 static void cut_across(te_job *job, int lane_loop) {
     const te_kernel *kernel = job->kernel;
     unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
@@ -248,6 +261,8 @@ static void cut_across(te_job *job, int lane_loop) {
         lines = te_max64(lines, te_min64(share, WIDEST_STREAM));
     }
     int64_t most = job->row[lane_loop] < lines ? te_min64(lines, te_max64(TASK_POINTS / points, 1)) : lines;
+    if (lines_share_stages(job, lane_loop))
+        most = te_max64(most, te_min64(te_points(te_line_loops(kernel), job->row) / FEW_TASKS, SHARING_LINES));
     te_cut_around_lanes(job, te_line_loops(kernel), lane_loop, te_max64(most, te_min64(job->row[lane_loop], lines)),
                         lines);
 }

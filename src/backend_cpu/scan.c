@@ -13,7 +13,7 @@ static void build(te_builder *builder) {
     const te_kernel *kernel = builder->kernel;
     int scan = te_kernel_find(kernel, TE_INSTR_SCAN);
     te_sweep sweep = {.purpose = "running sums",
-                      .skips = builder->code->variant & TE_VARIANT_SKIPPING,
+                      .skip = te_skip_of(builder->code->variant, 0),
                       .loops = te_all_loops(kernel),
                       .lane_loop = te_lane_loop(builder->code->variant, 0)};
     builder->wanted[scan] = true;

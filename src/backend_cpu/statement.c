@@ -40,7 +40,7 @@ bool te_is_per_lane(const te_printer *printer, int instr) {
 
 bool te_may_stream(const te_printer *printer, const te_port *port) {
     const te_instr *instr = instr_of(printer, port->instr);
-    return instr->kind == TE_INSTR_STORE && !te_stores_pairs(instr) && port->size >= 2 && port->stage == TE_NONE &&
+    return instr->kind == TE_INSTR_STORE && !te_stores_tuples(instr) && port->size >= 2 && port->stage == TE_NONE &&
            !printer->sweep->is_minor;
 }
 
@@ -58,7 +58,7 @@ bool te_may_prefetch(const te_printer *printer, int instr) {
         load->arg[1] != TE_NO_ARG)
         return false;
     const te_access *access = access_of(printer, instr);
-    return te_has_bit(printer->sweep->skips ? access->moves : access->unit, printer->sweep->lane_loop);
+    return te_has_bit(printer->sweep->skip ? access->moves : access->unit, printer->sweep->lane_loop);
 }
 
 te_phrase te_accumulator(int instr, int copy) { return te_say("fold%d%c", instr, 'a' + copy); }
@@ -143,6 +143,16 @@ static te_phrase load_one(const te_printer *printer, int index, int copy) {
     return te_say("splat_%s(%s)", cell_of((te_dtype)load->type), element.text);
 }
 
+// Whether all the lanes exist, and the load reads either all of them or none.
+static bool reads_whole_vectors(const te_printer *printer, const te_instr *load) {
+    return !printer->is_masked && (load->arg[0] == TE_NO_ARG || te_is_uniform(printer, load->arg[0]));
+}
+
+static te_phrase unless_guarded(const te_instr *load, te_phrase lanes) {
+    if (load->arg[0] == TE_NO_ARG) return lanes;
+    return te_say("u%d ? %s : splat_%s(0)", load->arg[0], lanes.text, cell_of((te_dtype)load->type));
+}
+
 // A load with a guard, an index or a stride.
 static te_phrase load_some(const te_printer *printer, int index, int copy) {
     const te_instr *load = instr_of(printer, index);
@@ -158,13 +168,24 @@ static te_phrase load_some(const te_printer *printer, int index, int copy) {
         return te_say("gather_%s(%s, %s, %s)", cell, at.text, offsets.text, on.text);
     }
     if (offset != TE_NO_ARG) at = te_say("%s + u%d", at.text, offset);
+    if (!te_has_bit(access_of(printer, index)->moves, loop))
+        return te_say("load_same_%s(%s, %s)", cell, at.text, on.text);
     if (te_has_bit(access_of(printer, index)->unit, loop)) {
-        if (!printer->is_masked && load->arg[0] == TE_NO_ARG) return te_say("load_%s(%s)", cell, at.text);
+        if (reads_whole_vectors(printer, load)) return unless_guarded(load, te_say("load_%s(%s)", cell, at.text));
         return te_say("load_where_%s(%s, %s)", cell, at.text, on.text);
     }
-    if (!printer->is_masked && load->arg[0] == TE_NO_ARG)
-        return te_say("load_spaced_%s(%s, %s)", cell, at.text, lane_step(printer, index).text);
+    if (reads_whole_vectors(printer, load))
+        return unless_guarded(load, te_say("load_spaced_%s(%s, %s)", cell, at.text, lane_step(printer, index).text));
     return te_say("load_every_%s(%s, %s, %s)", cell, at.text, lane_step(printer, index).text, on.text);
+}
+
+// One element of each tuple of three or four.
+static te_phrase load_field(const te_printer *printer, int index, int copy) {
+    const te_instr *load = instr_of(printer, index);
+    te_phrase at = lanes_at(printer, index, copy);
+    if (reads_whole_vectors(printer, load))
+        return unless_guarded(load, te_say("load_field(%s, step%d)", at.text, index));
+    return te_say("load_field_where(%s, step%d, %s)", at.text, index, lanes_on(printer, load->arg[0], copy).text);
 }
 
 static void print_look_ahead(const te_printer *printer, int index, int copy) {
@@ -175,7 +196,7 @@ static void print_look_ahead(const te_printer *printer, int index, int copy) {
     te_phrase condition =
         may_share_line ? te_say("if (%d * LANES * sizeof *p%d %% 64 == 0) ", copy, index) : (te_phrase){""};
     te_text_line(printer->out, "%slook_ahead(%s, %s);", condition.text, at.text, cells.text);
-    if (printer->sweep->skips) te_text_line(printer->out, "look_ahead(%s + LANES, %s);", at.text, cells.text);
+    if (printer->sweep->skip) te_text_line(printer->out, "look_ahead(%s + LANES, %s);", at.text, cells.text);
 }
 
 static te_phrase load(const te_printer *printer, int index, int copy) {
@@ -183,7 +204,7 @@ static te_phrase load(const te_printer *printer, int index, int copy) {
     if (!varies(printer, index)) return from_bits(type, load_one(printer, index, copy));
     if (printer->sweep->abreast) return load_lanes(printer, type, 'p', index, copy);
     bool is_unit = te_has_bit(access_of(printer, index)->unit, printer->sweep->lane_loop);
-    if (te_is_plain_load(instr_of(printer, index)) && (is_unit || !printer->sweep->skips)) {
+    if (te_is_plain_load(instr_of(printer, index)) && (is_unit || !printer->sweep->skip)) {
         if (printer->is_masked && is_unit)
             print_look_ahead(printer, index, copy);
         else if (copy == 0 && te_may_prefetch(printer, index))
@@ -191,6 +212,9 @@ static te_phrase load(const te_printer *printer, int index, int copy) {
                          printer->copies);
         return load_lanes(printer, type, 'p', index, copy);
     }
+    if (printer->sweep->skip > 2 &&
+        te_is_strided_load(printer->kernel, instr_of(printer, index), printer->sweep->lane_loop))
+        return from_bits(type, load_field(printer, index, copy));
     print_look_ahead(printer, index, copy);
     return from_bits(type, load_some(printer, index, copy));
 }
@@ -308,12 +332,15 @@ static void print_scan(const te_printer *printer, int index, int copy) {
                  te_accumulator(index, 0).text, term.text, type, index);
 }
 
-static void print_pairs(const te_printer *printer, int index) {
+static void print_tuples(const te_printer *printer, int index) {
     const te_instr *store = instr_of(printer, index);
-    te_phrase first = to_bits((te_dtype)store->type, value_of(printer, store->arg[0], 0).text);
-    te_phrase second = to_bits((te_dtype)store->type, value_of(printer, store->arg[1], 0).text);
-    te_text_line(printer->out, "store_pairs(p%d + 2 * i, %s, %s, %s);", index, first.text, second.text,
-                 printer->is_masked ? "on" : "splat_b32(1)");
+    int width = printer->sweep->skip;
+    te_phrase fields[TE_MAX_ARGS];
+    for (int a = 0; a < TE_MAX_ARGS; a++)
+        fields[a] = to_bits((te_dtype)store->type, value_of(printer, store->arg[a < width ? a : 0], 0).text);
+    te_text_line(printer->out, "store_tuples(p%d + %d * i, %d, %s, %s, %s, %s, %s);", index, width, width,
+                 fields[0].text, fields[1].text, fields[2].text, fields[3].text,
+                 printer->is_masked ? "least(count - i, LANES)" : "LANES");
 }
 
 static void print_store(const te_printer *printer, const te_port *port) {
@@ -377,8 +404,8 @@ static void print_uniform(const te_printer *printer, int index) {
 
 void te_print_instr(const te_printer *printer, int index) {
     const te_instr *instr = instr_of(printer, index);
-    if (te_stores_pairs(instr)) {
-        print_pairs(printer, index);
+    if (te_stores_tuples(instr)) {
+        print_tuples(printer, index);
         return;
     }
     if (instr->kind == TE_INSTR_STORE) {

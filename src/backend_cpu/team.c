@@ -219,8 +219,7 @@ static void run_thread(const notice *posted, int64_t bytes, int thread, int thre
 
 static void run_together(te_team *team, const schedule *plan) {
     for (int thread = 0; thread < plan->threads && !plan->is_dealt; thread++)
-        for (int phase = 0; phase < TE_MAX_PHASES; phase++)
-            atomic_init(&cursor_of(plan, thread)->taken[phase], 0);
+        for (int phase = 0; phase < TE_MAX_PHASES; phase++) atomic_init(&cursor_of(plan, thread)->taken[phase], 0);
     int64_t bytes = notice_bytes(plan->jobs);
     const notice *posted = post(team, plan);
 #pragma omp parallel num_threads(plan->threads) firstprivate(posted, bytes)

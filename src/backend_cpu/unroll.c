@@ -6,6 +6,7 @@ enum {
     FEWEST_LINES = 4096, // less work does not repay a kernel for each size of window
     MOST_POINTS = 25,
     LONGEST_BODY = 256,
+    WIDEST_TUPLE = TE_MAX_ARGS, // one store takes them all
     // Of a contraction with few lines.
     MOST_SUMS = 8,
     MOST_SUMS_ACROSS = 6,
@@ -39,22 +40,22 @@ static unsigned without(unsigned loops, unsigned gone) {
 
 // --- Choosing ---
 
-// A reduction's window is its reduced loops, and a map's a last loop of pairs. None if 0.
+// A reduction's window is its reduced loops, and a map's a last loop of up to four points. None if 0.
 static unsigned window_loops(const te_kernel *kernel, const int64_t *row) {
     int last = kernel->loop_count - 1;
-    if (kernel->kind == TE_KERNEL_MAP) return row[last] == 2 ? te_bit(last) : 0;
+    if (kernel->kind == TE_KERNEL_MAP) return row[last] >= 2 && row[last] <= WIDEST_TUPLE ? te_bit(last) : 0;
     unsigned reduced = kernel->kind == TE_KERNEL_REDUCE ? kernel->loops[TE_LOOP_REDUCED] : 0;
     return te_bit_count(reduced) <= 2 && te_points(reduced, row) <= MOST_POINTS ? reduced : 0;
 }
 
-// How many accesses to memory take every other element along the lanes; TE_NONE if one has another stride.
-static int count_skipping(const te_kernel *kernel, const int64_t *row, int lane_loop) {
+// How many accesses to memory have the stride `skip` along the lanes; TE_NONE if one has another above 1.
+static int count_skipping(const te_kernel *kernel, const int64_t *row, int lane_loop, int64_t skip) {
     int count = 0;
     for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
         if (!te_instr_touches_memory(instr)) continue;
         const te_access *access = &kernel->accesses[instr->slot];
         if (!te_has_bit(access->moves & ~access->unit, lane_loop)) continue;
-        if (te_stride(access, lane_loop, row) != 2 || te_dtype_size((te_dtype)instr->type) != 4) return TE_NONE;
+        if (te_stride(access, lane_loop, row) != skip || te_dtype_size((te_dtype)instr->type) != 4) return TE_NONE;
         count++;
     }
     return count;
@@ -67,14 +68,20 @@ static int64_t unrolled_length(const te_kernel *kernel, const int64_t *row, unsi
     return length;
 }
 
-static bool rows_agree(const te_launch *launch, unsigned loops, int lane_loop) {
+static bool rows_agree(const te_launch *launch, unsigned loops, int lane_loop, int64_t skip) {
     for (int64_t r = 1; r < launch->row_count; r++) {
         const int64_t *row = launch->rows + r * launch->kernel->word_count;
-        if (count_skipping(launch->kernel, row, lane_loop) == TE_NONE) return false;
+        if (count_skipping(launch->kernel, row, lane_loop, skip) == TE_NONE) return false;
         TE_EACH_BIT (loop, loops)
             if (row[loop] != launch->rows[loop]) return false;
     }
     return true;
+}
+
+static bool has_tuples(const te_kernel *kernel, const int64_t *row, unsigned loops, int lanes) {
+    int last = kernel->loop_count - 1;
+    return loops == te_bit(last) && row[last] > 2 && row[last] <= WIDEST_TUPLE && lanes >= WIDEST_TUPLE &&
+           count_skipping(kernel, row, last - 1, row[last]) > 0;
 }
 
 // One loop over plain rows runs well as it is.
@@ -86,12 +93,15 @@ static uint32_t choose_windows(const te_machine *machine, const te_launch *launc
     if (!loops || !lines || te_points(lines, row) < FEWEST_LINES) return 0;
     int lane_loop = te_last_bit(lines);
     bool has_rows = te_bit_count(loops) == 2;
-    int skipping = count_skipping(kernel, row, lane_loop);
-    if (skipping == TE_NONE || (!skipping && !has_rows) || 2 * row[lane_loop] <= te_lane_count(machine, kernel) ||
-        unrolled_length(kernel, row, loops) > LONGEST_BODY || !rows_agree(launch, loops, lane_loop))
+    int last = kernel->loop_count - 1, lanes = te_lane_count(machine, kernel);
+    int64_t skip = has_tuples(kernel, row, loops, lanes) ? row[last] : 2;
+    if (kernel->kind == TE_KERNEL_MAP && skip != row[last]) return 0;
+    int skipping = count_skipping(kernel, row, lane_loop, skip);
+    if (skipping == TE_NONE || (!skipping && !has_rows) || 2 * row[lane_loop] <= lanes ||
+        unrolled_length(kernel, row, loops) > LONGEST_BODY || !rows_agree(launch, loops, lane_loop, skip))
         return 0;
-    int last = kernel->loop_count - 1;
-    return TE_VARIANT_UNROLLED | (skipping ? TE_VARIANT_SKIPPING : 0) | (uint32_t)lane_loop |
+    uint32_t strides = skip > 2 ? TE_VARIANT_TUPLES : skipping ? TE_VARIANT_SKIPPING : 0;
+    return TE_VARIANT_UNROLLED | strides | (uint32_t)lane_loop |
            (uint32_t)(has_rows ? row[last - 1] : 0) << TE_LOOP_BITS | (uint32_t)row[last] << 2 * TE_LOOP_BITS;
 }
 
@@ -157,6 +167,7 @@ typedef struct {
 typedef struct {
     te_kernel kernel;
     window shape;
+    int skip;
     origin *origins;
     int *copies; // for each instruction of the kernel and each point
 } unrolled_kernel;
@@ -222,9 +233,9 @@ static int add_copy(unrolled_kernel *self, const te_kernel *kernel, origin from)
     return append(self, instr);
 }
 
-// Whether the store's two columns fill the gaps between its lanes.
-static bool fills_pairs(const unrolled_kernel *self, const te_kernel *kernel, const te_instr *instr) {
-    if (self->kernel.kind != TE_KERNEL_MAP || instr->kind != TE_INSTR_STORE || self->shape.columns != 2) return false;
+// Whether the store's columns fill the gaps between its lanes.
+static bool fills_tuples(const unrolled_kernel *self, const te_kernel *kernel, const te_instr *instr) {
+    if (instr->kind != TE_INSTR_STORE || self->shape.columns != self->skip) return false;
     const te_access *access = &kernel->accesses[instr->slot];
     return access->unit & self->shape.column_loop &&
            te_has_bit(access->moves & ~access->unit, self->kernel.loop_count - 1);
@@ -239,8 +250,9 @@ static void add_copies(unrolled_kernel *self, const te_kernel *kernel, int index
         origin from = {index, varies & shape.row_loop ? point / shape.columns : 0,
                        varies & shape.column_loop ? point % shape.columns : 0};
         int first = from.row * shape.columns + from.column;
-        if (from.column == 1 && fills_pairs(self, kernel, &kernel->instrs[index]))
-            self->kernel.instrs[copies[point - 1]].arg[1] = copies_of(self, kernel->instrs[index].arg[0])[point];
+        if (from.column > 0 && fills_tuples(self, kernel, &kernel->instrs[index]))
+            self->kernel.instrs[copies[point - from.column]].arg[from.column] =
+                copies_of(self, kernel->instrs[index].arg[0])[point];
         else
             copies[point] = first < point ? copies[first] : add_copy(self, kernel, from);
     }
@@ -264,6 +276,7 @@ te_kernel *te_unroll(const te_kernel *kernel, uint32_t variant) {
         te_malloc(sizeof *self + room * (sizeof(te_instr) + sizeof(te_access) + sizeof(origin) + sizeof(int)));
     if (!self) return NULL;
     self->shape = shape;
+    self->skip = te_skip_of(variant, 0);
     self->kernel = empty_kernel(kernel, unrolled_loops(self));
     self->kernel.instrs = (te_instr *)(self + 1);
     self->kernel.accesses = (te_access *)(self->kernel.instrs + room);

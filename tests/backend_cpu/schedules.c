@@ -209,7 +209,7 @@ static const struct {
     int axis;
     const char *variant; // with 8 lanes or more
 } lines[] = {{3, 200003, 1, "lanes along lines"}, {5003, 131, 1, "lanes along lines"},
-             {50021, 3, 1, "lanes across lines"}, {20011, 6, 1, "lanes across lines"},
+             {50021, 3, 1, "1 by 3, unrolled"},   {20011, 6, 1, "lanes across lines"},
              {100003, 3, 0, "lanes along lines"}, {3001, 211, 0, "lanes across lines"},
              {131, 4099, 0, "lanes across lines"}};
 
@@ -258,6 +258,26 @@ TEST(the_columns_of_a_large_matrix_are_summed) {
     for (int i = 0; i < ROWS; i++) total += terms[i];
     for (int i = 0; i < COLUMNS; i++) expected[i] = ROWS * expected[i] + total;
     EXPECT_ARRAY(te_sum(te_add(row, column), TE_AXES(0)), COLUMNS, expected);
+}
+
+static te_tensor *distances(te_tensor *points, te_tensor *centres) {
+    return te_sum(te_square(te_sub(te_unsqueeze(points, 1), centres)), TE_AXES(2));
+}
+
+// The centres are transposed for the lanes, and that copy serves several points.
+TEST(distances_between_all_pairs_are_exact_and_repeat) {
+    enum { POINTS = 211, CENTRES = 701, FEATURES = 13 };
+    te_shape left = TE_SHAPE(POINTS, FEATURES), right = TE_SHAPE(CENTRES, FEATURES);
+    expect_same_on_any_threads(distances, noise(left, 1), noise(right, 2));
+    te_tensor *points = sample(left, 3), *centres = sample(right, 4);
+    const double *a = values_of(points), *b = values_of(centres);
+    double *expected = scratch(sizeof(double[POINTS][CENTRES]));
+    for (int i = 0; i < POINTS * CENTRES; i++) {
+        expected[i] = 0;
+        for (int k = 0; k < FEATURES; k++)
+            expected[i] += pow(a[i / CENTRES * FEATURES + k] - b[i % CENTRES * FEATURES + k], 2);
+    }
+    EXPECT_ARRAY(distances(points, centres), (size_t)POINTS * CENTRES, expected);
 }
 
 // (1 + 2^-12)^2 rounds to 1 + 2^-11, which the first term of its lane cancels.

@@ -1,0 +1,85 @@
+// Rows of three or four elements, which the CPU back end takes apart and puts together in registers.
+#include "support/test.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { FEWEST_ROWS = 4096, PART = 1024, MOST_LANES = 16 };
+
+typedef te_tensor *formula(te_tensor *x);
+
+static te_tensor *field(te_tensor *x, int64_t which) { return te_slice(x, 1, which, which + 1); }
+
+static te_tensor *scaled(te_tensor *x) { return te_mul(x, stored(te_arange(ctx, TE_F32, te_dim(x, 1)))); }
+static te_tensor *centred(te_tensor *x) { return te_sub(x, te_sum(x, TE_KEEP(1))); }
+static te_tensor *largest(te_tensor *x) { return te_max(x, TE_AXES(1)); }
+static te_tensor *reversed(te_tensor *x) { return te_sub(te_flip(x, 1), field(x, 1)); }
+static te_tensor *crossed(te_tensor *x) { return te_sub(te_mul(te_roll(x, 1, 1), x), te_roll(x, 1, -1)); }
+static te_tensor *by_way_of_f64(te_tensor *x) { return te_cast(te_div(te_cast(scaled(x), TE_F64), 3), TE_F32); }
+
+static te_tensor *stacked(te_tensor *x) {
+    te_tensor *fields[4];
+    for (int k = 0; k < te_dim(x, 1); k++) fields[k] = stored(te_neg(field(x, k)));
+    return te_concat((size_t)te_dim(x, 1), fields, 1);
+}
+
+static formula *const formulas[] = {scaled, centred, largest, reversed, crossed, by_way_of_f64, stacked};
+
+// Parts have too few rows to be unrolled. Their sums may take another order, so the data must be exact.
+static te_tensor *part_by_part(formula *compute, te_tensor *x) {
+    te_tensor *parts[FEWEST_ROWS / PART + 1];
+    for (int64_t k = 0; k < (int64_t)COUNT(parts); k++) {
+        int64_t end = k * PART < FEWEST_ROWS ? (k + 1) * PART : te_dim(x, 0);
+        parts[k] = stored(compute(stored(te_copy(te_slice(x, 0, k * PART, end)))));
+    }
+    return te_concat(COUNT(parts), parts, 0);
+}
+
+// With SSE2, a kernel in f64 has too few lanes.
+static void expect_unrolled(te_tensor *t) {
+    if (strstr(te_describe(ctx), "avx"))
+        EXPECT_CONTAINS(CAPTURE(EXPECT_OK(te_dump(t, out, TE_DUMP_PLAN))), ", unrolled");
+}
+
+TEST_TABLE(unrolled_tuples_agree_with_loops, formulas) {
+    for (int64_t width = 3; width <= 4; width++)
+        for (int64_t rows = FEWEST_ROWS + 1; rows <= FEWEST_ROWS + MOST_LANES; rows++) {
+            name_case("%d rows of %d", (int)rows, (int)width);
+            te_tensor *x = stored(te_round(te_mul(te_normal(ctx, TE_F32, TE_SHAPE(rows, width), 1), 500)));
+            expect_unrolled(formulas[_i](x));
+            EXPECT_SAME(formulas[_i](x), part_by_part(formulas[_i], x));
+        }
+}
+
+// The guard of the load differs from lane to lane.
+TEST_EACH(tuples_are_padded_with_whole_rows, 2) {
+    enum { BEFORE = 21 };
+    int64_t width = 3 + _i, count = (FEWEST_ROWS + 2 * BEFORE) * width;
+    te_tensor *result = scaled(te_pad(counting(TE_SHAPE(FEWEST_ROWS, width)), 0, BEFORE, BEFORE, -1));
+    double *expected = scratch((size_t)count * sizeof *expected);
+    for (int64_t i = 0; i < count; i++) {
+        bool is_inside = i >= BEFORE * width && i < count - BEFORE * width;
+        expected[i] = (double)((is_inside ? i - BEFORE * width : -1) * (i % width));
+    }
+    expect_unrolled(result);
+    EXPECT_ARRAY(result, (size_t)count, expected);
+}
+
+TEST_EACH(tuples_are_updated_in_place_up_to_the_end_of_their_memory, 2) {
+    size_t width = 3 + (size_t)_i, page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t bytes = (width * sizeof(float[FEWEST_ROWS + MOST_LANES]) / page + 1) * page;
+    char *pages = mmap(NULL, bytes + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    EXPECT_TRUE(pages != MAP_FAILED);
+    EXPECT_EQUAL(mprotect(pages + bytes, page, PROT_NONE), 0);
+    for (size_t rows = FEWEST_ROWS + 1; rows <= FEWEST_ROWS + MOST_LANES; rows++) {
+        EXPECT_OK(te_scope_begin(ctx));
+        te_shape shape = TE_SHAPE((int64_t)rows, (int64_t)width);
+        te_tensor *x = sample(shape, 1),
+                  *wrapped = te_wrap(ctx, TE_F32, shape, (float *)(pages + bytes) - rows * width);
+        EXPECT_OK(te_assign(wrapped, x));
+        EXPECT_OK(te_assign(wrapped, centred(wrapped)));
+        EXPECT_SAME(wrapped, part_by_part(centred, x));
+        EXPECT_OK(te_scope_end(ctx));
+    }
+    munmap(pages, bytes + page);
+}
