@@ -71,13 +71,13 @@ static te_status download(te_device *device, const te_memory *memory, void *data
     return TE_OK;
 }
 
-// Code that takes every other element has that stride built in, so all rows must have chosen it.
-static uint32_t agree_on_skipping(const te_machine *machine, const te_launch *launch, uint32_t variant) {
+// Some code has a stride or a short extent built in, so all rows must have chosen it.
+static uint32_t agree_on_rows(const te_machine *machine, const te_launch *launch, uint32_t variant) {
     const te_kernel *kernel = launch->kernel;
-    const uint32_t skipping = TE_VARIANT_SKIPPING | TE_VARIANT_SKIPPING << 1;
-    for (int64_t r = 0; r < launch->row_count && launch->row_count > 1 && variant & skipping; r++)
+    const uint32_t built_in = TE_VARIANT_SKIPPING | TE_VARIANT_SKIPPING << 1 | TE_VARIANT_SHORT_ROWS;
+    for (int64_t r = 0; r < launch->row_count && launch->row_count > 1 && variant & built_in; r++)
         if (te_skeleton_of(kernel, 0)->choose(machine, kernel, launch->rows + r * kernel->word_count) != variant)
-            variant &= ~skipping;
+            variant &= ~built_in;
     return variant;
 }
 
@@ -89,7 +89,7 @@ static uint32_t skeleton_variant(const te_machine *machine, const te_launch *lau
         const int64_t *row = launch->rows + (int64_t)r * kernel->word_count;
         if (te_points(te_all_loops(kernel), row) > te_points(te_all_loops(kernel), largest)) largest = row;
     }
-    return agree_on_skipping(machine, launch, te_skeleton_of(kernel, 0)->choose(machine, kernel, largest));
+    return agree_on_rows(machine, launch, te_skeleton_of(kernel, 0)->choose(machine, kernel, largest));
 }
 
 static uint32_t choose_variant(te_device *device, const te_launch *launch) {

@@ -74,7 +74,7 @@ static int copies_for(const te_isa *isa, const te_kernel *kernel, const te_code 
         if (te_held_type(kernel, i) == TE_I64 && code->lanes * 8 > isa->vector_bytes) cost += 4;
     }
     if (sweep->abreast) return turns_abreast(kernel, code, sweep);
-    if (sweep->is_minor || (isa->has_mask_registers && sweep->length > 4 * LONG_BODY)) return 0;
+    if (sweep->is_minor || sweep->is_short || (isa->has_mask_registers && sweep->length > 4 * LONG_BODY)) return 0;
     if (cost > HEAVY_BODY || sweep->length > LONG_BODY || kernel->kind == TE_KERNEL_SCATTER ||
         code->variant & TE_VARIANT_UNROLLED)
         return 1;
@@ -338,8 +338,18 @@ static void print_whole_vectors(te_printer *printer, int copies, bool has_head) 
     LINE("}");
 }
 
+static void print_only_turn(te_printer *printer) {
+    printer->is_masked = true;
+    print_turn(printer);
+    printer->is_masked = false;
+}
+
 // Where the body is light, a masked turn costs several plain ones, and one more copy compiles quickly.
 static void print_lane_loops(te_printer *printer, int copies) {
+    if (printer->sweep->is_short) {
+        print_only_turn(printer);
+        return;
+    }
     bool has_head = print_head(printer);
     if (printer->sweep->fold != TE_FOLD_ACROSS_LANES) print_stream_flags(printer, has_head ? " + head" : "");
     LINE(has_head ? "for (long i = 0; i < count;) {" : "long i = 0;");
@@ -371,6 +381,10 @@ static void print_sweep(te_printer *printer, size_t number, int copies, int lane
     LINE("void " TE_SWEEP_NAME "(const struct tile *tile, const struct place *restrict places) {", number);
     LINE("long outers = tile->outers, middles = tile->middles, count = tile->lanes%s;",
          sweep->fold ? ", continues = tile->continues" : "");
+    if (sweep->is_short) {
+        LINE("const long i = 0;");
+        LINE("b32 on = first_lanes(count);");
+    }
     print_steps(printer);
     print_pitches(printer);
     print_ports(printer, true);

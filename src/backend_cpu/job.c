@@ -5,8 +5,10 @@ enum {
     WORK_PER_SHARED_ROW = 200,
     SMALL_POINTS = 2048,
     LONG_ROW = 256,
+    MANY_ROWS = 4096,
     // Rough costs, in vector instructions.
     ROW_COST = 6,
+    SHORT_ROW_COST = 1,
     LANE_FOLD_COST = 14,
     SKIP_COST = 3,
     STAGE_COST = 10,
@@ -89,11 +91,22 @@ static bool is_once_per_line(const te_kernel *kernel, const te_access *access) {
     return kernel->kind == TE_KERNEL_REDUCE && !(access->moves & kernel->loops[TE_LOOP_REDUCED]);
 }
 
+// Rows of whole cache lines keep the loops, whose stores may bypass the caches.
+static bool has_short_rows(const te_kernel *kernel, const int64_t *row, int loop, int lanes) {
+    const unsigned kinds = te_bit(TE_KERNEL_MAP) | te_bit(TE_KERNEL_SCAN) | te_bit(TE_KERNEL_SCATTER);
+    return te_has_bit(kinds, kernel->kind) && row[loop] <= lanes && row[loop] < TE_CACHE_LINE / 4 &&
+           te_points(te_all_loops(kernel) & ~te_bit(loop), row) >= MANY_ROWS;
+}
+
 // Per point. What is staged costs less if other loops reuse it.
-static double lane_cost(const te_kernel *kernel, const int64_t *row, unsigned loops, int loop, int lanes) {
+static double lane_cost(const te_machine *machine, const te_kernel *kernel, const int64_t *row, unsigned loops,
+                        int loop) {
+    int lanes = te_lane_count(machine, kernel);
     int varying = cost_at_each_point(kernel, te_bit(loop));
     double per_vector = varying + 1;
-    double per_row = ROW_COST * kernel->pass_count + cost_at_each_point(kernel, loops) - varying;
+    bool is_cheap = machine->isa->has_mask_registers && has_short_rows(kernel, row, loop, lanes);
+    double per_row = is_cheap ? SHORT_ROW_COST : ROW_COST * kernel->pass_count;
+    per_row += cost_at_each_point(kernel, loops) - varying;
     for (int i = 0; i < kernel->instr_count; i++) {
         const te_instr *instr = &kernel->instrs[i];
         if (instr->kind == TE_INSTR_REDUCE && te_has_bit(kernel->loops[TE_LOOP_REDUCED], loop))
@@ -129,11 +142,10 @@ int te_choose_lane_loop(const te_machine *machine, const te_kernel *kernel, cons
                         unsigned barred) {
     int best = te_natural_lane_loop(kernel, loops, barred);
     if (te_points(loops, row) <= SMALL_POINTS || is_ideal(kernel, row, loops, best)) return best;
-    int lanes = te_lane_count(machine, kernel);
-    double least = 0.8 * lane_cost(kernel, row, loops, best, lanes);
+    double least = 0.8 * lane_cost(machine, kernel, row, loops, best);
     for (int loop = te_last_bit(loops); loop >= 0; loop = te_last_bit(loops & te_bits_below(loop))) {
         if (loop == best || row[loop] == 1 || te_has_bit(barred, loop)) continue;
-        double cost = lane_cost(kernel, row, loops, loop, lanes);
+        double cost = lane_cost(machine, kernel, row, loops, loop);
         if (cost >= least) continue;
         best = loop;
         least = 0.8 * cost;
@@ -153,6 +165,8 @@ uint32_t te_choose_skipping(const te_kernel *kernel, const int64_t *row, unsigne
 
 uint32_t te_choose_lanes(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
     int loop = te_choose_lane_loop(machine, kernel, row, te_all_loops(kernel), 0);
+    if (has_short_rows(kernel, row, loop, te_lane_count(machine, kernel)))
+        return (uint32_t)loop | TE_VARIANT_SHORT_ROWS;
     return (uint32_t)loop | (kernel->pass_count == 1 ? te_choose_skipping(kernel, row, te_all_loops(kernel), loop) : 0);
 }
 
@@ -168,5 +182,6 @@ void te_name_lanes(const te_kernel *kernel, uint32_t variant, te_text *out) {
         strided += access && te_has_bit(access->moves & ~access->unit, loop);
     }
     if (strided) te_text_print(out, ", %d strided", strided);
+    if (variant & TE_VARIANT_SHORT_ROWS) te_text_print(out, ", one vector for each row");
     if (variant & TE_VARIANT_LONG_LINES) te_text_print(out, ", long lines recomputed in each pass");
 }

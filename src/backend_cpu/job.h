@@ -81,6 +81,7 @@ enum {
     TE_VARIANT_FEW_LINES = TE_VARIANT_LONG_LINES << 7,   // see unroll.h
     TE_VARIANT_AMX = TE_VARIANT_LONG_LINES << 8,         // which matrix unit it is, for the name
     TE_VARIANT_TUPLES = TE_VARIANT_LONG_LINES << 9,      // see unroll.h
+    TE_VARIANT_SHORT_ROWS = TE_VARIANT_LONG_LINES << 10, // the lane loop fits one vector
     TE_NO_SWEEP = (1 << TE_LOOP_BITS) - 1                // in place of a lane loop
 };
 

@@ -41,7 +41,7 @@ bool te_is_per_lane(const te_printer *printer, int instr) {
 bool te_may_stream(const te_printer *printer, const te_port *port) {
     const te_instr *instr = instr_of(printer, port->instr);
     return instr->kind == TE_INSTR_STORE && !te_stores_tuples(instr) && port->size >= 2 && port->stage == TE_NONE &&
-           !printer->sweep->is_minor;
+           !printer->sweep->is_minor && !printer->sweep->is_short;
 }
 
 // A load that all lines of a reduction repeat stays in the cache.
@@ -355,6 +355,7 @@ static void print_store(const te_printer *printer, const te_port *port) {
     if (may_stream) te_text_line(printer->out, "} else {");
     if (may_stream && printer->is_masked)
         te_text_line(printer->out, "if (!s%d) look_ahead(p%d + i, 8 * LANES);", port->instr, port->instr);
+    if (printer->sweep->is_short) te_text_line(printer->out, "look_ahead(p%d, 8 * LANES);", port->instr);
     for (int copy = 0; copy < printer->copies; copy++)
         print_store_lanes(printer, type, te_say("p%d + %s", port->instr, first_lane(copy).text),
                           value_of(printer, store->arg[0], copy).text);

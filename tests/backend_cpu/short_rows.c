@@ -1,4 +1,5 @@
-// Rows of three or four elements, which the CPU back end takes apart and puts together in registers.
+// Many short rows. The CPU back end takes those of three or four elements apart in registers, and gives others a vector
+// each.
 #include "support/test.h"
 
 #include <sys/mman.h>
@@ -82,4 +83,32 @@ TEST_EACH(tuples_are_updated_in_place_up_to_the_end_of_their_memory, 2) {
         EXPECT_OK(te_scope_end(ctx));
     }
     munmap(pages, bytes + page);
+}
+
+static te_tensor *running_sums(te_tensor *x) { return te_cumsum(x, 1); }
+static te_tensor *scaled_by_rows(te_tensor *x) { return te_mul(x, stored(te_copy(field(x, 0)))); }
+static te_tensor *taken(te_tensor *x) { return te_take(x, stored(te_arange(ctx, TE_I64, te_dim(x, 0))), 0); }
+static te_tensor *added(te_tensor *x) { return te_index_add(x, stored(te_arange(ctx, TE_I64, te_dim(x, 0))), x, 0); }
+
+static formula *const row_formulas[] = {scaled, scaled_by_rows, running_sums, taken, added};
+
+TEST_TABLE(rows_of_one_vector_agree_with_loops, row_formulas) {
+    bool is_reached = false;
+    for (int64_t width = 2; width <= MOST_LANES + 1; width++) {
+        name_case("rows of %d", (int)width);
+        te_tensor *x = sample(TE_SHAPE(FEWEST_ROWS + 3, width), 1), *result = row_formulas[_i](x);
+        is_reached |= strstr(CAPTURE(EXPECT_OK(te_dump(result, out, TE_DUMP_PLAN))), "one vector for each row") != NULL;
+        EXPECT_SAME(result, part_by_part(row_formulas[_i], x));
+    }
+    if (strstr(te_describe(ctx), "avx")) EXPECT_TRUE(is_reached);
+}
+
+// Both share a launch, and only the rows of the larger fit one vector.
+TEST(short_rows_may_share_a_launch_with_long_ones) {
+    te_tensor *x[] = {sample(TE_SHAPE(2 * FEWEST_ROWS, 7), 1), sample(TE_SHAPE(40, 37), 2)};
+    te_tensor *together[] = {scaled_by_rows(x[0]), scaled_by_rows(x[1])};
+    int64_t launches = statistic(TE_STAT_LAUNCHES);
+    EXPECT_OK(te_eval_many(2, together));
+    EXPECT_EQUAL(statistic(TE_STAT_LAUNCHES) - launches, 1);
+    for (int k = 0; k < 2; k++) EXPECT_SAME(together[k], scaled_by_rows(x[k]));
 }
