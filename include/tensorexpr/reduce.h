@@ -31,7 +31,8 @@ TE_API te_tensor *te_sort(te_tensor *x, int axis);
 TE_API te_tensor *te_argsort(te_tensor *x, int axis);
 
 // The `k` largest, in descending order, with NaN first and ties in their original order. If `indices` is not NULL it
-// receives their i64 positions. A small `k` costs about one pass over `x`; from a 256th of a line on, it is sorted.
+// receives their i64 positions. On a large tensor, a `k` of up to a 256th of a line costs about one pass over `x`.
+// Otherwise each line is sorted.
 TE_API te_tensor *te_topk(te_tensor *x, int64_t k, int axis, te_tensor **indices);
 
 // NumPy's rules: a vector is a row or a column as needed, and batch axes broadcast. The result has the promoted type.

@@ -166,7 +166,7 @@ static int64_t right_block_bytes(const te_job *job) {
                     te_min64(machine->last_level_bytes / (4 * job->threads), MOST_RIGHT_BYTES));
 }
 
-// A plain left operand that must be transposed is so for each block of columns, and shallow blocks can be wider.
+// A transposed left operand is packed again for each block of columns. Shallower blocks can be wider, and so fewer.
 static int64_t usual_depth(const te_job *job, const te_contraction_sizes *sizes) {
     const te_contraction *plan = &job->contraction;
     if (plan->reads_left_in_place || !te_is_plain_matrix(job->code->variant, plan->left)) return DEPTH;

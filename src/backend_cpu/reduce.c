@@ -28,7 +28,7 @@ enum {
     // The rows that a processor prefetches best by itself. Those with a first cache above 32 KiB follow many.
     FEW_STREAMS = 4,
     MANY_STREAMS = 16,
-    COLLIDING_PITCH = 512, // bytes
+    COLLIDING_PITCH = TE_PAGE / (CHAIN / MANY_STREAMS), // many rows at once would lie whole pages apart
     POINTS_AHEAD = 8192,
     LONGEST_FETCHED_LINE = 1 << 16,
     LONGEST_BODY_ABREAST = 96,
@@ -233,7 +233,7 @@ static bool stores_points(const te_kernel *kernel) {
     return false;
 }
 
-// Whether the lines of another loop can share what is staged, as all points do the centres that they are compared with.
+// Whether the lines of another loop can share what is staged, as when many points meet the same centres.
 static bool lines_share_stages(const te_job *job, int lane_loop) {
     const te_kernel *kernel = job->kernel;
     unsigned others = te_line_loops(kernel) & ~te_bit(lane_loop);
@@ -275,7 +275,8 @@ static void choose_lines_ahead(te_job *job) {
         job->prefetch_loop = TE_NONE;
 }
 
-// Rows a whole number of pages apart share their sets of the cache, so those fetched early would push out those in use.
+// Whether some load's step along `loop` is a multiple of `unit` bytes. Rows that are a whole number of pages apart
+// share their sets of the cache, so those fetched early would push out those in use.
 static bool has_pitch_of(const te_job *job, int loop, int64_t unit) {
     const te_kernel *kernel = job->kernel;
     for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
@@ -286,7 +287,7 @@ static bool has_pitch_of(const te_job *job, int loop, int64_t unit) {
     return false;
 }
 
-// Of the loads that stream through the rows, or 1.
+// How many loads stream through the rows; at least 1.
 static int count_streams(const te_kernel *kernel) {
     int count = 0;
     for (int i = 0; i < kernel->instr_count; i++)

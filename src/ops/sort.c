@@ -26,7 +26,7 @@ static te_node *top_by_sorting(te_node *x, int64_t k, int axis) {
     return te_node_slice(argsort(x, axis, TE_OP_GT), axis, 0, k, 1);
 }
 
-// About as many groups as elements in `k` of them; or 0 where the whole line is better sorted.
+// A power of two that gives about as many groups as `k` of them have elements; or 0 where the line is better sorted.
 static int64_t group_size(const te_node *x, int64_t k, int axis) {
     if (k == 0 || x->count < FEWEST_GROUPED || x->shape.rank == TE_MAX_RANK) return 0;
     int64_t share = x->shape.dim[axis] / k, size = SMALLEST_GROUP;
@@ -34,6 +34,7 @@ static int64_t group_size(const te_node *x, int64_t k, int axis) {
     return size * GROUPED_PART <= share ? size : 0;
 }
 
+// `multiple` is a power of two.
 static te_node *padded_with_least(te_node *x, int axis, int64_t multiple) {
     int64_t after = -x->shape.dim[axis] & (multiple - 1);
     if (after == 0) return x;
