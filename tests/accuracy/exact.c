@@ -138,3 +138,20 @@ TEST_TABLE(integer_edges_are_defined, integer_ops) {
         }
     }
 }
+
+// The quotient of such a pair may round up to a whole number. Neighbours have like quotients, so they take one path.
+TEST(float_division_is_exact_beside_whole_multiples) {
+    enum { PAIRS = 1 << 15, RUN = 64 };
+    for (te_dtype type = TE_F32; type <= TE_F64 && supports(type); type++) {
+        samples y = spread(type, PAIRS), x = {y.count, scratch(y.count * sizeof(double))};
+        int bits = type == TE_F32 ? 24 : 53;
+        for (size_t i = 0; i < y.count; i++) {
+            int power = (int)(i / RUN) % (bits + 2);
+            if (!isfinite(round_to(type, ldexp(y.values[i], power + 2))) || y.values[i] == 0) y.values[i] = -0.375;
+            double whole = floor(ldexp(1 + (double)(i % 61) / 61, power)), multiple = whole * y.values[i];
+            x.values[i] =
+                round_to(type, (multiple + ldexp(multiple, -bits) * (double)((int)(i % 5) - 2)) * (i % 2 ? -1 : 1));
+        }
+        expect_float_division(type, x, y);
+    }
+}
