@@ -1,5 +1,6 @@
 """Holds the GPT-2 example to transformers, on the published model. Run it by scripts/gpt2 --compare."""
 
+import os
 import random
 import subprocess
 import sys
@@ -16,6 +17,8 @@ GREEDY_TOKENS = 50
 LOGIT_TOLERANCE = 1e-3
 # Narrow weights may pick another token, so it is their distributions that are held: mean KL divergence, in nats.
 MOST_DIVERGENCE = {"f16": 1e-4, "int8": 2e-3}
+# Where a growing context enters a size class on Vulkan: lines that are no longer short, then those with vectors.
+VULKAN_SIZE_CLASSES = {33, 36}
 PIECES = [
     *["the", "Hello", "don't", "we'll", "I'M", "'s", "'", "1234567", "3.14", "...", "?!", "x_y", "<|endoftext|>", "<|"],
     *[
@@ -90,9 +93,15 @@ class Comparison:
         claim = f"over the whole context, f32 logits differ from f64 by {ours:.1e}"
         holds = ours <= max(LOGIT_TOLERANCE, 2 * theirs)
         self.expect(holds, f"{claim} (transformers' by {theirs:.1e}, and from ours by {apart:.1e})")
-        steps = {step: count for step, count in enumerate(run["kernels"].tolist()) if count}
         self.expect(len(run["tokens"]) == self.model.config.n_positions + 1, "it stops when the context is full")
-        self.expect(max(steps) <= 1, f"only the first two steps load kernels: {steps}")
+        self.later_kernels(run["kernels"].tolist())
+
+    def later_kernels(self, loaded_by_step: list[int]) -> None:
+        prompt_length = len(self.tokenizer(PROMPT)["input_ids"])
+        contexts = {prompt_length + step for step, count in enumerate(loaded_by_step) if count and step > 1}
+        allowed = VULKAN_SIZE_CLASSES if os.environ.get("TE_DEVICE", "").startswith("vulkan") else set()
+        claim = f"after two steps, only a new size class loads kernels: at contexts {sorted(contexts)}"
+        self.expect(contexts <= allowed, claim)
 
     def narrow_weights(self) -> None:
         for weights, most in MOST_DIVERGENCE.items():
