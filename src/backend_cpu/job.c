@@ -94,7 +94,7 @@ static bool is_once_per_line(const te_kernel *kernel, const te_access *access) {
 // Rows of whole cache lines keep the loops, whose stores may bypass the caches.
 static bool has_short_rows(const te_kernel *kernel, const int64_t *row, int loop, int lanes) {
     const unsigned kinds = te_bit(TE_KERNEL_MAP) | te_bit(TE_KERNEL_SCAN) | te_bit(TE_KERNEL_SCATTER);
-    return te_has_bit(kinds, kernel->kind) && row[loop] <= lanes && row[loop] < TE_CACHE_LINE / 4 &&
+    return te_has_bit(kinds, (int)kernel->kind) && row[loop] <= lanes && row[loop] < TE_CACHE_LINE / 4 &&
            te_points(te_all_loops(kernel) & ~te_bit(loop), row) >= MANY_ROWS;
 }
 
