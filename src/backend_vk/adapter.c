@@ -40,6 +40,7 @@ static te_vk_limits limits_of(const te_vk_adapter *adapter) {
     return (te_vk_limits){
         .push_words = (int)push_bytes / 8 - 1,
         .shared_bytes = (int)te_min64(adapter->properties.limits.maxComputeSharedMemorySize, INT32_MAX),
+        .divides_exactly = te_vk_is_software(adapter),
         .compiles_slowly = te_vk_is_software(adapter),
         .largest_group = (int)largest_group(adapter),
         .subgroup_size = (int)(te_vk_can_pin_subgroups(adapter) ? adapter->properties11.subgroupSize

@@ -129,6 +129,7 @@ static void print_header(const te_vk_shader *shader, te_text *out) {
     te_text_print(out, "%s", te_vk_preamble);
     if (form->limits->keeps_special_f32) preserve_special_values(out, 32);
     if (form->limits->keeps_special_f64 && te_kernel_uses_type(form->kernel, TE_F64)) preserve_special_values(out, 64);
+    te_text_line(out, "#define DIVIDES_EXACTLY %s", form->limits->divides_exactly ? "true" : "false");
     int index_bits = form->variant & TE_VK_WIDE ? 64 : 32;
     te_text_line(out, "#define index i%d\n#define uindex u%d", index_bits, index_bits);
     te_text_line(out, "#define GROUP %d\nlayout(local_size_x = GROUP) in;", shader->group_size);

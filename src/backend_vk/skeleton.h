@@ -40,6 +40,7 @@ typedef struct {
     int largest_group;                         // a power of two, at least TE_VK_GROUP
     bool keeps_special_f32, keeps_special_f64; // it can promise to preserve NaN, infinities and -0
     bool rounds_to_f16;                        // it can promise to convert to the nearest f16, denormals included
+    bool divides_exactly;                      // its own f32 quotients are correctly rounded
     bool compiles_slowly; // a software device, whose compiler takes seconds over long unrolled code
     int subgroup_size;    // at least; exact if there are `matrices`
     te_vk_matrix_shape matrices[TE_DTYPE_COUNT]; // by the operands' type; zero without tensor cores for it

@@ -67,3 +67,8 @@ TEST(remainders_of_f64_are_exact_after_a_reduction) {
 TEST_ON_CPU(silu_outlasts_the_underflow_of_its_exponential) {
     EXPECT_BITS(te_silu(VECTOR(TE_F64, -747, -750, -760)), double, -0x3Ap-1074, -0x3p-1074, -0.0);
 }
+
+// Each of these times its reciprocal rounds to less than 1.
+TEST(reciprocals_are_rounded_to_nearest) {
+    EXPECT(te_reciprocal(F32(41, 47, 55, 122)), 1.0F / 41, 1.0F / 47, 1.0F / 55, 1.0F / 122);
+}

@@ -91,8 +91,13 @@ each u32 u64
 #define quotient_$(a, b) ((a) / (b))
 
 // Vulkan lets a quotient be 2.5 ulps off. One Newton step makes it exact wherever it can be. A huge divisor is scaled
-// down first, because a GPU multiplies by its reciprocal, which would be flushed to 0.
+// down first, because a GPU multiplies by its reciprocal, which would be flushed to 0. A software device needs neither,
+// and its fma rounds twice, so that the step would move a right quotient.
 f32 div_f32(f32 dividend, f32 divisor) {
+    if (DIVIDES_EXACTLY) {
+        precise f32 quotient = dividend / divisor;
+        return quotient;
+    }
     const f32 factor = abs(divisor) > 1e36f ? 0.0625f : 1.0f;
     precise f32 a = dividend * factor, b = divisor * factor;
     precise f32 rough = a / b;
