@@ -69,7 +69,7 @@ static int copies_for(const te_isa *isa, const te_kernel *kernel, const te_code 
         if (!sweep->uses[i]) continue;
         folds += sweep->uses[i] & TE_COMPUTES && te_is_fold(instr);
         if (!te_has_bit(instr->varies, sweep->lane_loop)) continue;
-        cost += instr->kind == TE_INSTR_OP && sweep->uses[i] & TE_COMPUTES ? te_ops[instr->op].cost : 1;
+        cost += sweep->uses[i] & TE_COMPUTES ? te_instr_cost(instr) : 1;
         if (instr->kind == TE_INSTR_LOAD && !te_is_plain_load(instr)) cost += LIGHT_BODY / 4;
         if (te_held_type(kernel, i) == TE_I64 && code->lanes * 8 > isa->vector_bytes) cost += 4;
     }

@@ -82,8 +82,7 @@ static int cost_at_each_point(const te_kernel *kernel, unsigned loops) {
     unsigned points = kernel->kind == TE_KERNEL_REDUCE ? kernel->loops[TE_LOOP_REDUCED] : loops;
     int cost = 0;
     for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
-        if (instr->varies & loops && instr->varies & points)
-            cost += instr->kind == TE_INSTR_OP ? te_ops[instr->op].cost : 1;
+        if (instr->varies & loops && instr->varies & points) cost += te_instr_cost(instr);
     return cost;
 }
 

@@ -171,7 +171,7 @@ static int time_to_prefetch(const te_kernel *kernel, const te_sweep *sweep) {
     for (int i = 0; i < kernel->instr_count; i++) {
         const te_instr *instr = &kernel->instrs[i];
         if (!(sweep->uses[i] & TE_COMPUTES) || is_per_line(kernel, i)) continue;
-        cost += instr->kind == TE_INSTR_OP ? te_ops[instr->op].cost : 1;
+        cost += te_instr_cost(instr);
         loads |= instr->kind == TE_INSTR_LOAD && instr->varies & te_line_loops(kernel);
     }
     return loads ? cost : 0;

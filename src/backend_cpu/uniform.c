@@ -11,7 +11,7 @@ bool te_is_uniform(const te_printer *printer, int instr) {
 static bool is_plain_op(te_op op) {
     static const te_op plain[] = {TE_OP_ADD, TE_OP_SUB, TE_OP_MUL, TE_OP_EQ,  TE_OP_NE, TE_OP_LT,
                                   TE_OP_LE,  TE_OP_GT,  TE_OP_GE,  TE_OP_AND, TE_OP_OR, TE_OP_XOR};
-    for (size_t i = 0; i < sizeof plain / sizeof *plain; i++)
+    for (size_t i = 0; i < TE_COUNT_OF(plain); i++)
         if (plain[i] == op) return true;
     return false;
 }

@@ -37,7 +37,7 @@ int te_kernel_cost(const te_kernel *kernel, unsigned loops) {
     int cost = 0;
     for (int i = 0; i < kernel->instr_count; i++) {
         const te_instr *instr = &kernel->instrs[i];
-        if (instr->varies & loops) cost += instr->kind == TE_INSTR_OP ? te_ops[instr->op].cost : 1;
+        if (instr->varies & loops) cost += te_instr_cost(instr);
     }
     return cost;
 }

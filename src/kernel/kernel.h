@@ -165,6 +165,11 @@ static inline bool te_instr_touches_memory(const te_instr *instr) {
     return instr->kind == TE_INSTR_LOAD || instr->kind == TE_INSTR_STORE || instr->kind == TE_INSTR_SCATTER;
 }
 
+// About as many additions.
+static inline int te_instr_cost(const te_instr *instr) {
+    return instr->kind == TE_INSTR_OP ? te_ops[instr->op].cost : 1;
+}
+
 // The first instruction of a kind, or -1.
 int te_kernel_find(const te_kernel *kernel, te_instr_kind kind);
 

@@ -1,6 +1,8 @@
 // Sorting, and selecting the largest.
 #include "ops/build.h"
 
+#include "base/integer.h"
+
 #include <math.h>
 #include <tensorexpr/reduce.h>
 
@@ -36,7 +38,7 @@ static int64_t group_size(const te_node *x, int64_t k, int axis) {
 
 // `multiple` is a power of two.
 static te_node *padded_with_least(te_node *x, int axis, int64_t multiple) {
-    int64_t after = -x->shape.dim[axis] & (multiple - 1);
+    int64_t after = te_round_up(x->shape.dim[axis], multiple) - x->shape.dim[axis];
     if (after == 0) return x;
     te_node *least = te_dtype_is_float(x->dtype) ? te_node_real(x, -INFINITY)
                                                  : te_node_int(x, x->dtype == TE_I32 ? INT32_MIN : INT64_MIN);
