@@ -10,3 +10,7 @@ te_suite(narrow_products narrow_products.c DEVICES cpu)
 if(TE_HAVE_MATRIX_UNITS)
   target_compile_definitions(test_narrow_products PRIVATE TE_HAVE_MATRIX_UNITS)
 endif()
+
+get_directory_property(programs BUILDSYSTEM_TARGETS)
+list(JOIN programs "\n" programs)
+file(WRITE "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/cpu-only" "${programs}\n")
