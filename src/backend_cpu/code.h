@@ -25,6 +25,7 @@ typedef struct {
     int *fault;
     int64_t outers, middles, lanes;
     int64_t continues;         // folds go on from what their buffers hold
+    int64_t streams;           // the launch moves more than the caches hold
     int64_t owner_bits, owner; // a scatter of rows takes those whose index has this value in these bits
 } te_tile;
 
@@ -53,13 +54,14 @@ typedef struct {
     unsigned loops;
     int lane_loop;
     te_fold fold;
-    bool is_minor;   // it does too little of the work to be worth unrolling
-    bool is_short;   // its lane loop fits one vector
-    bool prefetches; // its loads ask for what lies ahead along the job's prefetch_loop
-    int skip;        // unless 0, the stride of its strided loads with no index, which are then not staged
-    int abreast;     // unless 0, it is unrolled over so many lines, which share loads, and not along the lanes
-    uint8_t *uses;   // for each instruction
-    int *sequence;   // the `length` instructions that it uses, in the order of their statements
+    bool is_minor;     // it does too little of the work to be worth unrolling
+    bool is_short;     // its lane loop fits one vector
+    bool prefetches;   // its loads ask for what lies ahead along the job's prefetch_loop
+    int skip;          // unless 0, the stride of its strided loads with no index, which are then not staged
+    int abreast;       // unless 0, it is unrolled over so many lines, which share loads, and not along the lanes
+    int unrolled_rows; // unless 0, a fold across the lanes has code for so many rows in a run
+    uint8_t *uses;     // for each instruction
+    int *sequence;     // the `length` instructions that it uses, in the order of their statements
     int length;
     TE_LIST(te_port) ports;
     te_sweep_function *function;
@@ -144,6 +146,9 @@ static inline bool te_picks_rows(const te_kernel *kernel, const te_instr *instr,
     return !te_has_bit(kernel->instrs[instr->arg[1]].varies, lane_loop) &&
            te_has_bit(kernel->accesses[instr->slot].unit, lane_loop);
 }
+
+// Of a fold across wide lanes. More rows move the sums less often, and are more streams for the processor to follow.
+static inline int te_rows_at_once(const te_sweep *sweep) { return sweep->unrolled_rows ? sweep->unrolled_rows : 8; }
 
 // Of a set of loops that is not empty.
 static inline int te_innermost(unsigned loops) { return te_last_bit(loops | 1); }

@@ -3,7 +3,7 @@
 
 #include "backend_cpu/custom.h"
 #include "backend_cpu/job.h"
-#include "backend_cpu/statement.h"
+#include "backend_cpu/prefetch.h"
 #include "kernel/source.h"
 
 extern const char te_cpu_prelude_text[], te_cpu_portable_text[], te_cpu_f16c_text[];
@@ -17,11 +17,6 @@ typedef enum {
     PER_LANE = 4,
     PER_LINE = 8 // ahead of the rows that a fold across the lanes runs through
 } level;
-
-#define EACH_PORT(port, sweep)                                                                                         \
-    for (const te_port *(port) = (sweep)->ports.items; (port) < (sweep)->ports.items + (sweep)->ports.count; (port)++)
-
-#define LINE(...) te_text_line(printer->out, __VA_ARGS__)
 
 static bool is_fold(const te_printer *printer, const te_port *port) {
     return port->is_written && te_is_fold(&printer->kernel->instrs[port->instr]);
@@ -104,7 +99,7 @@ static void print_ports(const te_printer *printer, bool fixed) {
         long number = port - printer->sweep->ports.items;
         te_phrase type = te_say(is_position(printer, port) ? "long " : "%s_cell *", te_cell_name(port->size));
         for (int line = 0; line < lines_of(printer, port); line++) {
-            te_phrase outer = te_say(line ? "least(o + %d, outers - 1)" : "o", line);
+            te_phrase outer = te_say(line ? "least(o + %d * apart, outers - 1)" : "o", line);
             te_phrase offset = fixed ? (te_phrase){""} : te_say(" + %s * places[%ld].outer", outer.text, number);
             LINE("%s%s = (%s)places[%ld].at%s;", type.text, port_name(printer, port, line).text,
                  is_position(printer, port) ? "long" : type.text, number, offset.text);
@@ -142,7 +137,8 @@ static void print_pitches(const te_printer *printer) {
 static void print_next_row(const te_printer *printer) {
     EACH_PORT (port, printer->sweep)
         for (int line = 0; line < lines_of(printer, port) && moves_by_rows(printer, port); line++)
-            LINE("%s += pitch%ld;", port_name(printer, port, line).text, port - printer->sweep->ports.items);
+            LINE(printer->sweep->unrolled_rows ? "step_on(%s, pitch%ld);" : "%s += pitch%ld;",
+                 port_name(printer, port, line).text, port - printer->sweep->ports.items);
 }
 
 static bool picks_rows(const te_printer *printer, const te_port *port) {
@@ -265,7 +261,7 @@ static void print_line_results(const te_printer *printer, int copies, int lanes)
                 print_merge(printer, "", port->instr, copy, te_accumulator(port->instr, copy + half));
         for (int line = 0; line < lines_of(printer, port); line++) {
             if (!is_scan_along_lanes(printer)) print_lane_fold(printer, port, line, lanes);
-            te_phrase condition = line ? te_say("if (o + %d < outers) ", line) : (te_phrase){""};
+            te_phrase condition = line ? te_say("if (o + %d * apart < outers) ", line) : (te_phrase){""};
             LINE("%s*(%s_cell *)%s = %s[0];", condition.text,
                  te_source_type(te_held_type(printer->kernel, port->instr)), port_name(printer, port, line).text,
                  te_accumulator(port->instr, line).text);
@@ -273,47 +269,43 @@ static void print_line_results(const te_printer *printer, int copies, int lanes)
     }
 }
 
+static void print_rows(const te_printer *printer, const char *loop) {
+    LINE("for (%s) {", loop);
+    te_print_prefetches(printer, printer->copies);
+    print_stream_flags(printer, "");
+    print_level(printer, PER_ROW | PER_LANE);
+    print_next_row(printer);
+    LINE("}");
+}
+
 // What one turn of the loop over the lanes does: one row or, in a fold across the lanes, all of them.
 static void print_turn(const te_printer *printer) {
     if (printer->sweep->fold != TE_FOLD_ACROSS_LANES) {
+        if (!printer->sweep->abreast) te_print_prefetches(printer, printer->copies);
         print_level(printer, PER_LANE);
         return;
     }
     print_ports(printer, false);
     print_level(printer, PER_LINE);
     print_accumulators(printer, printer->copies);
-    LINE("for (long m = 0; m < middles; m++) {");
-    print_stream_flags(printer, "");
-    print_level(printer, PER_ROW | PER_LANE);
-    print_next_row(printer);
-    LINE("}");
+    LINE("long m = 0;");
+    int unrolled = printer->sweep->unrolled_rows;
+    if (unrolled && printer->copies > 1) {
+        LINE("for (; m + %d <= middles; m += %d) {", unrolled, unrolled);
+        LINE("#pragma GCC unroll %d", unrolled);
+        print_rows(printer, te_say("int row = 0; row < %d; row++", unrolled).text);
+        LINE("}");
+    }
+    print_rows(printer, "; m < middles; m++");
     EACH_PORT (port, printer->sweep)
         for (int copy = 0; copy < printer->copies && is_fold(printer, port); copy++)
             te_print_buffer_store(printer, port->instr, copy, te_accumulator(port->instr, copy).text);
 }
 
-// Whether every row of a line loads the same lanes, as with the scales of blocks.
-static bool is_same_in_each_row(const te_printer *printer, const te_port *port) {
-    unsigned rows = printer->kernel->loops[TE_LOOP_REDUCED] & ~te_bit(printer->sweep->lane_loop);
-    return rows && !(printer->kernel->instrs[port->instr].varies & rows);
-}
-
-// Memory serves an even flow best, so rows that all load the same take its lines in turn.
-static void print_prefetch_abreast(const te_printer *printer, const te_port *port, int turns) {
-    const te_sweep *sweep = printer->sweep;
-    bool takes_turns = is_same_in_each_row(printer, port);
-    te_phrase line = {""};
-    if (takes_turns) line = te_say(" + m %% %d * places[%ld].outer", sweep->abreast, port - sweep->ports.items);
-    for (int copy = 0; copy < (takes_turns ? 1 : sweep->abreast); copy++)
-        LINE("prefetch(%s%s + ahead%d + i, %d * LANES);", port_name(printer, port, copy).text, line.text, port->instr,
-             turns);
-}
-
 // The copies of a value are the lines here, so each turn is a block of its own.
 static void print_turns_abreast(const te_printer *printer, int turns) {
     LINE("while (i + %d * LANES <= count) {", turns);
-    EACH_PORT (port, printer->sweep)
-        if (te_may_prefetch(printer, port->instr)) print_prefetch_abreast(printer, port, turns);
+    te_print_prefetches(printer, turns);
     for (int turn = 0; turn < turns; turn++) {
         LINE("{");
         print_turn(printer);
@@ -389,12 +381,15 @@ static void print_sweep(te_printer *printer, size_t number, int copies, int lane
     print_pitches(printer);
     print_ports(printer, true);
     print_level(printer, PER_TILE);
-    LINE(sweep->abreast ? "for (long o = 0; o < outers; o += %d) {" : "for (long o = 0; o < outers; o++) {",
-         sweep->abreast);
+    // Lines abreast lie far apart, so that each goes on into its neighbour as one stream.
+    if (sweep->abreast) LINE("long apart = (outers + %d) / %d;", sweep->abreast - 1, sweep->abreast);
+    LINE("for (long o = 0; o < %s; o++) {", sweep->abreast ? "apart" : "outers");
     if (sweep->fold == TE_FOLD_ACROSS_LANES) {
+        te_print_prefetch_setup(printer);
         print_lane_loops(printer, copies);
     } else {
         print_ports(printer, false);
+        te_print_prefetch_setup(printer);
         print_accumulators(printer, sweep->abreast ? sweep->abreast : copies ? copies : 1);
         LINE("for (long m = 0; m < middles; m++) {");
         print_rows_ahead(printer);

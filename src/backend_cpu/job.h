@@ -37,7 +37,6 @@ typedef struct {
     int64_t work; // about as many vector instructions
     int64_t private_bytes, shared_bytes;
     int64_t stage_points;    // of each staged tile; TE_STAGE_POINTS unless the skeleton raises it
-    int64_t rows_at_once;    // that a fold across wide lanes reads
     bool streams;            // it moves more than the caches hold
     int prefetch_loop;       // or TE_NONE, or TE_OWN_ROWS
     int64_t prefetch_points; // how far ahead along it

@@ -24,11 +24,8 @@ enum {
     WIDE_SEGMENT_ROWS = 512,
     MANY_TASKS = 512, // beyond so many they grow, since each has to fetch its own state again
     TASK_GROWTH = 8,
-    ROWS_AHEAD = 8,
-    // The rows that a processor prefetches best by itself. Those with a first cache above 32 KiB follow many.
-    FEW_STREAMS = 4,
-    MANY_STREAMS = 16,
-    COLLIDING_PITCH = TE_PAGE / (CHAIN / MANY_STREAMS), // many rows at once would lie whole pages apart
+    FEWEST_UNROLLED_ROWS = 4,
+    LONGEST_UNROLLED = 64, // instructions for each vector
     POINTS_AHEAD = 8192,
     LONGEST_FETCHED_LINE = 1 << 16,
     LONGEST_BODY_ABREAST = 96,
@@ -75,14 +72,23 @@ static void remember_costly(te_builder *builder) {
     }
 }
 
-// The more a single pass computes for each byte that it streams, the fewer loads the processor has under way by itself.
-static bool is_busy_pass(const te_kernel *kernel) {
+static bool is_streamed(const te_kernel *kernel, const te_instr *instr) {
     unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
+    return instr->kind == TE_INSTR_LOAD && instr->varies & reduced && instr->varies & ~reduced;
+}
+
+static int streamed_loads(const te_kernel *kernel) {
+    int count = 0;
+    for (int i = 0; i < kernel->instr_count; i++) count += is_streamed(kernel, &kernel->instrs[i]);
+    return count;
+}
+
+// The less a single pass computes for each byte that it streams, the more loads the processor has under way by itself.
+static bool is_light_pass(const te_kernel *kernel) {
     int bytes = 0;
     for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
-        if (instr->kind == TE_INSTR_LOAD && instr->varies & reduced && instr->varies & ~reduced)
-            bytes += (int)te_dtype_size((te_dtype)instr->type);
-    return kernel->pass_count == 1 && te_kernel_cost(kernel, reduced) > bytes;
+        if (is_streamed(kernel, instr)) bytes += (int)te_dtype_size((te_dtype)instr->type);
+    return kernel->pass_count == 1 && te_kernel_cost(kernel, kernel->loops[TE_LOOP_REDUCED]) <= bytes;
 }
 
 static bool can_run_abreast(const te_kernel *kernel, int index) {
@@ -124,6 +130,19 @@ static int lines_abreast(const te_builder *builder) {
     return folds * LINES_ABREAST <= TE_MOST_SUMS(builder->registers) ? LINES_ABREAST : LINES_ABREAST / 2;
 }
 
+// A processor's own prefetcher follows each load instruction. So a light pass across the lanes reads fastest with
+// instructions of its own for each row, and few others between them.
+static int rows_to_unroll(const te_builder *builder) {
+    const te_kernel *kernel = builder->kernel;
+    uint32_t variant = builder->code->variant;
+    if (!is_light_pass(kernel) || is_along(kernel, variant) || variant & TE_VARIANT_FEW_LINES) return 0;
+    int rows = builder->registers / 2; // processors with more of them also follow more streams
+    while (rows > 1 && (rows * streamed_loads(kernel) > builder->registers / 2 ||
+                        rows * te_kernel_cost(kernel, kernel->loops[TE_LOOP_REDUCED]) > LONGEST_UNROLLED))
+        rows /= 2;
+    return rows >= FEWEST_UNROLLED_ROWS ? rows : 0;
+}
+
 static void add_pass(te_builder *builder, int pass) {
     const te_kernel *kernel = builder->kernel;
     uint32_t variant = builder->code->variant;
@@ -134,13 +153,14 @@ static void add_pass(te_builder *builder, int pass) {
         else
             builder->wanted[i] = instr->kind == TE_INSTR_DOT || (instr->kind == TE_INSTR_REDUCE && instr->pass == pass);
     }
-    bool prefetches = !is_along(kernel, variant) || is_busy_pass(kernel) || variant & TE_VARIANT_FEW_LINES;
+    bool prefetches = !is_light_pass(kernel) && (kernel->pass_count == 1 || !is_along(kernel, variant));
     te_add_sweep(builder, (te_sweep){.purpose = "pass",
                                      .abreast = lines_abreast(builder),
                                      .skip = te_skip_of(variant, 0),
                                      .loops = te_all_loops(kernel),
                                      .lane_loop = te_lane_loop(variant, 0),
-                                     .prefetches = prefetches});
+                                     .prefetches = prefetches || variant & TE_VARIANT_FEW_LINES,
+                                     .unrolled_rows = rows_to_unroll(builder)});
     if (!builder->failed && !(variant & TE_VARIANT_LONG_LINES)) remember_costly(builder);
 }
 
@@ -220,6 +240,7 @@ static void cut_along(te_job *job, int lane_loop) {
     int64_t lines = kernel->pass_count > 1 ? PASS_POINTS / te_points(reduced, job->row) : TASK_POINTS / points;
     if (kernel->pass_count == 1 && points == te_points(reduced, job->row))
         lines = te_max64(lines, te_min64(te_points(te_line_loops(kernel), job->row) / MANY_TASKS, TASK_GROWTH * lines));
+    if (abreast) lines = te_max64(lines, te_points(te_line_loops(kernel), job->row) / ENOUGH_TASKS);
     for (int a = 0; a < kernel->access_count; a++)
         if (!te_has_bit(kernel->accesses[a].unit, lane_loop) && kernel->accesses[a].unit & ~reduced &&
             te_has_bit(kernel->accesses[a].moves, lane_loop))
@@ -269,54 +290,25 @@ static void cut_across(te_job *job, int lane_loop) {
 
 static void choose_lines_ahead(te_job *job) {
     int64_t length = te_points(job->kernel->loops[TE_LOOP_REDUCED], job->row);
-    job->prefetch_points =
-        te_round_up(te_divide_up(POINTS_AHEAD, length), te_max64(job->code->sweeps.items->abreast, 1));
+    job->prefetch_points = te_divide_up(POINTS_AHEAD, length);
+    if (job->code->sweeps.items->abreast) return;
     if (length > LONGEST_FETCHED_LINE || job->row[job->prefetch_loop] <= 8 * job->prefetch_points)
         job->prefetch_loop = TE_NONE;
 }
 
-// Whether some load's step along `loop` is a multiple of `unit` bytes. Rows that are a whole number of pages apart
-// share their sets of the cache, so those fetched early would push out those in use.
-static bool has_pitch_of(const te_job *job, int loop, int64_t unit) {
-    const te_kernel *kernel = job->kernel;
-    for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
-        if (instr->kind != TE_INSTR_LOAD) continue;
-        int64_t step = te_stride(&kernel->accesses[instr->slot], loop, job->row);
-        if (step != 0 && step * (int64_t)te_dtype_size((te_dtype)instr->type) % unit == 0) return true;
-    }
-    return false;
-}
-
-// How many loads stream through the rows; at least 1.
-static int count_streams(const te_kernel *kernel) {
-    int count = 0;
-    for (int i = 0; i < kernel->instr_count; i++)
-        count += kernel->instrs[i].kind == TE_INSTR_LOAD && !is_per_line(kernel, i) &&
-                 kernel->instrs[i].varies & te_line_loops(kernel);
-    return count ? count : 1;
-}
-
-// More rows at once move the sums less often, if the first cache and its prefetcher keep up with them.
-static void take_many_rows(te_job *job) {
-    if (job->machine->level1_bytes > 32 << 10)
-        job->rows_at_once = te_max64(job->rows_at_once, MANY_STREAMS / count_streams(job->kernel));
-}
-
-// Along the lanes, the slowest pass fetches the next lines. Across them, each row fetches one further down,
-// unless the rows are so long that the hardware does better.
+// Along the lanes, the slowest pass fetches the next lines. Across them, each tile fetches the next.
 static void choose_prefetch(te_job *job) {
-    bool along = is_along(job->kernel, job->code->variant);
-    job->prefetch_loop = te_innermost(along ? te_line_loops(job->kernel) : job->kernel->loops[TE_LOOP_REDUCED]);
-    int64_t lanes = job->block[te_lane_loop(job->code->variant, 0)];
-    job->prefetch_points = along ? job->block[job->prefetch_loop] : lanes > TE_WIDE_LANES ? 1 : ROWS_AHEAD;
-    if (!along && (job->row[job->prefetch_loop] <= 2 * ROWS_AHEAD || has_pitch_of(job, job->prefetch_loop, TE_PAGE)))
-        job->prefetch_loop = TE_NONE;
-    if (job->kernel->pass_count > 1) return;
-    if (along) choose_lines_ahead(job);
-    if (along || lanes <= MOST_LINES || is_busy_pass(job->kernel)) return;
-    job->prefetch_loop = TE_NONE;
-    job->rows_at_once = FEW_STREAMS;
-    take_many_rows(job);
+    const te_kernel *kernel = job->kernel;
+    bool along = is_along(kernel, job->code->variant);
+    job->prefetch_loop = te_innermost(along ? te_line_loops(kernel) : kernel->loops[TE_LOOP_REDUCED]);
+    job->prefetch_points = job->block[job->prefetch_loop];
+    if (along) {
+        if (kernel->pass_count == 1) choose_lines_ahead(job);
+        return;
+    }
+    if (job->block[te_lane_loop(job->code->variant, 0)] > TE_WIDE_LANES)
+        job->prefetch_points = te_rows_at_once(job->code->sweeps.items);
+    if (job->row[job->prefetch_loop] <= 2 * job->prefetch_points) job->prefetch_loop = TE_NONE;
 }
 
 // The pieces of each line, as a power of two, which shares out evenly. One thread merges those of a block of lines, so
@@ -336,10 +328,7 @@ static void plan(te_job *job) {
     bool along = is_along(kernel, job->code->variant);
     (along ? cut_along : cut_across)(job, te_lane_loop(job->code->variant, 0));
     int64_t line_blocks = te_block_count(job, te_line_loops(kernel));
-    if (te_points(te_all_loops(kernel), job->row) > job->machine->level2_bytes / 2)
-        choose_prefetch(job);
-    else if (!along && !has_pitch_of(job, te_innermost(kernel->loops[TE_LOOP_REDUCED]), COLLIDING_PITCH))
-        take_many_rows(job);
+    if (te_points(te_all_loops(kernel), job->row) > job->machine->level2_bytes / 2) choose_prefetch(job);
     job->segments = kernel->pass_count == 1 && line_blocks < ENOUGH_TASKS ? count_segments(job, line_blocks) : 1;
     job->tasks[0] = line_blocks * job->segments;
     job->tasks[1] = job->segments > 1 ? line_blocks : 0;

@@ -205,11 +205,8 @@ static te_phrase load(const te_printer *printer, int index, int copy) {
     if (printer->sweep->abreast) return load_lanes(printer, type, 'p', index, copy);
     bool is_unit = te_has_bit(access_of(printer, index)->unit, printer->sweep->lane_loop);
     if (te_is_plain_load(instr_of(printer, index)) && (is_unit || !printer->sweep->skip)) {
-        if (printer->is_masked && is_unit)
-            print_look_ahead(printer, index, copy);
-        else if (copy == 0 && te_may_prefetch(printer, index))
-            te_text_line(printer->out, "if (ahead%d) prefetch(p%d + ahead%d + i, %d * LANES);", index, index, index,
-                         printer->copies);
+        bool has_cursor = printer->sweep->fold == TE_FOLD_ACROSS_LANES && te_may_prefetch(printer, index);
+        if (printer->is_masked && is_unit && !has_cursor) print_look_ahead(printer, index, copy);
         return load_lanes(printer, type, 'p', index, copy);
     }
     if (printer->sweep->skip > 2 &&

@@ -16,6 +16,11 @@ typedef struct {
     bool is_masked; // only the lanes of `on` exist
 } te_printer;
 
+#define EACH_PORT(port, sweep)                                                                                         \
+    for (const te_port *(port) = (sweep)->ports.items; (port) < (sweep)->ports.items + (sweep)->ports.count; (port)++)
+
+#define LINE(...) te_text_line(printer->out, __VA_ARGS__)
+
 // "u32" for an element of 4 bytes.
 const char *te_cell_name(int size);
 

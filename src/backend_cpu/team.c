@@ -14,7 +14,7 @@ int omp_get_max_threads(void);
 int omp_get_num_threads(void);
 int omp_get_thread_num(void);
 
-enum { BRIEF_WORK = 400000, FEW_TASKS = 2, ROWS_AT_ONCE = 6 };
+enum { BRIEF_WORK = 400000, FEW_TASKS = 2 };
 
 // How far the tasks of one thread's share have been taken. It starts that thread's memory.
 typedef struct {
@@ -110,7 +110,6 @@ static void plan_jobs(te_team *team, const te_launch *launch, te_job *jobs) {
         job->tasks[1] = job->tasks[2] = job->private_bytes = job->shared_bytes = 0;
         job->prefetch_loop = TE_NONE;
         job->stage_points = TE_STAGE_POINTS;
-        job->rows_at_once = ROWS_AT_ONCE;
         job->code->skeleton->plan(job);
         job->worker_bytes = te_worker_bytes(job);
     }

@@ -24,7 +24,6 @@ struct te_stage {
 typedef struct {
     int outer, middle;
     int64_t outers, middles, lanes;
-    int64_t gap; // between a tile's points along the middle loop. Unless it is 1, that many tiles interleave.
 } tile_shape;
 
 // With room for padding. Not a multiple of the page, for the sake of cache sets.
@@ -168,15 +167,9 @@ static int loop_for_tile(const te_box *box, unsigned loops, int64_t points_withi
     return best;
 }
 
-// Rows that are far apart make a stream each, which the next tile carries on. A scan needs its rows in order.
-static void take_few_rows(tile_shape *shape, const te_job *job) {
-    if (job->kernel->kind != TE_KERNEL_SCAN) shape->gap = te_divide_up(shape->middles, job->rows_at_once);
-    shape->middles = job->rows_at_once;
-}
-
 // `loops` are those of the box with several points, but for the lane loop.
 static tile_shape shape_tiles(const te_worker *worker, const te_sweep *sweep, const te_box *box, unsigned loops) {
-    tile_shape shape = {.lanes = te_min64(box->count[sweep->lane_loop], MOST_LANES), .gap = 1};
+    tile_shape shape = {.lanes = te_min64(box->count[sweep->lane_loop], MOST_LANES)};
     int nearest = worker->job->code->stage_count && shape.lanes > 1 ? nearest_loop(worker, sweep, loops) : TE_NONE;
     unsigned near = nearest == TE_NONE ? 0 : te_bit(nearest) & loops;
     unsigned middles = sweep->fold ? loops & worker->job->kernel->loops[TE_LOOP_REDUCED] : loops;
@@ -191,8 +184,8 @@ static tile_shape shape_tiles(const te_worker *worker, const te_sweep *sweep, co
         fit_to_stage(&shape, nearest, worker->job);
         if (shape.outers < all && !stages_move_along(worker, sweep, shape.outer)) shape.outers = all;
     } else if (sweep->fold == TE_FOLD_ACROSS_LANES && shape.lanes > TE_WIDE_LANES &&
-               shape.middles > 2 * worker->job->rows_at_once) {
-        take_few_rows(&shape, worker->job);
+               shape.middles > 2 * te_rows_at_once(sweep)) {
+        shape.middles = te_rows_at_once(sweep);
     }
     return shape;
 }
@@ -244,7 +237,7 @@ static inline te_place place_of(const te_worker *worker, const te_sweep *sweep, 
     const te_view *view = view_of(worker, port);
     return (te_place){.at = te_view_at(view, start, started, port->size),
                       .outer = shape->outer == TE_NONE ? 0 : view->stride[shape->outer],
-                      .middle = shape->middle == TE_NONE ? 0 : view->stride[shape->middle] * shape->gap,
+                      .middle = shape->middle == TE_NONE ? 0 : view->stride[shape->middle],
                       .lane = view->stride[sweep->lane_loop],
                       .hint = port->access == TE_NONE ? 0 : worker->hints[port->access]};
 }
@@ -270,21 +263,18 @@ static void run_tile(te_worker *worker, const te_sweep *sweep, const tile_shape 
     }
 }
 
-static int64_t points_left(const te_box *box, const int64_t *start, int loop, int64_t most, int64_t gap) {
-    if (loop == TE_NONE) return 1;
-    int64_t left = box->start[loop] + box->count[loop] - start[loop];
-    return te_min64(most, gap > 1 ? te_divide_up(left, gap) : left);
+static int64_t points_left(const te_box *box, const int64_t *start, int loop, int64_t most) {
+    return loop == TE_NONE ? 1 : te_min64(most, box->start[loop] + box->count[loop] - start[loop]);
 }
 
 // Moves on to the next tile, and keeps `moved` as the loops that are past their start. Returns false after the last.
 static bool advance(const te_sweep *sweep, const te_box *box, const tile_shape *shape, int64_t *start,
                     unsigned *moved) {
     for (int loop = te_last_bit(sweep->loops); loop >= 0; loop = te_last_bit(sweep->loops & te_bits_below(loop))) {
-        bool interleaves = loop == shape->middle && shape->gap > 1;
         int64_t step = loop == shape->middle ? shape->middles : loop == shape->outer ? shape->outers : 1;
-        start[loop] += loop == sweep->lane_loop ? shape->lanes : interleaves ? 1 : step;
+        start[loop] += loop == sweep->lane_loop ? shape->lanes : step;
         *moved |= te_bit(loop);
-        if (start[loop] < box->start[loop] + (interleaves ? shape->gap : box->count[loop])) return true;
+        if (start[loop] < box->start[loop] + box->count[loop]) return true;
         start[loop] = box->start[loop];
         *moved &= ~te_bit(loop);
     }
@@ -292,8 +282,11 @@ static bool advance(const te_sweep *sweep, const te_box *box, const tile_shape *
 }
 
 static te_tile first_tile(const te_worker *worker) {
-    return (te_tile){
-        .words = worker->job->row, .fault = worker->fault, .owner_bits = worker->owner_bits, .owner = worker->owner};
+    return (te_tile){.words = worker->job->row,
+                     .fault = worker->fault,
+                     .streams = worker->job->streams,
+                     .owner_bits = worker->owner_bits,
+                     .owner = worker->owner};
 }
 
 // The usual box is one tile of rows, which needs no shaping. Returns false for any other.
@@ -305,7 +298,7 @@ static bool run_as_one_tile(te_worker *worker, const te_sweep *sweep, const te_b
     int loop = te_last_bit(loops);
     bool is_outer = sweep->fold && loops & ~worker->job->kernel->loops[TE_LOOP_REDUCED];
     if (is_outer && sweep->abreast && loop != te_abreast_loop(worker->job->kernel)) return false;
-    tile_shape shape = {.outer = is_outer ? loop : TE_NONE, .middle = is_outer ? TE_NONE : loop, .gap = 1};
+    tile_shape shape = {.outer = is_outer ? loop : TE_NONE, .middle = is_outer ? TE_NONE : loop};
     te_tile tile = first_tile(worker);
     tile.outers = shape.outer == TE_NONE ? 1 : box->count[loop];
     tile.middles = shape.middle == TE_NONE ? 1 : box->count[loop];
@@ -324,9 +317,9 @@ static void run_tiles(te_worker *worker, const te_sweep *sweep, const te_box *bo
     te_tile tile = first_tile(worker);
     unsigned moved = 0;
     do {
-        tile.outers = points_left(box, start, shape.outer, shape.outers, 1);
-        tile.middles = points_left(box, start, shape.middle, shape.middles, shape.gap);
-        tile.lanes = points_left(box, start, sweep->lane_loop, shape.lanes, 1);
+        tile.outers = points_left(box, start, shape.outer, shape.outers);
+        tile.middles = points_left(box, start, shape.middle, shape.middles);
+        tile.lanes = points_left(box, start, sweep->lane_loop, shape.lanes);
         tile.continues = moved & worker->job->kernel->loops[TE_LOOP_REDUCED];
         run_tile(worker, sweep, &shape, &tile, start);
     } while (advance(sweep, box, &shape, start, &moved));

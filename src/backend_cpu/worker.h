@@ -4,7 +4,7 @@
 
 #include "backend_cpu/box.h"
 
-// A fold across more lanes than this takes a few rows at once, and next the row after each.
+// A fold across more lanes than this takes te_rows_at_once at a time.
 enum { TE_WIDE_LANES = 128 };
 
 // An access, or a buffer: its address at the point 0, and its stride along each loop.

@@ -249,6 +249,20 @@ TEST_TABLE(lines_abreast_are_exact_and_repeat, matrices) {
                    te_reshape(vector, TE_SHAPE(1, depth, 1)));
 }
 
+// Counts on both sides of the rows that a light sum takes in a run, and of those in a tile.
+static const int64_t row_counts[] = {3, 7, 8, 15, 16, 17, 33, 47, 128, 145};
+
+TEST_TABLE(each_row_of_a_column_sum_counts_once, row_counts) {
+    enum { COLUMNS = 211 };
+    int64_t rows = row_counts[_i];
+    te_tensor *matrix = sample(TE_SHAPE(rows, COLUMNS), 1);
+    const double *terms = values_of(matrix);
+    double totals[COLUMNS] = {0};
+    for (int64_t i = 0; i < rows * COLUMNS; i++) totals[i % COLUMNS] += terms[i];
+    EXPECT_ARRAY(te_sum(matrix, TE_AXES(0)), COLUMNS, totals);
+    EXPECT_ARRAY(te_sum(te_cast(matrix, TE_F64), TE_AXES(0)), COLUMNS, totals);
+}
+
 // Whole rows are read side by side only where that leaves enough tasks.
 TEST(the_columns_of_a_large_matrix_are_summed) {
     enum { ROWS = 2309, COLUMNS = 4099 };

@@ -1,0 +1,96 @@
+#include "backend_cpu/prefetch.h"
+
+enum { STREAM_BYTES_AHEAD = 4096, ABREAST_BYTES_AHEAD = 2048 };
+
+static bool loads_lanes(const te_printer *printer, const te_port *port) {
+    const te_instr *instr = &printer->kernel->instrs[port->instr];
+    return port->access != TE_NONE && te_is_plain_load(instr) &&
+           te_has_bit(printer->kernel->accesses[port->access].unit, printer->sweep->lane_loop);
+}
+
+// Whether every row of a line loads the same lanes, as with the scales of blocks.
+static bool is_same_in_each_row(const te_printer *printer, const te_port *port) {
+    unsigned rows = printer->kernel->loops[TE_LOOP_REDUCED] & ~te_bit(printer->sweep->lane_loop);
+    return rows && !(printer->kernel->instrs[port->instr].varies & rows);
+}
+
+static bool is_hinted(const te_printer *printer, const te_port *port) {
+    return loads_lanes(printer, port) && te_may_prefetch(printer, port->instr);
+}
+
+static te_phrase place_of(const te_printer *printer, const te_port *port) {
+    return te_say("places[%ld]", port - printer->sweep->ports.items);
+}
+
+// A fold across the lanes reads several rows at once, but asks for the later ones in the order of memory.
+static void print_cursor(const te_printer *printer, const te_port *port) {
+    te_phrase place = place_of(printer, port);
+    const char *cell = te_cell_name(port->size);
+    LINE("%s_cell *later%d = (%s_cell *)%s.at + o * %s.outer + ahead%d;", cell, port->instr, cell, place.text,
+         place.text, port->instr);
+    LINE("long asked%d = 0, down%d = %s.middle;", port->instr, port->instr, place.text);
+}
+
+// Each of the lines abreast is a stream, which leaps to its next line where this one ends.
+static void print_line_end(const te_printer *printer, const te_port *port) {
+    te_phrase place = place_of(printer, port);
+    LINE("long length%d = (middles - 1) * %s.middle + count;", port->instr, place.text);
+    LINE("%s_cell *near_end%d = p%da + length%d - %d;", te_cell_name(port->size), port->instr, port->instr, port->instr,
+         ABREAST_BYTES_AHEAD / port->size);
+    LINE("long leap%d = %s.outer - length%d;", port->instr, place.text, port->instr);
+}
+
+void te_print_prefetch_setup(const te_printer *printer) {
+    EACH_PORT (port, printer->sweep) {
+        if (!is_hinted(printer, port)) continue;
+        if (printer->sweep->fold == TE_FOLD_ACROSS_LANES) print_cursor(printer, port);
+        if (printer->sweep->abreast && !is_same_in_each_row(printer, port)) print_line_end(printer, port);
+    }
+}
+
+// Memory serves an even flow best, so rows that all load the same ask for one of the next lines each.
+static void print_abreast(const te_printer *printer, const te_port *port, int vectors) {
+    int abreast = printer->sweep->abreast, instr = port->instr;
+    LINE("if (ahead%d) {", instr);
+    if (is_same_in_each_row(printer, port)) {
+        LINE("prefetch(p%da + (m %% %d * apart + 1) * %s.outer + i, %d * LANES);", instr, abreast,
+             place_of(printer, port).text, vectors);
+    } else {
+        LINE("long soon = i + %d + (p%da + i >= near_end%d ? leap%d : 0);", ABREAST_BYTES_AHEAD / port->size, instr,
+             instr, instr);
+        for (int line = 0; line < abreast; line++)
+            LINE("prefetch(%s + soon, %d * LANES);", te_port_pointer(printer, 'p', instr, line).text, vectors);
+    }
+    LINE("}");
+}
+
+static void print_hinted(const te_printer *printer, const te_port *port, int vectors) {
+    int instr = port->instr;
+    if (printer->sweep->abreast)
+        print_abreast(printer, port, vectors);
+    else if (printer->sweep->fold == TE_FOLD_ACROSS_LANES)
+        LINE("if (ahead%d) prefetch_on(later%d, asked%d, %d * LANES, count, down%d);", instr, instr, instr, vectors,
+             instr);
+    else if (!printer->is_masked)
+        LINE("if (ahead%d) prefetch(p%d + ahead%d + i, %d * LANES);", instr, instr, instr, vectors);
+}
+
+// A map or a scan reads such a load straight through.
+static bool is_stream(const te_printer *printer, const te_port *port) {
+    const te_kernel *kernel = printer->kernel;
+    return (kernel->kind == TE_KERNEL_MAP || kernel->kind == TE_KERNEL_SCAN) && !printer->is_masked &&
+           printer->sweep->fold != TE_FOLD_ACROSS_LANES && loads_lanes(printer, port) &&
+           kernel->instrs[port->instr].varies == te_all_loops(kernel);
+}
+
+void te_print_prefetches(const te_printer *printer, int vectors) {
+    EACH_PORT (port, printer->sweep)
+        if (is_hinted(printer, port)) print_hinted(printer, port, vectors);
+    int streams = 0;
+    EACH_PORT (port, printer->sweep) {
+        if (!is_stream(printer, port)) continue;
+        if (!streams++) LINE("if (tile->streams) {");
+        LINE("prefetch(p%d + i + %d, %d * LANES);", port->instr, STREAM_BYTES_AHEAD / port->size, vectors);
+    }
+    if (streams) LINE("}");
+}

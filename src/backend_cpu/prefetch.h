@@ -1,0 +1,13 @@
+// How a sweep asks early for the memory that its plain loads of neighbouring lanes will read.
+#ifndef TE_BACKEND_CPU_PREFETCH_H
+#define TE_BACKEND_CPU_PREFETCH_H
+
+#include "backend_cpu/statement.h"
+
+// Defines what te_print_prefetches needs, at the outer index `o`.
+void te_print_prefetch_setup(const te_printer *printer);
+
+// Asks for as much as the next `vectors` of each row will load.
+void te_print_prefetches(const te_printer *printer, int vectors);
+
+#endif
