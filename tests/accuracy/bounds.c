@@ -83,7 +83,7 @@ static void check_neighbours(const function *f, te_dtype type) {
     samples y = {LENGTH, scratch(LENGTH * sizeof(double))};
     for (size_t i = 0; i < LENGTH; i++) {
         x.values[i] = round_to(type, 8 + 8 * noise_at(i));
-        y.values[i] = 3;
+        y.values[i] = i < LENGTH / 4 ? 3 : round_to(type, 24 * noise_at(LENGTH + i));
     }
     const double *alone = results_of(f, type, x, y);
     for (size_t i = 0; i < LENGTH; i += GAP) x.values[i] = y.values[i] = unusual[i % COUNT(unusual)];
