@@ -13,8 +13,10 @@ static bool has_array(const te_vk_shader *shader, const te_vk_visit *visit, int 
 }
 
 static bool moves_as_vector(const te_vk_shader *shader, const te_vk_visit *visit, int instr) {
-    return visit && visit->lanes == TE_VK_PACK && visit->aligned &&
-           te_vk_is_packed(shader->kernel, &shader->kernel->instrs[instr], lane_loop(visit));
+    if (!visit || visit->lanes != TE_VK_PACK || !visit->aligned) return false;
+    const te_instr *it = &shader->kernel->instrs[instr];
+    return te_vk_is_packed(shader->kernel, it, lane_loop(visit)) ||
+           (visit->even_bounds && te_vk_is_packed_within_bounds(shader->kernel, it, lane_loop(visit)));
 }
 
 // Spaced lanes share one address, which saves registers and arithmetic.
@@ -111,8 +113,9 @@ static void print_expression(te_vk_shader *shader, int instr) {
         te_text_print(out, ")");
         break;
     case TE_INSTR_INSIDE:
-        print_position(shader, it->slot);
-        te_text_print(out, " < u64(v%d)", it->arg[0]);
+        te_text_print(out, "uindex(index(base%d) + ", it->slot);
+        print_offset(shader, it->slot);
+        te_text_print(out, ") < uindex(v%d)", it->arg[0]);
         break;
     case TE_INSTR_FAULT: te_text_print(out, "v%d", it->arg[0]); break;
     default:
@@ -259,17 +262,24 @@ static void declare_pack(te_vk_shader *shader, const te_vk_visit *visit, int ins
     te_vk_print_address(shader, instr);
     te_text_print(shader->out, ";\n");
     if (visit->spacing) return;
-    if (it->kind == TE_INSTR_LOAD)
-        te_vk_line(shader, "const %sx4 pack%d = load4_%s(at%d);", te_vk_type(shader, instr), instr, memory_type(it),
-                   instr);
+    const char *type = te_vk_type(shader, instr);
+    if (it->kind != TE_INSTR_LOAD)
+        te_vk_line(shader, "%sx4 pack%d;", type, instr);
+    else if (it->arg[0] == TE_NO_ARG)
+        te_vk_line(shader, "const %sx4 pack%d = load4_%s(at%d);", type, instr, memory_type(it), instr);
     else
-        te_vk_line(shader, "%sx4 pack%d;", te_vk_type(shader, instr), instr);
+        te_vk_line(shader, "const %sx4 pack%d = v%d ? load4_%s(at%d) : %sx4(0);", type, instr, it->arg[0],
+                   memory_type(it), instr, type);
 }
 
 static void compute_for_all_lanes(te_vk_shader *shader, const te_vk_visit *visit) {
     te_vk_line(shader, "const int point = item * %d;", visit->lanes);
     if (visit->ragged) shader->live = "pack_is_live";
     print_needed(shader, visit, te_bit(lane_loop(visit)));
+    for (int i = 0; i < shader->kernel->instr_count && visit->even_bounds; i++)
+        if (shader->needed[i] && !shader->values[i].value_depth && shader->kernel->instrs[i].kind != TE_INSTR_STORE &&
+            te_vk_follows_bounds(shader->kernel, i, lane_loop(visit)))
+            print_value(shader, visit, i);
     shader->live = "live";
 }
 

@@ -15,6 +15,7 @@ typedef struct {
     const te_launch *launch;
     int step_count;
     uint32_t groups[TE_VK_MAX_STEPS];
+    bool goes_backwards;
     size_t first_word; // of its rows among the tables
 } prepared;
 
@@ -35,7 +36,8 @@ struct te_recording {
 
 // The layout that shader.c declares.
 typedef struct {
-    uint32_t group_count, step;
+    int32_t group_count; // negative if they go backwards
+    uint32_t step;
     int64_t words[TE_VK_MAX_PUSH_BYTES / 8 - 1]; // the arguments, or a table's address and its number of rows
 } push_constants;
 
@@ -101,6 +103,17 @@ static void point_to_scratch(te_vk_gpu *gpu, const prepared *it, uint64_t addres
     for (size_t row = 0; row < (size_t)it->launch->row_count; row++) word[row * width] += (int64_t)address;
 }
 
+// Waves that stream go through memory by turns forwards and backwards. Each then begins with what the last one has left
+// in the cache.
+static void choose_directions(te_vk_gpu *gpu, prepared *launches, size_t count) {
+    bool backwards = false;
+    for (prepared *it = launches; it < launches + count; it++) {
+        if (it == launches || it->launch->waits) backwards = gpu->went_forwards;
+        it->goes_backwards = backwards && te_vk_skeleton_of(it->launch->kernel)->streams;
+        gpu->went_forwards = !it->goes_backwards;
+    }
+}
+
 // On failure too, `out` must be released.
 static te_status prepare(te_vk_gpu *gpu, const te_launch *launches, size_t count, batch *out) {
     *out = (batch){.count = count};
@@ -117,6 +130,7 @@ static te_status prepare(te_vk_gpu *gpu, const te_launch *launches, size_t count
         if (launches[i].variant & TE_VK_TABLE) table_words = gpu->tables.count;
         out->can_fault = out->can_fault || te_vk_can_fault(launches[i].kernel);
     }
+    choose_directions(gpu, out->launches, count);
     if (scratch_bytes > 0) {
         TE_TRY(te_vk_take_block(gpu, (size_t)scratch_bytes, &out->scratch));
         for (size_t i = 0; i < count; i++) point_to_scratch(gpu, &out->launches[i], out->scratch->address);
@@ -135,7 +149,8 @@ static void release_batch(batch *self) {
 
 static void dispatch(const te_vk_gpu *gpu, VkCommandBuffer commands, const batch *self, const prepared *it, int step) {
     const te_launch *launch = it->launch;
-    push_constants push = {.group_count = it->groups[step], .step = (uint32_t)step};
+    int32_t groups = (int32_t)it->groups[step];
+    push_constants push = {.group_count = it->goes_backwards ? -groups : groups, .step = (uint32_t)step};
     size_t words = 2;
     if (launch->variant & TE_VK_TABLE) {
         push.words[0] = (int64_t)(self->tables_address + it->first_word * sizeof(int64_t));
@@ -147,8 +162,8 @@ static void dispatch(const te_vk_gpu *gpu, VkCommandBuffer commands, const batch
     gpu->vk.CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, launch->code->pipeline);
     gpu->vk.CmdPushConstants(commands, gpu->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
                              (uint32_t)(offsetof(push_constants, words) + words * sizeof(int64_t)), &push);
-    int64_t down = te_divide_up(push.group_count, gpu->adapter.properties.limits.maxComputeWorkGroupCount[0]);
-    gpu->vk.CmdDispatch(commands, (uint32_t)te_divide_up(push.group_count, down), (uint32_t)down, 1);
+    int64_t down = te_divide_up(groups, gpu->adapter.properties.limits.maxComputeWorkGroupCount[0]);
+    gpu->vk.CmdDispatch(commands, (uint32_t)te_divide_up(groups, down), (uint32_t)down, 1);
 }
 
 // `commands` ends in a barrier.

@@ -130,4 +130,4 @@ static void emit(te_vk_shader *shader) {
         emit_flat(shader);
 }
 
-const te_vk_skeleton te_vk_map = {.choose = choose, .name = name, .schedule = schedule, .emit = emit};
+const te_vk_skeleton te_vk_map = {.streams = true, .choose = choose, .name = name, .schedule = schedule, .emit = emit};

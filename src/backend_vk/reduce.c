@@ -1,11 +1,12 @@
 // The reduce skeleton. A team takes a line and makes each pass over it. With several passes, a line that fits is held
 // in registers between them. With one, long lines are split, and a second step folds the pieces' sums in order.
+#include "backend_vk/online.h"
 #include "backend_vk/team.h"
 #include "backend_vk/walk.h"
 
 #include <stdlib.h>
 
-// Serial lines have their gait in place of the first two bits.
+// Serial lines have their gait in place of the first three bits.
 enum { PACKED = TE_VK_OWN_BIT, ALIGNED = TE_VK_OWN_BIT << 1, LENGTH_UNIT = TE_VK_OWN_BIT * TE_VK_GAITS };
 
 typedef enum {
@@ -20,6 +21,7 @@ enum {
     LONGEST_SHORT = 32,
     SHORT_POINTS = 4,
     SHORT_GROUP = 128,
+    ONLINE_GROUP = 512, // so that several share a core, and one loads while another folds
     MOST_POINTS = 16,
     REGISTERS_FOR_LOADS = 64,
     BUSY_GROUPS = 1024
@@ -33,6 +35,10 @@ static te_vk_gait gait_of(uint32_t variant) { return (te_vk_gait)(variant % LENG
 
 static bool holds_lines(const te_vk_form *form) {
     return form->kernel->pass_count > 1 && class_of(form->variant) != STREAMED_LINES;
+}
+
+static bool is_online(const te_vk_form *form, te_vk_online *online) {
+    return class_of(form->variant) == STREAMED_LINES && te_vk_find_online(form->kernel, online);
 }
 
 // How many points' loads fit in a member's registers.
@@ -54,15 +60,20 @@ static int count_sums(const te_kernel *kernel) {
     return count;
 }
 
+static int group_size_of(const te_vk_form *form) {
+    length_class length = class_of(form->variant);
+    te_vk_online online;
+    if (is_online(form, &online)) return (int)te_min64(ONLINE_GROUP, form->limits->largest_group);
+    if (form->kernel->pass_count > 1 && length >= LONG_HELD_LINES) return form->limits->largest_group;
+    return length == SHORT_LINES ? SHORT_GROUP : TE_VK_GROUP;
+}
+
 static te_vk_team_shape shape_of(const te_vk_form *form) {
     const te_kernel *kernel = form->kernel;
     length_class length = class_of(form->variant);
-    bool large = kernel->pass_count > 1 && length >= LONG_HELD_LINES;
     bool spaced = !(form->variant & PACKED) && length != SHORT_LINES && !te_vk_lines_are_columns(kernel) &&
                   te_bit_count(kernel->loops[TE_LOOP_REDUCED]) == 1;
-    return (te_vk_team_shape){.group_size = large                   ? form->limits->largest_group
-                                            : length == SHORT_LINES ? SHORT_GROUP
-                                                                    : TE_VK_GROUP,
+    return (te_vk_team_shape){.group_size = group_size_of(form),
                               .points = length == SHORT_LINES ? SHORT_POINTS : points_per_member(kernel),
                               .lanes = spaced || (form->variant & PACKED) ? TE_VK_PACK : 1,
                               .spacing = spaced ? TE_VK_SPACING : 0,
@@ -117,7 +128,11 @@ static void name(const te_vk_form *form, te_text *out) {
     }
     te_text_print(out, "%s%s", lengths[class_of(form->variant)],
                   te_vk_lines_are_columns(form->kernel) ? "columns" : "rows");
-    if (form->kernel->pass_count > 1)
+    te_vk_online online;
+    if (is_online(form, &online))
+        te_text_print(out, " with a running maximum%s",
+                      form->kernel->pass_count > 2 ? ", then read again (slower)" : "");
+    else if (form->kernel->pass_count > 1)
         te_text_print(out, holds_lines(form) ? " held in registers" : " read again in each pass (slower)");
     if (form->variant & ALIGNED) te_text_print(out, ", vectors of 4");
 }
@@ -170,6 +185,8 @@ static void emit_trip(te_vk_shader *shader, te_vk_visit visit, int pass, const c
     te_vk_prefetch(shader, &visit);
     want_pass(shader, pass);
     te_vk_enter(shader, &visit, holds_lines(&shader->form) ? pass : -1);
+    te_vk_online online;
+    if (pass == 0 && is_online(&shader->form, &online)) te_vk_note_term(shader, &online);
     te_vk_line(shader, visit.spans[0].whole ? "{" : "if (live) {");
     EACH_SUM(sum, shader, pass)
     te_vk_accumulate(shader, sum, te_say("%s%d", prefix, sum).text,
@@ -185,6 +202,8 @@ static void emit_block(te_vk_shader *shader, const te_vk_visit *visit, int pass)
     emit_trip(shader, *visit, pass, "block");
     EACH_SUM(sum, shader, pass)
     te_vk_accumulate(shader, sum, te_say("sum%d", sum).text, te_say("block%d", sum).text);
+    te_vk_online online;
+    if (pass == 0 && is_online(&shader->form, &online)) te_vk_weigh_terms(shader, &online, visit->items * visit->lanes);
     te_vk_close(shader);
 }
 
@@ -194,12 +213,12 @@ static void emit_partial_trip(te_vk_shader *shader, const te_vk_visit *visit, in
     emit_block(shader, visit, pass);
 }
 
-// Whole trips need no guards. Every other pass goes backwards, and so begins with what is still in the cache.
-static void emit_trips(te_vk_shader *shader, const te_vk_visit *visit, int pass) {
+// Whole trips need no guards. Every other reading goes backwards, and so begins with what is still in the cache.
+static void emit_trips(te_vk_shader *shader, const te_vk_visit *visit, int pass, int reading) {
     te_vk_visit whole = *visit;
     whole.spans[0].whole = true;
     whole.ragged = false;
-    if (pass % 2 == 0) {
+    if (reading % 2 == 0) {
         te_vk_line(shader, "[[dont_unroll]] for (index start = begin; start < whole_end; start += trip) {");
         emit_block(shader, &whole, pass);
         emit_partial_trip(shader, visit, pass);
@@ -237,17 +256,28 @@ static void leave_piece(te_vk_shader *shader) {
     te_vk_close(shader);
 }
 
-static void emit_pass(te_vk_shader *shader, const te_vk_visit *visit, int pass) {
-    bool may_split = shader->kernel->pass_count == 1;
-    te_vk_line(shader, "// pass %d", pass);
-    EACH_SUM(sum, shader, pass) te_vk_declare_accumulator(shader, sum, te_say("sum%d", sum).text);
-    if (may_split) te_vk_line(shader, "if (step == 0) {");
+static void emit_own_points(te_vk_shader *shader, const te_vk_visit *visit, int pass) {
+    te_vk_online online;
+    bool skips_a_pass = is_online(&shader->form, &online);
+    if (skips_a_pass && pass == 1) {
+        te_vk_finish_online(shader, &online);
+        return;
+    }
+    if (skips_a_pass && pass == 0) te_vk_start_online(shader, &online, visit->items * visit->lanes);
     want_pass(shader, pass);
     te_vk_hoist(shader, shader->kernel->loops[TE_LOOP_REDUCED]);
     if (holds_lines(&shader->form))
         emit_trip(shader, *visit, pass, "sum");
     else
-        emit_trips(shader, visit, pass);
+        emit_trips(shader, visit, pass, pass - (skips_a_pass && pass > 1));
+}
+
+static void emit_pass(te_vk_shader *shader, const te_vk_visit *visit, int pass) {
+    bool may_split = shader->kernel->pass_count == 1;
+    te_vk_line(shader, "// pass %d", pass);
+    EACH_SUM(sum, shader, pass) te_vk_declare_accumulator(shader, sum, te_say("sum%d", sum).text);
+    if (may_split) te_vk_line(shader, "if (step == 0) {");
+    emit_own_points(shader, visit, pass);
     if (may_split) {
         te_vk_else(shader);
         gather_pieces(shader);
@@ -328,6 +358,7 @@ static void emit(te_vk_shader *shader) {
 
 const te_vk_skeleton te_vk_reduce = {.settings = TE_VK_TEAM_SETTINGS,
                                      .takes_scratch = true,
+                                     .streams = true,
                                      .uses_subgroups = true,
                                      .choose = choose,
                                      .name = name,

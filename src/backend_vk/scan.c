@@ -100,6 +100,7 @@ static void emit(te_vk_shader *shader) {
 
 const te_vk_skeleton te_vk_scan = {.settings = TE_VK_TEAM_SETTINGS,
                                    .takes_scratch = true,
+                                   .streams = true,
                                    .uses_subgroups = true,
                                    .choose = choose,
                                    .name = name,

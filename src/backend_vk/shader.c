@@ -109,8 +109,9 @@ static void read_arguments(te_vk_shader *shader) {
 void te_vk_begin_main(te_vk_shader *shader, int group_size) {
     shader->group_size = group_size;
     te_vk_line(shader, "void main() {");
-    te_vk_line(shader, "const uint flat_group = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;");
-    te_vk_line(shader, "if (flat_group >= group_count) return;");
+    te_vk_line(shader, "const uint turn = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;");
+    te_vk_line(shader, "if (turn >= uint(abs(group_count))) return;");
+    te_vk_line(shader, "const uint flat_group = group_count < 0 ? ~(turn + uint(group_count)) : turn;");
     if (shader->form.variant & TE_VK_TABLE)
         find_row(shader);
     else
@@ -133,7 +134,7 @@ static void print_header(const te_vk_shader *shader, te_text *out) {
     int index_bits = form->variant & TE_VK_WIDE ? 64 : 32;
     te_text_line(out, "#define index i%d\n#define uindex u%d", index_bits, index_bits);
     te_text_line(out, "#define GROUP %d\nlayout(local_size_x = GROUP) in;", shader->group_size);
-    te_text_print(out, "layout(push_constant) uniform Arguments { uint group_count, step; ");
+    te_text_print(out, "layout(push_constant) uniform Arguments { int group_count; uint step; ");
     if (form->variant & TE_VK_TABLE) {
         te_text_line(out, "u64 table; uint row_count; };");
         te_text_line(out, "#define word(number) Word(arguments + 8 * (%d + number)).value\n", TE_VK_ROW_HEADER);

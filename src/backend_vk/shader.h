@@ -26,6 +26,7 @@ typedef struct {
     int items, lanes;
     te_vk_span spans[TE_VK_SPANS];
     bool aligned;            // packs may move as vectors
+    bool even_bounds;        // no pack straddles a bound of a view, so masked packs may move as vectors too
     bool ragged;             // the last pack may be partial; the first span is then one loop
     bool unguarded;          // also compute the stand-ins, with no branch; such a visit stores no vectors
     int spacing;             // if not 0, lanes lie this far apart; the visit is then not aligned

@@ -1,10 +1,13 @@
 // What all skeletons share of choosing a variant and laying out arguments.
 #include "backend_vk/skeleton.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 // Skeletons round counts up, to at most twice their size, and a 32-bit index must still hold them.
 #define NARROW_POINTS (INT64_C(1) << 30)
+
+enum { DEEPEST_MASK = 8 };
 
 const te_vk_skeleton *te_vk_skeleton_of(const te_kernel *kernel) {
     static const te_vk_skeleton *const skeletons[] = {
@@ -33,10 +36,16 @@ int te_vk_argument_count(const te_kernel *kernel) {
            te_vk_can_fault(kernel);
 }
 
-static bool reaches_far(const te_access *access, const int64_t *row) {
+static double reach_of(const te_access *access, const int64_t *row) {
     double reach = 0;
     TE_EACH_BIT (loop, access->moves) reach += (double)llabs(te_stride(access, loop, row)) * (double)(row[loop] - 1);
-    return reach > INT32_MAX;
+    return reach;
+}
+
+static bool has_far_bound(const te_kernel *kernel, const te_instr *inside, const int64_t *row) {
+    const te_access *access = &kernel->accesses[inside->slot];
+    return fabs((double)row[access->word]) + reach_of(access, row) > INT32_MAX ||
+           row[kernel->instrs[inside->arg[0]].slot] > INT32_MAX;
 }
 
 static bool needs_wide_indices(const te_kernel *kernel, const int64_t *row) {
@@ -44,7 +53,9 @@ static bool needs_wide_indices(const te_kernel *kernel, const int64_t *row) {
     unsigned apart = kernel->loops[TE_LOOP_ROW] ? kernel->loops[TE_LOOP_REDUCED] : 0;
     if (te_points(all & ~apart, row) >= NARROW_POINTS || te_points(apart, row) >= NARROW_POINTS) return true;
     for (int i = 0; i < kernel->access_count; i++)
-        if (reaches_far(&kernel->accesses[i], row)) return true;
+        if (reach_of(&kernel->accesses[i], row) > INT32_MAX) return true;
+    for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
+        if (instr->kind == TE_INSTR_INSIDE && has_far_bound(kernel, instr, row)) return true;
     return false;
 }
 
@@ -83,6 +94,39 @@ bool te_vk_packs_are_aligned(const te_launch *launch, int loop) {
         if (!te_vk_is_packed(kernel, instr, loop)) continue;
         for (int row = 0; row < launch->row_count; row++)
             if (!te_vk_runs_are_aligned(kernel, instr, loop, TE_VK_PACK, te_vk_row(launch, row))) return false;
+    }
+    return true;
+}
+
+// The depth limits the search, which may reach one value by many paths.
+static bool follows_bounds(const te_kernel *kernel, int index, int loop, int depth) {
+    if (index == TE_NO_ARG || !te_has_bit(kernel->instrs[index].varies, loop)) return true;
+    const te_instr *instr = &kernel->instrs[index];
+    if (instr->kind == TE_INSTR_INSIDE) return te_has_bit(kernel->accesses[instr->slot].unit, loop);
+    return depth > 0 && instr->kind == TE_INSTR_OP && instr->type == TE_BOOL && instr->arg[2] == TE_NO_ARG &&
+           follows_bounds(kernel, instr->arg[0], loop, depth - 1) &&
+           follows_bounds(kernel, instr->arg[1], loop, depth - 1);
+}
+
+bool te_vk_follows_bounds(const te_kernel *kernel, int index, int loop) {
+    return follows_bounds(kernel, index, loop, DEEPEST_MASK);
+}
+
+bool te_vk_is_packed_within_bounds(const te_kernel *kernel, const te_instr *instr, int loop) {
+    return instr->kind == TE_INSTR_LOAD && instr->arg[0] != TE_NO_ARG && instr->arg[1] == TE_NO_ARG &&
+           te_has_bit(kernel->accesses[instr->slot].unit, loop) && te_vk_follows_bounds(kernel, instr->arg[0], loop);
+}
+
+bool te_vk_bounds_are_aligned(const te_launch *launch, int loop) {
+    const te_kernel *kernel = launch->kernel;
+    for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
+        bool is_bound = instr->kind == TE_INSTR_INSIDE && te_has_bit(kernel->accesses[instr->slot].unit, loop);
+        if (!is_bound && !te_vk_is_packed_within_bounds(kernel, instr, loop)) continue;
+        for (int r = 0; r < launch->row_count; r++) {
+            const int64_t *row = te_vk_row(launch, r);
+            if (!te_vk_runs_are_aligned(kernel, instr, loop, TE_VK_PACK, row)) return false;
+            if (is_bound && row[kernel->instrs[instr->arg[0]].slot] % TE_VK_PACK != 0) return false;
+        }
     }
     return true;
 }

@@ -68,6 +68,7 @@ typedef struct te_vk_shader te_vk_shader;
 typedef struct {
     const char *settings[TE_VK_MAX_SETTINGS]; // their names in the shader
     bool takes_scratch;
+    bool streams; // its workgroups go through memory in order, and as well backwards
     bool uses_subgroups;
     uint32_t subgroup_variants; // else, the bits of a variant that make it use them
     uint32_t (*choose)(const te_vk_limits *limits, const te_launch *launch);
@@ -91,6 +92,14 @@ int te_vk_argument_count(const te_kernel *kernel);
 
 // Whether the instruction is a plain load or store whose elements lie side by side along `loop`.
 bool te_vk_is_packed(const te_kernel *kernel, const te_instr *instr, int loop);
+
+// Whether a bool changes along `loop` only at the bounds of views, and whether it is the mask of a load that is
+// otherwise packed.
+bool te_vk_follows_bounds(const te_kernel *kernel, int index, int loop);
+bool te_vk_is_packed_within_bounds(const te_kernel *kernel, const te_instr *instr, int loop);
+
+// Whether, in every row, no pack straddles such a bound, and such loads find their packs aligned.
+bool te_vk_bounds_are_aligned(const te_launch *launch, int loop);
 
 // Whether it finds runs of `run` such elements aligned to their joint size.
 bool te_vk_runs_are_aligned(const te_kernel *kernel, const te_instr *instr, int loop, int run, const int64_t *row);

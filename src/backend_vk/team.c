@@ -54,7 +54,7 @@ void te_vk_schedule_teams(const te_kernel *kernel, const te_vk_team_shape *shape
     int64_t groups = te_divide_up(lines, shape->group_size / team);
     int64_t trips = te_divide_up(length, team * shape->points), split_trips = trips;
     if (groups < shape->busy && trips > UNSPLIT_TRIPS)
-        split_trips = te_max64(SPLIT_TRIPS, te_divide_up(trips, te_divide_up(4 * shape->busy, groups)));
+        split_trips = te_max64(SPLIT_TRIPS, te_divide_up(trips, te_divide_up(8 * shape->busy, groups)));
     if (shape->busy) split_trips = te_min64(split_trips, MOST_TRIPS);
     // The second step goes through the pieces' sums, which should not take longer than a piece.
     while (te_divide_up(trips, split_trips) > 16 * team * split_trips) split_trips *= 2;

@@ -5,15 +5,18 @@ enum { GROUP = 128, SINGLE_ITEMS = 4, SHORTEST_RAGGED = 16, SHORTEST_SPACED = 40
 static int inner_loop(const te_kernel *kernel) { return te_inner_loop(kernel, TE_LOOP_PARALLEL); }
 
 // Whether a load that cannot move as a vector changes along a row.
-static bool has_loose_loads(const te_kernel *kernel) {
+static bool has_loose_loads(const te_kernel *kernel, bool even_bounds) {
     for (int i = 0; i < kernel->instr_count; i++) {
         const te_instr *instr = &kernel->instrs[i];
         if (instr->kind == TE_INSTR_LOAD && te_has_bit(instr->varies, inner_loop(kernel)) &&
-            !te_vk_is_packed(kernel, instr, inner_loop(kernel)))
+            !te_vk_is_packed(kernel, instr, inner_loop(kernel)) &&
+            !(even_bounds && te_vk_is_packed_within_bounds(kernel, instr, inner_loop(kernel))))
             return true;
     }
     return false;
 }
+
+static bool has_vectors(te_vk_gait gait) { return gait == TE_VK_PACKS || gait == TE_VK_MASKED_PACKS; }
 
 static int spacing_of(te_vk_gait gait) {
     return gait == TE_VK_WIDELY_SPACED ? 2 * TE_VK_SPACING : gait == TE_VK_SPACED ? TE_VK_SPACING : 0;
@@ -27,7 +30,9 @@ te_vk_gait te_vk_choose_gait(const te_launch *launch) {
     int64_t length = launch->rows[inner];
     bool packs_fill = inner == 0 || length >= SHORTEST_RAGGED || te_vk_packs_are_whole(launch, inner);
     bool can_pack = packs_fill && te_vk_packs_are_aligned(launch, inner);
-    if (can_pack && !has_loose_loads(kernel)) return TE_VK_PACKS;
+    if (can_pack && !has_loose_loads(kernel, false)) return TE_VK_PACKS;
+    if (can_pack && !has_loose_loads(kernel, true) && te_vk_bounds_are_aligned(launch, inner))
+        return TE_VK_MASKED_PACKS;
     int64_t covered = te_vk_spaced_packs(length, spacing_of(TE_VK_WIDELY_SPACED)) * TE_VK_PACK;
     if (inner == 0 || 5 * covered <= 6 * length) return TE_VK_WIDELY_SPACED;
     if (kernel->kind == TE_KERNEL_REDUCE && length >= SHORTEST_SPACED) return TE_VK_SPACED;
@@ -35,7 +40,7 @@ te_vk_gait te_vk_choose_gait(const te_launch *launch) {
 }
 
 const char *te_vk_gait_name(te_vk_gait gait) {
-    if (gait == TE_VK_PACKS) return "vectors of 4";
+    if (has_vectors(gait)) return "vectors of 4";
     return gait == TE_VK_SINGLES ? "single elements (slower: rows are not aligned)"
                                  : "4 elements of a row (slower: not all can move as vectors)";
 }
@@ -53,7 +58,7 @@ static int items_of(const te_kernel *kernel, te_vk_gait gait) {
 int64_t te_vk_walk_groups(const te_kernel *kernel, te_vk_gait gait, const int64_t *row) {
     int inner = inner_loop(kernel);
     int64_t per_row = row[inner];
-    if (gait == TE_VK_PACKS) per_row = te_divide_up(per_row, TE_VK_PACK);
+    if (has_vectors(gait)) per_row = te_divide_up(per_row, TE_VK_PACK);
     if (spacing_of(gait)) per_row = te_vk_spaced_packs(per_row, spacing_of(gait));
     return te_divide_up(te_points(te_bits_below(inner), row) * per_row, GROUP * items_of(kernel, gait));
 }
@@ -74,7 +79,8 @@ te_vk_visit te_vk_begin_walk(te_vk_shader *shader, te_vk_gait gait) {
 
     visit.lanes = TE_VK_PACK;
     visit.ragged = true;
-    if (gait == TE_VK_PACKS) {
+    if (has_vectors(gait)) {
+        visit.even_bounds = gait == TE_VK_MASKED_PACKS;
         visit.aligned = true;
         te_vk_line(shader, "const index packs = pieces(n%d, 4);", inner);
         te_vk_line(shader, "#define pack_start(number) ((number) * 4)");

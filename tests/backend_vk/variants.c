@@ -1,6 +1,8 @@
 // Each variant of the skeletons, reached by its sizes and held to exact results.
 #include "support/test.h"
 
+#include <float.h>
+
 static void expect_variant(te_tensor *t, const char *words) {
     if (!on_cpu()) EXPECT_CONTAINS(CAPTURE(EXPECT_OK(te_dump(t, out, TE_DUMP_PLAN))), words);
 }
@@ -64,10 +66,21 @@ TEST_EACH(narrow_results_are_exact_in_wide_types, 2) {
     if (supports(TE_F64)) check_product(&products[SQUARE_TILES + 2 * _i], _i ? TE_I64 : TE_F64, 0);
 }
 
-// A software device has no such tiles.
+// A software device has neither of these tiles.
+TEST_EACH(the_wide_tile_is_exact, 12) {
+    if (on_cpu() || is_software()) return;
+    static const product large[] = {{2064, 272, 2096, "64x128x16 tiles, vectors"},
+                                    {2051, 259, 2087, "64x128x16 tiles, single"}};
+    if (_i < 8)
+        check_product(&large[_i / 4], TE_F32, _i % 4);
+    else if (supports(TE_F64))
+        check_product(&large[_i % 2], TE_F64, _i % 4);
+}
+
 TEST_EACH(the_largest_tile_is_exact, 4) {
     if (on_cpu() || is_software()) return;
-    static const product large[] = {{3600, 272, 3472, "tiles, vectors"}, {3587, 259, 3461, "tiles, single"}};
+    static const product large[] = {{3600, 272, 3472, "128x128x8 tiles, vectors"},
+                                    {3587, 259, 3461, "128x128x8 tiles, single"}};
     check_product(&large[_i % 2], TE_F32, _i % 2 ? _i - 1 : _i + 1);
 }
 
@@ -108,6 +121,77 @@ TEST_TABLE(every_kind_of_line_is_centred_exactly, lines) {
     for (int64_t i = 0; i < count * length; i++) sums[columns ? i % count : i / length] += values[i];
     for (int64_t i = 0; i < count * length; i++) values[i] -= sums[columns ? i % count : i / length];
     EXPECT_ARRAY(centred, (size_t)(count * length), values);
+}
+
+static void expect_close(double actual, double expected, double tolerance) {
+    if (actual == expected || (isnan(actual) && isnan(expected))) return;
+    if (!(fabs(actual - expected) <= tolerance * fabs(expected) + FLT_MIN))
+        FAIL("%.17g is not %.17g", actual, expected);
+}
+
+// Each row but the first has something that a running maximum could trip over.
+static double *awkward_rows(int rows, int length) {
+    double *values = values_of(sample(TE_SHAPE(rows, length), 7));
+    for (int j = 0; j < length; j++) {
+        values[length + j] = j / 128.0;
+        values[2 * length + j] = -j / 64.0;
+        values[3 * length + j] = j == length - 1 ? -500 : -INFINITY;
+        values[4 * length + j] = -INFINITY;
+        values[5 * length + j] = -FLT_MAX;
+        values[6 * length + j] = j % 2 ? FLT_MAX : -FLT_MAX;
+    }
+    values[7 * length + 4321] = INFINITY;
+    values[8 * length + 1234] = NAN;
+    return values;
+}
+
+TEST_EACH(a_long_line_gives_its_maximum_and_its_weights_in_one_reading, 2) {
+    enum { ROWS = 9, LENGTH = 20011 };
+    te_dtype type = _i && supports(TE_F64) ? TE_F64 : TE_F32;
+    double *values = awkward_rows(ROWS, LENGTH), tolerance = type == TE_F32 ? 2e-6 : 1e-13;
+    te_tensor *x = tensor_of(type, TE_SHAPE(ROWS, LENGTH), ROWS * LENGTH, values);
+    te_tensor *shares = te_softmax(x, 1), *logs = te_logsumexp(x, TE_AXES(1));
+    expect_variant(shares, "rows with a running maximum, then read again");
+    expect_variant(logs, "rows with a running maximum\n");
+    const double *actual_shares = values_of(shares), *actual_logs = values_of(logs);
+    for (int row = 0; row < ROWS; row++) {
+        const double *line = values + row * LENGTH;
+        double peak = -INFINITY, total = 0;
+        for (int j = 0; j < LENGTH; j++) peak = fmax(peak, line[j]);
+        for (int j = 0; j < LENGTH; j++) total += exp(line[j] - peak);
+        expect_close(actual_logs[row], isinf(peak) ? peak : log(total) + peak, tolerance);
+        for (int j = 0; j < LENGTH; j++)
+            expect_close(actual_shares[row * LENGTH + j], exp(line[j] - peak) / total, tolerance);
+    }
+}
+
+// The widths of two parts of a row of 160, the rest being padding before and after them.
+static const struct {
+    int64_t before, first, second;
+    const char *variant;
+} parts[] = {
+    {0, 64, 96, "vectors of 4"}, {8, 100, 36, "vectors of 4"}, {8, 100, 35, ""}, {6, 100, 36, ""}, {8, 98, 38, ""}};
+
+TEST_TABLE(parts_of_a_row_move_as_vectors_if_their_bounds_are_aligned, parts) {
+    enum { ROWS = 7, COLUMNS = 160 };
+    int64_t before = parts[_i].before, first = parts[_i].first, second = parts[_i].second;
+    te_tensor *left = sample(TE_SHAPE(ROWS, COLUMNS), 1), *right = sample(TE_SHAPE(ROWS, COLUMNS), 2);
+    te_tensor *pieces[] = {te_slice(left, 1, 0, first), te_neg(te_slice(right, 1, 4, 4 + second))};
+    te_tensor *rows = te_add(te_pad(te_concat(2, pieces, 1), 1, before, COLUMNS - before - first - second, 9), left);
+    expect_variant(rows, parts[_i].variant);
+    const double *a = values_of(left), *b = values_of(right);
+    double *expected = values_of(left);
+    for (int64_t i = 0; i < ROWS * COLUMNS; i++) {
+        int64_t j = i % COLUMNS - before;
+        expected[i] += j < 0 || j >= first + second ? 9 : j < first ? a[i - before] : -b[i - before - first + 4];
+    }
+    EXPECT_ARRAY(rows, ROWS * COLUMNS, expected);
+}
+
+// In 32 bits the far side of this padding would wrap around into the tensor.
+TEST(a_bound_beyond_32_bits_holds) {
+    te_tensor *padded = te_pad(sample(TE_SHAPE(8), 1), 0, INT64_C(1) << 32, 0, 7);
+    EXPECT(te_slice(padded, 0, 0, 4), 7, 7, 7, 7);
 }
 
 static const struct {
