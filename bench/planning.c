@@ -3,7 +3,7 @@
 #include <tensorexpr/tensorexpr.h>
 #include <time.h>
 
-enum { FEWEST = 100, MOST = 10000, ROUNDS = 3, WIDTH = 8 };
+enum { FEWEST = 100, MOST = 100000, ROUNDS = 3, WIDTH = 8 };
 
 // Each records `count` statements on tensors[0], a matrix of that many rows, or on the `count` vectors after it.
 typedef void step(te_tensor *const tensors[], int count);

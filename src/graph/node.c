@@ -59,6 +59,7 @@ void te_node_destroy(te_node *node) {
     node->next = NULL;
     while (node) {
         te_node *queue = node->next;
+        te_node_prefetch(node, -1);
         for (int i = 0; i < node->input_count; i++) {
             te_node *input = node->in[i];
             if (--input->refs > 0) continue;
@@ -93,6 +94,7 @@ void te_release_temporaries(te_graph *graph) {
     while (graph->temporaries) {
         te_node *node = graph->temporaries;
         graph->temporaries = node->next;
+        te_node_prefetch(node, -1);
         te_node_release(node);
     }
 }

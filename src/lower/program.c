@@ -48,6 +48,7 @@ static void describe(const te_program *program, const te_node *node, te_value *v
 
 static bool append(te_program *program, te_node *node) {
     size_t index = program->nodes.count;
+    te_node_prefetch(node, 1);
     if (!TE_RESERVE(program->values, index + 1) || !TE_RESERVE(program->facts, index + 1)) return false;
     if (!TE_PUSH(program->nodes, node)) return false;
     program->values.count = program->facts.count = index + 1;
@@ -66,6 +67,7 @@ static bool flatten(te_program *program, te_node *root) {
             te_node *input = visit.node->in[visit.next_input++];
             if (te_program_find(program, input) >= 0) continue;
             if (!TE_PUSH(program->stack, visit)) return false;
+            te_node_prefetch(input, -1);
             visit = (te_visit){input, 0};
             continue;
         }
