@@ -125,19 +125,29 @@ static te_node *input_gradient(te_node *node, int k, te_node *gradient) {
     case TE_NODE_COPY: return te_copy_gradient(node, gradient);
     case TE_NODE_STATISTIC: return gradient;
     case TE_NODE_REDUCE: return te_reduce_gradient(node, gradient);
-    case TE_NODE_VIEW: return te_view_gradient(node->in[0], te_view_of(node), gradient);
     default: return te_movement_gradient(node, k, gradient);
     }
 }
 
-// A condition gets no gradient, since it is no float.
-static void add_to_inputs(te_backward *pass, const te_trace *trace) {
+static void add_to_input(te_backward *pass, const te_trace *trace, int k) {
     te_node *node = te_node_to_derive(trace);
-    bool is_elementwise = node->kind == TE_NODE_MAP || (node->kind == TE_NODE_COPY && node->op == TE_COPY_PLAIN);
+    if (node->kind == TE_NODE_VIEW) {
+        te_view view = te_view_of(node);
+        te_add_view_gradient(pass, node->in[k], &view, trace->gradient);
+    } else if (node->kind == TE_NODE_TAKE) {
+        te_add_take_gradient(pass, node, trace->gradient);
+    } else {
+        bool is_elementwise = node->kind == TE_NODE_MAP || (node->kind == TE_NODE_COPY && node->op == TE_COPY_PLAIN);
+        te_add_gradient(pass, node->in[k], input_gradient(node, k, trace->gradient),
+                        is_elementwise ? trace->scores : NULL);
+    }
+}
+
+// A condition or an index gets no gradient, since it is no float.
+static void add_to_inputs(te_backward *pass, const te_trace *trace) {
+    const te_node *node = te_node_to_derive(trace);
     TE_EACH_BIT (k, read_inputs(node))
-        if (node->in[k]->count > 0 && te_needs_gradient(pass, node->in[k]))
-            te_add_gradient(pass, node->in[k], input_gradient(node, k, trace->gradient),
-                            is_elementwise ? trace->scores : NULL);
+        if (node->in[k]->count > 0 && te_needs_gradient(pass, node->in[k])) add_to_input(pass, trace, k);
 }
 
 static void step_back(te_backward *pass, te_trace *trace) {

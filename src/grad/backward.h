@@ -12,6 +12,7 @@ typedef struct te_trace {
     te_node *scores;                 // if not NULL, the gradient is attention's, and is 0 wherever these are -inf
     struct te_trace *next_result;    // from a CALL on, its RESULTs that have gradients
     const struct te_trace *leads_to; // the last recomputed result that it was found to be a part of
+    int small_parts;                 // how many have added to its gradient
     bool is_start;                   // of a recomputed part
     bool is_read;                    // the loss reads it, and not only through a node whose gradient has a rule
     bool is_asked;                   // the user wants its gradient
@@ -45,8 +46,17 @@ static inline bool te_is_asked(const te_backward *pass, const te_node *node) {
     return te_trace_of(pass, node) && te_trace_of(pass, node)->is_asked;
 }
 
+// Whether the gradient may go past a node without stopping at it.
+static inline bool te_can_pass(const te_backward *pass, const te_node *node) {
+    return !te_node_is_plain(node) && !te_is_asked(pass, node);
+}
+
 // Adds to the gradient of `node`, summing over the axes along which that was broadcast. NULL fails the pass.
 void te_add_gradient(te_backward *pass, te_node *node, te_node *gradient, te_node *scores);
+
+// Add to the gradient of what a view or a TAKE reads, given the gradient of its result.
+void te_add_view_gradient(te_backward *pass, te_node *source, const te_view *view, te_node *gradient);
+void te_add_take_gradient(te_backward *pass, te_node *take, te_node *gradient);
 
 // Input `k` of a node, as a value that builders may use. They would take over a plain number.
 te_node *te_input_of(const te_node *node, int k);

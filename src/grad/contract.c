@@ -25,11 +25,6 @@ static int long_axis(const te_named *x, int name) {
     return -1;
 }
 
-// Whether the gradient may go past a node without stopping at it.
-static bool can_pass(const te_backward *pass, const te_node *node) {
-    return !te_node_is_plain(node) && !te_is_asked(pass, node);
-}
-
 // The gradient of an operand is made in the order of the memory that the operand is a view of.
 typedef struct {
     te_node *source;
@@ -50,7 +45,7 @@ static void swap_axes(target *t, int a, int b) {
 
 static target target_of(const te_backward *pass, const te_node *dot, int k) {
     te_node *operand = dot->in[k];
-    bool sees_through = operand->kind == TE_NODE_VIEW && can_pass(pass, operand);
+    bool sees_through = operand->kind == TE_NODE_VIEW && te_can_pass(pass, operand);
     target t = {
         sees_through ? operand->in[0] : operand, sees_through ? te_view_of(operand) : te_view_identity(operand), {0}};
     for (int axis = 0; axis < operand->shape.rank; axis++) {
@@ -122,7 +117,7 @@ static void add_product(te_backward *pass, const target *t, te_named left, te_na
     te_node *product = te_node_contract(swaps ? right : left, swaps ? left : right, rank, t->name);
     if (product && scores && product->op == TE_DOT_PLAIN) te_node_link(product, scores)->op = TE_DOT_STREAMED;
     product = te_node_broadcast(te_node_cast(product, t->source->dtype), &t->view.shape);
-    te_add_gradient(pass, t->source, te_view_gradient(t->source, t->view, product), NULL);
+    te_add_view_gradient(pass, t->source, &t->view, product);
 }
 
 static void add_to_operand(te_backward *pass, const te_trace *trace, int k) {
@@ -141,18 +136,18 @@ static bool can_skip_softmax(const te_backward *pass, const te_node *dot, te_sof
     const te_node *node = dot->in[0];
     for (te_path path = dot->axis; path != TE_PATH_END; path >>= 1) {
         int next = te_path_input(path, node->input_count);
-        if (!can_pass(pass, node)) return false;
+        if (!te_can_pass(pass, node)) return false;
         for (int k = 0; k < node->input_count; k++)
             if (k != next && te_needs_gradient(pass, node->in[k])) return false;
         node = node->in[next];
     }
-    if (!te_match_softmax(node, te_summed_axis(dot), parts) || !can_pass(pass, node)) return false;
+    if (!te_match_softmax(node, te_summed_axis(dot), parts) || !te_can_pass(pass, node)) return false;
     if (node->kind == TE_NODE_COPY) return true;
     const te_node *difference = node->in[0]->in[0];
     const te_node *const between[] = {node->in[0],       node->in[1], difference,
                                       difference->in[1], parts->peak, parts->total};
     for (size_t i = 0; i < TE_COUNT_OF(between); i++)
-        if (!can_pass(pass, between[i])) return false;
+        if (!te_can_pass(pass, between[i])) return false;
     return true;
 }
 

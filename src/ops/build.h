@@ -96,8 +96,12 @@ typedef struct {
 te_place te_place_dense(const te_shape *shape);
 te_place te_place_viewed(const te_place *source, const te_view *view);
 
-// Where a view's elements lie in its base. Returns false, and leaves `place` alone, if no strides describe that.
-bool te_place_of_view(const te_node *chain, te_place *place);
+// Where the elements of a chain of views and reshapes lie in `base`, or if that is NULL in the BLANK that ends it.
+// Returns false, and leaves `place` alone, if no strides describe that.
+bool te_place_of_view(const te_node *chain, const te_node *base, te_place *place);
+
+// Whether each stride is longer than all shorter ones reach together, which is enough to repeat no element.
+bool te_place_nests(const te_place *place);
 
 // The elements of `x` at `place`.
 te_node *te_node_at(te_node *x, const te_place *place);

@@ -46,10 +46,10 @@ static bool follow_link(te_place *place, const te_node *link) {
     return true;
 }
 
-bool te_place_of_view(const te_node *chain, te_place *place) {
+bool te_place_of_view(const te_node *chain, const te_node *base, te_place *place) {
     TE_LIST(const te_node *) links = {0};
     bool ok = chain->count > 0;
-    for (; ok && chain->kind != TE_NODE_BLANK; chain = chain->in[0]) ok = TE_PUSH(links, chain);
+    for (; ok && chain != base && chain->kind != TE_NODE_BLANK; chain = chain->in[0]) ok = TE_PUSH(links, chain);
     te_place found = te_place_dense(&chain->shape);
     while (ok && links.count > 0) ok = follow_link(&found, links.items[--links.count]);
     free(links.items);
@@ -109,8 +109,7 @@ static bool find_stages(te_node *base, const te_node *chain, stage_list *stages)
     return ok && TE_PUSH(*stages, last);
 }
 
-// Whether each stride is longer than all shorter ones reach together, which is enough to repeat no element.
-static bool strides_nest(const te_place *place) {
+bool te_place_nests(const te_place *place) {
     for (int axis = 0; axis < place->shape.rank; axis++) {
         int64_t stride = llabs(place->stride[axis]);
         int64_t reach = 0;
@@ -161,7 +160,7 @@ static te_node *scatter_through(const te_node *chain, te_node *base, te_node *va
 
 static te_node *write_through(const stage_list *stages, const te_node *chain, te_node *value) {
     bool all_nest = true;
-    for (size_t i = 0; i < stages->count; i++) all_nest &= strides_nest(&stages->items[i].place);
+    for (size_t i = 0; i < stages->count; i++) all_nest &= te_place_nests(&stages->items[i].place);
     if (!all_nest && check_no_repeats(stages, chain->count) != TE_OK) return NULL;
     if (!all_nest && stages->count > 1) return scatter_through(chain, stages->items[0].old, value);
     for (size_t i = stages->count; i-- > 0;) {

@@ -125,7 +125,7 @@ static te_status lend(te_tensor *tensor, void **data, int64_t *strides, void (**
     if (!ctx->device->traits.is_host) return te_fail(TE_ERR_UNSUPPORTED, "only the CPU can share its memory");
     collect_returned(ctx);
     te_place place = te_place_dense(&tensor->node->shape);
-    bool lends_base = strides && tensor->base && te_place_of_view(tensor->node, &place);
+    bool lends_base = strides && tensor->base && te_place_of_view(tensor->node, NULL, &place);
     const te_node *node = te_tensor_stored(lends_base ? tensor->base : tensor);
     if (!node) return te_last_status();
     TE_TRY(te_check_fault(ctx));

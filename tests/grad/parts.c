@@ -1,0 +1,103 @@
+// Gradients of a tensor that is read in many small parts.
+#include "gradient.h"
+
+enum { WIDTH = 6, PART = 2 * WIDTH, FEW = 24, MANY = 10 * FEW };
+
+// Each gives PART elements of a [steps, 2, WIDTH] tensor, as a matrix.
+typedef te_tensor *reader(te_tensor *x, int64_t step);
+
+static te_tensor *as_matrix(te_tensor *part) { return te_reshape(part, TE_SHAPE(2, WIDTH)); }
+static te_tensor *own_slice(te_tensor *x, int64_t step) { return as_matrix(te_slice(x, 0, step, step + 1)); }
+static te_tensor *same_slice(te_tensor *x, int64_t step) { return own_slice(x, step % 2); }
+
+static te_tensor *overlapping_runs(te_tensor *x, int64_t step) {
+    return as_matrix(te_slice(te_reshape(x, TE_SHAPE(-1)), 0, 5 * step, 5 * step + PART));
+}
+
+static te_tensor *flipped_columns(te_tensor *x, int64_t step) {
+    te_tensor *columns = te_transpose(te_reshape(te_flip(x, 0), TE_SHAPE(te_dim(x, 0), PART)));
+    return as_matrix(te_slice(columns, 1, step, step + 1));
+}
+
+static te_tensor *columns_of_a_part(te_tensor *x, int64_t step) {
+    int64_t half = te_dim(x, 0) / 2;
+    te_tensor *rows = te_reshape(te_slice(x, 0, half, 2 * half), TE_SHAPE(WIDTH, 2 * half));
+    return te_transpose(te_slice(rows, 1, step / 2, step / 2 + 2));
+}
+
+static te_tensor *taken_rows(te_tensor *x, int64_t step) {
+    return te_take(te_reshape(x, TE_SHAPE(-1, WIDTH)), I32((double)step, (double)(step % 3 ? -1 : step)), 0);
+}
+
+static te_tensor *one_taken(te_tensor *x, int64_t step) { return as_matrix(te_take(x, I32((double)(step / 2)), 0)); }
+
+static te_tensor *repeated_row(te_tensor *x, int64_t step) {
+    return te_broadcast(te_slice(own_slice(x, step), 0, 1, 2), TE_SHAPE(2, WIDTH));
+}
+
+static te_tensor *windows(te_tensor *x, int64_t step) {
+    return te_window(te_slice(te_reshape(x, TE_SHAPE(-1)), 0, step, step + WIDTH + 1), 0, WIDTH, 1);
+}
+
+// The last two repeat elements, which cannot be added to in place.
+enum { LINEAR_READERS = 7 };
+static reader *const readers[] = {own_slice,  same_slice, overlapping_runs, flipped_columns, columns_of_a_part,
+                                  taken_rows, one_taken,  repeated_row,     windows};
+
+// The sum over all steps of (1 + step % 3) * |part|^2, by a map or by a contraction.
+static te_tensor *loss_of(reader *read, te_tensor *x) {
+    te_tensor *loss = NULL;
+    for (int64_t step = 0; step < te_dim(x, 0); step++) {
+        te_tensor *part = read(x, step);
+        te_tensor *squares = step % 2 ? te_square(part) : te_einsum("ij,ij->i", TENSORS(part, part));
+        te_tensor *term = te_mul(te_sum(squares, TE_ALL), 1 + step % 3);
+        loss = loss ? te_add(loss, term) : term;
+    }
+    return loss;
+}
+
+// The loss's second derivative at each element, found by reading the elements' own positions.
+static double *curvatures_of(reader *read, te_shape shape) {
+    te_tensor *positions = counting(shape);
+    double *curvatures = memset(scratch(count_of(shape) * sizeof(double)), 0, count_of(shape) * sizeof(double));
+    for (int64_t step = 0; step < shape.dim[0]; step++) {
+        const double *read_at = values_of(read(positions, step));
+        for (int i = 0; i < PART; i++) curvatures[(size_t)read_at[i]] += (double)(2 * (1 + step % 3));
+    }
+    return curvatures;
+}
+
+TEST_TABLE(many_parts_give_exact_first_and_second_gradients, readers) {
+    te_tensor *x = sample(TE_SHAPE(FEW, 2, WIDTH), 3);
+    te_tensor *slopes = gradient_of(loss_of(readers[_i], x), x), *second = gradient_of(slopes, x);
+    double *curvatures = curvatures_of(readers[_i], te_shape_of(x)), *expected = values_of(x);
+    for (size_t i = 0; i < size_of(x); i++) expected[i] *= curvatures[i];
+    EXPECT_ARRAY(slopes, size_of(x), expected);
+    EXPECT_ARRAY(second, size_of(x), curvatures);
+}
+
+// The gradient of `x` begins as the very node that is the gradient of `y`, which must not be written over.
+TEST(parts_leave_a_shared_gradient_alone) {
+    te_tensor *x = sample(TE_SHAPE(FEW, 2, WIDTH), 3), *y = sample(te_shape_of(x), 4), *w = sample(te_shape_of(x), 5);
+    te_tensor *grads[2];
+    te_tensor *loss = te_add(loss_of(own_slice, x), te_sum(te_mul(te_add(x, y), w), TE_ALL));
+    EXPECT_OK(te_grad(loss, TENSORS(x, y), grads));
+    double *curvatures = curvatures_of(own_slice, te_shape_of(x)), *expected = values_of(x), *weights = values_of(w);
+    for (size_t i = 0; i < size_of(x); i++) expected[i] = expected[i] * curvatures[i] + weights[i];
+    EXPECT_ARRAY(grads[0], size_of(x), expected);
+    EXPECT_ARRAY(grads[1], size_of(x), weights);
+}
+
+static double bytes_moved_by_gradient(reader *read, int64_t steps) {
+    te_tensor *x = sample(TE_SHAPE(steps, 2, WIDTH), 3), *gradient = gradient_of(loss_of(read, x), x);
+    const char *plan = CAPTURE(EXPECT_OK(te_dump(gradient, out, TE_DUMP_JSON)));
+    const char *key = "\"bytes\":";
+    EXPECT_CONTAINS(plan, key);
+    double bytes = strtod(strstr(plan, key) + strlen(key), NULL);
+    EXPECT_AT_LEAST(bytes, size_of(x) * sizeof(float));
+    return bytes;
+}
+
+TEST_EACH(ten_times_the_parts_move_ten_times_the_bytes, LINEAR_READERS) {
+    EXPECT_AT_MOST(bytes_moved_by_gradient(readers[_i], MANY), 12 * bytes_moved_by_gradient(readers[_i], FEW));
+}
