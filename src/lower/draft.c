@@ -14,6 +14,18 @@ typedef struct {
     int count;
 } loop_list;
 
+te_draft *te_draft_start(te_planner *planner, te_group *group) {
+    if (!planner->draft) planner->draft = TE_NEW(&planner->arena, te_draft);
+    te_draft *draft = planner->draft;
+    draft->planner = planner;
+    draft->group = group;
+    draft->instrs.count = draft->accesses.count = draft->scalars.count = 0;
+    draft->final_accesses.count = draft->words.count = draft->gate_steps = 0;
+    draft->has_scores = false;
+    for (int variable = 0; variable < TE_GROUP_VARIABLES; variable++) draft->position[variable] = TE_NONE;
+    return draft;
+}
+
 static te_size stride_of(const te_draft_access *access, int loop) {
     return te_has_bit(access->position.variables, loop) ? access->position.stride[loop] : TE_ZERO;
 }
@@ -116,24 +128,22 @@ static void assume_stride(const te_kernel *kernel, const te_draft_access *drafte
     }
 }
 
-typedef TE_ARRAY(te_word) word_list;
-
 static te_word size_word(te_size size) { return (te_word){.kind = TE_WORD_SIZE, .type = TE_I64, .size = size}; }
 
-static te_access lay_out_access(const te_draft *draft, const te_kernel *kernel, const loop_list *loops,
-                                const te_draft_access *drafted, word_list *words) {
+static te_access lay_out_access(te_draft *draft, const te_kernel *kernel, const loop_list *loops,
+                                const te_draft_access *drafted) {
     te_arena *arena = &draft->planner->arena;
-    te_access access = {.word = (uint32_t)words->count};
+    te_access access = {.word = (uint32_t)draft->words.count};
     te_word base = size_word(drafted->position.base);
     if (drafted->term) base = (te_word){.kind = TE_WORD_ADDRESS, .type = drafted->term->dtype, .size = base.size};
-    TE_APPEND(arena, *words, base);
+    TE_APPEND(arena, draft->words, base);
     for (int loop = 0; loop < loops->count; loop++) {
         int source = loops->loop[loop].source;
         te_size stride = source == TE_NONE ? TE_ZERO : stride_of(drafted, source);
         if (source == TE_NONE) assume_stride(kernel, drafted, loop, &access);
         if (stride != TE_ZERO) access.moves |= te_bit(loop);
         if (stride != TE_ZERO && has_unit_stride(draft, drafted, source)) access.unit |= te_bit(loop);
-        if (te_has_bit(access.moves & ~access.unit, loop)) TE_APPEND(arena, *words, size_word(stride));
+        if (te_has_bit(access.moves & ~access.unit, loop)) TE_APPEND(arena, draft->words, size_word(stride));
     }
     return access;
 }
@@ -176,14 +186,20 @@ static void trace_instrs(te_kernel *kernel) {
     }
 }
 
+static void *copy_of(te_arena *arena, const void *items, size_t bytes) {
+    return memcpy(te_arena_take(arena, bytes), items, bytes);
+}
+
 te_packed_kernel *te_pack_kernel(te_planner *planner, const te_kernel *kernel) {
     size_t size = te_kernel_packed_size(kernel);
-    void *bytes = te_arena_take(&planner->arena, size);
-    te_kernel_pack(kernel, bytes);
-    te_memo_slot *known = te_memo_find(&planner->arena, &planner->known_kernels, bytes, size);
+    if (size > planner->packing_bytes)
+        planner->packing = te_arena_take(&planner->arena, planner->packing_bytes = 2 * size);
+    te_kernel_pack(kernel, planner->packing);
+    te_memo_slot *known = te_memo_find(&planner->arena, &planner->known_kernels, planner->packing, size);
     if (!known->pointer) {
+        void *bytes = copy_of(&planner->arena, planner->packing, size);
         te_packed_kernel *packed = known->pointer = TE_NEW(&planner->arena, te_packed_kernel);
-        *packed = (te_packed_kernel){.kernel = *kernel, .bytes = bytes, .size = size, .index = TE_NONE};
+        *packed = (te_packed_kernel){.kernel = te_kernel_unpack(bytes), .bytes = bytes, .size = size, .index = TE_NONE};
     }
     return known->pointer;
 }
@@ -193,20 +209,19 @@ void te_draft_finish(te_draft *draft) {
     te_arena *arena = &draft->planner->arena;
     te_kernel kernel = {.kind = group->kind, .access_count = draft->accesses.count, .instr_count = draft->instrs.count};
     kernel.instrs = draft->instrs.items;
-    kernel.accesses = TE_NEW_ARRAY(arena, te_access, kernel.access_count);
     group->accessed = TE_NEW_ARRAY(arena, te_term *, kernel.access_count);
     loop_list loops = arrange_loops(draft, &kernel);
-    word_list words = {0};
-    for (int loop = 0; loop < loops.count; loop++) TE_APPEND(arena, words, size_word(loops.loop[loop].extent));
+    for (int loop = 0; loop < loops.count; loop++) TE_APPEND(arena, draft->words, size_word(loops.loop[loop].extent));
     for (int i = 0; i < kernel.access_count; i++) {
-        kernel.accesses[i] = lay_out_access(draft, &kernel, &loops, &draft->accesses.items[i], &words);
+        TE_APPEND(arena, draft->final_accesses, lay_out_access(draft, &kernel, &loops, &draft->accesses.items[i]));
         group->accessed[i] = draft->accesses.items[i].term;
     }
-    renumber(&kernel, &loops, words.count);
-    for (int i = 0; i < draft->scalars.count; i++) TE_APPEND(arena, words, draft->scalars.items[i]);
-    kernel.word_count = words.count;
+    kernel.accesses = draft->final_accesses.items;
+    renumber(&kernel, &loops, draft->words.count);
+    for (int i = 0; i < draft->scalars.count; i++) TE_APPEND(arena, draft->words, draft->scalars.items[i]);
+    kernel.word_count = draft->words.count;
     trace_instrs(&kernel);
-    group->words = words.items;
+    group->words = copy_of(arena, draft->words.items, (size_t)kernel.word_count * sizeof(te_word));
     group->packed = te_pack_kernel(draft->planner, &kernel);
 }
 

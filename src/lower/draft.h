@@ -10,7 +10,8 @@ typedef struct {
     bool is_written;
 } te_draft_access;
 
-typedef struct {
+// One planner's drafts all use the same arrays, so that a plan of many kernels stays small.
+typedef struct te_draft {
     te_planner *planner;
     te_group *group;
     TE_ARRAY(te_instr) instrs; // the slot of a SCALAR counts from the first of `scalars`
@@ -19,7 +20,12 @@ typedef struct {
     int position[TE_GROUP_VARIABLES], is_stray[TE_GROUP_VARIABLES]; // the instructions of each gather, or TE_NONE
     bool has_scores;                                                // a fold's gate has been seen to
     int gate_steps;
+    TE_ARRAY(te_access) final_accesses;
+    TE_ARRAY(te_word) words;
 } te_draft;
+
+// An empty draft, which lasts until the planner starts another.
+te_draft *te_draft_start(te_planner *planner, te_group *group);
 
 // Orders and merges the loops, lays out the words, and gives the group its kernel.
 void te_draft_finish(te_draft *draft);

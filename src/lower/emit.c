@@ -226,19 +226,18 @@ static void emit_scatter(te_draft *draft, const te_output *output) {
 }
 
 void te_emit_group(te_planner *planner, te_group *group) {
-    te_draft draft = {.planner = planner, .group = group};
-    for (int variable = 0; variable < TE_GROUP_VARIABLES; variable++) draft.position[variable] = TE_NONE;
-    for (int i = 0; i < group->outputs.count; i++) emit_use(&draft, group->outputs.items[i].use);
+    te_draft *draft = te_draft_start(planner, group);
+    for (int i = 0; i < group->outputs.count; i++) emit_use(draft, group->outputs.items[i].use);
     for (int i = 0; i < group->outputs.count; i++) {
         const te_output *output = &group->outputs.items[i];
         if (output->positions) {
-            emit_scatter(&draft, output);
+            emit_scatter(draft, output);
             continue;
         }
-        int access = add_access(&draft, te_output_address(output), output->term, true);
-        add(&draft, TE_INSTR_STORE, 0, output->term->dtype, access, (int[]){emit_use(&draft, output->use), NO, NO, NO});
+        int access = add_access(draft, te_output_address(output), output->term, true);
+        add(draft, TE_INSTR_STORE, 0, output->term->dtype, access, (int[]){emit_use(draft, output->use), NO, NO, NO});
     }
-    te_draft_finish(&draft);
+    te_draft_finish(draft);
 }
 
 void te_emit_groups(te_planner *planner) {

@@ -16,6 +16,9 @@ typedef struct {
     int updating_families;
     TE_ARRAY(te_group *) groups;
     te_memo *known_kernels;
+    struct te_draft *draft;
+    char *packing; // room to pack a kernel in
+    size_t packing_bytes;
 
     te_schedule schedule;
     TE_ARRAY(te_packed_kernel *) kernels; // that the steps name
