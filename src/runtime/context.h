@@ -33,8 +33,8 @@ struct te_context {
     TE_LIST(te_buffer *) new_buffers; // for each storage of `bound`
 
     te_recycler spare_buffers;
-    struct te_wrapping *wrappings;
-    uint64_t wrappings_made;
+    struct te_wrapping *wrappings, *stray_wrappings;
+    void *disjoint_wrappings;
     struct te_lender *lender; // NULL until memory is lent
     te_plan *compiled_plans;
     uint64_t forbidden_record; // by te_forbid_compile

@@ -4,7 +4,9 @@
 #include "runtime/borrow.h"
 #include "runtime/buffer.h"
 
+#include <search.h>
 #include <tensorexpr/tensor.h>
+#include <utlist.h>
 
 // A strided wrap is a view of a dense one of rank 1, which spans it.
 typedef struct {
@@ -12,32 +14,44 @@ typedef struct {
     int64_t type, rank, dim[TE_MAX_RANK];
 } wrap_key;
 
+// Wrappings lie in a search tree, where none overlaps another. One that could not join it is a *stray*, in a list.
 typedef struct te_wrapping {
     wrap_key key;
     te_device_buffer *buffer;
-    uint64_t was_alone_at; // how many wrappings the context had made when this one last overlapped none
+    struct te_wrapping *prev, *next; // of a stray; else NULL
     UT_hash_handle hh;
 } wrapping;
 
-void te_wrapping_end(te_context *ctx, wrapping *ended) {
-    HASH_DEL(ctx->wrappings, ended);
-    free(ended);
+// By address; 0 if they overlap.
+static int compare_places(const void *first, const void *second) {
+    const te_memory *a = &((const wrapping *)first)->buffer->memory, *b = &((const wrapping *)second)->buffer->memory;
+    return (b->address + b->bytes <= a->address) - (a->address + a->bytes <= b->address);
 }
 
-static bool overlap(const te_memory *a, const te_memory *b) {
-    return a->address < b->address + b->bytes && b->address < a->address + a->bytes;
+static void file_by_place(te_context *ctx, wrapping *added) {
+    wrapping *const *filed = tsearch(added, &ctx->disjoint_wrappings, compare_places);
+    if (!filed || *filed != added) DL_APPEND(ctx->stray_wrappings, added);
+}
+
+static void unlist_stray(te_context *ctx, wrapping *stray) { DL_DELETE(ctx->stray_wrappings, stray); }
+
+void te_wrapping_end(te_context *ctx, wrapping *ended) {
+    if (ended->prev)
+        unlist_stray(ctx, ended);
+    else
+        tdelete(ended, &ctx->disjoint_wrappings, compare_places);
+    HASH_DEL(ctx->wrappings, ended);
+    free(ended);
 }
 
 te_status te_check_no_overlap(const te_tensor *variable) {
     if (!variable->home) return TE_OK;
     const te_device_buffer *buffer = te_device_buffer_of(variable->home);
-    const te_context *ctx = buffer->ctx;
-    if (buffer->wrapping->was_alone_at == ctx->wrappings_made) return TE_OK;
-    for (const wrapping *other = ctx->wrappings; other; other = other->hh.next)
-        if (other != buffer->wrapping && overlap(&other->buffer->memory, &buffer->memory))
-            return te_fail(TE_ERR_ARGUMENT, "the target wraps memory that another wrap overlaps");
-    buffer->wrapping->was_alone_at = ctx->wrappings_made;
-    return TE_OK;
+    const wrapping *own = buffer->wrapping;
+    bool overlaps = own->prev && tfind(own, &buffer->ctx->disjoint_wrappings, compare_places);
+    for (const wrapping *stray = buffer->ctx->stray_wrappings; stray && !overlaps; stray = stray->next)
+        overlaps = stray != own && compare_places(stray, own) == 0;
+    return overlaps ? te_fail(TE_ERR_ARGUMENT, "the target wraps memory that another wrap overlaps") : TE_OK;
 }
 
 // Gives the wrapping of `data`, with `node` as its value if it is new.
@@ -58,7 +72,7 @@ static wrapping *find_wrapping(te_context *ctx, te_node *node, char *data) {
     found->buffer = te_device_buffer_of(node->buffer);
     found->buffer->memory = (te_memory){.address = (uintptr_t)data, .bytes = te_node_bytes(node)};
     found->buffer->wrapping = found;
-    ctx->wrappings_made++;
+    file_by_place(ctx, found);
     return found;
 }
 

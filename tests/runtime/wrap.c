@@ -146,6 +146,26 @@ TEST_ON_CPU(wraps_that_overlap_are_read_but_not_written) {
     EXPECT_HOST(data, 9, 9, 9, 4, 0, 0);
 }
 
+TEST_ON_CPU(a_wrap_outlives_the_one_that_it_overlapped_and_still_counts) {
+    float *data = FLOATS(1, 2, 3, 4, 5, 6);
+    EXPECT_OK(te_scope_begin(ctx));
+    EXPECT_OK(te_check(WRAP(data, 2)));
+    te_tensor *survivor = te_scope_return(ctx, WRAP(data + 1, 3));
+    EXPECT_OK(te_assign(survivor, 0));
+    te_tensor *later = WRAP(data + 3, 2);
+    EXPECT_FAILS(te_assign(survivor, 9), TE_ERR_ARGUMENT, "overlap");
+    EXPECT_FAILS(te_assign(later, 9), TE_ERR_ARGUMENT, "overlap");
+    EXPECT_HOST(data, 1, 0, 0, 0, 5, 6);
+}
+
+// Comparing each with all others would not end.
+TEST_ON_CPU(very_many_wraps_are_each_written) {
+    enum { WRAPS = 500000 };
+    float *data = scratch(WRAPS * sizeof *data);
+    for (int i = 0; i < WRAPS; i++) EXPECT_OK(te_assign(WRAP(data + i, 1), i));
+    for (int i = 0; i < WRAPS; i++) EXPECT_EQUAL(data[i], i);
+}
+
 TEST_ON_CPU(const_memory_is_never_written) {
     static const float data[] = {1, 2, 3};
     te_tensor *x = te_wrap_const(ctx, TE_F32, TE_SHAPE(3), data);
