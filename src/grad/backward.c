@@ -132,8 +132,7 @@ static te_node *input_gradient(te_node *node, int k, te_node *gradient) {
 static void add_to_input(te_backward *pass, const te_trace *trace, int k) {
     te_node *node = te_node_to_derive(trace);
     if (node->kind == TE_NODE_VIEW) {
-        te_view view = te_view_of(node);
-        te_add_view_gradient(pass, node->in[k], &view, trace->gradient);
+        te_add_view_gradient(pass, node->in[k], te_view_of(node), trace->gradient);
     } else if (node->kind == TE_NODE_TAKE) {
         te_add_take_gradient(pass, node, trace->gradient);
     } else {

@@ -55,7 +55,7 @@ static inline bool te_can_pass(const te_backward *pass, const te_node *node) {
 void te_add_gradient(te_backward *pass, te_node *node, te_node *gradient, te_node *scores);
 
 // Add to the gradient of what a view or a TAKE reads, given the gradient of its result.
-void te_add_view_gradient(te_backward *pass, te_node *source, const te_view *view, te_node *gradient);
+void te_add_view_gradient(te_backward *pass, te_node *source, te_view view, te_node *gradient);
 void te_add_take_gradient(te_backward *pass, te_node *take, te_node *gradient);
 
 // Input `k` of a node, as a value that builders may use. They would take over a plain number.
@@ -69,6 +69,10 @@ te_node *te_map_gradient(te_node *node, int k, te_node *gradient);
 te_node *te_copy_gradient(te_node *node, te_node *gradient);
 te_node *te_reduce_gradient(te_node *node, te_node *gradient);
 te_node *te_movement_gradient(te_node *node, int k, te_node *gradient);
+
+// Leaves a view, and its gradient, with only axes that move: forwards, in the order of the source's, and with the
+// longest steps first.
+te_node *te_straighten_view(te_view *view, te_node *gradient);
 
 // The gradient of `source`, given that of a view of it.
 te_node *te_view_gradient(const te_node *source, te_view view, te_node *gradient);

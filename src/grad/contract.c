@@ -117,7 +117,7 @@ static void add_product(te_backward *pass, const target *t, te_named left, te_na
     te_node *product = te_node_contract(swaps ? right : left, swaps ? left : right, rank, t->name);
     if (product && scores && product->op == TE_DOT_PLAIN) te_node_link(product, scores)->op = TE_DOT_STREAMED;
     product = te_node_broadcast(te_node_cast(product, t->source->dtype), &t->view.shape);
-    te_add_view_gradient(pass, t->source, &t->view, product);
+    te_add_view_gradient(pass, t->source, t->view, product);
 }
 
 static void add_to_operand(te_backward *pass, const te_trace *trace, int k) {

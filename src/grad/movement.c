@@ -65,9 +65,7 @@ static bool comes_before(const te_view *view, int a, int b) {
     return view->source[a] != view->source[b] ? view->source[a] < view->source[b] : view->step[a] > view->step[b];
 }
 
-// Leaves a view, and its gradient, with only axes that move: forwards, in the order of the source's, and with the
-// longest steps first.
-static te_node *straightened(te_view *view, te_node *gradient) {
+te_node *te_straighten_view(te_view *view, te_node *gradient) {
     te_view sorted = {.shape = {.rank = 0}};
     unsigned repeated = 0;
     for (int axis = 0; gradient && axis < view->shape.rank; axis++) {
@@ -101,7 +99,7 @@ static te_node *straightened(te_view *view, te_node *gradient) {
 }
 
 te_node *te_view_gradient(const te_node *source, te_view view, te_node *gradient) {
-    gradient = straightened(&view, gradient);
+    gradient = te_straighten_view(&view, gradient);
     te_shape shape = source->shape;
     for (int axis = 0; axis < shape.rank; axis++) shape.dim[axis] = 1;
     for (int axis = view.shape.rank - 1; gradient && axis >= 0; axis--) {
@@ -144,7 +142,8 @@ static te_node *scatter_gradient(const te_node *node, int k, te_node *gradient) 
     te_shape shape = index->shape;
     shape.dim[axis] = node->shape.dim[axis];
     te_node *turn = te_node_broadcast(te_node_positions(index, axis), &index->shape);
-    te_node *last = turn ? te_node_scatter(TE_OP_SELECT, zeros(turn, &shape), index, turn, axis) : NULL;
+    te_node *unread = turn ? te_node_new(turn->graph, TE_NODE_BLANK, turn->dtype, &shape) : NULL;
+    te_node *last = te_node_scatter(TE_OP_SELECT, unread, index, turn, axis);
     return te_node_where(te_node_binary(TE_OP_EQ, te_node_take_along(last, index, axis), turn), taken,
                          te_node_real(node, 0));
 }

@@ -32,17 +32,18 @@ static te_node *added_at(te_node *whole, const te_place *place, te_node *part) {
     return te_node_update(whole, place, te_node_add(old, te_node_narrowed(part, whole->dtype)), TE_UPDATE_PART);
 }
 
-void te_add_view_gradient(te_backward *pass, te_node *source, const te_view *view, te_node *gradient) {
+void te_add_view_gradient(te_backward *pass, te_node *source, te_view view, te_node *gradient) {
     te_trace *whole = trace_under(pass, source, true);
     te_place place;
     if (is_one_of_many(whole, gradient) && te_place_of_view(te_trace_of(pass, source)->node, whole->node, &place)) {
-        place = te_place_viewed(&place, view);
-        if (te_place_nests(&place)) {
+        gradient = te_straighten_view(&view, gradient);
+        place = te_place_viewed(&place, &view);
+        if (gradient && te_place_nests(&place)) {
             replace_gradient(pass, whole, added_at(whole->gradient, &place, gradient));
             return;
         }
     }
-    te_add_gradient(pass, source, te_view_gradient(source, *view, gradient), NULL);
+    te_add_gradient(pass, source, te_view_gradient(source, view, gradient), NULL);
 }
 
 static bool broadcasts_its_source(const te_node *take) {

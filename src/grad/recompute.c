@@ -53,7 +53,31 @@ static bool reads_twin(const te_backward *pass, const te_node *node) {
     return false;
 }
 
-// The part is what lies on a path from a start to the result.
+typedef struct {
+    te_trace *trace;
+    int next_input;
+} visit;
+
+// The part is what lies on a path from a start to the result. No such path goes below `first`.
+static void give_twins_to_part(te_backward *pass, const te_trace *first, te_trace *end) {
+    TE_LIST(visit) stack = {0};
+    bool ok = TE_PUSH(stack, ((visit){end, 0}));
+    while (ok && stack.count > 0) {
+        visit *top = &stack.items[stack.count - 1];
+        te_trace *trace = top->trace;
+        if (top->next_input < trace->node->input_count) {
+            te_trace *input = te_trace_of(pass, trace->node->in[top->next_input++]);
+            if (!input || input < first || input->twin || input->leads_to == end) continue;
+            input->leads_to = end;
+            ok = TE_PUSH(stack, ((visit){input, 0}));
+        } else if (--stack.count > 0 && reads_twin(pass, trace->node)) {
+            ok = give_twin(pass, trace, twin_of(pass, trace->node));
+        }
+    }
+    free(stack.items);
+    pass->has_failed |= !ok;
+}
+
 void te_begin_recomputing(te_backward *pass, te_trace *end) {
     te_trace *first = end;
     for (const te_node *list = end->node->in[1]; list; list = list->in[1]) {
@@ -65,13 +89,5 @@ void te_begin_recomputing(te_backward *pass, te_trace *end) {
             return;
         if (start < first) first = start;
     }
-    end->leads_to = end;
-    for (te_trace *trace = end; trace > first; trace--) {
-        for (int k = 0; trace->leads_to == end && (trace == end || !trace->twin) && k < trace->node->input_count; k++)
-            if (te_trace_of(pass, trace->node->in[k])) te_trace_of(pass, trace->node->in[k])->leads_to = end;
-    }
-    for (te_trace *trace = first; trace < end; trace++)
-        if (trace->leads_to == end && !trace->twin && reads_twin(pass, trace->node) &&
-            !give_twin(pass, trace, twin_of(pass, trace->node)))
-            return;
+    give_twins_to_part(pass, first, end);
 }

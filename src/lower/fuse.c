@@ -57,13 +57,14 @@ static te_reason price_of_recomputing(const te_term *term) {
 }
 
 // A kernel that comes after a write would force a copy of the whole buffer by reading a part of the old one.
-static bool is_read_after_overwrite(te_tape *tape, te_term *view) {
-    te_term *source = te_term_unshaped(view->in[0]);
+static bool is_read_after_overwrite(te_tape *tape, te_term *part) {
+    if (part->kind != TE_NODE_VIEW && part->kind != TE_NODE_TAKE) return false;
+    te_term *source = te_term_unshaped(part->in[0]);
     const te_term *write = source->claimant;
-    if (view->kind != TE_NODE_VIEW || !write || !te_term_writes_part(write)) return false;
-    for (const te_use *use = view->uses; use; use = use->next) {
+    if (!write || !te_term_writes_part(write)) return false;
+    for (const te_use *use = part->uses; use; use = use->next) {
         if (use->group->head == write || use->group->head->generation < write->generation) continue;
-        te_size count = te_term_count(tape, view);
+        te_size count = te_term_count(tape, part);
         return !te_size_less(tape, te_term_count(tape, source), te_size_add(tape, count, count));
     }
     return false;
@@ -120,8 +121,8 @@ static te_reason reason_to_store(te_planner *planner, te_term *term) {
     if (te_term_writes_part(term)) return TE_REASON_WRITTEN;
     if (term->kind == TE_NODE_SORT) return TE_REASON_SORTED;
     if (shatters_an_operand(&planner->tape, term)) return TE_REASON_OPERAND;
-    if (te_term_rearranges(term))
-        return is_read_after_overwrite(&planner->tape, term) ? TE_REASON_SNAPSHOT : TE_REASON_NONE;
+    if (is_read_after_overwrite(&planner->tape, term)) return TE_REASON_SNAPSHOT;
+    if (te_term_rearranges(term)) return TE_REASON_NONE;
     if (!planner->program->mode.is_fused) return TE_REASON_EAGER;
     if (planner->traits->reads_windows_in_place && is_padding_under_windows(&planner->tape, term))
         return TE_REASON_PADDING;

@@ -39,8 +39,8 @@ static te_tensor *windows(te_tensor *x, int64_t step) {
     return te_window(te_slice(te_reshape(x, TE_SHAPE(-1)), 0, step, step + WIDTH + 1), 0, WIDTH, 1);
 }
 
-// The last two repeat elements, which cannot be added to in place.
-enum { LINEAR_READERS = 7 };
+// Windows overlap, and so cannot be added to in place.
+enum { LINEAR_READERS = 8 };
 static reader *const readers[] = {own_slice,  same_slice, overlapping_runs, flipped_columns, columns_of_a_part,
                                   taken_rows, one_taken,  repeated_row,     windows};
 
@@ -76,16 +76,10 @@ TEST_TABLE(many_parts_give_exact_first_and_second_gradients, readers) {
     EXPECT_ARRAY(second, size_of(x), curvatures);
 }
 
-// The gradient of `x` begins as the very node that is the gradient of `y`, which must not be written over.
-TEST(parts_leave_a_shared_gradient_alone) {
-    te_tensor *x = sample(TE_SHAPE(FEW, 2, WIDTH), 3), *y = sample(te_shape_of(x), 4), *w = sample(te_shape_of(x), 5);
-    te_tensor *grads[2];
-    te_tensor *loss = te_add(loss_of(own_slice, x), te_sum(te_mul(te_add(x, y), w), TE_ALL));
-    EXPECT_OK(te_grad(loss, TENSORS(x, y), grads));
-    double *curvatures = curvatures_of(own_slice, te_shape_of(x)), *expected = values_of(x), *weights = values_of(w);
-    for (size_t i = 0; i < size_of(x); i++) expected[i] = expected[i] * curvatures[i] + weights[i];
-    EXPECT_ARRAY(grads[0], size_of(x), expected);
-    EXPECT_ARRAY(grads[1], size_of(x), weights);
+TEST_TABLE(recomputed_parts_give_the_same_gradient, readers) {
+    te_tensor *x = sample(TE_SHAPE(FEW, 2, WIDTH), 3), *doubled = te_mul(x, 2);
+    te_tensor *loss = te_add(loss_of(readers[_i], doubled), te_sum(te_square(doubled), TE_ALL));
+    EXPECT_SAME(gradient_of(te_recompute(loss, 1, &doubled), x), gradient_of(loss, x));
 }
 
 static double bytes_moved_by_gradient(reader *read, int64_t steps) {
@@ -100,4 +94,20 @@ static double bytes_moved_by_gradient(reader *read, int64_t steps) {
 
 TEST_EACH(ten_times_the_parts_move_ten_times_the_bytes, LINEAR_READERS) {
     EXPECT_AT_MOST(bytes_moved_by_gradient(readers[_i], MANY), 12 * bytes_moved_by_gradient(readers[_i], FEW));
+}
+
+// Each row is set twice, and only the second time counts.
+TEST(the_gradient_of_many_row_writes_keeps_no_copy_for_each) {
+    enum { COLUMNS = 256, WRITES = 2 * FEW, BYTES = FEW * COLUMNS * sizeof(float) };
+    reopen();
+    te_tensor *table = sample(TE_SHAPE(FEW, COLUMNS), 1), *rows[WRITES], *grads[WRITES];
+    for (int i = 0; i < WRITES; i++) {
+        rows[i] = sample(TE_SHAPE(1, COLUMNS), (unsigned)i);
+        table = te_index_set(table, I32(i % FEW), rows[i], 0);
+    }
+    EXPECT_OK(te_grad(te_sum(te_square(table), TE_ALL), WRITES, rows, grads));
+    te_tensor *all = te_concat(WRITES, grads, 0);
+    EXPECT_AT_MOST(RISE(TE_STAT_BYTES_PEAK, stored(all)), 8 * BYTES);
+    EXPECT_TILED(te_slice(all, 0, 0, FEW), FEW * COLUMNS, 0);
+    EXPECT_ARRAY(te_slice(all, 0, FEW, WRITES), FEW * COLUMNS, values_of(te_mul(te_concat(FEW, rows + FEW, 0), 2)));
 }
