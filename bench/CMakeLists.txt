@@ -10,7 +10,7 @@ target_link_libraries(bench_problems PUBLIC tensorexpr::tensorexpr te_warnings O
 add_executable(te-bench main.c ours.c ceiling.c timing.c report.c)
 target_link_libraries(te-bench PRIVATE bench_problems)
 add_executable(te-bench-planning planning.c)
-target_link_libraries(te-bench-planning PRIVATE tensorexpr::tensorexpr te_warnings)
+target_link_libraries(te-bench-planning PRIVATE tensorexpr::tensorexpr te_warnings m)
 target_compile_definitions(te-bench-planning PRIVATE _GNU_SOURCE)
 set_source_files_properties(ceiling.c PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 

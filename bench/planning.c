@@ -1,7 +1,13 @@
-// How the time to plan and bind a step, which is what te_compile does, grows with its nodes.
+// How the cost of a step grows with its nodes: that of all its work in a new process, and that of te_compile, which
+// plans and binds.
+#include <math.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
 #include <tensorexpr/tensorexpr.h>
 #include <time.h>
+#include <unistd.h>
 
 enum { FEWEST = 100, MOST = 100000, ROUNDS = 3, WIDTH = 8 };
 
@@ -36,57 +42,104 @@ static void check(te_status status) {
     exit(EXIT_FAILURE);
 }
 
-static double milliseconds(te_context *ctx, step *record, te_tensor *const tensors[], int count) {
-    struct timespec start, end;
-    check(te_record(ctx));
-    record(tensors, count);
-    clock_gettime(CLOCK_MONOTONIC, &start);
-    te_plan *plan = te_compile(ctx);
-    clock_gettime(CLOCK_MONOTONIC, &end);
-    check(plan ? TE_OK : TE_ERR_STATE);
-    te_plan_free(plan);
-    return (double)(end.tv_sec - start.tv_sec) * 1e3 + (double)(end.tv_nsec - start.tv_nsec) * 1e-6;
+typedef enum { WHOLE_TIME, WHOLE_MEMORY, FIRST_COMPILE, LATER_COMPILE, FIGURES } figure;
+
+static te_tensor *operands[MOST + 1];
+
+static double milliseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec * 1e-6;
 }
 
-// The best times of a first step, which plans, and of a later one. A step of another length loads the kernels before.
-static void measure(step *record, int count, double best[2]) {
-    static te_tensor *tensors[MOST + 1];
+static double peak_mebibytes(void) {
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return (double)usage.ru_maxrss / 1024;
+}
+
+static void make_operands(te_context *ctx, int count) {
     static const float zeros[MOST * WIDTH];
-    best[0] = best[1] = 1e30;
-    for (int round = 0; round < ROUNDS; round++) {
-        te_context *ctx = te_open("cpu");
-        check(ctx ? te_set(ctx, TE_OPT_THREADS, 1) : TE_ERR_DEVICE);
-        for (int i = 0; i <= count; i++)
-            tensors[i] = te_from_host(ctx, TE_F32, i ? TE_SHAPE(WIDTH) : TE_SHAPE(count, WIDTH), zeros);
-        milliseconds(ctx, record, tensors, count - 1);
-        for (int run = 0; run < 3; run++) {
-            double time = milliseconds(ctx, record, tensors, count);
-            if (time < best[run > 0]) best[run > 0] = time;
+    for (int i = 0; i <= count; i++)
+        operands[i] = te_from_host(ctx, TE_F32, i ? TE_SHAPE(WIDTH) : TE_SHAPE(count, WIDTH), zeros);
+}
+
+static void measure_whole(te_context *ctx, step *record, int count, double best[FIGURES]) {
+    double memory = peak_mebibytes(), start = milliseconds();
+    make_operands(ctx, count);
+    check(te_record(ctx));
+    record(operands, count);
+    check(te_commit(ctx));
+    te_close(ctx);
+    best[WHOLE_TIME] = fmin(best[WHOLE_TIME], milliseconds() - start);
+    best[WHOLE_MEMORY] = fmin(best[WHOLE_MEMORY], peak_mebibytes() - memory);
+}
+
+static double time_to_compile(te_context *ctx, step *record, int count) {
+    check(te_record(ctx));
+    record(operands, count);
+    double start = milliseconds();
+    te_plan *plan = te_compile(ctx);
+    double end = milliseconds();
+    check(plan ? TE_OK : TE_ERR_STATE);
+    te_plan_free(plan);
+    return end - start;
+}
+
+// A step of another length loads the kernels before.
+static void measure_compiling(te_context *ctx, step *record, int count, double best[FIGURES]) {
+    make_operands(ctx, count);
+    time_to_compile(ctx, record, count - 1);
+    for (int run = 0; run < 3; run++) {
+        figure which = run ? LATER_COMPILE : FIRST_COMPILE;
+        best[which] = fmin(best[which], time_to_compile(ctx, record, count));
+    }
+    te_close(ctx);
+}
+
+// Each round has processes of its own, which share `best`.
+static void measure(step *record, int count, double best[FIGURES]) {
+    for (int k = 0; k < FIGURES; k++) best[k] = INFINITY;
+    for (int turn = 0; turn < 2 * ROUNDS; turn++) {
+        pid_t child = fork();
+        if (child == 0) {
+            te_context *ctx = te_open("cpu");
+            check(ctx ? te_set(ctx, TE_OPT_THREADS, 1) : TE_ERR_DEVICE);
+            (turn % 2 ? measure_compiling : measure_whole)(ctx, record, count, best);
+            _exit(EXIT_SUCCESS);
         }
-        te_close(ctx);
+        int status = 0;
+        if (child < 0 || waitpid(child, &status, 0) < 0 || status != 0) exit(EXIT_FAILURE);
+    }
+}
+
+static void report(const char *name, step *record, double now[FIGURES]) {
+    double before[FIGURES] = {0};
+    for (int count = FEWEST; count <= MOST; count *= 10) {
+        measure(record, count, now);
+        printf("%-12s %10d", name, count);
+        for (int k = 0; k < FIGURES; k++) {
+            printf(" %12.3f", now[k]);
+            if (before[k] > 0)
+                printf(" %7.1f", now[k] / before[k]);
+            else
+                printf(" %7s", "");
+            before[k] = now[k];
+        }
+        printf("\n");
     }
 }
 
 int main(void) {
-    static const struct {
-        const char *name;
-        step *record;
-    } steps[] = {{"chain", chain}, {"layers", layers}, {"row writes", row_writes}, {"parameters", parameters}};
-    printf("%-12s %10s %12s %7s %12s %7s\n", "step", "statements", "first, ms", "growth", "later, ms", "growth");
-    for (size_t i = 0; i < sizeof steps / sizeof steps[0]; i++) {
-        double before[2] = {0, 0}, now[2];
-        for (int count = FEWEST; count <= MOST; count *= 10) {
-            measure(steps[i].record, count, now);
-            printf("%-12s %10d", steps[i].name, count);
-            for (int k = 0; k < 2; k++) {
-                if (count == FEWEST)
-                    printf(" %12.3f %7s", now[k], "");
-                else
-                    printf(" %12.3f %7.1f", now[k], now[k] / before[k]);
-                before[k] = now[k];
-            }
-            printf("\n");
-        }
-    }
+    double *shared = mmap(NULL, FIGURES * sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED || setvbuf(stdout, NULL, _IOLBF, 0) != 0) return EXIT_FAILURE;
+    static const char *const titles[FIGURES] = {"whole, ms", "whole, MiB", "first, ms", "later, ms"};
+    printf("%-12s %10s", "step", "statements");
+    for (int k = 0; k < FIGURES; k++) printf(" %12s %7s", titles[k], "growth");
+    printf("\n");
+    report("chain", chain, shared);
+    report("layers", layers, shared);
+    report("row writes", row_writes, shared);
+    report("parameters", parameters, shared);
     return 0;
 }
