@@ -34,7 +34,8 @@ struct te_context {
 
     te_recycler spare_buffers;
     struct te_wrapping *wrappings, *stray_wrappings;
-    void *disjoint_wrappings;
+    void *disjoint_wrappings; // a tree of tsearch
+    uint64_t wrappings_made;
     struct te_lender *lender; // NULL until memory is lent
     te_plan *compiled_plans;
     uint64_t forbidden_record; // by te_forbid_compile

@@ -18,6 +18,7 @@ typedef struct {
 typedef struct te_wrapping {
     wrap_key key;
     te_device_buffer *buffer;
+    uint64_t was_alone_at;           // how many wrappings the context had made when this one last overlapped none
     struct te_wrapping *prev, *next; // of a stray; else NULL
     UT_hash_handle hh;
 } wrapping;
@@ -28,12 +29,17 @@ static int compare_places(const void *first, const void *second) {
     return (b->address + b->bytes <= a->address) - (a->address + a->bytes <= b->address);
 }
 
-static void file_by_place(te_context *ctx, wrapping *added) {
+static bool joins_tree(te_context *ctx, wrapping *added) {
     wrapping *const *filed = tsearch(added, &ctx->disjoint_wrappings, compare_places);
-    if (!filed || *filed != added) DL_APPEND(ctx->stray_wrappings, added);
+    return filed && *filed == added;
 }
 
-static void unlist_stray(te_context *ctx, wrapping *stray) { DL_DELETE(ctx->stray_wrappings, stray); }
+static void list_stray(te_context *ctx, wrapping *stray) { DL_APPEND(ctx->stray_wrappings, stray); }
+
+static void unlist_stray(te_context *ctx, wrapping *stray) {
+    DL_DELETE(ctx->stray_wrappings, stray);
+    stray->prev = stray->next = NULL;
+}
 
 void te_wrapping_end(te_context *ctx, wrapping *ended) {
     if (ended->prev)
@@ -44,14 +50,23 @@ void te_wrapping_end(te_context *ctx, wrapping *ended) {
     free(ended);
 }
 
+// On its way it moves each stray that now can into the tree.
+static bool is_alone(te_context *ctx, const wrapping *own) {
+    for (wrapping *stray = ctx->stray_wrappings, *next = NULL; stray; stray = next) {
+        next = stray->next;
+        if (stray != own && compare_places(stray, own) == 0) return false;
+        if (joins_tree(ctx, stray)) unlist_stray(ctx, stray);
+    }
+    return !own->prev || !tfind(own, &ctx->disjoint_wrappings, compare_places);
+}
+
 te_status te_check_no_overlap(const te_tensor *variable) {
     if (!variable->home) return TE_OK;
     const te_device_buffer *buffer = te_device_buffer_of(variable->home);
-    const wrapping *own = buffer->wrapping;
-    bool overlaps = own->prev && tfind(own, &buffer->ctx->disjoint_wrappings, compare_places);
-    for (const wrapping *stray = buffer->ctx->stray_wrappings; stray && !overlaps; stray = stray->next)
-        overlaps = stray != own && compare_places(stray, own) == 0;
-    return overlaps ? te_fail(TE_ERR_ARGUMENT, "the target wraps memory that another wrap overlaps") : TE_OK;
+    if (buffer->wrapping->was_alone_at != buffer->ctx->wrappings_made && !is_alone(buffer->ctx, buffer->wrapping))
+        return te_fail(TE_ERR_ARGUMENT, "the target wraps memory that another wrap overlaps");
+    buffer->wrapping->was_alone_at = buffer->ctx->wrappings_made;
+    return TE_OK;
 }
 
 // Gives the wrapping of `data`, with `node` as its value if it is new.
@@ -72,7 +87,8 @@ static wrapping *find_wrapping(te_context *ctx, te_node *node, char *data) {
     found->buffer = te_device_buffer_of(node->buffer);
     found->buffer->memory = (te_memory){.address = (uintptr_t)data, .bytes = te_node_bytes(node)};
     found->buffer->wrapping = found;
-    file_by_place(ctx, found);
+    if (!joins_tree(ctx, found)) list_stray(ctx, found);
+    ctx->wrappings_made++;
     return found;
 }
 

@@ -158,11 +158,35 @@ TEST_ON_CPU(a_wrap_outlives_the_one_that_it_overlapped_and_still_counts) {
     EXPECT_HOST(data, 1, 0, 0, 0, 5, 6);
 }
 
-// Comparing each with all others would not end.
+// Slot i wraps 1 + i % 5 elements from 2 i on, and the slots come and go in no order.
+TEST_ON_CPU(wraps_that_come_and_go_are_written_just_when_alone) {
+    enum { SLOTS = 23 };
+    float data[2 * SLOTS + 5] = {0};
+    te_tensor *slots[SLOTS] = {0};
+    for (uint32_t step = 0, state = 1; step < 4000; step++) {
+        int changed = (int)((state = state * 1664525 + 1013904223) >> 16) % SLOTS, own = (int)(state >> 8) % SLOTS;
+        EXPECT_OK(te_scope_begin(ctx));
+        if (slots[changed]) te_release(slots[changed]);
+        slots[changed] = slots[changed] ? NULL : te_keep(WRAP(&data[2 * (size_t)changed], 1 + changed % 5));
+        bool is_alone = true;
+        for (int i = 0; i < SLOTS; i++)
+            is_alone &= i == own || !slots[i] || 2 * i + i % 5 < 2 * own || 2 * own + own % 5 < 2 * i;
+        if (slots[own]) EXPECT_EQUAL(te_assign(slots[own], 1), is_alone ? TE_OK : TE_ERR_ARGUMENT);
+        EXPECT_OK(te_scope_end(ctx));
+    }
+}
+
+// Comparing each with all others would not end. Half of them are made while a wrap of their whole array lives.
 TEST_ON_CPU(very_many_wraps_are_each_written) {
     enum { WRAPS = 500000 };
     float *data = scratch(WRAPS * sizeof *data);
-    for (int i = 0; i < WRAPS; i++) EXPECT_OK(te_assign(WRAP(data + i, 1), i));
+    te_tensor **wraps = (te_tensor **)scratch(WRAPS * sizeof(te_tensor *));
+    EXPECT_OK(te_scope_begin(ctx));
+    te_tensor *half = te_keep(WRAP(data, WRAPS / 2));
+    EXPECT_OK(te_scope_end(ctx));
+    for (int i = 0; i < WRAPS; i++) wraps[i] = WRAP(data + i, 1);
+    te_release(half);
+    for (int i = 0; i < WRAPS; i++) EXPECT_OK(te_assign(wraps[i], i));
     for (int i = 0; i < WRAPS; i++) EXPECT_EQUAL(data[i], i);
 }
 
