@@ -19,6 +19,7 @@ typedef struct {
 #define EACH_PORT(port, sweep)                                                                                         \
     for (const te_port *(port) = (sweep)->ports.items; (port) < (sweep)->ports.items + (sweep)->ports.count; (port)++)
 
+// Prints through the caller's `printer`.
 #define LINE(...) te_text_line(printer->out, __VA_ARGS__)
 
 // "u32" for an element of 4 bytes.

@@ -24,14 +24,14 @@ enum {
     LONGEST_PIECE = 32768
 };
 
-typedef enum { LARGE, WIDE, MEDIUM, SMALL, TINY, TALL, FLAT, SHALLOW } tile_size;
+typedef enum { LARGE, OBLONG, MEDIUM, SMALL, TINY, TALL, FLAT, SHALLOW } tile_size;
 
 // For 32-bit sums.
 static const te_vk_tiling plain_tilings[] = {
     [LARGE] = {128, 128, 8, 16, 8, 1, .splits = false}, [MEDIUM] = {64, 64, 16, 8, 4, 1, .splits = true},
     [SMALL] = {32, 32, 64, 4, 4, 4, .splits = true},    [TINY] = {16, 16, 128, 4, 4, 16, .splits = true},
     [TALL] = {128, 32, 16, 8, 4, 1, .splits = true},    [FLAT] = {32, 128, 16, 8, 4, 1, .splits = true},
-    [SHALLOW] = {16, 16, 16, 4, 4, 2, .splits = true},  [WIDE] = {64, 128, 16, 8, 8, 1, .splits = false}};
+    [SHALLOW] = {16, 16, 16, 4, 4, 2, .splits = true},  [OBLONG] = {64, 128, 16, 8, 8, 1, .splits = false}};
 
 // Counted in matrices of the device's shape.
 static const te_vk_tiling matrix_tilings[] = {
@@ -119,10 +119,10 @@ static bool has_plain_operands(const te_kernel *kernel) {
 }
 
 // They serve where large tiles are too few to fill the last wave well, or have sums too wide for the registers.
-static bool suits_wide_tiles(const te_vk_limits *limits, const te_kernel *kernel, const int64_t *row) {
+static bool suits_oblong_tiles(const te_vk_limits *limits, const te_kernel *kernel, const int64_t *row) {
     if (!is_roomy(limits) || !has_plain_operands(kernel)) return false;
     if (sum_size(kernel) == 4 && count_tiles(kernel, &plain_tilings[LARGE], row) >= 3 * BUSY_GROUPS) return false;
-    int64_t tiles = count_tiles(kernel, &plain_tilings[WIDE], row),
+    int64_t tiles = count_tiles(kernel, &plain_tilings[OBLONG], row),
             depth = te_points(kernel->loops[TE_LOOP_REDUCED], row);
     return tiles >= 2 * BUSY_GROUPS && depth >= LARGE_DEPTH && depth <= LONGEST_PIECE &&
            20 * tiles <= 11 * count_tiles(kernel, &plain_tilings[MEDIUM], row);
@@ -131,7 +131,7 @@ static bool suits_wide_tiles(const te_vk_limits *limits, const te_kernel *kernel
 // The largest tile that the result fills well and has enough of, if need be by splitting a great depth.
 static tile_size choose_size(const te_vk_limits *limits, const te_kernel *kernel, const int64_t *row,
                              bool on_matrices) {
-    if (!on_matrices && suits_wide_tiles(limits, kernel, row)) return WIDE;
+    if (!on_matrices && suits_oblong_tiles(limits, kernel, row)) return OBLONG;
     if (suits_large_tiles(limits, kernel, row, on_matrices)) return LARGE;
     if (on_matrices) return MEDIUM;
     int64_t depth = te_points(kernel->loops[TE_LOOP_REDUCED], row), tiles[FLAT + 1];

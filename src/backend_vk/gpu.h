@@ -18,7 +18,7 @@ struct te_vk_gpu {
     te_vk_pool pools[TE_VK_POOLS];
     te_vk_block *fault_flag; // an int in host memory
     bool poisons;
-    bool went_forwards;      // the last wave of launches did
+    bool went_forwards;      // the last launch did
     TE_LIST(int64_t) tables; // work space of launch.c
 };
 

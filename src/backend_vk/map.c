@@ -62,7 +62,7 @@ static void name(const te_vk_form *form, te_text *out) {
     if (form->variant & TILED)
         te_text_print(out, "%dx%d tiles for transposed reads", tile_of(form), tile_of(form));
     else
-        te_text_print(out, "%s", te_vk_gait_name(gait_of(form)));
+        te_text_print(out, "%s", te_vk_gait_name(form->kernel, gait_of(form)));
 }
 
 static void schedule(const te_vk_form *form, const int64_t *row, te_vk_schedule *out) {

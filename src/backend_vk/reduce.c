@@ -123,7 +123,7 @@ static uint32_t choose(const te_vk_limits *limits, const te_launch *launch) {
 static void name(const te_vk_form *form, te_text *out) {
     static const char *const lengths[] = {"short ", "", "long ", ""};
     if (class_of(form->variant) == SERIAL_LINES) {
-        te_text_print(out, "whole lines to an invocation, %s", te_vk_gait_name(gait_of(form->variant)));
+        te_text_print(out, "whole lines to an invocation, %s", te_vk_gait_name(form->kernel, gait_of(form->variant)));
         return;
     }
     te_text_print(out, "%s%s", lengths[class_of(form->variant)],

@@ -39,8 +39,11 @@ te_vk_gait te_vk_choose_gait(const te_launch *launch) {
     return can_pack ? TE_VK_PACKS : TE_VK_SINGLES;
 }
 
-const char *te_vk_gait_name(te_vk_gait gait) {
-    if (has_vectors(gait)) return "vectors of 4";
+const char *te_vk_gait_name(const te_kernel *kernel, te_vk_gait gait) {
+    if (gait == TE_VK_MASKED_PACKS) return "vectors of 4 within aligned bounds";
+    if (gait == TE_VK_PACKS)
+        return has_loose_loads(kernel, false) ? "vectors of 4 (slower: some loads are of single elements)"
+                                              : "vectors of 4";
     return gait == TE_VK_SINGLES ? "single elements (slower: rows are not aligned)"
                                  : "4 elements of a row (slower: not all can move as vectors)";
 }

@@ -17,7 +17,7 @@ typedef enum {
 enum { TE_VK_SPACING = 16 };
 
 te_vk_gait te_vk_choose_gait(const te_launch *launch);
-const char *te_vk_gait_name(te_vk_gait gait);
+const char *te_vk_gait_name(const te_kernel *kernel, te_vk_gait gait);
 int64_t te_vk_walk_groups(const te_kernel *kernel, te_vk_gait gait, const int64_t *row);
 
 // Opens `main`, and returns the invocation's points.

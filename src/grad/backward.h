@@ -11,7 +11,7 @@ typedef struct te_trace {
     te_node *gradient;               // so far, in the node's shape and type; NULL for 0
     te_node *scores;                 // if not NULL, the gradient is attention's, and is 0 wherever these are -inf
     struct te_trace *next_result;    // from a CALL on, its RESULTs that have gradients
-    const struct te_trace *leads_to; // the last recomputed result that it was found to be a part of
+    const struct te_trace *leads_to; // the last recomputed result from which a walk has reached it
     int small_parts;                 // how many have added to its gradient
     bool is_start;                   // of a recomputed part
     bool is_read;                    // the loss reads it, and not only through a node whose gradient has a rule

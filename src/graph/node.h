@@ -85,7 +85,7 @@ enum {
 
 typedef enum {
     TE_UPDATE_ASSIGNED, // passes no gradient
-    TE_UPDATE_PART      // writes over elements that do not depend on anything, such as those of a BLANK
+    TE_UPDATE_PART      // passes all of it to in[0] too, which is a BLANK where it is written, or is added to
 } te_update_rule;
 
 // Memory that holds a node's elements in row-major order. The runtime extends it.

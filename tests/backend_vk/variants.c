@@ -67,7 +67,7 @@ TEST_EACH(narrow_results_are_exact_in_wide_types, 2) {
 }
 
 // A software device has neither of these tiles.
-TEST_EACH(the_wide_tile_is_exact, 12) {
+TEST_EACH(the_oblong_tile_is_exact, 12) {
     if (on_cpu() || is_software()) return;
     static const product large[] = {{2064, 272, 2096, "64x128x16 tiles, vectors"},
                                     {2051, 259, 2087, "64x128x16 tiles, single"}};
@@ -169,8 +169,11 @@ TEST_EACH(a_long_line_gives_its_maximum_and_its_weights_in_one_reading, 2) {
 static const struct {
     int64_t before, first, second;
     const char *variant;
-} parts[] = {
-    {0, 64, 96, "vectors of 4"}, {8, 100, 36, "vectors of 4"}, {8, 100, 35, ""}, {6, 100, 36, ""}, {8, 98, 38, ""}};
+} parts[] = {{0, 64, 96, "within aligned bounds"},
+             {8, 100, 36, "within aligned bounds"},
+             {8, 100, 35, "slower"},
+             {6, 100, 36, "slower"},
+             {8, 98, 38, "slower"}};
 
 TEST_TABLE(parts_of_a_row_move_as_vectors_if_their_bounds_are_aligned, parts) {
     enum { ROWS = 7, COLUMNS = 160 };

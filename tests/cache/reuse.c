@@ -54,7 +54,7 @@ TEST(offsets_and_bounds_compile_nothing) {
         te_tensor *padded = te_pad(te_slice(x, 0, i, 2 * i), 0, i, i + 1, -i);
         double *y = values_of(te_mul(padded, 2));
         for (int j = 0; j <= 3 * i; j++) EXPECT_EQUAL(y[j], j >= i && j < 2 * i ? 2 * j : -2 * i);
-        if (i == 4) kernels = kernels_loaded(); // aligned bounds may have a variant of their own
+        if (i == (on_cpu() ? 2 : 4)) kernels = kernels_loaded(); // on Vulkan, aligned bounds have a variant
     }
     EXPECT_EQUAL(kernels_loaded(), kernels);
 }
