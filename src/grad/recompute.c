@@ -80,7 +80,8 @@ static void give_twins_to_part(te_backward *pass, const te_trace *first, te_trac
 
 void te_begin_recomputing(te_backward *pass, te_trace *end) {
     te_trace *first = end;
-    for (const te_node *list = end->node->in[1]; list; list = list->in[1]) {
+    for (const te_node *list = end->node; list->input_count > 1;) {
+        list = list->in[1];
         te_trace *start = te_trace_of(pass, list->in[0]);
         if (!start || start > end) continue;
         start->is_start |= !start->twin;

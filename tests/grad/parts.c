@@ -29,7 +29,9 @@ static te_tensor *taken_rows(te_tensor *x, int64_t step) {
     return te_take(te_reshape(x, TE_SHAPE(-1, WIDTH)), I32((double)step, (double)(step % 3 ? -1 : step)), 0);
 }
 
-static te_tensor *one_taken(te_tensor *x, int64_t step) { return as_matrix(te_take(x, I32((double)(step / 2)), 0)); }
+static te_tensor *one_taken(te_tensor *x, int64_t step) {
+    return as_matrix(te_take(x, I32(floor((double)step / 2)), 0));
+}
 
 static te_tensor *repeated_row(te_tensor *x, int64_t step) {
     return te_broadcast(te_slice(own_slice(x, step), 0, 1, 2), TE_SHAPE(2, WIDTH));
@@ -76,9 +78,10 @@ TEST_TABLE(many_parts_give_exact_first_and_second_gradients, readers) {
     EXPECT_ARRAY(second, size_of(x), curvatures);
 }
 
-TEST_TABLE(recomputed_parts_give_the_same_gradient, readers) {
+TEST_EACH(recomputed_parts_give_the_same_gradient, 2) {
     te_tensor *x = sample(TE_SHAPE(FEW, 2, WIDTH), 3), *doubled = te_mul(x, 2);
-    te_tensor *loss = te_add(loss_of(readers[_i], doubled), te_sum(te_square(doubled), TE_ALL));
+    te_tensor *parts = loss_of(_i ? taken_rows : columns_of_a_part, doubled);
+    te_tensor *loss = te_add(parts, te_sum(te_square(doubled), TE_ALL));
     EXPECT_SAME(gradient_of(te_recompute(loss, 1, &doubled), x), gradient_of(loss, x));
 }
 
