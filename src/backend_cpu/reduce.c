@@ -24,6 +24,7 @@ enum {
     WIDE_SEGMENT_ROWS = 512,
     MANY_TASKS = 512, // beyond so many they grow, since each has to fetch its own state again
     TASK_GROWTH = 8,
+    MOST_STREAMS = 8, // more outnumber the first cache's ways, where rows lie whole pages apart
     FEWEST_UNROLLED_ROWS = 4,
     LONGEST_UNROLLED = 64, // instructions for each vector
     POINTS_AHEAD = 8192,
@@ -136,8 +137,8 @@ static int rows_to_unroll(const te_builder *builder) {
     const te_kernel *kernel = builder->kernel;
     uint32_t variant = builder->code->variant;
     if (!is_light_pass(kernel) || is_along(kernel, variant) || variant & TE_VARIANT_FEW_LINES) return 0;
-    int rows = builder->registers / 2; // processors with more of them also follow more streams
-    while (rows > 1 && (rows * streamed_loads(kernel) > builder->registers / 2 ||
+    int rows = MOST_STREAMS;
+    while (rows > 1 && (rows * streamed_loads(kernel) > MOST_STREAMS ||
                         rows * te_kernel_cost(kernel, kernel->loops[TE_LOOP_REDUCED]) > LONGEST_UNROLLED))
         rows /= 2;
     return rows >= FEWEST_UNROLLED_ROWS ? rows : 0;
