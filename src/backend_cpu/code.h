@@ -60,6 +60,7 @@ typedef struct {
     int skip;          // unless 0, the stride of its strided loads with no index, which are then not staged
     int abreast;       // unless 0, it is unrolled over so many lines, which share loads, and not along the lanes
     int unrolled_rows; // unless 0, a fold across the lanes has code for so many rows in a run
+    int widest_turn;   // the most vectors of each of those rows that it takes at once
     uint8_t *uses;     // for each instruction
     int *sequence;     // the `length` instructions that it uses, in the order of their statements
     int length;

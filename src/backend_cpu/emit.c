@@ -288,15 +288,9 @@ static void print_turn(const te_printer *printer) {
     print_ports(printer, false);
     print_level(printer, PER_LINE);
     print_accumulators(printer, printer->copies);
-    LINE("long m = 0;");
-    int unrolled = printer->sweep->unrolled_rows;
-    if (unrolled && printer->copies > 1) {
-        LINE("for (; m + %d <= middles; m += %d) {", unrolled, unrolled);
-        LINE("#pragma GCC unroll %d", unrolled);
-        print_rows(printer, te_say("int row = 0; row < %d; row++", unrolled).text);
-        LINE("}");
-    }
-    print_rows(printer, "; m < middles; m++");
+    if (printer->known_rows) LINE("#pragma GCC unroll %d", printer->known_rows);
+    te_phrase rows = printer->known_rows ? te_say("%d", printer->known_rows) : te_say("middles");
+    print_rows(printer, te_say("long m = 0; m < %s; m++", rows.text).text);
     EACH_PORT (port, printer->sweep)
         for (int copy = 0; copy < printer->copies && is_fold(printer, port); copy++)
             te_print_buffer_store(printer, port->instr, copy, te_accumulator(port->instr, copy).text);
@@ -330,6 +324,16 @@ static void print_whole_vectors(te_printer *printer, int copies, bool has_head) 
     LINE("}");
 }
 
+// A tile with just the unrolled rows gets turns with no branch in them, which keep more loads under way.
+static void print_unrolled_rows(te_printer *printer, int copies) {
+    printer->known_rows = printer->sweep->unrolled_rows;
+    LINE("if (middles == %d) {", printer->known_rows);
+    if (printer->sweep->widest_turn > copies) print_whole_vectors(printer, printer->sweep->widest_turn, false);
+    print_whole_vectors(printer, copies, false);
+    LINE("}");
+    printer->known_rows = 0;
+}
+
 static void print_only_turn(te_printer *printer) {
     printer->is_masked = true;
     print_turn(printer);
@@ -350,6 +354,7 @@ static void print_lane_loops(te_printer *printer, int copies) {
         print_turns_abreast(printer, copies);
         if (copies > 1) print_whole_vectors(printer, 1, false);
     } else if (copies > 0) {
+        if (printer->sweep->unrolled_rows && copies > 1) print_unrolled_rows(printer, copies);
         print_whole_vectors(printer, copies, has_head);
         if (copies == 4) print_whole_vectors(printer, 1, has_head);
     }

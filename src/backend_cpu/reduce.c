@@ -27,6 +27,7 @@ enum {
     MOST_STREAMS = 8, // more outnumber the first cache's ways, where rows lie whole pages apart
     FEWEST_UNROLLED_ROWS = 4,
     LONGEST_UNROLLED = 64, // instructions for each vector
+    LONGEST_TURN = 256,    // instructions
     POINTS_AHEAD = 8192,
     LONGEST_FETCHED_LINE = 1 << 16,
     LONGEST_BODY_ABREAST = 96,
@@ -123,12 +124,16 @@ static void name(const te_kernel *kernel, uint32_t variant, te_text *out) {
     if (runs_lines_abreast(kernel, variant)) te_text_print(out, ", %d abreast", LINES_ABREAST);
 }
 
-static int lines_abreast(const te_builder *builder) {
-    const te_kernel *kernel = builder->kernel;
+static int count_folds(const te_kernel *kernel) {
     int folds = 0;
     for (int i = 0; i < kernel->instr_count; i++) folds += te_is_fold(&kernel->instrs[i]);
+    return folds;
+}
+
+static int lines_abreast(const te_builder *builder) {
+    const te_kernel *kernel = builder->kernel;
     if (!runs_lines_abreast(kernel, builder->code->variant)) return 0;
-    return folds * LINES_ABREAST <= TE_MOST_SUMS(builder->registers) ? LINES_ABREAST : LINES_ABREAST / 2;
+    return count_folds(kernel) * LINES_ABREAST <= TE_MOST_SUMS(builder->registers) ? LINES_ABREAST : LINES_ABREAST / 2;
 }
 
 // A processor's own prefetcher follows each load instruction. So a light pass across the lanes reads fastest with
@@ -142,6 +147,15 @@ static int rows_to_unroll(const te_builder *builder) {
                         rows * te_kernel_cost(kernel, kernel->loops[TE_LOOP_REDUCED]) > LONGEST_UNROLLED))
         rows /= 2;
     return rows >= FEWEST_UNROLLED_ROWS ? rows : 0;
+}
+
+// As many as keep the sums in half the registers, and the code quick to compile.
+static int widest_turn(const te_builder *builder) {
+    const te_kernel *kernel = builder->kernel;
+    int cost = rows_to_unroll(builder) * te_kernel_cost(kernel, kernel->loops[TE_LOOP_REDUCED]);
+    int vectors = builder->registers / 2;
+    while (vectors * count_folds(kernel) > builder->registers / 2 || vectors * cost > LONGEST_TURN) vectors /= 2;
+    return vectors;
 }
 
 static void add_pass(te_builder *builder, int pass) {
@@ -161,7 +175,8 @@ static void add_pass(te_builder *builder, int pass) {
                                      .loops = te_all_loops(kernel),
                                      .lane_loop = te_lane_loop(variant, 0),
                                      .prefetches = prefetches || variant & TE_VARIANT_FEW_LINES,
-                                     .unrolled_rows = rows_to_unroll(builder)});
+                                     .unrolled_rows = rows_to_unroll(builder),
+                                     .widest_turn = widest_turn(builder)});
     if (!builder->failed && !(variant & TE_VARIANT_LONG_LINES)) remember_costly(builder);
 }
 

@@ -13,6 +13,7 @@ typedef struct {
     const te_kernel *kernel;
     const te_sweep *sweep;
     int copies;     // of the body being printed
+    int known_rows; // unless 0, the tile has just so many
     bool is_masked; // only the lanes of `on` exist
 } te_printer;
 

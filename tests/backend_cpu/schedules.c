@@ -253,7 +253,7 @@ TEST_TABLE(lines_abreast_are_exact_and_repeat, matrices) {
 static const int64_t row_counts[] = {3, 7, 8, 15, 16, 17, 33, 47, 128, 145};
 
 TEST_TABLE(each_row_of_a_column_sum_counts_once, row_counts) {
-    enum { COLUMNS = 211 };
+    enum { COLUMNS = 256 + 64 + 16 + 3 }; // a turn of each width
     int64_t rows = row_counts[_i];
     te_tensor *matrix = sample(TE_SHAPE(rows, COLUMNS), 1);
     const double *terms = values_of(matrix);
