@@ -269,8 +269,9 @@ static void print_line_results(const te_printer *printer, int copies, int lanes)
     }
 }
 
-static void print_rows(const te_printer *printer, const char *loop) {
-    LINE("for (%s) {", loop);
+static void print_rows(const te_printer *printer) {
+    if (printer->known_rows) LINE("#pragma GCC unroll %d", printer->known_rows);
+    LINE("for (long m = 0; m < %s; m++) {", printer->known_rows ? te_say("%d", printer->known_rows).text : "middles");
     te_print_prefetches(printer, printer->copies);
     print_stream_flags(printer, "");
     print_level(printer, PER_ROW | PER_LANE);
@@ -288,9 +289,7 @@ static void print_turn(const te_printer *printer) {
     print_ports(printer, false);
     print_level(printer, PER_LINE);
     print_accumulators(printer, printer->copies);
-    if (printer->known_rows) LINE("#pragma GCC unroll %d", printer->known_rows);
-    te_phrase rows = printer->known_rows ? te_say("%d", printer->known_rows) : te_say("middles");
-    print_rows(printer, te_say("long m = 0; m < %s; m++", rows.text).text);
+    print_rows(printer);
     EACH_PORT (port, printer->sweep)
         for (int copy = 0; copy < printer->copies && is_fold(printer, port); copy++)
             te_print_buffer_store(printer, port->instr, copy, te_accumulator(port->instr, copy).text);
