@@ -190,13 +190,15 @@ static te_status differentiate(te_backward *pass, te_node *loss, size_t count, t
     TE_TRY(mark_asked(pass, count, wrt));
     find_needed(pass);
     te_add_gradient(pass, loss, te_node_full(te_node_int(loss, 1), loss->dtype, &loss->shape), NULL);
-    for (size_t i = pass->traces.count; i-- > 0 && !pass->has_failed;)
-        if (pass->traces.items[i].gradient && passes_gradient(pass->traces.items[i].node))
-            step_back(pass, &pass->traces.items[i]);
+    for (size_t i = pass->traces.count; i-- > 0 && !pass->has_failed;) {
+        te_trace *trace = &pass->traces.items[i];
+        if (trace->parts) te_add_gradient(pass, trace->node, trace->parts, NULL);
+        if (trace->gradient && passes_gradient(trace->node)) step_back(pass, trace);
+    }
     for (size_t i = 0; i < count && !pass->has_failed; i++) {
         const te_trace *trace = te_trace_of(pass, te_variable_of(wrt[i])->node);
         te_node *gradient = trace->gradient ? trace->gradient : te_node_zeros_like(trace->node);
-        if (gradient && wrt[i]->base) gradient = te_view_apply(wrt[i]->node, gradient);
+        if (gradient && wrt[i]->base) gradient = te_view_apply(wrt[i]->node, NULL, gradient);
         pass->has_failed = !(grads[i] = te_call_name(gradient));
     }
     return pass->has_failed ? te_last_status() : TE_OK;

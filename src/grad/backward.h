@@ -6,10 +6,12 @@
 
 // What is known of a node in the history of the loss.
 typedef struct te_trace {
-    te_node *node;                   // retained, since a user's callback may force a tensor and so end its history
-    te_node *twin;                   // the same value, recomputed for the backward pass; or NULL
-    te_node *gradient;               // so far, in the node's shape and type; NULL for 0
-    te_node *scores;                 // if not NULL, the gradient is attention's, and is 0 wherever these are -inf
+    te_node *node;      // retained, since a user's callback may force a tensor and so end its history
+    te_node *twin;      // the same value, recomputed for the backward pass; or NULL
+    te_node *gradient;  // so far, in the node's shape and type; NULL for 0
+    te_node *parts;     // a further term of the gradient, in a widened type, that small parts are added to in place
+    te_node *positions; // an ARANGE of its shape, once one of those parts has needed it
+    te_node *scores;    // if not NULL, the gradient is attention's, and is 0 wherever these are -inf
     struct te_trace *next_result;    // from a CALL on, its RESULTs that have gradients
     const struct te_trace *leads_to; // the last recomputed result from which a walk has reached it
     int small_parts;                 // how many have added to its gradient

@@ -19,9 +19,9 @@ struct te_tensor {
     uint32_t keeps;
     uint32_t kept_views; // how many of its views have keeps
     bool is_read_only, has_left_scope;
-    uint64_t record;     // the outermost record that was open when it was made, or 0
-    uint64_t read_in;    // the last outermost record that noted it as an input
-    uint64_t written_in; // the last record that noted its old value
+    uint64_t record;   // the outermost record that was open when it was made, or 0
+    uint64_t read_in;  // the last outermost record that noted it as an input
+    size_t written_at; // its latest entry in the undo log, counted from 1; or 0
     te_tensor *previous_kept, *next_kept;
 };
 
@@ -29,14 +29,14 @@ struct te_tensor {
 typedef struct {
     te_tensor *tensor;
     te_node *node;
-    uint64_t written_in; // what the tensor's field of that name was before
+    size_t written_at; // what the tensor's field of that name was before
 } te_binding;
 
 typedef struct {
     size_t first_tensor;
     uint64_t record; // its number if it is a record, else 0
     size_t enclosing_record;
-    size_t first_write, first_kept;
+    size_t first_write, first_kept, first_unsettled;
     te_status failure; // of the record's first failed statement
     char *message;
 } te_scope;
@@ -49,10 +49,11 @@ struct te_graph {
     TE_LIST(te_scope) scopes;
     size_t innermost_record; // its index in `scopes` plus 1, or 0
     uint64_t outermost_record, records_opened;
-    TE_LIST(te_binding) writes;  // the undo log: targets and their old values
-    TE_LIST(te_tensor *) kept;   // made and kept in the open records
-    TE_LIST(te_tensor *) inputs; // the wraps and older variables that the outermost record has read
-    te_tensor *first_kept;       // every tensor with keeps
+    TE_LIST(te_binding) writes;     // the undo log: targets and their old values
+    TE_LIST(te_tensor *) kept;      // made and kept in the open records
+    TE_LIST(te_tensor *) unsettled; // those of them that no inner commit has made plain yet
+    TE_LIST(te_tensor *) inputs;    // the wraps and older variables that the outermost record has read
+    te_tensor *first_kept;          // every tensor with keeps
     te_node *temporaries;
     int64_t node_count, tensor_count;
     te_recycler spare_nodes[2], spare_tensors;
@@ -87,8 +88,9 @@ void te_tensor_release(te_tensor *tensor);
 // The value of a tensor that is no error, as a node that lives at least until the public call ends.
 te_node *te_tensor_value(te_tensor *tensor);
 
-// Rebuilds the chain of nodes of a view over `value`.
-te_node *te_view_apply(const te_node *chain, te_node *value);
+// Rebuilds a chain of views and reshapes over `value`, which takes the place of `base`, or if that is NULL of the BLANK
+// that ends the chain.
+te_node *te_view_apply(const te_node *chain, const te_node *base, te_node *value);
 
 // Points a variable at a new value, with no entry in the undo log.
 void te_tensor_rebind(te_tensor *variable, te_node *node);

@@ -145,6 +145,7 @@ void te_graph_close(te_graph *graph) {
     free(graph->scopes.items);
     free(graph->writes.items);
     free(graph->kept.items);
+    free(graph->unsettled.items);
     free(graph->inputs.items);
     te_graph_trim(graph);
 }

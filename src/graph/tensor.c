@@ -16,7 +16,7 @@ static te_tensor *add_to_scope(te_graph *graph) {
     if (!tensor) return NULL;
     // GCC would clear the whole by `rep stos`, which took a tenth of the time to build a graph.
     memset(tensor, 0, offsetof(te_tensor, record));
-    tensor->read_in = tensor->written_in = 0;
+    tensor->read_in = tensor->written_at = 0;
     tensor->previous_kept = tensor->next_kept = NULL;
     tensor->graph = graph;
     tensor->refs = 1;
@@ -101,10 +101,10 @@ void te_tensor_release(te_tensor *tensor) {
     }
 }
 
-te_node *te_view_apply(const te_node *chain, te_node *value) {
+te_node *te_view_apply(const te_node *chain, const te_node *base, te_node *value) {
     te_node *top = value;
     te_node *last = NULL;
-    for (; chain->kind != TE_NODE_BLANK; chain = chain->in[0]) {
+    for (; chain != base && chain->kind != TE_NODE_BLANK; chain = chain->in[0]) {
         te_node *link = te_node_clone(chain);
         if (!link) return NULL;
         link->dtype = value->dtype;
@@ -123,7 +123,7 @@ te_node *te_tensor_value(te_tensor *tensor) {
         if (!TE_PUSH(graph->inputs, variable)) return NULL;
         te_tensor_retain(variable)->read_in = record;
     }
-    return tensor->base ? te_view_apply(tensor->node, variable->node) : variable->node;
+    return tensor->base ? te_view_apply(tensor->node, NULL, variable->node) : variable->node;
 }
 
 void te_tensor_rebind(te_tensor *variable, te_node *node) {

@@ -4,7 +4,7 @@
 #include <string.h>
 
 // How many readers of a term are searched for a repeat. A miss only repeats work.
-enum { TERMS_SEARCHED = 32 };
+enum { TERMS_SEARCHED = 32, RESHAPES_SEARCHED = 4, MOST_SEPARATE_RESHAPES = 8 };
 
 // A value on its way to becoming `term`.
 typedef struct {
@@ -146,13 +146,37 @@ static te_term *view(const translation *t) {
     return enlist(t->planner, term);
 }
 
+// Of two RESHAPEs of VIEWs of the same elements.
+static bool reshapes_alike(te_tape *tape, const te_term *a, const te_term *b) {
+    const te_term *first = a->in[0], *second = b->in[0];
+    bool alike = memcmp(first->follows, second->follows, sizeof first->follows) == 0 && first->rank == second->rank &&
+                 first->in[0]->rank == second->in[0]->rank;
+    for (int i = first->rank + first->in[0]->rank; alike && i-- > 0;)
+        alike = te_size_equal(tape, first->params[i], second->params[i]);
+    return alike && te_term_has_dims_of(tape, first, second) && te_term_has_dims_of(tape, a, b) &&
+           te_term_has_dims_of(tape, first->in[0], second->in[0]);
+}
+
+// Each use of a view has nodes of its own, and one whose reshape does not factor is stored. So once a term has had many
+// reshaped views, equal ones are merged. That takes guards, which a few are not worth.
+static te_term *reshaped_view(const translation *t) {
+    te_term *term = t->term, *base = te_term_unshaped(term->in[0]->in[0]);
+    if (++base->reshaped_views <= MOST_SEPARATE_RESHAPES) return enlist(t->planner, term);
+    te_term *known = base->first_listed;
+    for (int i = 0; known && i < RESHAPES_SEARCHED; i++, known = known->next_listed)
+        if (known->kind == TE_NODE_RESHAPE && reshapes_alike(t->tape, known, term)) return known;
+    term->next_listed = base->first_listed;
+    return base->first_listed = enlist(t->planner, term);
+}
+
 static te_term *reshape(const translation *t) {
     te_term *term = t->term;
     if (term->rank <= 1 && term->in[0]->rank == term->rank) return term->in[0];
     read_dims(t);
     if (te_term_has_dims_of(t->tape, term, term->in[0])) return term->in[0];
     term->in[0] = te_term_unshaped(term->in[0]);
-    return te_term_has_dims_of(t->tape, term, term->in[0]) ? term->in[0] : enlist(t->planner, term);
+    if (te_term_has_dims_of(t->tape, term, term->in[0])) return term->in[0];
+    return term->in[0]->kind == TE_NODE_VIEW ? reshaped_view(t) : enlist(t->planner, term);
 }
 
 static te_size size_along_axis(const translation *t) {

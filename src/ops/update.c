@@ -152,7 +152,7 @@ static te_status check_no_repeats(const stage_list *stages, int64_t count) {
 // Writes by position, for a view that repeats no element though one of its stages does.
 static te_node *scatter_through(const te_node *chain, te_node *base, te_node *value) {
     te_node *positions = te_node_new(base->graph, TE_NODE_ARANGE, TE_I64, &base->shape);
-    te_node *index = te_node_reshape(positions ? te_view_apply(chain, positions) : NULL, TE_SHAPE(-1));
+    te_node *index = te_node_reshape(positions ? te_view_apply(chain, NULL, positions) : NULL, TE_SHAPE(-1));
     te_node *flat = te_node_reshape(base, TE_SHAPE(-1));
     te_node *written = te_node_scatter(TE_OP_SELECT, flat, index, te_node_reshape(value, TE_SHAPE(-1)), 0);
     return te_node_copy(te_node_reshape(written, base->shape), TE_COPY_ASSIGNED);

@@ -98,9 +98,7 @@ te_status te_add_records(te_context *ctx, te_purpose purpose);
 bool te_outlives_records(const te_tensor *variable);
 
 // Of a variable's entries in the undo log, the first holds its value from before the outermost record.
-static inline bool te_is_first_write(te_binding write) {
-    return write.written_in < write.tensor->graph->outermost_record;
-}
+static inline bool te_is_first_write(te_binding write) { return write.written_at == 0; }
 
 // te_assign, of a node.
 te_status te_assign_node(te_tensor *target, te_node *value);

@@ -29,7 +29,7 @@ static bool keeps_order(const te_node *chain) {
 te_node *te_tensor_stored(te_tensor *tensor) {
     te_context *ctx = te_context_of_graph(tensor->graph);
     if (tensor->base && !keeps_order(tensor->node)) {
-        te_node *value = te_view_apply(tensor->node, tensor->base->node);
+        te_node *value = te_view_apply(tensor->node, NULL, tensor->base->node);
         return value && te_force(value) == TE_OK ? value : NULL;
     }
     bool is_done = te_add_evaluation(te_begin_program(ctx), tensor) == TE_OK && te_run_program(ctx) == TE_OK;

@@ -147,6 +147,50 @@ TEST_EACH(an_inner_record_merges_or_drops_its_own_statements, ENDING_COUNT *ENDI
     EXPECT(only_inner, outer == COMMIT && inner == COMMIT ? 12 : 0);
 }
 
+// Inner records come both shorter and longer than what the enclosing one has written, and share some of its targets.
+TEST_EACH(deep_records_agree_with_a_stack_of_copies, 8) {
+    enum { TARGETS = 12, DEEPEST = 10, MOVES = 400 };
+    double values[DEEPEST + 1][TARGETS] = {{0}};
+    te_tensor *targets[TARGETS];
+    for (int k = 0; k < TARGETS; k++) targets[k] = F32(0);
+    unsigned state = (unsigned)_i;
+    int depth = 0;
+    for (int move = 1; move <= MOVES || depth > 0; move++) {
+        state = state * 1664525 + 1013904223;
+        unsigned choice = move > MOVES ? 1 + (state >> 30) % 3 : state >> 29, k = (state >> 16) % TARGETS;
+        if (depth == 0 || ((choice == 0 || choice == 7) && depth < DEEPEST)) {
+            EXPECT_OK(te_record(ctx));
+            memcpy(values[depth + 1], values[depth], sizeof *values);
+            depth++;
+        } else if (choice == 1 || (choice < 4 && move > MOVES)) {
+            bool commits = k % 3 > 0;
+            EXPECT_OK(commits ? te_commit(ctx) : te_discard(ctx));
+            if (commits) memcpy(values[depth - 1], values[depth], sizeof *values);
+            depth--;
+            for (k = 0; k < TARGETS; k++) EXPECT(targets[k], values[depth][k]);
+        } else {
+            EXPECT_OK(te_assign(targets[k], move));
+            values[depth][k] = move;
+        }
+    }
+}
+
+TEST(an_inner_record_leaves_no_old_value_that_the_outer_one_has_no_use_for) {
+    te_tensor *x = F32(0), *others[] = {F32(0), F32(0), F32(0)};
+    EXPECT_OK(te_record(ctx));
+    int64_t bytes = 0;
+    for (int round = 0; round < 6; round++) {
+        EXPECT_OK(te_record(ctx));
+        te_assign(x, F32(round));
+        for (int k = 0; round % 2 && k < 3; k++) te_assign(others[k], round);
+        EXPECT_OK(te_commit(ctx));
+        if (round == 1) bytes = statistic(TE_STAT_BYTES_LIVE);
+    }
+    EXPECT_EQUAL(statistic(TE_STAT_BYTES_LIVE), bytes);
+    EXPECT_OK(te_commit(ctx));
+    EXPECT(x, 5);
+}
+
 TEST(a_tensor_kept_in_an_inner_record_is_computed_by_the_outer_commit) {
     te_tensor *x = F32(1, 2);
     EXPECT_OK(te_record(ctx));
