@@ -3,59 +3,92 @@
 
 #include <string.h>
 
-// Gaps are sought only among this many of the highest temporaries, which keeps laying out linear.
-enum { MOST_TENANTS = 256 };
+// Large temporaries are placed before small ones, which then fill the gaps. That is done within batches, and gaps are
+// sought only among the highest temporaries, which keeps laying out linear.
+enum { BATCH = 32, MOST_TENANTS = 256 + BATCH };
 
 typedef struct {
     uint64_t offset, end;
-    int last_wave;
+    int first_wave, last_wave;
 } tenant;
 
 typedef struct {
     tenant tenants[MOST_TENANTS]; // by offset
     int count;
-    uint64_t floor;
+    uint64_t floor, top;
 } block;
 
+// Leaves room for a batch that begins at `wave`.
 static void evict_before(block *memory, int wave) {
     int count = 0;
-    int first = memory->count == MOST_TENANTS;
-    if (first) memory->floor = memory->tenants[0].end;
-    for (int i = first; i < memory->count; i++)
+    for (int i = 0; i < memory->count; i++)
         if (memory->tenants[i].last_wave >= wave) memory->tenants[count++] = memory->tenants[i];
-    memory->count = count;
+    int surplus = count > MOST_TENANTS - BATCH ? count - (MOST_TENANTS - BATCH) : 0;
+    for (int i = 0; i < surplus; i++)
+        if (memory->tenants[i].end > memory->floor) memory->floor = memory->tenants[i].end;
+    memory->count = count - surplus;
+    if (surplus) memmove(memory->tenants, memory->tenants + surplus, (size_t)memory->count * sizeof(tenant));
 }
 
-// Takes the tightest gap, or else the top.
-static tenant move_in(block *memory, uint64_t bytes, int last_wave) {
-    int place = memory->count;
-    uint64_t tightest = UINT64_MAX;
-    for (int i = 0; i < memory->count; i++) {
-        uint64_t gap = memory->tenants[i].offset - (i ? memory->tenants[i - 1].end : memory->floor);
-        if (gap < bytes || gap >= tightest) continue;
-        tightest = gap;
-        place = i;
+// The tightest gap among the tenants that live at the same time, or else their top.
+static uint64_t find_gap(const block *memory, const te_storage *storage, uint64_t bytes) {
+    uint64_t reach = memory->floor, tightest = UINT64_MAX, offset = 0;
+    for (const tenant *other = memory->tenants; other < memory->tenants + memory->count; other++) {
+        if (other->last_wave < storage->first_wave || other->first_wave > storage->last_wave) continue;
+        if (other->offset >= reach + bytes && other->offset - reach < tightest) {
+            tightest = other->offset - reach;
+            offset = reach;
+        }
+        if (other->end > reach) reach = other->end;
     }
-    uint64_t offset = place ? memory->tenants[place - 1].end : memory->floor;
-    memmove(memory->tenants + place + 1, memory->tenants + place, (size_t)(memory->count++ - place) * sizeof(tenant));
-    return memory->tenants[place] = (tenant){offset, offset + bytes, last_wave};
+    return tightest == UINT64_MAX ? reach : offset;
+}
+
+static uint64_t move_in(block *memory, const te_storage *storage, int64_t size) {
+    uint64_t bytes = ((uint64_t)size + TE_MEMORY_ALIGNMENT - 1) & -(uint64_t)TE_MEMORY_ALIGNMENT;
+    uint64_t offset = find_gap(memory, storage, bytes);
+    int place = memory->count++;
+    for (; place > 0 && memory->tenants[place - 1].offset > offset; place--)
+        memory->tenants[place] = memory->tenants[place - 1];
+    memory->tenants[place] = (tenant){offset, offset + bytes, storage->first_wave, storage->last_wave};
+    if (offset + bytes > memory->top) memory->top = offset + bytes;
+    return offset;
+}
+
+// Lists temporaries from `*next` on, the largest first, and returns how many.
+static int next_batch(const te_schedule *schedule, const int64_t sizes[], int *next, int batch[BATCH]) {
+    const te_storage *storages = schedule->storages.items;
+    int count = 0;
+    for (; *next < schedule->storages.count && count < BATCH; ++*next) {
+        if (storages[*next].kind != TE_STORAGE_TEMPORARY) continue;
+        int place = count++;
+        for (; place > 0 && sizes[storages[batch[place - 1]].bytes] < sizes[storages[*next].bytes]; place--)
+            batch[place] = batch[place - 1];
+        batch[place] = *next;
+    }
+    return count;
 }
 
 // Temporaries are numbered in the order of their first waves.
 te_status te_schedule_lay_out(const te_schedule *schedule, const int64_t sizes[], uint64_t offsets[], size_t *bytes) {
+    const te_storage *storages = schedule->storages.items;
     block memory;
     memory.count = 0;
-    memory.floor = *bytes = 0;
-    for (int i = 0; i < schedule->storages.count; i++) {
-        const te_storage *storage = &schedule->storages.items[i];
-        if (storage->kind != TE_STORAGE_TEMPORARY) continue;
-        uint64_t needed = ((uint64_t)sizes[storage->bytes] + TE_MEMORY_ALIGNMENT - 1) & -(uint64_t)TE_MEMORY_ALIGNMENT;
-        evict_before(&memory, storage->first_wave);
-        tenant placed = move_in(&memory, needed, storage->last_wave);
-        if (placed.end > INT64_MAX / 2) return te_fail(TE_ERR_MEMORY, "the temporaries need more than 2^62 bytes");
-        offsets[i] = placed.offset;
-        if (placed.end > *bytes) *bytes = placed.end;
+    memory.floor = memory.top = *bytes = 0;
+    for (int next = 0; next < schedule->storages.count;) {
+        if (storages[next].kind != TE_STORAGE_TEMPORARY) {
+            next++;
+            continue;
+        }
+        evict_before(&memory, storages[next].first_wave);
+        int batch[BATCH];
+        int count = next_batch(schedule, sizes, &next, batch);
+        for (int i = 0; i < count; i++) {
+            offsets[batch[i]] = move_in(&memory, &storages[batch[i]], sizes[storages[batch[i]].bytes]);
+            if (memory.top > INT64_MAX / 2) return te_fail(TE_ERR_MEMORY, "the temporaries need more than 2^62 bytes");
+        }
     }
+    *bytes = memory.top;
     return TE_OK;
 }
 

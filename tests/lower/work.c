@@ -120,3 +120,17 @@ TEST(temporaries_reuse_each_others_memory) {
     EXPECT_AT_MOST(statistic(TE_STAT_BYTES_PEAK) - live, 4 * BYTES);
     EXPECT_ARRAY(x, SIZE * SIZE, values_of(first));
 }
+
+// The small first product has died when the large third is made, but would have left a gap too narrow for that.
+TEST(a_large_temporary_takes_the_place_of_smaller_dead_ones) {
+    enum { SIZE = 64, WIDE = 4 * SIZE, BYTES = SIZE * SIZE * sizeof(float) };
+    reopen();
+    te_tensor *first = sample(TE_SHAPE(SIZE, SIZE), 1), *positions = te_arange(ctx, TE_I32, SIZE);
+    te_tensor *same = stored(te_one_hot(positions, SIZE, TE_F32)), *widen = stored(te_one_hot(positions, WIDE, TE_F32));
+    te_tensor *column = stored(te_one_hot(te_arange(ctx, TE_I32, WIDE), WIDE, TE_F32));
+    column = stored(te_add(te_slice(column, 1, 0, 2), 0));
+    int64_t live = statistic(TE_STAT_BYTES_LIVE);
+    te_tensor *x = stored(te_matmul(te_matmul(te_matmul(te_matmul(first, same), same), widen), column));
+    EXPECT_AT_MOST(statistic(TE_STAT_BYTES_PEAK) - live, 5.5 * BYTES);
+    EXPECT_ARRAY(x, 2 * SIZE, values_of(te_slice(first, 1, 0, 2)));
+}
