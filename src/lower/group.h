@@ -98,7 +98,7 @@ struct te_group {
     uint8_t role[TE_GROUP_LOOPS];
     unsigned unsplittable;
     te_size extent[TE_GROUP_VARIABLES];
-    te_use *gather[TE_GROUP_VARIABLES]; // the TAKE behind each variable that is no loop
+    te_use **gather; // the TAKE behind each variable that is no loop; NULL until there is one
     te_affine *affines;
     te_use *uses[TE_USE_LISTS]; // by the value of their term
 

@@ -46,6 +46,7 @@ const te_affine *te_group_add_loop(te_group *group, te_size extent, te_loop_role
 }
 
 const te_affine *te_group_add_gather(te_group *group, te_use *take, te_size limit) {
+    if (!group->gather) group->gather = TE_NEW_ARRAY(group->tape->arena, te_use *, TE_GROUP_VARIABLES);
     take->variable = TE_GROUP_LOOPS + group->gather_count++;
     group->gather[take->variable] = take;
     return new_variable(group, take->variable, limit);
