@@ -24,8 +24,9 @@ endfunction()
 # te_routines(<isa> <register bytes> <registers> <flag>...) builds those of each element type.
 function(te_routines isa bytes registers)
   # The name of an element, its C type, and its routines.
-  foreach(row "i8;int8_t;copy" "i16;int16_t;copy" "i32;int32_t;copy;multiply;merge"
-              "i64;int64_t;copy;multiply;merge;rank" "f32;float;multiply;merge" "f64;double;multiply;merge")
+  foreach(row "i8;int8_t;copy" "i16;int16_t;copy" "i32;int32_t;copy;multiply;merge;keys"
+              "i64;int64_t;copy;multiply;merge;keys;rank" "f32;float;multiply;merge;keys"
+              "f64;double;multiply;merge;keys")
     list(POP_FRONT row name element)
     set(target te_routines_${isa}_${name})
     te_optimized(${target} "${row}" ${ARGN})

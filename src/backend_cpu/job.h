@@ -41,7 +41,7 @@ typedef struct {
     int prefetch_loop;       // or TE_NONE, or TE_OWN_ROWS
     int64_t prefetch_points; // how far ahead along it
     union {
-        int64_t segments;   // of each line of a reduction or a scan
+        int64_t segments;   // of each line of a reduction, a scan or a sort
         int64_t owner_bits; // of a scatter, as in te_tile
         te_contraction contraction;
     };

@@ -19,9 +19,11 @@
     te_copy_routine COPIES(isa);                                                                                       \
     te_multiply_routine FOR_NUMBERS(multiply, isa);                                                                    \
     te_merge_routine FOR_NUMBERS(merge, isa);                                                                          \
+    te_key_routine FOR_NUMBERS(keys, isa);                                                                             \
     te_rank_routine te_rank_##isa##_i64
 #define ROUTINES(isa)                                                                                                  \
-    .copy = {COPIES(isa)}, .multiply = BY_TYPE(multiply, isa), .merge = BY_TYPE(merge, isa), .rank = te_rank_##isa##_i64
+    .copy = {COPIES(isa)}, .multiply = BY_TYPE(multiply, isa), .merge = BY_TYPE(merge, isa),                           \
+    .keys = BY_TYPE(keys, isa), .rank = te_rank_##isa##_i64
 
 DECLARE_ROUTINES(base);
 

@@ -26,6 +26,7 @@ typedef struct {
     te_multiply_routine *multiply[TE_DTYPE_COUNT];
     te_merge_routine *merge[TE_DTYPE_COUNT];
 
+    te_key_routine *keys[TE_DTYPE_COUNT];
     te_rank_routine *rank;
 } te_isa;
 

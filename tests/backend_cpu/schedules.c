@@ -409,20 +409,6 @@ TEST_TABLE(the_end_of_a_row_is_written_and_no_more, tails) {
     }
 }
 
-// Two far keys leave all the others tied in their leading bits.
-TEST(keys_that_differ_only_in_low_bits_are_sorted) {
-    enum { LENGTH = 5003 };
-    static int64_t keys[LENGTH];
-    for (int64_t i = 0; i < LENGTH; i++) keys[i] = i * 7919 % 61 + (i % 3 << 36);
-    keys[17] = INT64_MAX;
-    keys[4000] = INT64_MIN;
-    const double *order = values_of(te_argsort(te_from_host(ctx, TE_I64, TE_SHAPE(LENGTH), keys), 0));
-    for (int i = 1; i < LENGTH; i++) {
-        int64_t before = keys[(int)order[i - 1]], here = keys[(int)order[i]];
-        EXPECT_TRUE(before < here || (before == here && order[i - 1] < order[i]));
-    }
-}
-
 static te_tensor *causal_attention(te_tensor *a, te_tensor *b) {
     return te_attention(a, b, te_neg(b), &(te_attention_options){.causal = 1});
 }

@@ -1,7 +1,5 @@
 // Strided copies and transposes of elements of TE_ELEMENT, in registers of TE_VECTOR_BYTES.
-#include "backend_cpu/routines/routines.h"
-
-#include <stdbool.h>
+#include "backend_cpu/routines/vectors.h"
 
 #ifdef __AVX2__
 #include <immintrin.h>
@@ -15,21 +13,7 @@ typedef TE_ELEMENT element __attribute__((may_alias));
 
 enum { LANES = TE_VECTOR_BYTES / sizeof(element) };
 
-#define INLINE static inline __attribute__((always_inline, unused))
-#define UNROLLED _Pragma("GCC unroll 16")
 #define VECTOR(lanes) __attribute__((vector_size((lanes) * sizeof(TE_ELEMENT)), aligned(sizeof(TE_ELEMENT)), may_alias))
-
-#if defined(__clang__) || __GNUC__ >= 12
-#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
-#else
-#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (__typeof__(a)){__VA_ARGS__})
-#endif
-
-// The lanes that interleave two vectors of `width` lanes, from lane `from` of each.
-#define ZIP_2(from, width) (from), (from) + (width)
-#define ZIP_4(from, width) ZIP_2(from, width), ZIP_2((from) + 1, width)
-#define ZIP_8(from, width) ZIP_4(from, width), ZIP_4((from) + 2, width)
-#define ZIP_16(from, width) ZIP_8(from, width), ZIP_8((from) + 4, width)
 
 // The start of the block after the one at `at`. The last block overlaps the one before it, and so stays inside.
 INLINE int64_t next_block(int64_t at, int64_t width, int64_t count) {

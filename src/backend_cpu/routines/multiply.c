@@ -1,5 +1,5 @@
 // The register tiles of a contraction, for elements of TE_ELEMENT in TE_REGISTERS registers of TE_VECTOR_BYTES.
-#include "backend_cpu/routines/routines.h"
+#include "backend_cpu/routines/vectors.h"
 
 #include <stddef.h>
 
@@ -12,9 +12,6 @@ enum {
     TALL = 2 * TE_TILE_ROWS,
     CACHE_LINE = 64
 };
-
-#define INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 12")
 
 // Stores the first `count` lanes, fewer than all, in pieces of a power of two.
 INLINE void store_start(element *out, vector sums, int64_t count) {

@@ -84,8 +84,12 @@ extern const te_matrix_unit te_amx_bf16, te_amx_i8, te_amx_u8, te_dots_bf16, te_
 // what sums of floats have lost to rounding, starting from 0.
 typedef void te_merge_routine(te_op op, void *totals, void *rests, const void *parts, int64_t count);
 
-// Gives the points of up to TE_LONGEST_RANKED keys, in the order of a stable sort.
+// Turns i32, i64, f32 or f64 values into keys that ascend as they do, and then flips the bits of `flip`. All NaNs get
+// the greatest key, and both zeros the same.
+typedef void te_key_routine(uint64_t *keys, const void *values, int64_t count, uint64_t flip);
+
+// Gives the points of 1 to TE_LONGEST_RANKED keys, in the order of a stable sort.
 typedef void te_rank_routine(int64_t *order, const uint64_t *keys, int64_t count);
-enum { TE_LONGEST_RANKED = 160 };
+enum { TE_LONGEST_RANKED = 2048 };
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef TE_BACKEND_CPU_ROUTINES_TILES_H
 #define TE_BACKEND_CPU_ROUTINES_TILES_H
 
-#include "backend_cpu/routines/routines.h"
+#include "backend_cpu/routines/vectors.h"
 
 #include <immintrin.h>
 #include <stddef.h>
@@ -16,9 +16,6 @@ enum {
     // If the biased exponents of two bf16 add up to this, their product is a multiple of the least normal f32.
     SAFE_EXPONENTS = 2 * (127 + FRACTION_BITS) - 126
 };
-
-#define INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 16")
 
 typedef enum { BF16, I8, U8 } format;
 
