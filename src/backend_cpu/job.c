@@ -3,6 +3,7 @@
 enum {
     WORK_PER_THREAD = 24000,
     WORK_PER_SHARED_ROW = 200,
+    BYTES_PER_WORK = 10, // that the second cache moves in the time of an instruction
     SMALL_POINTS = 2048,
     LONG_ROW = 256,
     MANY_ROWS = 4096,
@@ -29,7 +30,9 @@ static int64_t bytes_moved(const te_job *job) {
 void te_job_weigh(te_job *job) {
     int64_t points = te_min64(te_points(te_all_loops(job->kernel), job->row), INT64_C(1) << 36);
     job->work = points * job->code->cost >> __builtin_ctz((unsigned)job->code->lanes);
-    job->streams = points > SMALL_POINTS && bytes_moved(job) > job->machine->last_level_bytes;
+    int64_t bytes = points > SMALL_POINTS ? bytes_moved(job) : 0;
+    job->work = te_max64(job->work, te_min64(bytes, INT64_C(1) << 40) / BYTES_PER_WORK);
+    job->streams = bytes > job->machine->last_level_bytes;
 }
 
 int te_threads_for(int64_t work, int most) { return (int)te_max64(1, te_min64(work / WORK_PER_THREAD, most)); }

@@ -106,7 +106,7 @@ static inline const te_skeleton *te_skeleton_of(const te_kernel *kernel, uint32_
 // Runs a map that is one small tile at once, without a job. Returns false for any other launch.
 bool te_run_small_map(const te_launch *launch, int *fault);
 
-// Estimates the job's work from its points, and decides whether it streams.
+// Estimates the job's work from its points or its bytes, and decides whether it streams.
 void te_job_weigh(te_job *job);
 
 // How many threads so much work is worth.
