@@ -64,6 +64,7 @@ typedef struct {
     uint8_t *uses;     // for each instruction
     int *sequence;     // the `length` instructions that it uses, in the order of their statements
     int length;
+    int chain; // the cost of its costliest path of values that vary along the lanes
     TE_LIST(te_port) ports;
     te_sweep_function *function;
 } te_sweep;
@@ -111,7 +112,7 @@ void te_add_operand_sweep(te_builder *builder, int instr, te_sweep like);
 // Adds a sweep that wants the kernel's stores too.
 void te_add_store_sweep(te_builder *builder, te_sweep like);
 
-// Sets the sweep's sequence, in which stores come last. Returns false if out of memory.
+// Sets the sweep's chain, and its sequence, in which stores come last. Returns false if out of memory.
 bool te_sequence_sweep(const te_kernel *kernel, te_sweep *sweep);
 
 // How many lanes the kernel's vectors have.

@@ -8,7 +8,7 @@
 
 extern const char te_cpu_prelude_text[], te_cpu_portable_text[], te_cpu_f16c_text[];
 
-enum { LIGHT_BODY = 40, HEAVY_BODY = 160, LONG_BODY = 64, ROWS_AHEAD = 4 };
+enum { LIGHT_BODY = 40, HEAVY_BODY = 160, LONG_BODY = 64, HEAVIEST_TURN = 1024, LONGEST_TURN = 256, ROWS_AHEAD = 4 };
 
 // Where in the loops a statement goes.
 typedef enum {
@@ -55,6 +55,14 @@ static int turns_abreast(const te_kernel *kernel, const te_code *code, const te_
     return turns;
 }
 
+// A processor overlaps no more than a few dozen instructions by itself. A body that is mostly one long chain would wait
+// on that, unless copies of it are interleaved: as many as the code stays quick to compile with.
+static int copies_for_chain(const te_sweep *sweep, int cost) {
+    int copies = 4 * sweep->chain >= 3 * cost ? 4 : 3 * sweep->chain >= cost ? 2 : 1;
+    while (copies > 1 && (copies * cost > HEAVIEST_TURN || copies * sweep->length > LONGEST_TURN)) copies /= 2;
+    return copies;
+}
+
 // How many vectors the main loop takes at once; 0 if the masked loop is to do all.
 static int copies_for(const te_isa *isa, const te_kernel *kernel, const te_code *code, const te_sweep *sweep) {
     int cost = 0;
@@ -70,10 +78,9 @@ static int copies_for(const te_isa *isa, const te_kernel *kernel, const te_code 
     }
     if (sweep->abreast) return turns_abreast(kernel, code, sweep);
     if (sweep->is_minor || sweep->is_short || (isa->has_mask_registers && sweep->length > 4 * LONG_BODY)) return 0;
-    if (cost > HEAVY_BODY || sweep->length > LONG_BODY || kernel->kind == TE_KERNEL_SCATTER ||
-        code->variant & TE_VARIANT_UNROLLED)
-        return 1;
-    return cost > LIGHT_BODY || folds * 8 > isa->registers ? 2 : 4;
+    if (kernel->kind == TE_KERNEL_SCATTER || code->variant & TE_VARIANT_UNROLLED) return 1;
+    int copies = cost > HEAVY_BODY || sweep->length > LONG_BODY ? 1 : cost > LIGHT_BODY ? 2 : 4;
+    return (int)te_min64(te_max64(copies, copies_for_chain(sweep, cost)), folds * 8 > isa->registers ? 2 : 4);
 }
 
 static te_phrase port_name(const te_printer *printer, const te_port *port, int line) {
@@ -355,7 +362,7 @@ static void print_lane_loops(te_printer *printer, int copies) {
     } else if (copies > 0) {
         if (printer->sweep->unrolled_rows && copies > 1) print_unrolled_rows(printer, copies);
         print_whole_vectors(printer, copies, has_head);
-        if (copies == 4) print_whole_vectors(printer, 1, has_head);
+        if (copies == 4 && printer->sweep->chain <= LIGHT_BODY) print_whole_vectors(printer, 1, has_head);
     }
     printer->copies = 1;
     printer->is_masked = true;

@@ -34,9 +34,24 @@ static bool is_effect(const te_instr *instr) {
     return instr->kind == TE_INSTR_STORE || instr->kind == TE_INSTR_SCATTER;
 }
 
+// `chains` has a zero for each instruction.
+static int costliest_chain(const sequencer *self, int *chains) {
+    int most = 0;
+    for (int i = 0; i < self->kernel->instr_count; i++) {
+        const te_instr *instr = &self->kernel->instrs[i];
+        if (!(self->sweep->uses[i] & TE_COMPUTES) || !te_has_bit(instr->varies, self->sweep->lane_loop)) continue;
+        for (int which = 0; which < TE_MAX_ARGS; which++)
+            if (instr->arg[which] != TE_NO_ARG && chains[instr->arg[which]] > chains[i])
+                chains[i] = chains[instr->arg[which]];
+        chains[i] += te_instr_cost(instr);
+        if (chains[i] > most) most = chains[i];
+    }
+    return most;
+}
+
 bool te_sequence_sweep(const te_kernel *kernel, te_sweep *sweep) {
     size_t count = (size_t)kernel->instr_count;
-    sweep->sequence = te_calloc(3 * count, sizeof *sweep->sequence);
+    sweep->sequence = te_calloc(4 * count, sizeof *sweep->sequence);
     if (!sweep->sequence) return false;
     sequencer self = {kernel, sweep, .height = sweep->sequence + count, .next = sweep->sequence};
     int *is_operand = self.height + count;
@@ -50,6 +65,7 @@ bool te_sequence_sweep(const te_kernel *kernel, te_sweep *sweep) {
         if (self.height[i] && !is_operand[i] && !is_effect(&kernel->instrs[i])) place(&self, i);
     for (int i = 0; i < kernel->instr_count; i++)
         if (self.height[i]) place(&self, i);
+    sweep->chain = costliest_chain(&self, is_operand + count);
     sweep->length = (int)(self.next - sweep->sequence);
     return true;
 }
