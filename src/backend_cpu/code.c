@@ -1,5 +1,6 @@
 #include "backend_cpu/code.h"
 
+#include "backend_cpu/branch.h"
 #include "backend_cpu/job.h"
 
 // Values of 64 bits take two registers each, unless they are most of the kernel's work.
@@ -139,9 +140,11 @@ static bool add_sweeps(te_code *code, const te_kernel *kernel, int registers) {
         .code = code, .kernel = kernel, .wanted = flags, .known = flags + kernel->instr_count, .registers = registers};
     code->skeleton->build(&builder);
     free(flags);
-    for (size_t s = 0; !builder.failed && s < code->sweeps.count; s++)
+    for (size_t s = 0; !builder.failed && s < code->sweeps.count; s++) {
+        te_sweep *sweep = &code->sweeps.items[s];
         builder.failed =
-            !list_ports(code, kernel, &code->sweeps.items[s]) || !te_sequence_sweep(kernel, &code->sweeps.items[s]);
+            !list_ports(code, kernel, sweep) || !te_sequence_sweep(kernel, sweep) || !te_find_branches(kernel, sweep);
+    }
     return !builder.failed;
 }
 
@@ -164,6 +167,7 @@ void te_code_free(te_code *code) {
     for (size_t s = 0; s < code->sweeps.count; s++) {
         free(code->sweeps.items[s].uses);
         free(code->sweeps.items[s].sequence);
+        free(code->sweeps.items[s].branch_of);
         free(code->sweeps.items[s].ports.items);
     }
     free(code->sweeps.items);

@@ -64,7 +64,8 @@ typedef struct {
     uint8_t *uses;     // for each instruction
     int *sequence;     // the `length` instructions that it uses, in the order of their statements
     int length;
-    int chain; // the cost of its costliest path of values that vary along the lanes
+    int *branch_of; // for each instruction, the SELECT in whose branch it lies, or TE_NONE; see branch.h
+    int chain;      // the cost of its costliest path of values that vary along the lanes
     TE_LIST(te_port) ports;
     te_sweep_function *function;
 } te_sweep;

@@ -1,6 +1,7 @@
 // The loops of a sweep, and the translation unit around them.
 #include "backend_cpu/emit.h"
 
+#include "backend_cpu/branch.h"
 #include "backend_cpu/custom.h"
 #include "backend_cpu/job.h"
 #include "backend_cpu/prefetch.h"
@@ -35,8 +36,8 @@ static level level_of(const te_printer *printer, int instr) {
 static void print_level(const te_printer *printer, unsigned levels) {
     const te_sweep *sweep = printer->sweep;
     for (const int *instr = sweep->sequence; instr < sweep->sequence + sweep->length; instr++) {
-        if (!(level_of(printer, *instr) & levels)) continue;
-        te_print_instr(printer, *instr);
+        if (!(level_of(printer, *instr) & levels) || sweep->branch_of[*instr] != TE_NONE) continue;
+        te_print_with_branch(printer, *instr);
         if (sweep->abreast && levels & PER_LANE && printer->kernel->instrs[*instr].op == TE_OP_FMA)
             LINE("keep_order();");
     }

@@ -63,7 +63,7 @@ bool te_may_prefetch(const te_printer *printer, int instr) {
 
 te_phrase te_accumulator(int instr, int copy) { return te_say("fold%d%c", instr, 'a' + copy); }
 
-static te_phrase value_of(const te_printer *printer, int instr, int copy) {
+te_phrase te_value_name(const te_printer *printer, int instr, int copy) {
     if (has_copies(printer, instr)) return te_say("v%d%c", instr, 'a' + copy);
     return te_say("v%d", instr);
 }
@@ -91,7 +91,7 @@ static te_phrase lanes_at(const te_printer *printer, int instr, int copy) {
 // The lanes that exist, and for which `condition` holds unless it is TE_NO_ARG.
 static te_phrase lanes_on(const te_printer *printer, int condition, int copy) {
     if (condition == TE_NO_ARG) return te_say(printer->is_masked ? "on" : "splat_b32(1)");
-    te_phrase value = value_of(printer, condition, copy);
+    te_phrase value = te_value_name(printer, condition, copy);
     return printer->is_masked ? te_say("and_b32(on, %s)", value.text) : value;
 }
 
@@ -162,7 +162,7 @@ static te_phrase load_some(const te_printer *printer, int index, int copy) {
     te_phrase at = lanes_at(printer, index, copy);
     te_phrase on = lanes_on(printer, load->arg[0], copy);
     if (varies(printer, offset)) {
-        te_phrase offsets = value_of(printer, offset, copy);
+        te_phrase offsets = te_value_name(printer, offset, copy);
         if (te_has_bit(access_of(printer, index)->moves, loop))
             offsets = te_say("%s + ramp(0, %s)", offsets.text, lane_step(printer, index).text);
         return te_say("gather_%s(%s, %s, %s)", cell, at.text, offsets.text, on.text);
@@ -229,7 +229,7 @@ static te_phrase inside(const te_printer *printer, int index, int copy) {
 }
 
 // The shared spelling gives every operand one suffix, but only those that vary along the lanes have copies.
-static te_phrase operation(const te_printer *printer, int index, int copy) {
+te_phrase te_operation(const te_printer *printer, int index, int copy) {
     te_text spelled = {0};
     te_source_expression(&spelled, printer->kernel, index, "@");
     printer->out->failed |= spelled.failed;
@@ -238,7 +238,7 @@ static te_phrase operation(const te_printer *printer, int index, int copy) {
     for (const char *mark; (mark = strchr(rest, '@')); rest = mark + 1) {
         const char *name = mark;
         while (*name != 'v') name--;
-        te_phrase operand = value_of(printer, (int)strtol(name + 1, NULL, 10), copy);
+        te_phrase operand = te_value_name(printer, (int)strtol(name + 1, NULL, 10), copy);
         result = te_say("%s%.*s%s", result.text, (int)(name - rest), rest, operand.text);
     }
     result = te_say("%s%s", result.text, rest);
@@ -249,7 +249,7 @@ static te_phrase operation(const te_printer *printer, int index, int copy) {
 static te_phrase fault(const te_printer *printer, int index, int copy) {
     int condition = instr_of(printer, index)->arg[0];
     te_text_line(printer->out, "raised_if(tile->fault, any_lane(%s));", lanes_on(printer, condition, copy).text);
-    return value_of(printer, condition, copy);
+    return te_value_name(printer, condition, copy);
 }
 
 // A position that is cast to i32 can be counted in lanes half as wide.
@@ -271,7 +271,7 @@ static te_phrase expression(const te_printer *printer, int index, int copy) {
     case TE_INSTR_INSIDE: return inside(printer, index, copy);
     case TE_INSTR_LOAD: return load(printer, index, copy);
     case TE_INSTR_FAULT: return fault(printer, index, copy);
-    default: return operation(printer, index, copy);
+    default: return te_operation(printer, index, copy);
     }
 }
 
@@ -286,10 +286,11 @@ static const te_instr *factors_of(const te_printer *printer, const te_instr *fol
 static void spell_fold(te_text *out, const te_printer *printer, const te_instr *fold, int copy, const char *sum) {
     const te_instr *factors = factors_of(printer, fold);
     if (!factors) {
-        te_source_fold(out, te_fold_op(fold), (te_dtype)fold->type, sum, value_of(printer, fold->arg[0], copy).text);
+        te_source_fold(out, te_fold_op(fold), (te_dtype)fold->type, sum,
+                       te_value_name(printer, fold->arg[0], copy).text);
         return;
     }
-    te_phrase a = value_of(printer, factors->arg[0], copy), b = value_of(printer, factors->arg[1], copy);
+    te_phrase a = te_value_name(printer, factors->arg[0], copy), b = te_value_name(printer, factors->arg[1], copy);
     if (te_dtype_is_float((te_dtype)fold->type))
         te_text_print(out, "fma_%s(%s, %s, %s)", te_source_type((te_dtype)fold->type), a.text, b.text, sum);
     else
@@ -315,8 +316,8 @@ static void print_fold(const te_printer *printer, int index, int copy) {
 static void print_scan(const te_printer *printer, int index, int copy) {
     const te_instr *instr = instr_of(printer, index);
     const char *type = te_source_type((te_dtype)instr->type);
-    te_phrase term = value_of(printer, instr->arg[0], copy);
-    te_phrase value = value_of(printer, index, copy);
+    te_phrase term = te_value_name(printer, instr->arg[0], copy);
+    te_phrase value = te_value_name(printer, index, copy);
     if (printer->sweep->fold == TE_FOLD_ACROSS_LANES) {
         te_phrase carry = load_lanes(printer, (te_dtype)instr->type, 'c', index, copy);
         te_phrase sum = te_accumulator(index, copy);
@@ -334,7 +335,7 @@ static void print_tuples(const te_printer *printer, int index) {
     int width = printer->sweep->skip;
     te_phrase fields[TE_MAX_ARGS];
     for (int a = 0; a < TE_MAX_ARGS; a++)
-        fields[a] = to_bits((te_dtype)store->type, value_of(printer, store->arg[a < width ? a : 0], 0).text);
+        fields[a] = to_bits((te_dtype)store->type, te_value_name(printer, store->arg[a < width ? a : 0], 0).text);
     te_text_line(printer->out, "store_tuples(p%d + %d * i, %d, %s, %s, %s, %s, %s);", index, width, width,
                  fields[0].text, fields[1].text, fields[2].text, fields[3].text,
                  printer->is_masked ? "least(count - i, LANES)" : "LANES");
@@ -348,14 +349,14 @@ static void print_store(const te_printer *printer, const te_port *port) {
         te_text_line(printer->out, printer->copies == 1 ? "if (s%d && is_whole) {" : "if (s%d) {", port->instr);
     for (int copy = 0; may_stream && copy < printer->copies; copy++)
         te_text_line(printer->out, "stream_%s(p%d + %s, %s);", cell_of(type), port->instr, first_lane(copy).text,
-                     to_bits(type, value_of(printer, store->arg[0], copy).text).text);
+                     to_bits(type, te_value_name(printer, store->arg[0], copy).text).text);
     if (may_stream) te_text_line(printer->out, "} else {");
     if (may_stream && printer->is_masked)
         te_text_line(printer->out, "if (!s%d) look_ahead(p%d + i, 8 * LANES);", port->instr, port->instr);
     if (printer->sweep->is_short) te_text_line(printer->out, "look_ahead(p%d, 8 * LANES);", port->instr);
     for (int copy = 0; copy < printer->copies; copy++)
         print_store_lanes(printer, type, te_say("p%d + %s", port->instr, first_lane(copy).text),
-                          value_of(printer, store->arg[0], copy).text);
+                          te_value_name(printer, store->arg[0], copy).text);
     if (may_stream) te_text_line(printer->out, "}");
 }
 
@@ -365,8 +366,8 @@ static void print_scatter(const te_printer *printer, int index, int copy) {
     te_dtype type = (te_dtype)instr->type;
     const char *cell = cell_of(type);
     te_phrase at = lanes_at(printer, index, copy);
-    te_phrase value = value_of(printer, instr->arg[0], copy);
-    te_phrase target = value_of(printer, instr->arg[1], copy);
+    te_phrase value = te_value_name(printer, instr->arg[0], copy);
+    te_phrase target = te_value_name(printer, instr->arg[1], copy);
     if (te_picks_rows(printer->kernel, instr, printer->sweep->lane_loop)) {
         at = te_say("%s + u%d * w%d", at.text, instr->arg[1], instr->arg[2]);
         te_phrase old = te_say(printer->is_masked ? "load_where_%s(%s, on)" : "load_%s(%s)", cell, at.text);
@@ -429,12 +430,12 @@ void te_print_instr(const te_printer *printer, int index) {
         } else {
             te_phrase value = expression(printer, index, copy);
             te_text_line(printer->out, "%s %s = %s;", te_source_type((te_dtype)instr->type),
-                         value_of(printer, index, copy).text, value.text);
+                         te_value_name(printer, index, copy).text, value.text);
         }
     }
 }
 
 void te_print_keep(const te_printer *printer, int instr) {
     for (int copy = 0; copy < printer->copies; copy++)
-        te_print_buffer_store(printer, instr, copy, value_of(printer, instr, copy).text);
+        te_print_buffer_store(printer, instr, copy, te_value_name(printer, instr, copy).text);
 }

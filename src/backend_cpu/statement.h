@@ -47,6 +47,12 @@ bool te_is_uniform(const te_printer *printer, int instr);
 // Such a value in scalar arithmetic, or "" if it must be taken from a vector.
 te_phrase te_uniform_expression(const te_printer *printer, int index);
 
+// "v7", or "v7b" for its second copy.
+te_phrase te_value_name(const te_printer *printer, int instr, int copy);
+
+// The expression of an OP or a CONSTANT.
+te_phrase te_operation(const te_printer *printer, int index, int copy);
+
 // The accumulator of a fold.
 te_phrase te_accumulator(int instr, int copy);
 

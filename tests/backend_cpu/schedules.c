@@ -409,6 +409,32 @@ TEST_TABLE(the_end_of_a_row_is_written_and_no_more, tails) {
     }
 }
 
+// The first part has parts of its own, and the second is gathered.
+static te_tensor *costly_parts(te_tensor *x, te_tensor *y, int axis) {
+    te_tensor *inner = te_concat(TENSORS(te_exp(x), te_sin(y)), axis);
+    te_tensor *taken = te_take(te_abs(y), I32(0, -1, 0), axis);
+    return te_concat(TENSORS(te_tanh(inner), taken, te_log1p(te_abs(x))), axis);
+}
+
+TEST_EACH(a_part_is_skipped_only_where_no_lane_lies_in_it, 2) {
+    static const int64_t sizes[][2] = {{2, 3}, {16, 16}, {15, 50}, {64, 33}, {131, 200}};
+    for (size_t i = 0; i < COUNT(sizes); i++) {
+        name_case("parts of %d and %d", (int)sizes[i][0], (int)sizes[i][1]);
+        te_shape first = TE_SHAPE(37, 37), second = first;
+        first.dim[_i] = sizes[i][0];
+        second.dim[_i] = sizes[i][1];
+        te_tensor *x = noise(first, 1), *y = noise(second, 2);
+        EXPECT_OK(te_set(ctx, TE_OPT_FUSION, 0));
+        te_tensor *expected = stored(costly_parts(x, y, _i));
+        EXPECT_OK(te_set(ctx, TE_OPT_FUSION, 1));
+        te_tensor *fused = costly_parts(x, y, _i);
+        EXPECT_CONTAINS(CAPTURE(EXPECT_OK(te_dump(fused, out, TE_DUMP_SOURCE))), _i ? "if (any_lane(v" : "if (u");
+        EXPECT_SAME(fused, expected);
+        for (int axis = 0; axis < 2; axis++)
+            EXPECT_SAME(te_min(costly_parts(x, y, _i), TE_AXES(axis)), te_min(expected, TE_AXES(axis)));
+    }
+}
+
 static te_tensor *causal_attention(te_tensor *a, te_tensor *b) {
     return te_attention(a, b, te_neg(b), &(te_attention_options){.causal = 1});
 }
