@@ -15,7 +15,7 @@ enum {
     // With so few rows, the right operand is read once, and as a stream: a few long rows at a time.
     FEW_ROWS = 3 * TE_TILE_ROWS,
     STREAMED_DEPTH = 32,
-    STREAMED_COLUMNS = 1024,
+    FEWEST_STREAMED_COLUMNS = 1024,
     // With some more, it is packed in small blocks, each fetched while the one before is multiplied.
     SOME_ROWS = 2 * STRIP_ROWS,
     PREFETCHED_DEPTH = 64,
@@ -166,6 +166,11 @@ static int64_t right_block_bytes(const te_job *job) {
                     te_min64(machine->last_level_bytes / (4 * job->threads), MOST_RIGHT_BYTES));
 }
 
+// Memory serves long runs best, and the second cache must hold this block and the next.
+static int64_t streamed_columns(const te_job *job, const te_contraction_sizes *sizes) {
+    return te_max64(job->machine->level2_bytes / 4 / (STREAMED_DEPTH * sizes->size), FEWEST_STREAMED_COLUMNS);
+}
+
 // A transposed left operand is packed again for each block of columns. Shallower blocks can be wider, and so fewer.
 static int64_t usual_depth(const te_job *job, const te_contraction_sizes *sizes) {
     const te_contraction *plan = &job->contraction;
@@ -227,8 +232,9 @@ static void cut_for_registers(te_job *job, const te_contraction_sizes *sizes) {
     plan->reads_left_in_place = left_step != INT64_MAX && llabs(left_step) * sizes->size <= 4 * TE_CACHE_LINE;
     int64_t most_depth = plan->prefetches_right && has_whole_rows ? PREFETCHED_DEPTH : usual_depth(job, sizes);
     int64_t depth = te_cut(job, reduced, is_streamed ? STREAMED_DEPTH : most_depth, 16);
-    int64_t most_columns = te_min64(right_block_bytes(job) / (depth * sizes->size), MOST_COLUMNS);
-    most_columns = is_streamed ? STREAMED_COLUMNS : te_max64(most_columns & -sizes->panel, sizes->panel);
+    int64_t most_columns = is_streamed ? streamed_columns(job, sizes)
+                                       : te_min64(right_block_bytes(job) / (depth * sizes->size), MOST_COLUMNS);
+    most_columns = te_max64(most_columns & -sizes->panel, sizes->panel);
     bool is_small = rows <= SOME_ROWS && columns <= job->machine->level1_bytes / sizes->size / depth;
     plan->reads_right_in_place = has_whole_rows && (is_small || rows <= FEW_ROWS || llabs(right_step) <= sizes->panel);
     plan->reads_right_in_runs = te_has_runs(job, plan->right, sizes->lanes);

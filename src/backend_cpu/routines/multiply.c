@@ -1,5 +1,5 @@
 // The register tiles of a contraction, for elements of TE_ELEMENT in TE_REGISTERS registers of TE_VECTOR_BYTES.
-#include "backend_cpu/routines/vectors.h"
+#include "backend_cpu/routines/ahead.h"
 
 #include <stddef.h>
 
@@ -10,7 +10,7 @@ enum {
     LANES = TE_VECTOR_BYTES / sizeof(element),
     VECTORS = TE_TILE_VECTORS(TE_REGISTERS),
     TALL = 2 * TE_TILE_ROWS,
-    CACHE_LINE = 64
+    TAKES_WISHES = TE_VECTOR_BYTES == 64 // narrower tiles have no loads to spare
 };
 
 // Stores the first `count` lanes, fewer than all, in pieces of a power of two.
@@ -70,7 +70,8 @@ INLINE void store_sums(const te_product *product, int64_t row, int64_t column, v
     }
 }
 
-INLINE void multiply_tile(const te_product *product, int64_t row, int64_t panel, const int rows, const int vectors) {
+INLINE void multiply_tile(const te_product *product, const wish_list *wanted, int64_t row, int64_t panel,
+                          const int rows, const int vectors) {
     const int64_t column = panel * VECTORS * LANES;
     const bool is_moved = product->last_panel.data && column + VECTORS * LANES >= product->columns;
     const int64_t left_row = product->left.row;
@@ -88,18 +89,26 @@ INLINE void multiply_tile(const te_product *product, int64_t row, int64_t panel,
              step++, left += left_step)
             add_step(sums, left, left_row, right + *step, rows, vectors);
     } else {
-        for (int64_t steps = product->depth; steps > 0; steps--, left += left_step, right += right_step)
+        const int64_t pace = wanted->pace, wishing = TAKES_WISHES ? wanted->steps : 0;
+        for (const char *const *line = wanted->lines, *const *end = line + wishing * pace; line < end;
+             line += pace, left += left_step, right += right_step) {
+            ask_for(line[0]);
+            ask_for(line[pace - 1]);
+            add_step(sums, left, left_row, right, rows, vectors);
+        }
+        for (int64_t steps = product->depth - wishing; steps > 0; steps--, left += left_step, right += right_step)
             add_step(sums, left, left_row, right, rows, vectors);
     }
     if (product->before) add_before(product, row, column, sums, rows, vectors);
     store_sums(product, row, column, sums, rows, vectors);
 }
 
-typedef void tile_function(const te_product *product, int64_t row, int64_t panel);
+typedef void tile_function(const te_product *product, const wish_list *wanted, int64_t row, int64_t panel);
 
 #define TILE(rows, vectors)                                                                                            \
-    static void tile_##rows##x##vectors(const te_product *product, int64_t row, int64_t panel) {                       \
-        multiply_tile(product, row, panel, rows, vectors);                                                             \
+    static void tile_##rows##x##vectors(const te_product *product, const wish_list *wanted, int64_t row,               \
+                                        int64_t panel) {                                                               \
+        multiply_tile(product, wanted, row, panel, rows, vectors);                                                     \
     }
 #define TILE_NAME(rows, vectors) [(vectors)-1][rows] = tile_##rows##x##vectors,
 #define TILES_OF(X, vectors) X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors) X(5, vectors) X(6, vectors)
@@ -118,35 +127,14 @@ static int64_t rows_of_tile(int64_t rows_left) {
     return rows_left < TE_TILE_ROWS + 4 ? (rows_left + 1) / 2 : TE_TILE_ROWS;
 }
 
-typedef struct {
-    te_region left; // what has not been asked for, but for `at` bytes of its first run
-    int64_t at, lines_per_tile;
-} prefetcher;
-
-static prefetcher spread_over(const te_region *region, int64_t tile_count) {
-    if (region->runs <= 0) return (prefetcher){.lines_per_tile = 0};
-    return (prefetcher){*region, 0, region->runs * (region->run_bytes / CACHE_LINE + 2) / tile_count + 1};
-}
-
-INLINE void prefetch(prefetcher *ahead) {
-    te_region *left = &ahead->left;
-    for (int64_t lines = ahead->lines_per_tile; lines > 0 && left->runs > 0; lines--) {
-        __builtin_prefetch(left->data + ahead->at, 0, 2);
-        ahead->at += CACHE_LINE;
-        if (ahead->at < left->run_bytes + ((intptr_t)left->data & (CACHE_LINE - 1))) continue;
-        ahead->at = 0;
-        left->data += left->stride_bytes;
-        left->runs--;
-    }
-}
-
 // A narrow panel has tiles of twice the rows.
 INLINE int64_t run_tile(const te_product *product, int64_t row, int64_t panel, int64_t vectors, prefetcher ahead[2]) {
     int64_t left = product->rows - row;
     bool is_tall = tiles[vectors - 1][TALL] && left >= TALL;
     int64_t rows = is_tall ? TALL : rows_of_tile(left);
-    prefetch(&ahead[0]), prefetch(&ahead[1]);
-    tiles[vectors - 1][rows](product, row, panel);
+    wish_list wanted;
+    make_wishes(&wanted, ahead, TAKES_WISHES && !product->right_steps ? product->depth : 0);
+    tiles[vectors - 1][rows](product, &wanted, row, panel);
     return rows;
 }
 

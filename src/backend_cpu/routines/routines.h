@@ -43,7 +43,7 @@ typedef struct {
     int64_t rows, depth;
     int64_t columns; // read in whole registers, and written so unless `is_exact`
     bool is_exact;
-    te_region next[2]; // what will be read next; it is asked for bit by bit between the tiles
+    te_region next[2]; // what will be read next; it is asked for bit by bit as the tiles run
 } te_product;
 
 typedef void te_multiply_routine(const te_product *product);
