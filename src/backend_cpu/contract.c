@@ -1,9 +1,9 @@
 // Contractions. For each block of the reduced loops, a task packs a block of the right operand, which stays in the
 // caches, and multiplies strips of the left operand by it. Prologues run as operands are packed, and the epilogue
 // on each strip of finished sums. The register tiles themselves are in routines/multiply.c.
-#include "backend_cpu/contract.h"
+#include "backend_cpu/contract_task.h"
 
-enum { TINY_MATRIX = 512, MANY_MATRICES = 64, PACKED_ROWS = 16 };
+enum { TINY_MATRIX = 128, MANY_MATRICES = 64, PACKED_ROWS = 16 };
 
 // The least that repays narrowing for a matrix unit: a product's side, for each byte of an element, and its points.
 enum { SHORTEST_TILED_SIDE = 8, FEWEST_TILED_POINTS = 1 << 17 };
@@ -95,44 +95,9 @@ static void build(te_builder *builder) {
     }
 }
 
-typedef struct {
-    const te_job *job;
-    te_worker *worker;
-    te_contraction_sizes sizes;
-    unsigned rows, columns, reduced;
-    te_box box;
-    te_product product;
-    te_runs runs; // unless it has none, they stand for the right operand
-} task_state;
-
-static int operand_of(const task_state *task, int which) {
-    return task->job->kernel->instrs[task->sizes.dot].arg[which];
-}
-
-static const te_sweep *sweep_of(const task_state *task, int which) { return &task->job->code->sweeps.items[which]; }
-
-// The box's part of a load or store, as a matrix along two loops.
-static te_matrix matrix_in_memory(const task_state *task, int instr, unsigned rows, unsigned columns) {
-    const te_kernel *kernel = task->job->kernel;
-    const te_view *view = &task->worker->accesses[kernel->instrs[instr].slot];
-    unsigned loops = kernel->loops[TE_LOOP_PARALLEL] | rows | columns;
-    return (te_matrix){(void *)te_view_at(view, task->box.start, loops, task->sizes.size),
-                       view->stride[te_innermost(rows)], view->stride[te_innermost(columns)]};
-}
-
 static te_matrix moved(te_matrix matrix, int64_t rows, int64_t columns, int64_t size) {
     matrix.data = (char *)matrix.data + (rows * matrix.row + columns * matrix.column) * size;
     return matrix;
-}
-
-// Runs a sweep over the box, with the value of `instr` in a matrix whose columns have stride 1.
-static void sweep_matrix(task_state *task, int which, int instr, te_matrix matrix, unsigned rows, unsigned columns) {
-    te_layout layout;
-    te_layout_clear(&layout, task->job->kernel);
-    te_layout_add_from(&layout, &task->box, columns, te_innermost(columns), 1);
-    te_layout_add(&layout, &task->box, rows, matrix.row);
-    te_worker_set_buffer(task->worker, instr, matrix.data, &layout);
-    te_sweep_box(task->worker, sweep_of(task, which), &task->box);
 }
 
 // The tiles read whole registers, and stray bits there could be slow denormals.
@@ -312,23 +277,6 @@ static void prepare_left(task_state *task) {
         te_copy_routine_for(task->job->machine, task->sizes.size)(packed, left, product->rows, product->depth);
 }
 
-// The box's part of a plain operand, once the box has moved on along `loop`. Empty past the end, or if it is scattered.
-static te_region region_ahead(const task_state *task, int which, int loop) {
-    const te_box *box = &task->box;
-    const te_kernel *kernel = task->job->kernel;
-    int64_t size = task->sizes.size;
-    if (sweep_of(task, which)->ports.count || box->start[loop] + box->count[loop] == task->job->row[loop])
-        return (te_region){0};
-    unsigned own = which == task->job->contraction.left ? task->rows : task->columns;
-    te_matrix part = matrix_in_memory(task, operand_of(task, which), own, task->reduced);
-    int64_t step = task->worker->accesses[kernel->instrs[operand_of(task, which)].slot].stride[loop];
-    const char *data = (char *)part.data + step * box->count[loop] * size;
-    int64_t lines = te_points(own, box->count);
-    int64_t depth = step ? task->product.depth : 0;
-    if (part.column == 1) return (te_region){data, depth ? lines : 0, depth * size, part.row * size};
-    return (te_region){data, part.row == 1 ? depth : 0, lines * size, part.column * size};
-}
-
 // Each strip fetches its share of the right operand.
 static te_region share_of_strip(const task_state *task, te_region all) {
     int loop = te_innermost(task->rows);
@@ -339,7 +287,7 @@ static te_region share_of_strip(const task_state *task, te_region all) {
 
 static void say_what_comes_next(task_state *task) {
     const te_contraction *plan = &task->job->contraction;
-    int batch = te_innermost(task->job->kernel->loops[TE_LOOP_PARALLEL]);
+    int batch = batch_loop(task->job);
     te_region *next = task->product.next;
     next[0].runs = next[1].runs = 0;
     if (plan->prefetches_batch || plan->prefetches_left)
@@ -369,20 +317,6 @@ static te_matrix strip_of_sums(const task_state *task, int64_t strip) {
     const te_contraction_sizes *sizes = &task->sizes;
     return (te_matrix){task->worker->scratch + sizes->right_bytes + sizes->left_bytes + strip * sizes->strip_bytes,
                        sizes->pitch, 1};
-}
-
-// Where the tiles can store the box's results themselves, if there is no epilogue.
-static bool find_plain_output(const task_state *task, te_matrix *out) {
-    const te_kernel *kernel = task->job->kernel;
-    int store = kernel->instr_count - 1;
-    const te_instr *instr = &kernel->instrs[store];
-    if (sweep_of(task, TE_SWEEP_EPILOGUE)->ports.count != 2 || instr->arg[0] != task->sizes.dot ||
-        instr->type != kernel->instrs[task->sizes.dot].type ||
-        task->product.columns != task->box.count[te_innermost(task->columns)] ||
-        task->product.rows != task->box.count[te_innermost(task->rows)] || task->job->streams)
-        return false;
-    *out = matrix_in_memory(task, store, task->rows, task->columns);
-    return out->column == 1;
 }
 
 static void finish_strip(task_state *task, const void *before) {
@@ -457,7 +391,10 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t index) 
     if (plan->is_split) parts = phase == 0 ? te_block_count(job, task.reduced) : plan->strips_per_task;
     te_box_select(&task.box, job, job->kernel->loops[TE_LOOP_PARALLEL] | plan->columns, index / parts);
     task.product.columns = te_points(plan->columns, task.box.count);
-    (!plan->is_split ? run_whole : phase == 0 ? run_block : add_blocks)(&task, index / parts, index % parts);
+    if (plan->is_series)
+        te_run_series(&task);
+    else
+        (!plan->is_split ? run_whole : phase == 0 ? run_block : add_blocks)(&task, index / parts, index % parts);
 }
 
 const te_skeleton te_contract_skeleton = {choose, name, build, te_contraction_plan, run, NULL};

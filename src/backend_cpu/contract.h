@@ -45,8 +45,11 @@ typedef struct {
 // Whether operand `which` of the DOT is no plain matrix, but could be read in place as the right one.
 bool te_has_runs(const te_job *job, int which, int64_t lanes);
 
-// Puts the offsets where a packed block would be. Returns false if whole registers would pass the operand's end,
-// or might reach a page that it skips.
+// Whether the box's rows of the right operand, a load, can be read in whole registers: those would neither pass the
+// operand's end nor reach a page that it skips.
+bool te_can_read_registers(const te_worker *worker, const te_contraction_sizes *sizes, const te_box *box);
+
+// Puts the offsets where a packed block would be. Returns false unless whole registers can be read.
 bool te_find_runs(const te_worker *worker, const te_contraction_sizes *sizes, const te_box *box, te_runs *runs);
 
 void te_multiply_runs(te_multiply_routine *multiply, const te_product *whole, const te_runs *runs, int64_t size);

@@ -19,7 +19,8 @@ enum {
     // With some more, it is packed in small blocks, each fetched while the one before is multiplied.
     SOME_ROWS = 2 * STRIP_ROWS,
     PREFETCHED_DEPTH = 64,
-    ROWS_AHEAD = 8, // of an operand that a sweep computes
+    FEWEST_SERIES = 4, // for each thread
+    ROWS_AHEAD = 8,    // of an operand that a sweep computes
     // What packing an element costs, in multiplications of one lane.
     PACK_COST = 8,
     TRANSPOSE_COST = 16
@@ -215,6 +216,25 @@ static void cut_for_matrix_unit(te_job *job, const te_contraction_sizes *sizes) 
     cut_result(job, sizes, te_max64(most_columns & -sizes->panel, sizes->panel));
 }
 
+// If the batch is long and its products small, gives each task about as many as the first cache holds. Much of their
+// room goes unused. The depth is cut already.
+static bool cut_into_series(te_job *job, int64_t threads) {
+    te_contraction *plan = &job->contraction;
+    const te_kernel *kernel = job->kernel;
+    int batch = te_innermost(kernel->loops[TE_LOOP_PARALLEL]);
+    int64_t share = te_points(kernel->loops[TE_LOOP_PARALLEL], job->row) / (FEWEST_SERIES * threads);
+    if (share < 1 || plan->reads_right_in_runs || te_block_count(job, kernel->loops[TE_LOOP_REDUCED]) > 1 ||
+        te_max64(te_points(plan->rows, job->row), te_points(plan->columns, job->row)) > MOST_COLUMNS)
+        return false;
+    te_cut(job, plan->rows | plan->columns, INT64_MAX, 1);
+    te_contraction_sizes sizes = te_contraction_measure(job);
+    int64_t fitting = 2 * job->machine->level1_bytes / (sizes.right_bytes + sizes.left_bytes + sizes.strip_bytes);
+    if (fitting < 1) return false;
+    te_cut(job, te_bit(batch), te_min64(fitting, share), 1);
+    plan->row_groups = plan->strips_per_task = 1;
+    return plan->is_series = true;
+}
+
 static void cut_for_registers(te_job *job, const te_contraction_sizes *sizes) {
     te_contraction *plan = &job->contraction;
     unsigned reduced = job->kernel->loops[TE_LOOP_REDUCED];
@@ -240,6 +260,7 @@ static void cut_for_registers(te_job *job, const te_contraction_sizes *sizes) {
     plan->reads_right_in_runs = te_has_runs(job, plan->right, sizes->lanes);
 
     int64_t threads = te_threads_for(job->work, job->threads);
+    if (cut_into_series(job, threads)) return;
     int64_t share = threads > batches && !plan->prefetches_right && !is_streamed ? rows / (4 * threads) : STRIP_ROWS;
     te_cut(job, plan->rows, te_min64(share, STRIP_ROWS), 2 * TE_TILE_ROWS);
     cut_result(job, sizes, most_columns);
@@ -267,6 +288,7 @@ void te_contraction_plan(te_job *job) {
     int64_t result_blocks = te_block_count(job, kernel->loops[TE_LOOP_PARALLEL] | plan->columns);
     int64_t waiting_strips = blocks > 1 && !plan->is_split ? plan->strips_per_task : 0;
     job->private_bytes = sizes.right_bytes + sizes.left_bytes + (1 + waiting_strips) * sizes.strip_bytes;
+    job->private_bytes *= te_points(kernel->loops[TE_LOOP_PARALLEL], job->block);
     if (plan->reads_right_in_runs)
         job->private_bytes += TE_CACHE_LINE; // the last run's sums are read in whole registers
     job->tasks[0] = result_blocks * (plan->is_split ? blocks : plan->row_groups);

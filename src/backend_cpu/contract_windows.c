@@ -52,6 +52,17 @@ static void list_offsets(int64_t *offsets, const te_view *view, const te_box *bo
     }
 }
 
+bool te_can_read_registers(const te_worker *worker, const te_contraction_sizes *sizes, const te_box *box) {
+    const te_job *job = worker->job;
+    const te_view *view = &worker->accesses[right_operand(job, job->contraction.right)->slot];
+    unsigned loops = te_all_loops(job->kernel) & ~job->contraction.rows;
+    int64_t length = box->count[te_innermost(job->contraction.columns)];
+    int64_t beyond = te_round_up(length, sizes->lanes) - length;
+    return beyond == 0 ||
+           (furthest(view, box->start, box->count, loops) + beyond <= furthest(view, NULL, job->row, loops) &&
+            !may_skip_a_page(view, job->row, loops, sizes->size));
+}
+
 bool te_find_runs(const te_worker *worker, const te_contraction_sizes *sizes, const te_box *box, te_runs *runs) {
     const te_job *job = worker->job;
     const te_view *view = &worker->accesses[right_operand(job, job->contraction.right)->slot];
@@ -59,9 +70,7 @@ bool te_find_runs(const te_worker *worker, const te_contraction_sizes *sizes, co
     unsigned loops = job->kernel->loops[TE_LOOP_PARALLEL] | columns | reduced;
     unsigned between = columns & ~te_bit(te_innermost(columns));
     int64_t length = box->count[te_innermost(columns)];
-    int64_t beyond = te_round_up(length, sizes->lanes) - length;
-    if (furthest(view, box->start, box->count, loops) + beyond > furthest(view, NULL, job->row, loops)) return false;
-    if (beyond > 0 && may_skip_a_page(view, job->row, loops, sizes->size)) return false;
+    if (!te_can_read_registers(worker, sizes, box)) return false;
     int64_t *steps = (int64_t *)worker->scratch, *starts = steps + sizes->depth;
     list_offsets(steps, view, box, reduced);
     list_offsets(starts, view, box, between);

@@ -21,6 +21,7 @@ typedef struct {
     bool reads_right_in_runs;
     bool prefetches_left, prefetches_right; // the next strip of the one, or the next block of the other
     bool prefetches_batch;                  // both operands of the next product
+    bool is_series;                         // a task takes several whole products of the batch
     bool is_split;                          // each block of the reduced loops is a task of its own
 } te_contraction;
 
