@@ -3,6 +3,8 @@
 // on each strip of finished sums. The register tiles themselves are in routines/multiply.c.
 #include "backend_cpu/contract_task.h"
 
+#include <string.h>
+
 enum { TINY_MATRIX = 128, MANY_MATRICES = 64, PACKED_ROWS = 16 };
 
 // The least that repays narrowing for a matrix unit: a product's side, for each byte of an element, and its points.
@@ -141,7 +143,7 @@ static void compute_panels(task_state *task, int which) {
     task->box.count[loop] = task->product.columns;
 }
 
-// Only a last panel that ends within a register is packed.
+// Only a last panel that ends within a register is packed, if several strips meet it or its last register is unsafe.
 static void read_in_place(task_state *task, te_matrix right, int64_t name) {
     const te_contraction_sizes *sizes = &task->sizes;
     te_product *product = &task->product;
@@ -149,6 +151,7 @@ static void read_in_place(task_state *task, te_matrix right, int64_t name) {
     product->right_step = right.row;
     product->right_panel = sizes->panel;
     if (product->columns % sizes->lanes == 0) return;
+    if (te_block_count(task->job, task->rows) == 1 && te_can_read_registers(task->worker, sizes, &task->box)) return;
     int64_t columns = product->columns % sizes->panel;
     product->last_panel = (te_matrix){task->worker->scratch, sizes->panel, 1};
     if (task->worker->packed == name) return;
@@ -236,6 +239,7 @@ static void prepare_right(task_state *task, int64_t name) {
     if (task->worker->packed == name) return;
     task->worker->packed = name;
     te_matrix packed = {task->worker->scratch, product->right_step, 1};
+    if (task->job->contraction.bridge) memset(packed.data, 0, (size_t)sizes->right_bytes);
     clear_last_register(task, moved(packed, 0, product->columns / sizes->panel * product->right_panel, sizes->size),
                         product->columns % sizes->panel);
     if (!sweep_of(task, which)->ports.count)
@@ -390,7 +394,7 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t index) 
     int64_t parts = plan->row_groups;
     if (plan->is_split) parts = phase == 0 ? te_block_count(job, task.reduced) : plan->strips_per_task;
     te_box_select(&task.box, job, job->kernel->loops[TE_LOOP_PARALLEL] | plan->columns, index / parts);
-    task.product.columns = te_points(plan->columns, task.box.count);
+    task.product.columns = te_columns_of(job, task.box.count);
     if (plan->is_series)
         te_run_series(&task);
     else

@@ -40,10 +40,21 @@ typedef struct {
     const char *data;
     const int64_t *steps, *starts; // of each step of depth, and of each run
     int64_t count, length;
+    int64_t pitch; // from the sums of one to those of the next
 } te_runs;
 
 // Whether operand `which` of the DOT is no plain matrix, but could be read in place as the right one.
-bool te_has_runs(const te_job *job, int which, int64_t lanes);
+bool te_has_runs(const te_job *job, int which, const te_contraction_sizes *sizes);
+
+// The stride of such an operand's runs, if they are short and lie so close that they are better read as one; else 0.
+int64_t te_bridge_for(const te_job *job, int which, const te_contraction_sizes *sizes);
+
+// How many columns of sums a box with these counts has, gaps included.
+static inline int64_t te_columns_of(const te_job *job, const int64_t *counts) {
+    unsigned columns = job->contraction.columns;
+    if (!job->contraction.bridge) return te_points(columns, counts);
+    return te_points(columns & ~te_bit(te_innermost(columns)), counts) * job->contraction.bridge;
+}
 
 // Whether the box's rows of the right operand, a load, can be read in whole registers: those would neither pass the
 // operand's end nor reach a page that it skips.

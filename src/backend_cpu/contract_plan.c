@@ -57,7 +57,7 @@ static void make_room_for_tiles(const te_job *job, te_contraction_sizes *sizes) 
 
 te_contraction_sizes te_contraction_measure(const te_job *job) {
     te_contraction_sizes sizes = element_sizes(job);
-    int64_t columns = te_points(job->contraction.columns, job->block);
+    int64_t columns = te_columns_of(job, job->block);
     sizes.strip = te_points(job->contraction.rows, job->block);
     sizes.depth = te_points(job->kernel->loops[TE_LOOP_REDUCED], job->block);
     sizes.pitch = pitch_for(columns, sizes.size);
@@ -111,7 +111,7 @@ bool te_will_read_runs(const te_machine *machine, const te_kernel *kernel, const
     te_job job = {.machine = machine, .kernel = kernel, .code = &(te_code){.variant = variant}, .row = row};
     te_contraction_sizes sizes = element_sizes(&job);
     orient(&job, &sizes);
-    return te_has_runs(&job, job.contraction.right, sizes.lanes);
+    return te_has_runs(&job, job.contraction.right, &sizes);
 }
 
 // Tries narrower blocks of columns and more groups of rows, for the split at which the slowest thread ends first.
@@ -257,7 +257,8 @@ static void cut_for_registers(te_job *job, const te_contraction_sizes *sizes) {
     most_columns = te_max64(most_columns & -sizes->panel, sizes->panel);
     bool is_small = rows <= SOME_ROWS && columns <= job->machine->level1_bytes / sizes->size / depth;
     plan->reads_right_in_place = has_whole_rows && (is_small || rows <= FEW_ROWS || llabs(right_step) <= sizes->panel);
-    plan->reads_right_in_runs = te_has_runs(job, plan->right, sizes->lanes);
+    plan->reads_right_in_runs = te_has_runs(job, plan->right, sizes);
+    plan->bridge = plan->reads_right_in_runs ? te_bridge_for(job, plan->right, sizes) : 0;
 
     int64_t threads = te_threads_for(job->work, job->threads);
     if (cut_into_series(job, threads)) return;

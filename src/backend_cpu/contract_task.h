@@ -39,7 +39,9 @@ static inline void sweep_matrix(task_state *task, int which, int instr, te_matri
                                 unsigned columns) {
     te_layout layout;
     te_layout_clear(&layout, task->job->kernel);
-    te_layout_add_from(&layout, &task->box, columns, te_innermost(columns), 1);
+    unsigned inner = te_bit(te_innermost(columns));
+    int64_t run = te_layout_add(&layout, &task->box, inner, 1), bridge = task->job->contraction.bridge;
+    te_layout_add(&layout, &task->box, columns & ~inner, bridge && columns == task->columns ? bridge : run);
     int64_t step = te_layout_add(&layout, &task->box, rows, matrix.row);
     if (task->job->contraction.is_series) te_layout_add(&layout, &task->box, te_bit(batch_loop(task->job)), step);
     te_worker_set_buffer(task->worker, instr, matrix.data, &layout);

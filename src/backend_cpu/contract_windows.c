@@ -1,6 +1,7 @@
 // Right operands that the register tiles read where they lie, although their loops do not merge: above all the windows
 // of a convolution, which packing would copy once for each element of a filter. The tiles get a table of where each
-// step of depth begins, and take one run of the innermost loop of columns at a time.
+// step of depth begins, and take one run of the innermost loop of columns at a time. The short rows of an image would
+// fill neither their registers nor a tile, so those are *bridged*: taken as one run, whose sums in the gaps go unused.
 #include "backend_cpu/contract.h"
 
 static const te_instr *right_operand(const te_job *job, int which) {
@@ -8,15 +9,27 @@ static const te_instr *right_operand(const te_job *job, int which) {
     return &kernel->instrs[kernel->instrs[te_kernel_find(kernel, TE_INSTR_DOT)].arg[which]];
 }
 
+// The stride stays below a panel, so that no block of columns cuts a run.
+int64_t te_bridge_for(const te_job *job, int which, const te_contraction_sizes *sizes) {
+    unsigned columns = job->kernel->loops[which ? TE_LOOP_COLUMN : TE_LOOP_ROW];
+    int inner = te_innermost(columns), outer = te_last_bit(columns & ~te_bit(inner));
+    if (outer < 0) return 0;
+    int64_t length = job->row[inner];
+    int64_t stride = te_stride(&job->kernel->accesses[right_operand(job, which)->slot], outer, job->row);
+    if (stride <= length || stride > sizes->panel) return 0;
+    int64_t read = te_round_up((job->row[outer] - 1) * stride + length, sizes->lanes);
+    return 3 * read <= 4 * job->row[outer] * length ? stride : 0;
+}
+
 // A run is read in whole registers, of which at most a quarter may go to waste.
-bool te_has_runs(const te_job *job, int which, int64_t lanes) {
+bool te_has_runs(const te_job *job, int which, const te_contraction_sizes *sizes) {
     const te_kernel *kernel = job->kernel;
     const te_instr *load = right_operand(job, which);
     int loop = te_innermost(kernel->loops[which ? TE_LOOP_COLUMN : TE_LOOP_ROW]);
     return !te_is_plain_matrix(job->code->variant, which) && te_is_plain_load(load) &&
            load->type == kernel->instrs[te_kernel_find(kernel, TE_INSTR_DOT)].type &&
            te_has_bit(kernel->accesses[load->slot].unit, loop) &&
-           3 * te_round_up(job->row[loop], lanes) <= 4 * job->row[loop];
+           (3 * te_round_up(job->row[loop], sizes->lanes) <= 4 * job->row[loop] || te_bridge_for(job, which, sizes));
 }
 
 // In elements from the view's point 0.
@@ -52,11 +65,21 @@ static void list_offsets(int64_t *offsets, const te_view *view, const te_box *bo
     }
 }
 
+// The innermost loop of columns and, over a bridge, the next.
+static unsigned loops_of_run(const te_job *job) {
+    unsigned columns = job->contraction.columns, inner = te_bit(te_innermost(columns));
+    return job->contraction.bridge ? inner | te_bit(te_innermost(columns & ~inner)) : inner;
+}
+
+static int64_t length_of_run(const te_view *view, const te_job *job, const te_box *box) {
+    return furthest(view, NULL, box->count, loops_of_run(job)) + 1;
+}
+
 bool te_can_read_registers(const te_worker *worker, const te_contraction_sizes *sizes, const te_box *box) {
     const te_job *job = worker->job;
     const te_view *view = &worker->accesses[right_operand(job, job->contraction.right)->slot];
     unsigned loops = te_all_loops(job->kernel) & ~job->contraction.rows;
-    int64_t length = box->count[te_innermost(job->contraction.columns)];
+    int64_t length = length_of_run(view, job, box);
     int64_t beyond = te_round_up(length, sizes->lanes) - length;
     return beyond == 0 ||
            (furthest(view, box->start, box->count, loops) + beyond <= furthest(view, NULL, job->row, loops) &&
@@ -68,14 +91,18 @@ bool te_find_runs(const te_worker *worker, const te_contraction_sizes *sizes, co
     const te_view *view = &worker->accesses[right_operand(job, job->contraction.right)->slot];
     unsigned columns = job->contraction.columns, reduced = job->kernel->loops[TE_LOOP_REDUCED];
     unsigned loops = job->kernel->loops[TE_LOOP_PARALLEL] | columns | reduced;
-    unsigned between = columns & ~te_bit(te_innermost(columns));
-    int64_t length = box->count[te_innermost(columns)];
+    unsigned between = columns & ~loops_of_run(job);
     if (!te_can_read_registers(worker, sizes, box)) return false;
     int64_t *steps = (int64_t *)worker->scratch, *starts = steps + sizes->depth;
     list_offsets(steps, view, box, reduced);
     list_offsets(starts, view, box, between);
-    *runs = (te_runs){(const char *)te_view_at(view, box->start, loops, sizes->size), steps, starts,
-                      te_points(between, box->count), length};
+    int64_t count = te_points(between, box->count);
+    *runs = (te_runs){(const char *)te_view_at(view, box->start, loops, sizes->size),
+                      steps,
+                      starts,
+                      count,
+                      length_of_run(view, job, box),
+                      te_columns_of(job, box->count) / count};
     return true;
 }
 
@@ -86,8 +113,8 @@ void te_multiply_runs(te_multiply_routine *multiply, const te_product *whole, co
     part.is_exact = true;
     for (int64_t run = 0; run < runs->count; run++) {
         part.right = runs->data + runs->starts[run] * size;
-        part.out = (char *)whole->out + run * runs->length * size;
-        if (whole->before) part.before = (const char *)whole->before + run * runs->length * size;
+        part.out = (char *)whole->out + run * runs->pitch * size;
+        if (whole->before) part.before = (const char *)whole->before + run * runs->pitch * size;
         multiply(&part);
         part.next[0].runs = part.next[1].runs = 0;
     }

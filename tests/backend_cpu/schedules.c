@@ -156,6 +156,25 @@ TEST_EACH(a_product_over_windows_is_exact, 2) {
     expect_product(result, te_reshape(filters, TE_SHAPE(1, 20, 63)), te_reshape(patches, TE_SHAPE(1, 63, -1)));
 }
 
+// The gaps between short rows are multiplied too. The last image has no room for that, and the deep one is split.
+TEST_EACH(short_rows_of_windows_are_bridged, 2) {
+    static const int64_t sizes[][4] = {{3, 61, 7, 7}, {5, 9, 14, 14}, {2, 70, 9, 20}, {1, 5, 23, 55}, {1, 500, 8, 8}};
+    for (size_t i = 0; i < COUNT(sizes); i++) {
+        const int64_t *n = sizes[i];
+        name_case("rows of %d", (int)n[3]);
+        te_tensor *images = stored_as(_i ? TE_F64 : TE_F32, sample(TE_SHAPE(n[0], n[1], n[2] + 2, n[3] + 2), 1));
+        te_tensor *filters = stored_as(te_dtype_of(images), sample(TE_SHAPE(25, n[1], 3, 3), 2));
+        te_tensor *columns = stored(te_im2col(images, 3, 3, (te_sliding){0}));
+        te_tensor *expected = stored(te_relu(te_matmul(te_reshape(filters, TE_SHAPE(25, -1)), columns)));
+        for (int threads = 1; threads <= 3; threads += 2) {
+            EXPECT_OK(te_set(ctx, TE_OPT_THREADS, threads));
+            te_tensor *result = te_relu(te_conv2d(images, filters, NULL, (te_sliding){0}, 1));
+            if (!_i && n[3] > 8) expect_variant(result, "windows read in place");
+            EXPECT_ARRAY(result, size_of(expected), values_of(expected));
+        }
+    }
+}
+
 // Rows of 29 and 30 windows end within a register, and the depth takes two blocks. The last rows are packed.
 TEST_EACH(windows_that_are_read_in_place_give_the_exact_product, 2) {
     int64_t channels = 61, width = 31 + _i, count = _i ? 53 : 7;
