@@ -32,11 +32,10 @@ bool te_has_runs(const te_job *job, int which, const te_contraction_sizes *sizes
            (3 * te_round_up(job->row[loop], sizes->lanes) <= 4 * job->row[loop] || te_bridge_for(job, which, sizes));
 }
 
-// In elements from the view's point 0.
-static int64_t furthest(const te_view *view, const int64_t *start, const int64_t *count, unsigned loops) {
+// How many elements the furthest of so many points lies past the first.
+static int64_t reach(const te_view *view, const int64_t *count, unsigned loops) {
     int64_t offset = 0;
-    TE_EACH_BIT (loop, loops)
-        offset += view->stride[loop] * ((start ? start[loop] : 0) + (view->stride[loop] > 0 ? count[loop] - 1 : 0));
+    TE_EACH_BIT (loop, loops) offset += te_max64(view->stride[loop], 0) * (count[loop] - 1);
     return offset;
 }
 
@@ -72,7 +71,7 @@ static unsigned loops_of_run(const te_job *job) {
 }
 
 static int64_t length_of_run(const te_view *view, const te_job *job, const te_box *box) {
-    return furthest(view, NULL, box->count, loops_of_run(job)) + 1;
+    return reach(view, box->count, loops_of_run(job)) + 1;
 }
 
 bool te_can_read_registers(const te_worker *worker, const te_contraction_sizes *sizes, const te_box *box) {
@@ -81,9 +80,9 @@ bool te_can_read_registers(const te_worker *worker, const te_contraction_sizes *
     unsigned loops = te_all_loops(job->kernel) & ~job->contraction.rows;
     int64_t length = length_of_run(view, job, box);
     int64_t beyond = te_round_up(length, sizes->lanes) - length;
-    return beyond == 0 ||
-           (furthest(view, box->start, box->count, loops) + beyond <= furthest(view, NULL, job->row, loops) &&
-            !may_skip_a_page(view, job->row, loops, sizes->size));
+    if (beyond == 0) return true;
+    int64_t last = te_view_at(view, box->start, loops, 1) - view->address + reach(view, box->count, loops);
+    return last + beyond <= reach(view, job->row, loops) && !may_skip_a_page(view, job->row, loops, sizes->size);
 }
 
 bool te_find_runs(const te_worker *worker, const te_contraction_sizes *sizes, const te_box *box, te_runs *runs) {

@@ -8,9 +8,10 @@ typedef word __attribute__((may_alias)) stored_word;
 
 static inline word key_of(word bits) {
     const word sign = (word)1 << (8 * sizeof(word) - 1);
+    if (!IS_FLOAT) return bits ^ sign;
     const word infinity = (word)(sizeof(word) == 4 ? UINT64_C(0xFF) << 23 : UINT64_C(0x7FF) << 52);
     word magnitude = bits & (sign - 1), negative = -(word)(bits >= sign);
-    return IS_FLOAT ? sign + (magnitude > infinity ? infinity + 1 : (magnitude ^ negative) - negative) : bits ^ sign;
+    return sign + (magnitude > infinity ? infinity + 1 : (magnitude ^ negative) - negative);
 }
 
 te_key_routine TE_ROUTINE(keys);

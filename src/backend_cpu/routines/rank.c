@@ -103,11 +103,12 @@ static void sort_tie(const uint64_t *keys, int32_t *points, int64_t count);
 // Sorts ascending points, which are 0, 1, 2.. if `are_all`.
 INLINE void sort_points(const uint64_t *keys, int32_t *points, int64_t count, // NOLINT(misc-no-recursion)
                         const bool are_all) {
-    uint64_t differing = 0, first = keys[points[0]];
+    uint64_t differing = 0, first = keys[are_all ? 0 : points[0]];
 #pragma omp simd reduction(| : differing)
     for (int64_t i = 0; i < count; i++) differing |= keys[are_all ? i : points[i]] ^ first;
     if (!differing) return;
-    int point_bits = 32 - __builtin_clz((unsigned)points[count - 1]), common = __builtin_clzll(differing);
+    int point_bits = 32 - __builtin_clz((unsigned)(are_all ? count - 1 : points[count - 1])),
+        common = __builtin_clzll(differing);
     int32_t mask = (1 << point_bits) - 1;
 #pragma omp simd
     for (int64_t i = 0; i < count; i++)
