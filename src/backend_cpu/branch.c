@@ -63,7 +63,8 @@ static te_phrase any_lane_inside(const te_printer *printer, int mask) {
     return te_say("any_lane(%s)", lanes.text);
 }
 
-// The limit on a kernel's weight bounds the recursion.
+// Copies are those along the lanes, since no kernel with a bounds test runs abreast. The limit on a kernel's weight
+// bounds the recursion.
 void te_print_with_branch(const te_printer *printer, int instr) { // NOLINT(misc-no-recursion)
     const te_sweep *sweep = printer->sweep;
     const te_instr *select = &printer->kernel->instrs[instr];

@@ -103,7 +103,7 @@ static te_matrix moved(te_matrix matrix, int64_t rows, int64_t columns, int64_t 
 }
 
 // The tiles read whole registers, and stray bits there could be slow denormals.
-static void clear_last_register(const task_state *task, te_matrix packed, int64_t columns) {
+static void clear_last_register(const te_contraction_task *task, te_matrix packed, int64_t columns) {
     const te_contraction_sizes *sizes = &task->sizes;
     static const int64_t zeros[TE_CACHE_LINE / sizeof(int64_t)];
     if (columns % sizes->lanes == 0) return;
@@ -113,7 +113,7 @@ static void clear_last_register(const task_state *task, te_matrix packed, int64_
 }
 
 // Rows that lie along the panels are read a few at a time, all the way across.
-static void copy_panels(const task_state *task, te_matrix from) {
+static void copy_panels(const te_contraction_task *task, te_matrix from) {
     const te_product *product = &task->product;
     const te_contraction_sizes *sizes = &task->sizes;
     te_copy_routine *copy = te_copy_routine_for(task->job->machine, sizes->size);
@@ -128,7 +128,7 @@ static void copy_panels(const task_state *task, te_matrix from) {
     }
 }
 
-static void compute_panels(task_state *task, int which) {
+static void compute_panels(te_contraction_task *task, int which) {
     const te_contraction_sizes *sizes = &task->sizes;
     int loop = te_innermost(task->columns);
     int64_t start = task->box.start[loop];
@@ -136,7 +136,7 @@ static void compute_panels(task_state *task, int which) {
     for (int64_t column = 0; column < task->product.columns; column += sizes->panel) {
         task->box.start[loop] = start + column;
         task->box.count[loop] = te_min64(sizes->panel, task->product.columns - column);
-        sweep_matrix(task, which, operand_of(task, which), to, task->reduced, task->columns);
+        te_sweep_matrix(task, which, te_operand_of(task, which), to, task->reduced, task->columns);
         to = moved(to, 0, task->product.right_panel, sizes->size);
     }
     task->box.start[loop] = start;
@@ -144,7 +144,7 @@ static void compute_panels(task_state *task, int which) {
 }
 
 // Only a last panel that ends within a register is packed, if several strips meet it or its last register is unsafe.
-static void read_in_place(task_state *task, te_matrix right, int64_t name) {
+static void read_in_place(te_contraction_task *task, te_matrix right, int64_t name) {
     const te_contraction_sizes *sizes = &task->sizes;
     te_product *product = &task->product;
     product->right = right.data;
@@ -161,34 +161,34 @@ static void read_in_place(task_state *task, te_matrix right, int64_t name) {
         product->last_panel, moved(right, 0, product->columns - columns, sizes->size), product->depth, columns);
 }
 
-static te_tiles *right_tiles(const task_state *task) { return (te_tiles *)task->worker->scratch; }
-static te_tiles *left_tiles(const task_state *task) {
+static te_tiles *right_tiles(const te_contraction_task *task) { return (te_tiles *)task->worker->scratch; }
+static te_tiles *left_tiles(const te_contraction_task *task) {
     return (te_tiles *)(task->worker->scratch + task->sizes.right_bytes);
 }
 
-static te_matrix packed_left(const task_state *task) {
+static te_matrix packed_left(const te_contraction_task *task) {
     return (te_matrix){task->worker->scratch + task->sizes.right_bytes + task->sizes.left_tiles_bytes,
                        task->sizes.left_pitch, 1};
 }
 
-static te_tiles *started(const task_state *task, te_tiles *tiles) {
+static te_tiles *started(const te_contraction_task *task, te_tiles *tiles) {
     tiles->steps = te_divide_up(task->product.depth * task->job->contraction.unit->element_bytes, TE_TILED_BYTES);
     tiles->least = UINT16_MAX;
     return tiles;
 }
 
-static void narrow_slice(task_state *task, int64_t first_column, int64_t first_depth) {
+static void narrow_slice(te_contraction_task *task, int64_t first_column, int64_t first_depth) {
     int which = task->job->contraction.right;
     te_slice_to_narrow slice = {{packed_left(task).data, task->sizes.slice_pitch, 1},
                                 first_column,
                                 te_points(task->columns, task->box.count),
                                 first_depth,
                                 te_points(task->reduced, task->box.count)};
-    sweep_matrix(task, which, operand_of(task, which), slice.elements, task->reduced, task->columns);
+    te_sweep_matrix(task, which, te_operand_of(task, which), slice.elements, task->reduced, task->columns);
     task->job->contraction.unit->narrow_right(right_tiles(task), &slice);
 }
 
-static void narrow_right(task_state *task, int64_t name) {
+static void narrow_right(te_contraction_task *task, int64_t name) {
     unsigned sliced = task->job->contraction.sliced;
     if (task->worker->packed == name) return;
     task->worker->packed = name;
@@ -209,7 +209,7 @@ static void narrow_right(task_state *task, int64_t name) {
 }
 
 // Packs panel after panel or, where the columns span several loops, whole rows. `name` tells one block from another.
-static void prepare_right(task_state *task, int64_t name) {
+static void prepare_right(te_contraction_task *task, int64_t name) {
     const te_contraction_sizes *sizes = &task->sizes;
     te_product *product = &task->product;
     int which = task->job->contraction.right;
@@ -227,11 +227,11 @@ static void prepare_right(task_state *task, int64_t name) {
         return;
     }
     if (task->job->contraction.reads_right_in_place) {
-        read_in_place(task, matrix_in_memory(task, operand_of(task, which), task->reduced, task->columns), name);
+        read_in_place(task, te_matrix_in_memory(task, te_operand_of(task, which), task->reduced, task->columns), name);
         return;
     }
     bool has_panels =
-        !sweep_of(task, which)->ports.count || product->columns == task->box.count[te_innermost(task->columns)];
+        !te_sweep_of(task, which)->ports.count || product->columns == task->box.count[te_innermost(task->columns)];
     product->right = task->worker->scratch;
     product->right_step =
         has_panels ? te_min64(sizes->panel, te_round_up(product->columns, sizes->lanes)) : sizes->pitch;
@@ -242,39 +242,39 @@ static void prepare_right(task_state *task, int64_t name) {
     if (task->job->contraction.bridge) memset(packed.data, 0, (size_t)sizes->right_bytes);
     clear_last_register(task, moved(packed, 0, product->columns / sizes->panel * product->right_panel, sizes->size),
                         product->columns % sizes->panel);
-    if (!sweep_of(task, which)->ports.count)
-        copy_panels(task, matrix_in_memory(task, operand_of(task, which), task->reduced, task->columns));
+    if (!te_sweep_of(task, which)->ports.count)
+        copy_panels(task, te_matrix_in_memory(task, te_operand_of(task, which), task->reduced, task->columns));
     else if (has_panels)
         compute_panels(task, which);
     else
-        sweep_matrix(task, which, operand_of(task, which), packed, task->reduced, task->columns);
+        te_sweep_matrix(task, which, te_operand_of(task, which), packed, task->reduced, task->columns);
 }
 
 // The row-major position of the box's first point in the left operand.
-static int64_t name_of_strip(const task_state *task) {
+static int64_t name_of_strip(const te_contraction_task *task) {
     int64_t name = 0;
     TE_EACH_BIT (loop, te_all_loops(task->job->kernel) & ~task->columns)
         name = name * task->job->row[loop] + task->box.start[loop];
     return name;
 }
 
-static void prepare_left(task_state *task) {
+static void prepare_left(te_contraction_task *task) {
     int which = task->job->contraction.left;
     te_product *product = &task->product;
     te_matrix packed = packed_left(task);
     product->rows = te_points(task->rows, task->box.count);
     product->left = packed;
-    if (sweep_of(task, which)->ports.count) {
+    if (te_sweep_of(task, which)->ports.count) {
         int64_t name = name_of_strip(task);
         if (task->worker->packed_left == name) return;
         task->worker->packed_left = name;
-        sweep_matrix(task, which, operand_of(task, which), packed, task->rows, task->reduced);
+        te_sweep_matrix(task, which, te_operand_of(task, which), packed, task->rows, task->reduced);
         if (task->job->contraction.unit)
             task->job->contraction.unit->narrow_left(
                 started(task, left_tiles(task)), &(te_slice_to_narrow){packed, 0, product->rows, 0, product->depth});
         return;
     }
-    te_matrix left = matrix_in_memory(task, operand_of(task, which), task->rows, task->reduced);
+    te_matrix left = te_matrix_in_memory(task, te_operand_of(task, which), task->rows, task->reduced);
     if (task->job->contraction.reads_left_in_place)
         product->left = left;
     else
@@ -282,26 +282,26 @@ static void prepare_left(task_state *task) {
 }
 
 // Each strip fetches its share of the right operand.
-static te_region share_of_strip(const task_state *task, te_region all) {
+static te_region share_of_strip(const te_contraction_task *task, te_region all) {
     int loop = te_innermost(task->rows);
     int64_t first = all.runs * task->box.start[loop] / task->job->row[loop];
     int64_t end = all.runs * (task->box.start[loop] + task->box.count[loop]) / task->job->row[loop];
     return (te_region){all.data + first * all.stride_bytes, end - first, all.run_bytes, all.stride_bytes};
 }
 
-static void say_what_comes_next(task_state *task) {
+static void say_what_comes_next(te_contraction_task *task) {
     const te_contraction *plan = &task->job->contraction;
-    int batch = batch_loop(task->job);
+    int batch = te_batch_loop(task->job);
     te_region *next = task->product.next;
     next[0].runs = next[1].runs = 0;
     if (plan->prefetches_batch || plan->prefetches_left)
-        next[0] = region_ahead(task, plan->left, plan->prefetches_batch ? batch : te_innermost(task->rows));
+        next[0] = te_region_ahead(task, plan->left, plan->prefetches_batch ? batch : te_innermost(task->rows));
     if (plan->prefetches_batch || plan->prefetches_right)
         next[1] = share_of_strip(
-            task, region_ahead(task, plan->right, plan->prefetches_batch ? batch : te_innermost(task->reduced)));
+            task, te_region_ahead(task, plan->right, plan->prefetches_batch ? batch : te_innermost(task->reduced)));
 }
 
-static void multiply(task_state *task, const void *before, te_matrix out, bool is_exact) {
+static void multiply(te_contraction_task *task, const void *before, te_matrix out, bool is_exact) {
     task->product.is_exact = is_exact;
     say_what_comes_next(task);
     task->product.before = before;
@@ -317,23 +317,23 @@ static void multiply(task_state *task, const void *before, te_matrix out, bool i
         routine(&task->product);
 }
 
-static te_matrix strip_of_sums(const task_state *task, int64_t strip) {
+static te_matrix strip_of_sums(const te_contraction_task *task, int64_t strip) {
     const te_contraction_sizes *sizes = &task->sizes;
     return (te_matrix){task->worker->scratch + sizes->right_bytes + sizes->left_bytes + strip * sizes->strip_bytes,
                        sizes->pitch, 1};
 }
 
-static void finish_strip(task_state *task, const void *before) {
+static void finish_strip(te_contraction_task *task, const void *before) {
     te_matrix out;
-    if (find_plain_output(task, &out)) {
+    if (te_find_plain_output(task, &out)) {
         multiply(task, before, out, true);
         return;
     }
     multiply(task, before, strip_of_sums(task, 0), false);
-    sweep_matrix(task, TE_SWEEP_EPILOGUE, task->sizes.dot, strip_of_sums(task, 0), task->rows, task->columns);
+    te_sweep_matrix(task, TE_SWEEP_EPILOGUE, task->sizes.dot, strip_of_sums(task, 0), task->rows, task->columns);
 }
 
-static void run_whole(task_state *task, int64_t result_block, int64_t group) {
+static void run_whole(te_contraction_task *task, int64_t result_block, int64_t group) {
     const te_job *job = task->job;
     int64_t blocks = te_block_count(job, task->reduced);
     int64_t strips = te_block_count(job, task->rows);
@@ -355,12 +355,12 @@ static void run_whole(task_state *task, int64_t result_block, int64_t group) {
 }
 
 // Shared memory holds the sums of each strip of the result over each block of the reduced loops.
-static te_matrix shared_sums(const task_state *task, int64_t result_block, int64_t strip, int64_t block) {
+static te_matrix shared_sums(const te_contraction_task *task, int64_t result_block, int64_t strip, int64_t block) {
     int64_t index = block * task->job->tasks[1] + result_block * task->job->contraction.strips_per_task + strip;
     return (te_matrix){task->job->shared + index * task->sizes.strip_bytes, task->sizes.pitch, 1};
 }
 
-static void run_block(task_state *task, int64_t result_block, int64_t block) {
+static void run_block(te_contraction_task *task, int64_t result_block, int64_t block) {
     te_box_select(&task->box, task->job, task->reduced, block);
     prepare_right(task, result_block * te_block_count(task->job, task->reduced) + block);
     for (int64_t strip = 0; strip < task->job->contraction.strips_per_task; strip++) {
@@ -371,7 +371,7 @@ static void run_block(task_state *task, int64_t result_block, int64_t block) {
 }
 
 // Adds the blocks in the order that run_whole would.
-static void add_blocks(task_state *task, int64_t result_block, int64_t strip) {
+static void add_blocks(te_contraction_task *task, int64_t result_block, int64_t strip) {
     const te_job *job = task->job;
     te_merge_routine *merge = job->machine->isa->merge[job->kernel->instrs[task->sizes.dot].type];
     te_box_select(&task->box, job, task->rows, strip);
@@ -379,12 +379,12 @@ static void add_blocks(task_state *task, int64_t result_block, int64_t strip) {
     int64_t count = te_points(task->rows, task->box.count) * sums.row;
     for (int64_t block = 1, blocks = te_block_count(job, task->reduced); block < blocks; block++)
         merge(TE_OP_ADD, sums.data, NULL, shared_sums(task, result_block, strip, block).data, count);
-    sweep_matrix(task, TE_SWEEP_EPILOGUE, task->sizes.dot, sums, task->rows, task->columns);
+    te_sweep_matrix(task, TE_SWEEP_EPILOGUE, task->sizes.dot, sums, task->rows, task->columns);
 }
 
 static void run(const te_job *job, te_worker *worker, int phase, int64_t index) {
     const te_contraction *plan = &job->contraction;
-    task_state task;
+    te_contraction_task task;
     task.job = job;
     task.worker = worker;
     task.sizes = te_contraction_measure(job);

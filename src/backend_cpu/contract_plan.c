@@ -216,8 +216,8 @@ static void cut_for_matrix_unit(te_job *job, const te_contraction_sizes *sizes) 
     cut_result(job, sizes, te_max64(most_columns & -sizes->panel, sizes->panel));
 }
 
-// If the batch is long and its products small, gives each task about as many as the first cache holds. Much of their
-// room goes unused. The depth is cut already.
+// If the batch is long and its products small, gives each task about as many as the first cache holds. About half of
+// their room goes unused, hence the 2. The depth is cut already.
 static bool cut_into_series(te_job *job, int64_t threads) {
     te_contraction *plan = &job->contraction;
     const te_kernel *kernel = job->kernel;

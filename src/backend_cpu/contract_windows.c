@@ -9,7 +9,7 @@ static const te_instr *right_operand(const te_job *job, int which) {
     return &kernel->instrs[kernel->instrs[te_kernel_find(kernel, TE_INSTR_DOT)].arg[which]];
 }
 
-// The stride stays below a panel, so that no block of columns cuts a run.
+// The stride is at most a panel, so that no block of columns cuts a run.
 int64_t te_bridge_for(const te_job *job, int which, const te_contraction_sizes *sizes) {
     unsigned columns = job->kernel->loops[which ? TE_LOOP_COLUMN : TE_LOOP_ROW];
     int inner = te_innermost(columns), outer = te_last_bit(columns & ~te_bit(inner));

@@ -1,8 +1,9 @@
 // Sorts. One sweep puts values in a buffer, their points are sorted by unsigned keys, and another sweep stores the
 // order.
 //
-// A task takes a block of whole lines, unless a few long ones would leave threads idle. Those take three phases: keys
-// are made chunk by chunk, each chunk is dealt out by its first digit, and ranges of digits are collected and sorted.
+// A task takes a block of whole lines, unless there is one long line, or too few for the threads. Those take three
+// phases: keys are made chunk by chunk, each chunk is dealt out by its first digit, and ranges of digits are collected
+// and sorted.
 #include "backend_cpu/radix.h"
 #include "backend_cpu/worker.h"
 
@@ -62,7 +63,7 @@ static void sort_block(const te_job *job, te_worker *worker, int64_t task) {
     sweep_buffer(worker, 1, &box, order);
 }
 
-// --- Lines that threads share ---
+// --- Lines in chunks ---
 
 typedef struct {
     uint64_t first_key, differing;
@@ -174,8 +175,8 @@ static void plan(te_job *job) {
     int64_t length = job->row[sorted_loop(job)], line_count = te_points(lines, job->row);
     te_job_weigh(job);
     job->work *= COST;
-    bool is_shared = line_count == 1 || line_count < job->threads;
-    job->block[sorted_loop(job)] = te_divide_up(length, is_shared ? count_chunks(job, length) : 1);
+    bool is_chunked = line_count == 1 || line_count < job->threads;
+    job->block[sorted_loop(job)] = te_divide_up(length, is_chunked ? count_chunks(job, length) : 1);
     job->segments = te_block_count(job, te_bit(sorted_loop(job)));
     int64_t points = length * te_cut(job, lines, te_max64(BLOCK_POINTS / length, 1), 1);
     job->tasks[0] = te_block_count(job, te_all_loops(job->kernel));

@@ -111,6 +111,7 @@ static void drop_second_write(te_graph *graph, te_tensor *variable, size_t first
 
 // Joins the writes of an enclosing record, from `outer` on, and those of an inner one, from `inner` on. The shorter run
 // is searched for variables that both have, so that deep records do not walk the same writes at every level.
+// The order within a record changes, which is harmless: it has one entry for each variable.
 static void hand_on_writes(te_graph *graph, size_t outer, size_t inner) {
     bool inner_is_shorter = graph->writes.count - inner <= inner - outer;
     size_t first = inner_is_shorter ? inner : outer;
@@ -135,15 +136,17 @@ static void undo_writes(te_graph *graph, size_t first) {
     }
 }
 
-// What an inner commit kept is a plain value, as it is after an outermost one.
+// What an inner commit kept is a plain value, as it is after an outermost one. The base of a view waits for the
+// end of its own scope, unless that lies outside all the records.
 static void settle_kept(te_graph *graph, size_t first) {
     size_t count = first;
     for (size_t i = first; i < graph->unsettled.count; i++) {
         te_tensor *tensor = graph->unsettled.items[i];
         if (tensor->keeps == 0) continue;
-        if (te_variable_of(tensor)->has_left_scope)
-            te_variable_of(tensor)->node->flags |= TE_NODE_PLAIN;
-        else
+        const te_tensor *variable = te_variable_of(tensor);
+        if (variable->has_left_scope)
+            variable->node->flags |= TE_NODE_PLAIN;
+        else if (variable->record == graph->outermost_record)
             graph->unsettled.items[count++] = tensor;
     }
     graph->unsettled.count = count;

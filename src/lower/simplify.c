@@ -4,7 +4,7 @@
 #include <string.h>
 
 // How many readers of a term are searched for a repeat. A miss only repeats work.
-enum { TERMS_SEARCHED = 32, RESHAPES_SEARCHED = 4, MOST_SEPARATE_RESHAPES = 8 };
+enum { TERMS_SEARCHED = 32, MOST_GUARDED_RESHAPES = 8, MOST_SEPARATE_RESHAPES = 8 };
 
 // A value on its way to becoming `term`.
 typedef struct {
@@ -146,11 +146,15 @@ static te_term *view(const translation *t) {
     return enlist(t->planner, term);
 }
 
-// Of two RESHAPEs of VIEWs of the same elements.
+static bool have_same_axes(const te_term *view, const te_term *other) {
+    return view->rank == other->rank && view->in[0]->rank == other->in[0]->rank &&
+           memcmp(view->follows, other->follows, sizeof view->follows) == 0;
+}
+
+// Of two RESHAPEs of VIEWs of the same elements, along the same axes.
 static bool reshapes_alike(te_tape *tape, const te_term *a, const te_term *b) {
     const te_term *first = a->in[0], *second = b->in[0];
-    bool alike = memcmp(first->follows, second->follows, sizeof first->follows) == 0 && first->rank == second->rank &&
-                 first->in[0]->rank == second->in[0]->rank;
+    bool alike = true;
     for (int i = first->rank + first->in[0]->rank; alike && i-- > 0;)
         alike = te_size_equal(tape, first->params[i], second->params[i]);
     return alike && te_term_has_dims_of(tape, first, second) && te_term_has_dims_of(tape, a, b) &&
@@ -162,11 +166,15 @@ static bool reshapes_alike(te_tape *tape, const te_term *a, const te_term *b) {
 static te_term *reshaped_view(const translation *t) {
     te_term *term = t->term, *base = te_term_unshaped(term->in[0]->in[0]);
     if (++base->reshaped_views <= MOST_SEPARATE_RESHAPES) return enlist(t->planner, term);
-    te_term *known = base->first_listed;
-    for (int i = 0; known && i < RESHAPES_SEARCHED; i++, known = known->next_listed)
-        if (known->kind == TE_NODE_RESHAPE && reshapes_alike(t->tape, known, term)) return known;
-    term->next_listed = base->first_listed;
-    return base->first_listed = enlist(t->planner, term);
+    te_term *known = base->last_reshaped;
+    for (int i = 0, guarded = 0; known && i < TERMS_SEARCHED && guarded < MOST_GUARDED_RESHAPES;
+         i++, known = known->next_listed) {
+        if (!have_same_axes(known->in[0], term->in[0])) continue;
+        if (reshapes_alike(t->tape, known, term)) return known;
+        guarded++;
+    }
+    term->next_listed = base->last_reshaped;
+    return base->last_reshaped = enlist(t->planner, term);
 }
 
 static te_term *reshape(const translation *t) {

@@ -83,8 +83,9 @@ struct te_term {
     te_term *after;                         // of a COPY: what must be stored before it is read
     int custom;                             // of a MAP with TE_OP_CUSTOM: the operator
     int reshaped_views;                     // how many RESHAPEs of VIEWs of it there are
-    te_term *plain_operand;                 // of a fold: in[0] before it was rebuilt over the SOFTMAX
-    te_term *first_listed, *next_listed;    // the terms whose latest input it is, and some of those RESHAPEs
+    te_term *last_reshaped;              // the latest of those that others may merge with; they chain by `next_listed`
+    te_term *plain_operand;              // of a fold: in[0] before it was rebuilt over the SOFTMAX
+    te_term *first_listed, *next_listed; // the terms whose latest input it is
     te_term *mean;                // of a sum: itself divided by its count, which equal numbers alone would not merge
     const te_seat *fold_seats[2]; // of scores: for folds whose reduced axis is the scores' last, and for the others
 

@@ -55,9 +55,16 @@ static te_tensor *run_without_strides(te_tensor *x, int64_t step) {
     return overlapping_runs(te_transpose(te_reshape(x, TE_SHAPE(-1, WIDTH))), step);
 }
 
+// Each of the six orders of the axes in turn.
+static te_tensor *run_in_any_order(te_tensor *x, int64_t step) {
+    int first = (int)(step % 3), turn = 1 + (int)(step / 3 % 2);
+    return overlapping_runs(te_permute(x, TE_AXES(first, (first + turn) % 3, (first + 2 * turn) % 3)), step);
+}
+
 static reader *const readers[] = {
-    own_slice, same_slice,   overlapping_runs, flipped_columns,   columns_of_a_part,      taken_rows,
-    one_taken, repeated_row, windows,          taken_from_a_view, taken_from_a_broadcast, run_without_strides};
+    own_slice,       same_slice,   overlapping_runs, flipped_columns,   columns_of_a_part,      taken_rows,
+    one_taken,       repeated_row, windows,          taken_from_a_view, taken_from_a_broadcast, run_without_strides,
+    run_in_any_order};
 
 // The sum over all steps of (1 + step % 3) * |part|^2, by a map or by a contraction.
 static te_tensor *loss_of(reader *read, te_tensor *x) {
