@@ -5,6 +5,7 @@
 //
 //     b32 i32 u32 i64 u64 f32 f64   the types; b32 is bool, as a lane mask in C
 //     fn                            what precedes a function's definition
+//     rare_fn                       the same for a long one that few values need, which C compiles once, out of line
 //     let                           what precedes a variable's; in GLSL `precise`, which forbids contraction to FMA
 //
 // Literals are written 1, 1u, 1L, 1UL and 1.5f, and convert to any type that holds them. The two languages share no

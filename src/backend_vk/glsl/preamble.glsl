@@ -20,6 +20,7 @@
 #define f32x4 vec4
 #define f64x4 dvec4
 #define fn
+#define rare_fn
 #define let precise
 #define TE_REPEAT(name, count) [[unroll]] for (int name = 0; name < count; name++)
 
