@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 // Compilers that run in process recurse deeply.
 enum { MOST_THREADS = 16, STACK_BYTES = 8 << 20 };
@@ -121,9 +122,15 @@ static te_status learn_toolchain(te_kernel_cache *cache) {
     return te_fail_memory();
 }
 
+// A long kernel that started last would leave the other threads idle.
+static int longest_first(const void *a, const void *b) {
+    return ((const te_build *)b)->kernel->instr_count - ((const te_build *)a)->kernel->instr_count;
+}
+
 // The caller only waits, since its own stack may be small.
 te_status te_build_all(te_kernel_cache *cache, te_build builds[], size_t count) {
     TE_TRY(learn_toolchain(cache));
+    if (count > 1) qsort(builds, count, sizeof *builds, longest_first);
     workshop shop = {.cache = cache, .builds = builds, .count = count};
     size_t wanted = processor_count();
     if (wanted > count) wanted = count;
