@@ -10,10 +10,9 @@
 
 extern const char te_cpu_scalar_text[];
 
-// A call that stayed out of line would keep the compiler from vectorizing the loop over the lanes.
-static const char inlined_rare_paths[] = "#define " PREFIX "rare_fn fn\n";
-
-static const char scalar_types[] =
+// Rare paths are inlined here, as a call would keep the compiler from vectorizing the loop over the lanes.
+static const char scalar_prelude[] =
+    "#define rare_fn fn\n"
     "typedef int b32, i32; typedef unsigned u32; typedef long i64; typedef unsigned long u64;\n"
     "typedef float f32; typedef double f64;\n\n";
 
@@ -56,8 +55,7 @@ static void print_scalar_library(te_text *out, const te_kernel *kernel) {
     for (int i = 0; i < kernel->instr_count; i++)
         if (te_kernel_introduces_snippet(kernel, i)) te_source_snippet_calls(&calls, &kernel->instrs[i]);
     te_source_link(&library, te_text_string(&calls), (const char *const[]){te_cpu_scalar_text, NULL});
-    te_text_print(out, "%s", inlined_rare_paths);
-    append_renamed(out, scalar_types);
+    append_renamed(out, scalar_prelude);
     append_renamed(out, te_text_string(&library));
     te_text_print(out, "%s", conversions);
     out->failed |= calls.failed || library.failed;
