@@ -123,10 +123,6 @@ static inline bool te_is_fold(const te_instr *instr) {
     return instr->kind == TE_INSTR_REDUCE || instr->kind == TE_INSTR_DOT || instr->kind == TE_INSTR_SCAN;
 }
 
-static inline te_op te_fold_op(const te_instr *instr) {
-    return instr->kind == TE_INSTR_REDUCE ? (te_op)instr->op : TE_OP_ADD;
-}
-
 // A load with no guard and no index.
 static inline bool te_is_plain_load(const te_instr *instr) {
     return instr->kind == TE_INSTR_LOAD && instr->arg[0] == TE_NO_ARG && instr->arg[1] == TE_NO_ARG;
@@ -155,13 +151,6 @@ static inline int te_rows_at_once(const te_sweep *sweep) { return sweep->unrolle
 
 // Of a set of loops that is not empty.
 static inline int te_innermost(unsigned loops) { return te_last_bit(loops | 1); }
-
-static inline unsigned te_all_loops(const te_kernel *kernel) { return te_bits_below(kernel->loop_count); }
-
-// The loops that are not reduced: each of their points is a line.
-static inline unsigned te_line_loops(const te_kernel *kernel) {
-    return te_all_loops(kernel) & ~kernel->loops[TE_LOOP_REDUCED];
-}
 
 // The loop whose lines run abreast, if any do.
 static inline int te_abreast_loop(const te_kernel *kernel) { return te_innermost(te_line_loops(kernel)); }

@@ -95,12 +95,10 @@ static void sweep_runs(const te_job *job, te_worker *worker, int64_t first, int6
         copies += bytes;
     }
     worker->packed = COPIES;
-    te_tile tile = {.words = job->row,
-                    .fault = worker->fault,
-                    .streams = job->streams,
-                    .outers = 1,
-                    .middles = runs,
-                    .lanes = rows * job->row[COLUMNS]};
+    te_tile tile = te_worker_tile(worker);
+    tile.outers = 1;
+    tile.middles = runs;
+    tile.lanes = rows * job->row[COLUMNS];
     sweep->function(&tile, worker->places);
 }
 

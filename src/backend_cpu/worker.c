@@ -281,14 +281,6 @@ static bool advance(const te_sweep *sweep, const te_box *box, const tile_shape *
     return false;
 }
 
-static te_tile first_tile(const te_worker *worker) {
-    return (te_tile){.words = worker->job->row,
-                     .fault = worker->fault,
-                     .streams = worker->job->streams,
-                     .owner_bits = worker->owner_bits,
-                     .owner = worker->owner};
-}
-
 // The usual box is one tile of rows, which needs no shaping. Returns false for any other.
 static bool run_as_one_tile(te_worker *worker, const te_sweep *sweep, const te_box *box, unsigned loops,
                             unsigned started) {
@@ -299,7 +291,7 @@ static bool run_as_one_tile(te_worker *worker, const te_sweep *sweep, const te_b
     bool is_outer = sweep->fold && loops & ~worker->job->kernel->loops[TE_LOOP_REDUCED];
     if (is_outer && sweep->abreast && loop != te_abreast_loop(worker->job->kernel)) return false;
     tile_shape shape = {.outer = is_outer ? loop : TE_NONE, .middle = is_outer ? TE_NONE : loop};
-    te_tile tile = first_tile(worker);
+    te_tile tile = te_worker_tile(worker);
     tile.outers = shape.outer == TE_NONE ? 1 : box->count[loop];
     tile.middles = shape.middle == TE_NONE ? 1 : box->count[loop];
     tile.lanes = box->count[sweep->lane_loop];
@@ -314,7 +306,7 @@ static void run_tiles(te_worker *worker, const te_sweep *sweep, const te_box *bo
     int64_t start[TE_MAX_LOOPS];
     TE_EACH_BIT (loop, sweep->loops) start[loop] = box->start[loop];
     tile_shape shape = shape_tiles(worker, sweep, box, loops);
-    te_tile tile = first_tile(worker);
+    te_tile tile = te_worker_tile(worker);
     unsigned moved = 0;
     do {
         tile.outers = points_left(box, start, shape.outer, shape.outers);

@@ -49,6 +49,15 @@ static inline int64_t te_view_at(const te_view *view, const int64_t *start, unsi
     return view->address + offset * size;
 }
 
+// A tile of its job, with no extents yet.
+static inline te_tile te_worker_tile(const te_worker *worker) {
+    return (te_tile){.words = worker->job->row,
+                     .fault = worker->fault,
+                     .streams = worker->job->streams,
+                     .owner_bits = worker->owner_bits,
+                     .owner = worker->owner};
+}
+
 // Folds start afresh in each box.
 void te_sweep_box(te_worker *worker, const te_sweep *sweep, const te_box *box);
 

@@ -187,7 +187,7 @@ static bool are_slight(const te_launch *launches, size_t count) {
     int64_t points = 0;
     for (const te_launch *launch = launches; launch < launches + count; launch++) {
         if (launch->kernel->kind == TE_KERNEL_OPAQUE) return false;
-        unsigned loops = te_bits_below(launch->kernel->loop_count) & ~launch->kernel->loops[TE_LOOP_INNER];
+        unsigned loops = te_all_loops(launch->kernel) & ~launch->kernel->loops[TE_LOOP_INNER];
         for (int row = 0; row < launch->row_count; row++) {
             points += te_min64(te_points(loops, te_vk_row(launch, row)), SLIGHT_POINTS);
             if (points >= SLIGHT_POINTS) return false;

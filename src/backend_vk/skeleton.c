@@ -49,7 +49,7 @@ static bool has_far_bound(const te_kernel *kernel, const te_instr *inside, const
 }
 
 static bool needs_wide_indices(const te_kernel *kernel, const int64_t *row) {
-    unsigned all = te_bits_below(kernel->loop_count) & ~kernel->loops[TE_LOOP_INNER];
+    unsigned all = te_all_loops(kernel) & ~kernel->loops[TE_LOOP_INNER];
     unsigned apart = kernel->loops[TE_LOOP_ROW] ? kernel->loops[TE_LOOP_REDUCED] : 0;
     if (te_points(all & ~apart, row) >= NARROW_POINTS || te_points(apart, row) >= NARROW_POINTS) return true;
     for (int i = 0; i < kernel->access_count; i++)

@@ -70,13 +70,11 @@ void te_vk_schedule_teams(const te_kernel *kernel, const te_vk_team_shape *shape
 }
 
 static bool folds(const te_instr *instr) { return instr->kind == TE_INSTR_REDUCE || instr->kind == TE_INSTR_SCAN; }
-static te_op fold_op(const te_instr *instr) { return instr->kind == TE_INSTR_REDUCE ? (te_op)instr->op : TE_OP_ADD; }
-
 void te_vk_accumulate(te_vk_shader *shader, int instr, const char *variable, const char *value) {
     const te_instr *it = &shader->kernel->instrs[instr];
     te_vk_indent(shader);
     te_text_print(shader->out, "%s = ", variable);
-    te_source_fold(shader->out, fold_op(it), (te_dtype)it->type, variable, value);
+    te_source_fold(shader->out, te_fold_op(it), (te_dtype)it->type, variable, value);
     te_text_print(shader->out, ";\n");
 }
 
@@ -84,7 +82,7 @@ void te_vk_declare_accumulator(te_vk_shader *shader, int instr, const char *vari
     const te_instr *it = &shader->kernel->instrs[instr];
     te_vk_indent(shader);
     te_text_print(shader->out, "let %s %s = ", te_vk_type(shader, instr), variable);
-    te_source_identity(shader->out, fold_op(it), (te_dtype)it->type);
+    te_source_identity(shader->out, te_fold_op(it), (te_dtype)it->type);
     te_text_print(shader->out, ";\n");
 }
 
@@ -156,10 +154,10 @@ void te_vk_define_team_folds(te_vk_shader *shader) {
     uint64_t defined[TE_DTYPE_COUNT] = {0}; // a bit for each op
     for (int i = 0; i < shader->kernel->instr_count; i++) {
         const te_instr *instr = &shader->kernel->instrs[i];
-        if (!folds(instr) || (defined[instr->type] >> fold_op(instr) & 1)) continue;
+        if (!folds(instr) || (defined[instr->type] >> te_fold_op(instr) & 1)) continue;
         if (!defined[instr->type])
             te_vk_line(shader, "shared %s exchange_%s[GROUP];\n", te_vk_type(shader, i), te_vk_type(shader, i));
-        defined[instr->type] |= UINT64_C(1) << fold_op(instr);
+        defined[instr->type] |= UINT64_C(1) << te_fold_op(instr);
         (instr->kind == TE_INSTR_SCAN ? define_prefix : define_total)(shader, i);
     }
 }

@@ -2,11 +2,7 @@
 
 enum { GROUP = 128, SINGLE_ITEMS = 4, STACK = 8, SHORTEST_RAGGED = 16, SHORTEST_SPACED = 40 };
 
-static unsigned walked_loops(const te_kernel *kernel) {
-    return te_bits_below(kernel->loop_count) & ~kernel->loops[TE_LOOP_REDUCED];
-}
-
-static int inner_loop(const te_kernel *kernel) { return te_last_bit(walked_loops(kernel)); }
+static int inner_loop(const te_kernel *kernel) { return te_last_bit(te_line_loops(kernel)); }
 
 // Whether a load that cannot move as a vector changes along a row.
 static bool has_loose_loads(const te_kernel *kernel, bool even_bounds) {
@@ -28,7 +24,7 @@ static int stacked_loop(const te_kernel *kernel) {
     for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
         if (instr->kind == TE_INSTR_LOAD && (instr->varies & kernel->loops[TE_LOOP_REDUCED]) &&
             te_has_bit(instr->varies & ~kernel->accesses[instr->slot].unit, inner))
-            sharing |= walked_loops(kernel) & ~instr->varies;
+            sharing |= te_line_loops(kernel) & ~instr->varies;
     return sharing ? te_last_bit(sharing) : -1;
 }
 
@@ -80,7 +76,7 @@ int64_t te_vk_walk_groups(const te_kernel *kernel, te_vk_gait gait, const int64_
     int inner = inner_loop(kernel);
     if (gait == TE_VK_STACKED) {
         int stacked = stacked_loop(kernel);
-        int64_t others = te_points(walked_loops(kernel) & ~te_bit(stacked), row);
+        int64_t others = te_points(te_line_loops(kernel) & ~te_bit(stacked), row);
         return te_divide_up(others * te_divide_up(row[stacked], STACK), GROUP);
     }
     int64_t per_row = row[inner];
@@ -97,7 +93,7 @@ void te_vk_define_spaced_packs(te_vk_shader *shader, int loop, int spacing) {
 
 static te_vk_visit begin_stacks(te_vk_shader *shader) {
     int stacked = stacked_loop(shader->kernel);
-    unsigned others = walked_loops(shader->kernel) & ~te_bit(stacked);
+    unsigned others = te_line_loops(shader->kernel) & ~te_bit(stacked);
     te_vk_begin_main(shader, GROUP);
     te_vk_line(shader, "const index own = group * GROUP + thread, stacks = pieces(n%d, %d);", stacked, STACK);
     te_vk_line(shader, "const index across = %s, band = over(own, across);",

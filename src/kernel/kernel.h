@@ -148,6 +148,13 @@ static inline int64_t te_points(unsigned loops, const int64_t *row) {
     return points;
 }
 
+static inline unsigned te_all_loops(const te_kernel *kernel) { return te_bits_below(kernel->loop_count); }
+
+// The loops that are not reduced: each of their points is a line.
+static inline unsigned te_line_loops(const te_kernel *kernel) {
+    return te_all_loops(kernel) & ~kernel->loops[TE_LOOP_REDUCED];
+}
+
 // The innermost loop of a role.
 static inline int te_inner_loop(const te_kernel *kernel, te_loop_role role) { return te_last_bit(kernel->loops[role]); }
 
@@ -163,6 +170,11 @@ bool te_instr_spans_loop(const te_instr *instr);
 bool te_instr_has_access(const te_instr *instr);
 static inline bool te_instr_touches_memory(const te_instr *instr) {
     return instr->kind == TE_INSTR_LOAD || instr->kind == TE_INSTR_STORE || instr->kind == TE_INSTR_SCATTER;
+}
+
+// The op by which a REDUCE, DOT or SCAN takes in a term.
+static inline te_op te_fold_op(const te_instr *instr) {
+    return instr->kind == TE_INSTR_REDUCE ? (te_op)instr->op : TE_OP_ADD;
 }
 
 // About as many additions.
