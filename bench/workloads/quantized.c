@@ -1,5 +1,5 @@
-// A matrix of each format times an f32 vector, and the f32 product to compare with. A size is rows x columns, in whole
-// blocks. The codes are random bits, and at the larger sizes even the ternary ones exceed the caches.
+// A matrix of each format times an f32 vector, or an i8 one, and the f32 product to compare with. A size is rows x
+// columns, in whole blocks. The codes are random bits, and at the larger sizes even the ternary ones exceed the caches.
 #include "problem.h"
 
 #include <math.h>
@@ -7,14 +7,15 @@
 enum { CODES, X, SCALES };
 enum { BLOCK = 32, WORD_BITS = 32 };
 
-static void declare_product(bench_problem *p, bool transposed) {
-    bench_add_input(p, TE_F32, TE_SHAPE(p->n[transposed]), -1, 1);
+static void declare_product(bench_problem *p, bool transposed, te_dtype vector) {
+    double range = vector == TE_I8 ? 128 : 1;
+    bench_add_input(p, vector, TE_SHAPE(p->n[transposed]), -range, range);
     bench_add_output(p, TE_F32, p->n[!transposed]);
 }
 
 static void declare_f32(bench_problem *p) {
     bench_add_input(p, TE_F32, TE_SHAPE(p->n[0], p->n[1]), -1, 1);
-    declare_product(p, true);
+    declare_product(p, true, TE_F32);
 }
 
 static te_tensor *f32(te_tensor *const in[]) { return te_matmul(in[CODES], in[X]); }
@@ -30,6 +31,7 @@ typedef struct {
     int bits;
     int64_t block;
     bool transposed;
+    te_dtype vector;
 } scheme;
 
 static int fields_of(scheme s) { return s.bits == 8 ? 1 : WORD_BITS / s.bits; }
@@ -41,7 +43,7 @@ static void declare(scheme s, bench_problem *p) {
     if (s.bits < 8) bench_add_input(p, TE_I32, codes, -0x1p31, 0x1p31);
     if (s.format == TE_INT8) bench_add_input(p, TE_I8, codes, -128, 128);
     if (s.format == TE_FP8_E4M3) bench_add_input(p, TE_U8, codes, 0, 127);
-    declare_product(p, s.transposed);
+    declare_product(p, s.transposed, s.vector);
     if (s.format == TE_MXFP4)
         bench_add_input(p, TE_U8, scales, 120, 124);
     else
@@ -79,14 +81,17 @@ static double expected(scheme s, const bench_problem *p, int64_t i) {
 }
 
 #define SCHEMES(ROW)                                                                                                   \
-    ROW(int8, TE_INT8, 8, TE_PER_ROW, true)                                                                            \
-    ROW(int8_blocks, TE_INT8, 8, BLOCK, true)                                                                          \
-    ROW(int4, TE_INT4, 4, BLOCK, true)                                                                                 \
-    ROW(ternary, TE_TERNARY, 2, TE_PER_ROW, true)                                                                      \
-    ROW(e4m3, TE_FP8_E4M3, 8, TE_PER_ROW, true)                                                                        \
-    ROW(mxfp4, TE_MXFP4, 4, TE_MXFP4_BLOCK, true)                                                                      \
-    ROW(int8_plain, TE_INT8, 8, TE_PER_ROW, false)                                                                     \
-    ROW(int4_plain, TE_INT4, 4, BLOCK, false)
+    ROW(int8, TE_INT8, 8, TE_PER_ROW, true, TE_F32)                                                                    \
+    ROW(int8_blocks, TE_INT8, 8, BLOCK, true, TE_F32)                                                                  \
+    ROW(int4, TE_INT4, 4, BLOCK, true, TE_F32)                                                                         \
+    ROW(ternary, TE_TERNARY, 2, TE_PER_ROW, true, TE_F32)                                                              \
+    ROW(e4m3, TE_FP8_E4M3, 8, TE_PER_ROW, true, TE_F32)                                                                \
+    ROW(mxfp4, TE_MXFP4, 4, TE_MXFP4_BLOCK, true, TE_F32)                                                              \
+    ROW(int8_i8, TE_INT8, 8, TE_PER_ROW, true, TE_I8)                                                                  \
+    ROW(int4_i8, TE_INT4, 4, BLOCK, true, TE_I8)                                                                       \
+    ROW(ternary_i8, TE_TERNARY, 2, TE_PER_ROW, true, TE_I8)                                                            \
+    ROW(int8_plain, TE_INT8, 8, TE_PER_ROW, false, TE_F32)                                                             \
+    ROW(int4_plain, TE_INT4, 4, BLOCK, false, TE_F32)
 
 #define FUNCTIONS(name, ...)                                                                                           \
     static void declare_##name(bench_problem *p) { declare((scheme){__VA_ARGS__}, p); }                                \

@@ -154,7 +154,7 @@ te_status te_vk_choose_adapter(const te_vk_api *api, const char *selector, te_vk
 te_status te_vk_create_device(const te_vk_api *api, const te_vk_adapter *adapter, VkDevice *out) {
     VkPhysicalDeviceVulkan13Features features13 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES,
                                                    .subgroupSizeControl = true, .computeFullSubgroups = true,
-                                                   .maintenance4 = true};
+                                                   .shaderIntegerDotProduct = true, .maintenance4 = true};
     VkPhysicalDeviceVulkan12Features features12 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
                                                    &features13,
                                                    .storageBuffer8BitAccess = true,

@@ -18,6 +18,7 @@ typedef enum {
 // Kernels compute arithmetic on bool in i32, so of the ops that keep their type only TE_TYPING_BITS and `select` meet
 // bool there. `select` is (condition, a, b). `random` gives 64 bits from an i64 seed and an i64 counter.
 // `fma` is a * b + c in f32, which may round once. `decode_*` give the f32 value of a code in an i32; see codes.txt.
+// `dot_*` multiply four codes in an i32 by the four signed bytes of another, and add the products.
 // `product` is a * b within a contraction: a sum may take it in without rounding it.
 // `custom` is a user's snippet, of up to three operands.
 #define TE_PUBLIC_OPS(X)                                                                                               \
@@ -82,6 +83,8 @@ typedef enum {
     X(DECODE_E4M3, decode_e4m3, 1, INTERNAL, 4, NULL)                                                                  \
     X(DECODE_E5M2, decode_e5m2, 1, INTERNAL, 2, NULL)                                                                  \
     X(DECODE_E8M0, decode_e8m0, 1, INTERNAL, 3, NULL)                                                                  \
+    X(DOT_INT4, dot_int4, 3, INTERNAL, 5, NULL)                                                                        \
+    X(DOT_INT2, dot_int2, 3, INTERNAL, 5, NULL)                                                                        \
     X(CUSTOM, custom, 3, INTERNAL, 16, NULL)                                                                           \
     X(RANDOM, random, 2, INTERNAL, 48, NULL)
 

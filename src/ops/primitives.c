@@ -43,3 +43,8 @@ te_tensor *te_wide_matmul(te_tensor *a, te_tensor *b) {
     te_call call = te_call_on("te_matmul", a);
     return te_call_end(&call, te_node_wide_matmul(call.x, te_call_use(&call, b)));
 }
+
+te_tensor *te_wrapping_sum(te_tensor *x, unsigned axes) {
+    te_call call = te_call_on("te_sum", x);
+    return te_call_end(&call, te_node_reduce(TE_OP_ADD, call.x, axes, false));
+}

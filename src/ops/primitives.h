@@ -18,4 +18,7 @@ te_tensor *te_laid_out(te_tensor *x);
 // te_matmul, left in the type that it was accumulated in.
 te_tensor *te_wide_matmul(te_tensor *a, te_tensor *b);
 
+// The sum of an i32 tensor over a set of axes, in i32.
+te_tensor *te_wrapping_sum(te_tensor *x, unsigned axes);
+
 #endif

@@ -7,8 +7,8 @@ enum { F32_FRACTION_BITS = 23, F32_BIAS = 127, FP8_NAN = 0x7f, E5M2_INFINITY = 0
 const te_format_row *te_format_row_of(te_format format) {
     static const te_format_row rows[] = {
         [TE_INT8] = {"TE_INT8", 8, TE_OP_CAST, .largest = 127},
-        [TE_INT4] = {"TE_INT4", 4, TE_OP_DECODE_INT4, .largest = 7},
-        [TE_TERNARY] = {"TE_TERNARY", 2, TE_OP_DECODE_INT2, .largest = 1},
+        [TE_INT4] = {"TE_INT4", 4, TE_OP_DECODE_INT4, .largest = 7, .dot = TE_OP_DOT_INT4},
+        [TE_TERNARY] = {"TE_TERNARY", 2, TE_OP_DECODE_INT2, .largest = 1, .dot = TE_OP_DOT_INT2},
         [TE_FP8_E4M3] = {"TE_FP8_E4M3", 8, TE_OP_DECODE_E4M3, 448, 3, .bias = 7},
         [TE_FP8_E5M2] = {"TE_FP8_E5M2", 8, TE_OP_DECODE_E5M2, 57344, 2, .bias = 15},
         [TE_MXFP4] = {"TE_MXFP4", 4, TE_OP_DECODE_E2M1, 6, 1, 1, TE_MXFP4_BLOCK, TE_OP_DECODE_E8M0},

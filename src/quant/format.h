@@ -14,6 +14,7 @@ typedef struct {
     int fraction_bits, bias; // of a float; an integer has no fraction bits
     int64_t block;           // the only one allowed, or 0 for any. Such a format has scales that are codes.
     te_op decode_scale;
+    te_op dot; // of packed integers
 } te_format_row;
 
 // NULL if `format` is none.

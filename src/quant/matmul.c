@@ -1,6 +1,9 @@
 // Products with quantized weights. They run in the order that the codes are stored in, and it is the activations, or
 // the results, that are rearranged.
+#include "base/bits.h"
 #include "quant/packing.h"
+
+enum { WORD_BYTES = 4 };
 
 typedef struct {
     te_quantized w;
@@ -18,6 +21,11 @@ static bool is_summed_in_i32(const product *p) {
 // its fields are taken one by one, by literal shifts.
 static bool goes_word_by_word(const product *p) {
     return p->count == 1 && !is_summed_in_i32(p) && te_dtype_of(p->x) != TE_F64;
+}
+
+// Packed integers meet signed bytes four at a time, and are never decoded.
+static bool multiplies_bytes(const product *p) {
+    return p->count == 1 && te_dtype_of(p->x) == TE_I8 && te_is_integer_format(p->l.format) && p->l.fields > 1;
 }
 
 static te_tensor *field_values(const product *p, te_tensor *words, int field) {
@@ -59,7 +67,31 @@ static te_tensor *laid_out_by_words(te_tensor *planar) {
     return te_permute(te_laid_out(te_permute(planar, TE_AXES(0, 2, 1, 3))), TE_AXES(0, 2, 1, 3));
 }
 
+// Planar, with as many fields as a byte has codes. Each is a word of the four activations that such a field meets.
+static te_tensor *byte_words(const product *p) {
+    const te_packing *l = &p->l;
+    int64_t fields = l->fields / WORD_BYTES;
+    te_tensor *x = te_to_planar(p->x, l), *words = NULL;
+    for (int byte = 0; byte < WORD_BYTES; byte++) {
+        te_tensor *bytes = te_cast(te_cast(te_slice(x, 1, byte * fields, (byte + 1) * fields), TE_U8), TE_I32);
+        words = words ? te_or(words, te_shift_left(bytes, 8 * byte)) : bytes;
+    }
+    return laid_out_by_words(words);
+}
+
+static te_tensor *matrix_bytes(const product *p) {
+    te_tensor *words = te_planar_words(p->w, &p->l), *x = byte_words(p), *sum = NULL;
+    for (int field = 0; field < p->l.fields / WORD_BYTES; field++) {
+        te_tensor *shift = te_literal(te_context_of(words), field * p->l.format->bits);
+        te_tensor *dot = te_primitive(p->l.format->dot, TE_I32, words, shift, te_slice(x, 1, field, field + 1));
+        sum = sum ? te_add(sum, dot) : dot;
+    }
+    if (!p->inner_scales) return te_wrapping_sum(sum, te_bit(1) | te_bit(2) | te_bit(3));
+    return te_sum(product_of(te_cast(sum, TE_F32), p->inner_scales), TE_AXES(1, 2, 3));
+}
+
 static te_tensor *transposed_product(const product *p, te_shape shape) {
+    if (multiplies_bytes(p)) return te_reshape(matrix_bytes(p), shape);
     const te_packing *l = &p->l;
     te_tensor *x = te_to_planar(goes_word_by_word(p) ? te_as(p->x, TE_F32) : p->x, l);
     if (l->blocks > 1 && goes_word_by_word(p))

@@ -63,11 +63,15 @@ TEST(rows_of_whole_words_give_the_exact_product) {
 TEST(other_activations_give_the_exact_product) {
     expect_product(schemes[INT8], TE_I8, TE_SHAPE(7), 70, 203, true);
     expect_product(schemes[TERNARY], TE_I8, TE_SCALAR, 70, 203, true);
+    expect_product(schemes[INT4], TE_I8, TE_SCALAR, 37, 2331, true);
     expect_product(schemes[INT8], TE_F16, TE_SCALAR, 70, 203, true);
     if (!tries_every_case()) return;
     expect_product(schemes[INT4], TE_I8, TE_SHAPE(7), 70, 203, false);
     expect_product((scheme){"int4", TE_INT4, TE_PER_TENSOR}, TE_U8, TE_SHAPE(7), 70, 203, false);
     expect_product((scheme){"ternary", TE_TERNARY, 48}, TE_F32, TE_SCALAR, 70, 203, true);
+    expect_product((scheme){"ternary", TE_TERNARY, 48}, TE_I8, TE_SCALAR, 70, 203, true);
+    expect_product((scheme){"int4", TE_INT4, TE_PER_TENSOR}, TE_I8, TE_SHAPE(1), 1, 3, true);
+    expect_product(schemes[TERNARY], TE_U8, TE_SCALAR, 70, 203, true);
     expect_product(schemes[INT4], TE_BF16, TE_SHAPE(7), 70, 203, true);
     if (supports(TE_F64)) expect_product(schemes[INT4], TE_F64, TE_SCALAR, 70, 555, true);
 }
@@ -80,6 +84,30 @@ TEST_EACH(integers_are_summed_in_i32, 2) {
     te_tensor *y = te_quantized_matmul_transposed(te_slice(w.codes, 0, 0, _i + 1), w);
     EXPECT_TYPE(y, TE_I32);
     EXPECT_TILED(y, 2 * (_i + 1), 127 * 127 * LENGTH);
+}
+
+// Row r < 16 holds only the code r - 8, or its last two bits; the others are random. The vector begins with a run of
+// each extreme, and then has every byte.
+TEST_EACH(packed_integers_meet_every_byte_exactly, 2) {
+    enum { ROWS = 21, COLUMNS = 1003, CONSTANT_ROWS = 16, RUN = 320 };
+    const int half = _i ? 2 : 8;
+    int8_t *codes = scratch((size_t)ROWS * COLUMNS), x[COLUMNS];
+    double sums[ROWS] = {0};
+    uint64_t state = 1;
+    for (int column = 0; column < COLUMNS; column++)
+        x[column] = (int8_t)(column < RUN ? -128 : column < 2 * RUN ? 127 : column % 256 - 128);
+    for (int i = 0; i < ROWS * COLUMNS; i++) {
+        int row = i / COLUMNS, drawn = row < CONSTANT_ROWS ? row : (int)(oracle_random(&state) % 16);
+        codes[i] = (int8_t)(drawn % (2 * half) - half);
+        sums[row] += codes[i] * x[i % COLUMNS];
+    }
+    te_quantized w =
+        te_pack(te_from_host(ctx, TE_I8, TE_SHAPE(ROWS, COLUMNS), codes), NULL, _i ? TE_TERNARY : TE_INT4, TE_PER_ROW);
+    EXPECT_OK(te_quantized_eval(w));
+    te_tensor *y = te_quantized_matmul_transposed(te_from_host(ctx, TE_I8, TE_SHAPE(COLUMNS), x), w);
+    EXPECT_TYPE(y, TE_I32);
+    EXPECT_CONTAINS(CAPTURE(EXPECT_OK(te_dump(y, out, TE_DUMP_PLAN))), _i ? "dot_int2" : "dot_int4");
+    EXPECT_ARRAY(y, ROWS, sums);
 }
 
 // The sizes are those above, so that nothing more is compiled. Even a copy in bytes would exceed the limit.
@@ -96,6 +124,16 @@ TEST(no_copy_of_the_weights_is_stored) {
         EXPECT_AT_MOST(launches_of(y), 3);
         EXPECT_OK(te_set(ctx, TE_OPT_MEMORY_LIMIT, 0));
     }
+}
+
+TEST(gradients_reach_the_scales_from_a_vector_of_bytes) {
+    enum { ROWS = 3, COLUMNS = 64 };
+    weights w = random_weights(schemes[INT4], ROWS, COLUMNS);
+    te_tensor *x = te_cast(te_sub(te_arange(ctx, TE_I32, COLUMNS), 20), TE_I8), *gradient;
+    EXPECT_OK(te_grad(te_sum(te_quantized_matmul_transposed(x, w.q), TE_ALL), 1, &w.q.scales, &gradient));
+    double by_scale[2 * ROWS] = {0};
+    for (int at = 0; at < ROWS * COLUMNS; at++) by_scale[at / 32] += w.codes[at] * (at % COLUMNS - 20);
+    EXPECT_ARRAY(gradient, COUNT(by_scale), by_scale);
 }
 
 TEST_EACH(gradients_reach_the_activations_and_the_scales, 1 + tries_every_case()) {

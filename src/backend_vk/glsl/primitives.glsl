@@ -147,6 +147,18 @@ f32 signed_field(i32 word, i32 shift, i32 bits) {
 
 #define decode_int2_i32(word, shift) signed_field(word, shift, 2)
 
+// OpSDot, whose format 0 is four signed bytes in a word.
+#define dot_bytes(a, b) op_sdot(a, b, 0)
+spirv_instruction(capabilities = [6018, 6019], id = 4450) i32 op_sdot(i32 a, i32 b, spirv_literal int format);
+
+// Each code moves to the top of its byte, which gives the byte its sign.
+#define dot_codes(word, shift, bytes, bits) \
+    (dot_bytes(word << (8 - bits - shift) & 0x01010101 * (256 - (256 >> bits)), bytes) >> (8 - bits))
+
+#define dot_int4_i32(word, shift, bytes) dot_codes(word, shift, bytes, 4)
+
+#define dot_int2_i32(word, shift, bytes) dot_codes(word, shift, bytes, 2)
+
 // exp(x) for a fold's weights, by the device's exp2. This one errs by about |x| ulps, which 16-bit weights do not show.
 f32 rough_weight_of(f32 x) { return exp2(x * 1.44269504f); }
 
