@@ -4,12 +4,12 @@
 // tiles are full however narrow the heads are, and keys and values are read where they lie.
 #include "backend_cpu/attention.h"
 
-#include "backend_cpu/worker.h"
+#include "backend_cpu/attention_gate.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { ROWS = 64, TILE_DEPTH = 64 };
+enum { ROWS = TE_FOLD_ROWS, TILE_DEPTH = TE_FOLD_DEPTH };
 
 // A sweep that is not needed computes nothing.
 enum {
@@ -23,8 +23,6 @@ enum {
     EPILOGUE,
     STATISTICS
 };
-
-static const te_attention_kernel *parts_of(const te_code *code) { return (const te_attention_kernel *)code->rewritten; }
 
 static te_kernel *rewrite(const te_kernel *kernel, uint32_t variant) {
     (void)variant;
@@ -82,7 +80,7 @@ static void add_stores(te_builder *builder, te_sweep sweep) {
 }
 
 static void build(te_builder *builder) {
-    const te_attention_kernel *parts = parts_of(builder->code);
+    const te_attention_kernel *parts = te_attention_parts(builder->code);
     const te_kernel *kernel = builder->kernel;
     unsigned batch = kernel->loops[TE_LOOP_PARALLEL];
     unsigned rows = batch | kernel->loops[TE_LOOP_ROW];
@@ -125,9 +123,12 @@ static void build(te_builder *builder) {
 typedef struct {
     float tiles[TE_MOST_PRODUCTS + 1][TILE_DEPTH][ROWS]; // scores, then weights in their place; and the logits
     float tile_peak[ROWS], tile_total[ROWS], earlier_peak[ROWS], peak[ROWS], total[ROWS], shift[ROWS], correction[ROWS];
-    int32_t gate[ROWS];
     float rest[][ROWS]; // the queries of each SCORE, the sums of each DOT, and one operand's tile
 } workspace;
+
+static int64_t workspace_bytes(int64_t width) {
+    return (int64_t)sizeof(workspace) + (2 * TE_MOST_PRODUCTS + 1) * width * ROWS * (int64_t)sizeof(float);
+}
 
 static int64_t widest(const te_job *job) {
     int64_t width = te_points(job->kernel->loops[TE_LOOP_COLUMN], job->row);
@@ -139,7 +140,7 @@ static void plan(te_job *job) {
     const te_kernel *kernel = job->kernel;
     unsigned rows = kernel->loops[TE_LOOP_PARALLEL] | kernel->loops[TE_LOOP_ROW];
     te_cut(job, kernel->loops[TE_LOOP_PARALLEL], 1, 1);
-    te_cut(job, kernel->loops[TE_LOOP_ROW], ROWS, 16);
+    te_cut(job, kernel->loops[TE_LOOP_ROW], ROWS, TE_FOLD_ROW_UNIT);
     te_cut(job, kernel->loops[TE_LOOP_REDUCED], TILE_DEPTH, 4);
     TE_EACH_BIT (loop, kernel->loops[TE_LOOP_COLUMN] | kernel->loops[TE_LOOP_INNER]) job->block[loop] = job->row[loop];
     job->tasks[0] = te_block_count(job, rows);
@@ -147,8 +148,7 @@ static void plan(te_job *job) {
     int64_t vectors = te_divide_up(te_points(rows, job->block), job->code->lanes);
     job->work = te_min64(job->tasks[0], 1 << 20) * vectors * depth * (job->code->cost + 4 * widest(job));
     job->streams = false;
-    job->private_bytes =
-        (int64_t)sizeof(workspace) + (2 * TE_MOST_PRODUCTS + 1) * widest(job) * ROWS * (int64_t)sizeof(float);
+    job->private_bytes = workspace_bytes(widest(job)) + te_gate_bytes(job);
 }
 
 typedef struct {
@@ -159,10 +159,15 @@ typedef struct {
     te_box box;
     te_layout per_row, per_point;
     int64_t rows, columns, width;
+    te_row_span live; // those that the box has now
+    bool has_sums;
+    te_gate gate;
     te_region next[TE_MOST_PRODUCTS]; // the next task's queries, until a product has asked for them
 } task_state;
 
 static unsigned loops_in(const task_state *task, te_loop_role role) { return task->job->kernel->loops[role]; }
+
+static te_row_span all_rows(const task_state *task) { return (te_row_span){0, (uint8_t)task->rows}; }
 
 static float *queries_of(const task_state *task, int score) { return task->space->rest[score * task->width]; }
 static float *sums_of(const task_state *task, int dot) { return queries_of(task, TE_MOST_PRODUCTS + dot); }
@@ -209,13 +214,15 @@ static void start_rows(task_state *task) {
     workspace *space = task->space;
     te_layout_clear(&task->per_row, task->job->kernel);
     task->rows = te_layout_add(&task->per_row, &task->box, loops_in(task, TE_LOOP_ROW), 1);
+    task->live = all_rows(task);
     // The register tiles also read the lanes past the last row, where stray bits could be slow denormals.
     if (task->rows % task->job->code->lanes) memset(space->tiles, 0, sizeof space->tiles);
     for (int s = 0; s < parts->score_count; s++) pack_queries(task, s);
     for (int d = 0; d < parts->dot_count; d++)
         memset(sums_of(task, d), 0, (size_t)task->columns * ROWS * sizeof(float));
-    memset(space->gate, 0, sizeof space->gate);
-    if (parts->gate != TE_NONE) te_worker_set_buffer(task->worker, parts->gate, space->gate, &task->per_row);
+    if (parts->gate != TE_NONE)
+        task->gate = te_gate_start(task->worker, &task->job->code->sweeps.items[GATE],
+                                   task->worker->scratch + workspace_bytes(task->width), &task->box, &task->per_row);
     if (parts->logit == TE_NONE) return;
     const int instrs[] = {parts->tile_peak, parts->tile_total, parts->earlier_peak, parts->peak,
                           parts->total,     parts->shift,      parts->correction};
@@ -226,49 +233,35 @@ static void start_rows(task_state *task) {
     for (int row = 0; row < ROWS; row++) space->peak[row] = -INFINITY, space->total[row] = 0;
 }
 
-static bool passes_gate(task_state *task) {
-    run_sweep(task, GATE);
-    int32_t any = 0;
-    for (int row = 0; row < ROWS; row++) any |= task->space->gate[row];
-    return any;
-}
-
-// Most tiles that count do so at their first point already.
-static bool tile_counts(task_state *task) {
-    if (task->parts->gate == TE_NONE) return true;
-    int loop = te_innermost(loops_in(task, TE_LOOP_REDUCED));
-    int64_t count = task->box.count[loop];
-    task->box.count[loop] = 1;
-    bool counts = passes_gate(task);
-    task->box.count[loop] = count;
-    return counts || passes_gate(task);
-}
-
 // out = left * right, or that added to it.
 static void multiply(task_state *task, float *out, bool adds, te_matrix left, const float *right, int64_t height,
                      int64_t depth) {
     const te_isa *isa = task->job->machine->isa;
     isa->multiply[TE_F32](
         &(te_product){.left = left,
-                      .right = right,
+                      .right = right + task->live.first,
                       .right_step = ROWS,
                       .right_panel = isa->vector_bytes / (int)sizeof(float) * TE_TILE_VECTORS(isa->registers),
-                      .before = adds ? out : NULL,
+                      .before = adds ? out + task->live.first : NULL,
                       .before_row = ROWS,
-                      .out = out,
+                      .out = out + task->live.first,
                       .out_row = ROWS,
                       .rows = height,
                       .depth = depth,
-                      .columns = task->rows,
+                      .columns = task->live.count,
                       .next = {task->next[0], task->next[1]}});
     task->next[0].runs = task->next[1].runs = 0;
 }
 
+static void merge_rows(const task_state *task, te_op op, float *totals, const float *parts) {
+    int64_t first = task->live.first;
+    task->job->machine->isa->merge[TE_F32](op, totals + first, NULL, parts + first, task->live.count);
+}
+
 // Takes the tile into the peaks, and scales down what was summed under lower ones.
-static void raise_peaks(task_state *task, bool is_first) {
+static void raise_peaks(task_state *task) {
     const te_attention_kernel *parts = task->parts;
     workspace *space = task->space;
-    te_merge_routine *merge = task->job->machine->isa->merge[TE_F32];
     bool needs_scores = false;
     for (int s = 0; s < parts->score_count; s++)
         needs_scores |= task->job->code->sweeps.items[WEIGHTS].uses[parts->scores[s]];
@@ -276,15 +269,15 @@ static void raise_peaks(task_state *task, bool is_first) {
                          &task->per_point);
     run_sweep(task, LOGITS);
     memcpy(space->earlier_peak, space->peak, sizeof space->peak);
-    merge(TE_OP_MAXIMUM, space->peak, NULL, space->tile_peak, task->rows);
+    merge_rows(task, TE_OP_MAXIMUM, space->peak, space->tile_peak);
     run_sweep(task, CORRECTION);
-    if (is_first) return;
-    merge(TE_OP_MUL, space->total, NULL, space->correction, task->rows);
+    if (!task->has_sums) return;
+    merge_rows(task, TE_OP_MUL, space->total, space->correction);
     for (int64_t column = 0; column < task->columns; column++)
-        merge(TE_OP_MUL, sums_of(task, 0) + column * ROWS, NULL, space->correction, task->rows);
+        merge_rows(task, TE_OP_MUL, sums_of(task, 0) + column * ROWS, space->correction);
 }
 
-static void run_tile(task_state *task, bool is_first) {
+static void run_tile(task_state *task) {
     const te_attention_kernel *parts = task->parts;
     const te_instr *instrs = task->job->kernel->instrs;
     workspace *space = task->space;
@@ -298,15 +291,46 @@ static void run_tile(task_state *task, bool is_first) {
                  task->job->row[instrs[parts->scores[s]].op]);
         te_worker_set_buffer(task->worker, parts->scores[s], space->tiles[s], &task->per_point);
     }
-    if (parts->logit != TE_NONE) raise_peaks(task, is_first);
+    if (parts->logit != TE_NONE) raise_peaks(task);
     for (int d = 0; d < parts->dot_count; d++)
         te_worker_set_buffer(task->worker, instrs[parts->dots[d]].arg[0], space->tiles[d], &task->per_point);
     run_sweep(task, WEIGHTS);
-    if (parts->logit != TE_NONE)
-        task->job->machine->isa->merge[TE_F32](TE_OP_ADD, space->total, NULL, space->tile_total, task->rows);
+    if (parts->logit != TE_NONE) merge_rows(task, TE_OP_ADD, space->total, space->tile_total);
     for (int d = 0; d < parts->dot_count; d++) {
         te_matrix values = fetch(task, VALUES + d, (te_matrix){packed, 1, task->width});
         multiply(task, sums_of(task, d), true, values, space->tiles[d][0], task->columns, depth);
+    }
+    task->has_sums = true;
+}
+
+// Rows that span several loops stay together.
+static void run_some_rows(task_state *task, te_row_span rows) {
+    int loop = te_innermost(loops_in(task, TE_LOOP_ROW));
+    if (task->box.count[loop] < task->rows) {
+        run_tile(task);
+        return;
+    }
+    task->live = rows;
+    task->box.start[loop] += rows.first;
+    task->box.count[loop] = rows.count;
+    run_tile(task);
+    task->live = all_rows(task);
+    task->box.start[loop] -= rows.first;
+    task->box.count[loop] = task->rows;
+}
+
+// A tile that is partly closed, as on the diagonal of a causal mask, runs in pieces, each with only its open rows.
+static void run_open_parts(task_state *task, te_openings openings) {
+    if (openings.is_whole) {
+        run_tile(task);
+        return;
+    }
+    int loop = te_innermost(loops_in(task, TE_LOOP_REDUCED));
+    int64_t start = task->box.start[loop], count = task->box.count[loop];
+    for (int64_t piece = 0; piece < TE_PIECES; piece++) {
+        task->box.start[loop] = start + piece * TE_PIECE_DEPTH;
+        task->box.count[loop] = te_min64(TE_PIECE_DEPTH, count - piece * TE_PIECE_DEPTH);
+        if (openings.pieces[piece].count > 0) run_some_rows(task, openings.pieces[piece]);
     }
 }
 
@@ -315,19 +339,19 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t index) 
     const te_kernel *kernel = job->kernel;
     unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
     task_state task = {.job = job,
-                       .parts = parts_of(job->code),
+                       .parts = te_attention_parts(job->code),
                        .worker = worker,
                        .space = (workspace *)worker->scratch,
                        .columns = te_points(kernel->loops[TE_LOOP_COLUMN], job->row),
                        .width = widest(job)};
     te_box_select(&task.box, job, te_all_loops(kernel) & ~reduced, index);
     start_rows(&task);
-    bool is_first = true;
     for (int64_t block = 0, blocks = te_block_count(job, reduced); block < blocks; block++) {
         te_box_select(&task.box, job, reduced, block);
-        if (!tile_counts(&task)) continue;
-        run_tile(&task, is_first);
-        is_first = false;
+        if (task.parts->gate == TE_NONE)
+            run_tile(&task);
+        else
+            run_open_parts(&task, te_gate_openings(&task.gate, &task.box, block));
     }
     te_layout per_result = task.per_row;
     te_layout_add(&per_result, &task.box, kernel->loops[TE_LOOP_COLUMN], ROWS);

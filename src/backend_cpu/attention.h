@@ -10,6 +10,9 @@
 
 enum { TE_MOST_PRODUCTS = 2 };
 
+// The most rows of a task, what they are cut at multiples of, and the most points of a tile's reduced loops.
+enum { TE_FOLD_ROWS = 64, TE_FOLD_ROW_UNIT = 16, TE_FOLD_DEPTH = 64 };
+
 // `gate` and `logit` are TE_NONE in a kernel without that part; the fields after `logit` belong to it.
 typedef struct {
     te_kernel kernel;
@@ -25,5 +28,9 @@ typedef struct {
 
 // Returns NULL if out of memory. The result is one block, for free().
 te_attention_kernel *te_attention_rewrite(const te_kernel *kernel);
+
+static inline const te_attention_kernel *te_attention_parts(const te_code *code) {
+    return (const te_attention_kernel *)code->rewritten;
+}
 
 #endif

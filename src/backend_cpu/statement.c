@@ -259,12 +259,18 @@ static bool narrows_position(const te_printer *printer, const te_instr *instr) {
            printer->sweep->uses[instr->arg[0]] & TE_COMPUTES;
 }
 
+static bool narrows_uniform(const te_printer *printer, const te_instr *instr) {
+    return instr->kind == TE_INSTR_OP && instr->op == TE_OP_CAST && instr->type == TE_I32 &&
+           instr_of(printer, instr->arg[0])->type == TE_I64 && te_is_uniform(printer, instr->arg[0]);
+}
+
 static te_phrase expression(const te_printer *printer, int index, int copy) {
     const te_instr *instr = instr_of(printer, index);
     if (printer->sweep->uses[index] == TE_RECALLS) return recall(printer, index, copy);
     if (narrows_position(printer, instr))
         return te_say("narrow_ramp(%s, %s)", lanes_at(printer, instr->arg[0], copy).text,
                       lane_step(printer, instr->arg[0]).text);
+    if (narrows_uniform(printer, instr)) return te_say("splat_i32((int)u%d)", instr->arg[0]);
     switch (instr->kind) {
     case TE_INSTR_SCALAR: return te_say("scalar_%s(w%d)", te_source_type((te_dtype)instr->type), index);
     case TE_INSTR_POSITION: return position(printer, index, copy);

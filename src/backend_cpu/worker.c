@@ -281,12 +281,11 @@ static bool advance(const te_sweep *sweep, const te_box *box, const tile_shape *
     return false;
 }
 
-// The usual box is one tile of rows, which needs no shaping. Returns false for any other.
+// The usual box is one tile of rows, which needs no shaping or staging. Returns false for any other.
 static bool run_as_one_tile(te_worker *worker, const te_sweep *sweep, const te_box *box, unsigned loops,
                             unsigned started) {
-    if (loops & (loops - 1) || worker->job->code->stage_count || sweep->fold == TE_FOLD_ACROSS_LANES ||
-        box->count[sweep->lane_loop] > MOST_LANES)
-        return false;
+    int64_t most_lanes = sweep->fold == TE_FOLD_ACROSS_LANES ? TE_WIDE_LANES : MOST_LANES;
+    if (loops & (loops - 1) || box->count[sweep->lane_loop] > most_lanes) return false;
     int loop = te_last_bit(loops);
     bool is_outer = sweep->fold && loops & ~worker->job->kernel->loops[TE_LOOP_REDUCED];
     if (is_outer && sweep->abreast && loop != te_abreast_loop(worker->job->kernel)) return false;
@@ -296,8 +295,10 @@ static bool run_as_one_tile(te_worker *worker, const te_sweep *sweep, const te_b
     tile.middles = shape.middle == TE_NONE ? 1 : box->count[loop];
     tile.lanes = box->count[sweep->lane_loop];
     te_place *restrict place = worker->places;
-    for (const te_port *port = sweep->ports.items, *end = port + sweep->ports.count; port < end; port++)
-        *place++ = place_of(worker, sweep, port, &shape, box->start, started);
+    for (const te_port *port = sweep->ports.items, *end = port + sweep->ports.count; port < end; port++, place++) {
+        *place = place_of(worker, sweep, port, &shape, box->start, started);
+        if (port->stage != TE_NONE && place->lane != 1) return false;
+    }
     sweep->function(&tile, worker->places);
     return true;
 }
