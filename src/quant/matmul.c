@@ -76,7 +76,7 @@ static te_tensor *byte_words(const product *p) {
         te_tensor *bytes = te_cast(te_cast(te_slice(x, 1, byte * fields, (byte + 1) * fields), TE_U8), TE_I32);
         words = words ? te_or(words, te_shift_left(bytes, 8 * byte)) : bytes;
     }
-    return laid_out_by_words(words);
+    return l->blocks > 1 ? laid_out_by_words(words) : te_laid_out(words);
 }
 
 static te_tensor *matrix_bytes(const product *p) {
