@@ -29,6 +29,8 @@ static inline bool te_is_plain_matrix(uint32_t variant, int which) {
 // How many points of a loop of the right operand are narrowed at once.
 enum { TE_NARROWED_SLICE = 64 };
 
+enum { TE_SLICE_DEPTH = 96 };
+
 void te_contraction_plan(te_job *job);
 
 // Whether the plan of this row will read its right operand in runs.

@@ -5,7 +5,7 @@
 #include "backend_cpu/contract.h"
 
 enum {
-    DEPTH = 512,
+    DEPTH = TE_LONGEST_SUM,
     TILED_DEPTH = 1024,
     STRIP_ROWS = 8 * TE_TILE_ROWS,
     MOST_COLUMNS = 1024,
@@ -19,6 +19,14 @@ enum {
     // With some more, it is packed in small blocks, each fetched while the one before is multiplied.
     SOME_ROWS = 2 * STRIP_ROWS,
     PREFETCHED_DEPTH = 64,
+    // Or, if its rows have at most so many bytes, it is read in place, in slices of the depth.
+    LONGEST_SLICED_ROW = 3072,
+    LONGEST_FETCHED_SLICE_ROW = 1024, // where it comes from memory
+    // With few columns, it is the left operand that streams, in long runs that the hardware foresees.
+    FEW_COLUMNS = 64,
+    LONG_DEPTH = 8 * DEPTH,
+    MANY_ROWS = 256,
+    MANY_BLOCKS = 64,
     FEWEST_SERIES = 4, // for each thread
     ROWS_AHEAD = 8,    // of an operand that a sweep computes
     // What packing an element costs, in multiplications of one lane.
@@ -235,36 +243,79 @@ static bool cut_into_series(te_job *job, int64_t threads) {
     return plan->is_series = true;
 }
 
+static bool has_whole_right_rows(const te_job *job) {
+    return plain_stride(job, job->contraction.right, job->contraction.columns) == 1;
+}
+
+static bool suits_slices(const te_job *job, const te_contraction_sizes *sizes) {
+    int64_t rows = te_points(job->contraction.rows, job->row);
+    int64_t step = plain_stride(job, job->contraction.right, job->kernel->loops[TE_LOOP_REDUCED]);
+    int64_t longest = job->contraction.prefetches_right ? LONGEST_FETCHED_SLICE_ROW : LONGEST_SLICED_ROW;
+    return has_whole_right_rows(job) && rows > FEW_ROWS && rows <= SOME_ROWS && llabs(step) <= longest / sizes->size;
+}
+
+// Where the rows are too few to share out, the blocks must stay many enough for that.
+static int64_t long_depth(const te_job *job, const te_contraction_sizes *sizes) {
+    int64_t columns = te_round_up(te_points(job->contraction.columns, job->row), sizes->lanes);
+    int64_t most = te_min64(job->machine->level2_bytes / 2 / sizes->size / columns, LONG_DEPTH);
+    if (te_points(job->contraction.rows, job->row) >= MANY_ROWS) return most;
+    return te_min64(most, te_max64(te_points(job->kernel->loops[TE_LOOP_REDUCED], job->row) / MANY_BLOCKS, DEPTH));
+}
+
+// Decides what is fetched ahead, and so how deep the blocks are. Returns the most for that.
+static int64_t choose_prefetching(te_job *job, const te_contraction_sizes *sizes) {
+    te_contraction *plan = &job->contraction;
+    unsigned reduced = job->kernel->loops[TE_LOOP_REDUCED];
+    int64_t rows = te_points(plan->rows, job->row), columns = te_points(plan->columns, job->row);
+    int64_t depth = te_points(reduced, job->row), cached = job->machine->level2_bytes / sizes->size / depth;
+    int64_t batches = te_points(job->kernel->loops[TE_LOOP_PARALLEL], job->row);
+    if (rows > cached && columns <= FEW_COLUMNS && depth > DEPTH && plain_stride(job, plan->left, reduced) == 1 &&
+        !plan->reads_right_in_runs)
+        return long_depth(job, sizes);
+    plan->prefetches_right = rows <= SOME_ROWS && columns > 4 * cached;
+    plan->prefetches_left = rows > cached;
+    plan->prefetches_batch = 2 * (rows + columns) <= cached && batches > 4 * cached / (rows + columns);
+    bool is_shallow = plan->prefetches_right && has_whole_right_rows(job) && !suits_slices(job, sizes);
+    return is_shallow ? PREFETCHED_DEPTH : usual_depth(job, sizes);
+}
+
+static void choose_right_in_place(te_job *job, const te_contraction_sizes *sizes, int64_t depth) {
+    te_contraction *plan = &job->contraction;
+    if (!has_whole_right_rows(job)) return;
+    int64_t rows = te_points(plan->rows, job->row), columns = te_points(plan->columns, job->row);
+    int64_t step = llabs(plain_stride(job, plan->right, job->kernel->loops[TE_LOOP_REDUCED]));
+    bool is_small = rows <= SOME_ROWS && columns <= job->machine->level1_bytes / sizes->size / depth;
+    bool suits_whole = is_small || rows <= FEW_ROWS || step <= sizes->panel;
+    plan->is_sliced = !suits_whole && suits_slices(job, sizes) && depth > TE_SLICE_DEPTH && depth <= DEPTH;
+    plan->reads_right_in_place = suits_whole || plan->is_sliced;
+}
+
+static int64_t most_strip_rows(const te_job *job, const te_contraction_sizes *sizes, bool is_streamed) {
+    const te_contraction *plan = &job->contraction;
+    int64_t threads = te_threads_for(job->work, job->threads), rows = te_points(plan->rows, job->row);
+    int64_t batches = te_points(job->kernel->loops[TE_LOOP_PARALLEL], job->row);
+    if (plan->is_sliced && batches * te_points(plan->columns, job->row) >= 2 * threads * sizes->panel) return rows;
+    bool shares_rows = threads > batches && !plan->prefetches_right && !is_streamed;
+    return shares_rows ? te_min64(rows / (4 * threads), STRIP_ROWS) : STRIP_ROWS;
+}
+
 static void cut_for_registers(te_job *job, const te_contraction_sizes *sizes) {
     te_contraction *plan = &job->contraction;
     unsigned reduced = job->kernel->loops[TE_LOOP_REDUCED];
-    int64_t rows = te_points(plan->rows, job->row);
-    int64_t columns = te_points(plan->columns, job->row);
-    int64_t right_step = plain_stride(job, plan->right, reduced);
-    bool has_whole_rows = plain_stride(job, plan->right, plan->columns) == 1;
-    bool is_streamed = has_whole_rows && rows <= FEW_ROWS && columns > 2 * sizes->panel;
-    int64_t cached = job->machine->level2_bytes / sizes->size / te_points(reduced, job->row);
-    plan->prefetches_right = rows <= SOME_ROWS && columns > 4 * cached;
-    plan->prefetches_left = rows > cached;
-    int64_t batches = te_points(job->kernel->loops[TE_LOOP_PARALLEL], job->row);
-    plan->prefetches_batch = 2 * (rows + columns) <= cached && batches > 4 * cached / (rows + columns);
     int64_t left_step = plain_stride(job, plan->left, reduced);
     plan->reads_left_in_place = left_step != INT64_MAX && llabs(left_step) * sizes->size <= 4 * TE_CACHE_LINE;
-    int64_t most_depth = plan->prefetches_right && has_whole_rows ? PREFETCHED_DEPTH : usual_depth(job, sizes);
+    plan->reads_right_in_runs = te_has_runs(job, plan->right, sizes);
+    plan->bridge = plan->reads_right_in_runs ? te_bridge_for(job, plan->right, sizes) : 0;
+    bool is_streamed = has_whole_right_rows(job) && te_points(plan->rows, job->row) <= FEW_ROWS &&
+                       te_points(plan->columns, job->row) > 2 * sizes->panel;
+    int64_t most_depth = choose_prefetching(job, sizes);
     int64_t depth = te_cut(job, reduced, is_streamed ? STREAMED_DEPTH : most_depth, 16);
     int64_t most_columns = is_streamed ? streamed_columns(job, sizes)
                                        : te_min64(right_block_bytes(job) / (depth * sizes->size), MOST_COLUMNS);
-    most_columns = te_max64(most_columns & -sizes->panel, sizes->panel);
-    bool is_small = rows <= SOME_ROWS && columns <= job->machine->level1_bytes / sizes->size / depth;
-    plan->reads_right_in_place = has_whole_rows && (is_small || rows <= FEW_ROWS || llabs(right_step) <= sizes->panel);
-    plan->reads_right_in_runs = te_has_runs(job, plan->right, sizes);
-    plan->bridge = plan->reads_right_in_runs ? te_bridge_for(job, plan->right, sizes) : 0;
-
-    int64_t threads = te_threads_for(job->work, job->threads);
-    if (cut_into_series(job, threads)) return;
-    int64_t share = threads > batches && !plan->prefetches_right && !is_streamed ? rows / (4 * threads) : STRIP_ROWS;
-    te_cut(job, plan->rows, te_min64(share, STRIP_ROWS), 2 * TE_TILE_ROWS);
-    cut_result(job, sizes, most_columns);
+    choose_right_in_place(job, sizes, depth);
+    if (cut_into_series(job, te_threads_for(job->work, job->threads))) return;
+    te_cut(job, plan->rows, most_strip_rows(job, sizes, is_streamed), 2 * TE_TILE_ROWS);
+    cut_result(job, sizes, te_max64(most_columns & -sizes->panel, sizes->panel));
 }
 
 void te_contraction_plan(te_job *job) {

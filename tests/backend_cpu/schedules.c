@@ -39,10 +39,18 @@ static void expect_product(te_tensor *result, te_tensor *left, te_tensor *right)
 static const struct {
     const char *name;
     int64_t batch, rows, depth, columns;
-} products[] = {{"split by depth", 1, 23, 13001, 19}, {"streamed", 1, 5, 301, 2203},
-                {"prefetched", 1, 29, 1100, 1031},    {"several blocks each way", 1, 131, 1101, 523},
-                {"tall and narrow", 1, 3001, 101, 5}, {"batched", 61, 31, 67, 45},
-                {"as a reduction", 1001, 3, 4, 5}};
+} products[] = {{"split by depth", 1, 23, 13001, 19},
+                {"streamed", 1, 5, 301, 2203},
+                {"prefetched", 1, 29, 1100, 1031},
+                {"several blocks each way", 1, 131, 1101, 523},
+                {"tall and narrow", 1, 3001, 101, 5},
+                {"batched", 61, 31, 67, 45},
+                {"as a reduction", 1001, 3, 4, 5},
+                {"sliced", 2, 41, 611, 203},
+                {"sliced, fetched and split", 1, 21, 16100, 150},
+                {"long rows", 1, 301, 4700, 13},
+                {"long rows, pages apart", 1, 301, 2048, 7},
+                {"long rows, split", 1, 11, 70001, 14}};
 
 TEST_TABLE(products_are_exact_and_repeat, products) {
     name_case("%s", products[_i].name);
@@ -53,6 +61,7 @@ TEST_TABLE(products_are_exact_and_repeat, products) {
     te_tensor *a = sample(left, 3), *b = sample(right, 4);
     expect_product(te_matmul(a, b), a, b);
     a = te_transpose(sample(TE_SHAPE(batch, depth, rows), 5));
+    expect_product(te_matmul(a, b), a, b);
     b = te_transpose(sample(TE_SHAPE(batch, columns, depth), 6));
     expect_product(te_matmul(a, b), a, b);
 }
@@ -465,4 +474,25 @@ TEST(a_fold_repeats_and_agrees_with_eager_mode) {
     const double *fused = values_of(causal_attention(queries, keys));
     EXPECT_OK(te_set(ctx, TE_OPT_FUSION, 0));
     EXPECT_ARRAY_NEAR(causal_attention(queries, keys), 1e-5, size_of(queries), fused);
+}
+
+// Each query sees a band of keys, which lies elsewhere in each matrix along the axes of `shifts`.
+static te_tensor *banded_attention(te_tensor *x, te_tensor *shifts) {
+    te_tensor *positions = te_arange(ctx, TE_F32, te_dim(x, 2));
+    te_tensor *distance = te_abs(te_sub(te_add(positions, shifts), te_unsqueeze(positions, 1)));
+    te_tensor *mask = te_or(te_lt(distance, 21), te_eq(positions, 70));
+    te_tensor *y = te_attention(x, te_neg(x), x, &(te_attention_options){.mask = mask}), *gradient;
+    EXPECT_OK(te_grad(te_sum(te_square(y), TE_ALL), 1, &x, &gradient));
+    return te_add(y, gradient);
+}
+
+TEST_EACH(a_fold_finds_the_open_rows_of_each_matrix, 4) {
+    te_shape shape = TE_SHAPE(_i & 1 ? 2 : 1, _i & 2 ? 3 : 1, 1, 1);
+    te_tensor *x = stored(te_mul(noise(TE_SHAPE(2, 3, 203, 6), 1), 0.5));
+    te_tensor *shifts = stored(te_sub(te_mul(counting(shape), 29), 50));
+    expect_variant(banded_attention(x, shifts), "skipped where fully masked");
+    expect_same_on_any_threads(banded_attention, x, shifts);
+    const double *fused = values_of(banded_attention(x, shifts));
+    EXPECT_OK(te_set(ctx, TE_OPT_FUSION, 0));
+    EXPECT_ARRAY_NEAR(banded_attention(x, shifts), 1e-4, size_of(x), fused);
 }

@@ -9,6 +9,7 @@ typedef element vector __attribute__((vector_size(TE_VECTOR_BYTES), aligned(size
 enum {
     LANES = TE_VECTOR_BYTES / sizeof(element),
     VECTORS = TE_TILE_VECTORS(TE_REGISTERS),
+    CACHE_WAY = 4096, // bytes
     TALL = 2 * TE_TILE_ROWS,
     TAKES_WISHES = TE_VECTOR_BYTES == 64 // narrower tiles have no loads to spare
 };
@@ -44,6 +45,35 @@ INLINE void add_step(vector sums[][VECTORS], const element *left, int64_t left_r
     UNROLLED for (int r = 0; r < rows; r++) {
         UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] += left[r * left_row] * factors[v];
     }
+}
+
+INLINE void start_sums(const te_product *product, int64_t row, int64_t column, vector sums[][VECTORS], const int rows,
+                       const int vectors) {
+    UNROLLED for (int r = 0; r < rows; r++) { UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = (vector){0}; }
+    if (!product->begun) return;
+    const element *begun = (const element *)product->begun + row * product->before_row + column;
+    UNROLLED for (int r = 0; r < rows; r++) {
+        UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = ((const vector *)begun)[v];
+        STEP(begun, product->before_row);
+    }
+}
+
+// Takes the sums of each run into totals in memory, since the registers are full.
+INLINE void add_runs(vector sums[][VECTORS], const te_product *product, const element *left, const element *right,
+                     int64_t right_step, const int rows, const int vectors) {
+    const int64_t left_row = product->left.row, left_step = product->left.column;
+    vector totals[TALL][VECTORS];
+    UNROLLED for (int r = 0; r < rows; r++) { UNROLLED for (int v = 0; v < vectors; v++) totals[r][v] = (vector){0}; }
+    for (int64_t depth = product->depth; depth > 0; depth -= TE_LONGEST_SUM) {
+        __asm__("" : : "r"(totals) : "memory");
+        for (int64_t steps = te_min64(depth, TE_LONGEST_SUM); steps > 0;
+             steps--, left += left_step, right += right_step)
+            add_step(sums, left, left_row, right, rows, vectors);
+        UNROLLED for (int r = 0; r < rows; r++) {
+            UNROLLED for (int v = 0; v < vectors; v++) totals[r][v] += sums[r][v], sums[r][v] = (vector){0};
+        }
+    }
+    UNROLLED for (int r = 0; r < rows; r++) { UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = totals[r][v]; }
 }
 
 INLINE void add_before(const te_product *product, int64_t row, int64_t column, vector sums[][VECTORS], const int rows,
@@ -83,11 +113,13 @@ INLINE void multiply_tile(const te_product *product, const wish_list *wanted, in
     prefetch_sums(product, row, column, rows, vectors);
 
     vector sums[TALL][VECTORS];
-    UNROLLED for (int r = 0; r < rows; r++) { UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = (vector){0}; }
+    start_sums(product, row, column, sums, rows, vectors);
     if (product->right_steps) {
         for (const int64_t *step = product->right_steps, *end = step + product->depth; step < end;
              step++, left += left_step)
             add_step(sums, left, left_row, right + *step, rows, vectors);
+    } else if (__builtin_expect(product->depth > TE_LONGEST_SUM, 0)) {
+        add_runs(sums, product, left, right, right_step, rows, vectors);
     } else {
         const int64_t pace = wanted->pace, wishing = TAKES_WISHES ? wanted->steps : 0;
         for (const char *const *line = wanted->lines, *const *end = line + wishing * pace; line < end;
@@ -127,10 +159,11 @@ static int64_t rows_of_tile(int64_t rows_left) {
     return rows_left < TE_TILE_ROWS + 4 ? (rows_left + 1) / 2 : TE_TILE_ROWS;
 }
 
-// A narrow panel has tiles of twice the rows.
+// A narrow panel has tiles of twice the rows, unless those would all meet in one set of the first cache.
 INLINE int64_t run_tile(const te_product *product, int64_t row, int64_t panel, int64_t vectors, prefetcher ahead[2]) {
     int64_t left = product->rows - row;
-    bool is_tall = tiles[vectors - 1][TALL] && left >= TALL;
+    bool is_tall =
+        tiles[vectors - 1][TALL] && left >= TALL && product->left.row % (CACHE_WAY / (int)sizeof(element)) != 0;
     int64_t rows = is_tall ? TALL : rows_of_tile(left);
     wish_list wanted;
     make_wishes(&wanted, ahead, TAKES_WISHES && !product->right_steps ? product->depth : 0);

@@ -28,6 +28,9 @@ typedef struct {
     int64_t runs, run_bytes, stride_bytes;
 } te_region;
 
+// A longer sum is made of runs of so many products, which bounds its rounding error.
+enum { TE_LONGEST_SUM = 512 };
+
 // out = before + left * right. Each element is summed in the order of depth, whatever the shape.
 typedef struct {
     te_matrix left;
@@ -37,7 +40,8 @@ typedef struct {
     int64_t right_panel;
     te_matrix last_panel; // unless its data is NULL, it stands in for the last panel of `right`
     const void *before;   // may be NULL, or the same as `out`
-    int64_t before_row;
+    const void *begun;    // likewise: sums over earlier depth, which the products go on from
+    int64_t before_row;   // of both
     void *out;
     int64_t out_row;
     int64_t rows, depth;
