@@ -254,6 +254,16 @@ static bool suits_slices(const te_job *job, const te_contraction_sizes *sizes) {
     return has_whole_right_rows(job) && rows > FEW_ROWS && rows <= SOME_ROWS && llabs(step) <= longest / sizes->size;
 }
 
+// A computed operand passes through a strip as deep as the block, which gains only with still fewer columns.
+static bool can_stream_left(const te_job *job) {
+    const te_contraction *plan = &job->contraction;
+    unsigned reduced = job->kernel->loops[TE_LOOP_REDUCED];
+    int64_t columns = te_points(plan->columns, job->row);
+    if (plan->reads_right_in_runs || columns > FEW_COLUMNS) return false;
+    if (te_is_plain_matrix(job->code->variant, plan->left)) return plain_stride(job, plan->left, reduced) == 1;
+    return columns <= FEW_COLUMNS / 2 && te_has_bit(reduced, te_lane_loop(job->code->variant, plan->left));
+}
+
 // Where the rows are too few to share out, the blocks must stay many enough for that.
 static int64_t long_depth(const te_job *job, const te_contraction_sizes *sizes) {
     int64_t columns = te_round_up(te_points(job->contraction.columns, job->row), sizes->lanes);
@@ -269,9 +279,7 @@ static int64_t choose_prefetching(te_job *job, const te_contraction_sizes *sizes
     int64_t rows = te_points(plan->rows, job->row), columns = te_points(plan->columns, job->row);
     int64_t depth = te_points(reduced, job->row), cached = job->machine->level2_bytes / sizes->size / depth;
     int64_t batches = te_points(job->kernel->loops[TE_LOOP_PARALLEL], job->row);
-    if (rows > cached && columns <= FEW_COLUMNS && depth > DEPTH && plain_stride(job, plan->left, reduced) == 1 &&
-        !plan->reads_right_in_runs)
-        return long_depth(job, sizes);
+    if (rows > cached && depth > DEPTH && can_stream_left(job)) return long_depth(job, sizes);
     plan->prefetches_right = rows <= SOME_ROWS && columns > 4 * cached;
     plan->prefetches_left = rows > cached;
     plan->prefetches_batch = 2 * (rows + columns) <= cached && batches > 4 * cached / (rows + columns);
@@ -295,6 +303,8 @@ static int64_t most_strip_rows(const te_job *job, const te_contraction_sizes *si
     int64_t threads = te_threads_for(job->work, job->threads), rows = te_points(plan->rows, job->row);
     int64_t batches = te_points(job->kernel->loops[TE_LOOP_PARALLEL], job->row);
     if (plan->is_sliced && batches * te_points(plan->columns, job->row) >= 2 * threads * sizes->panel) return rows;
+    if (!plan->reads_left_in_place && te_points(job->kernel->loops[TE_LOOP_REDUCED], job->block) > DEPTH)
+        return 2 * TE_TILE_ROWS;
     bool shares_rows = threads > batches && !plan->prefetches_right && !is_streamed;
     return shares_rows ? te_min64(rows / (4 * threads), STRIP_ROWS) : STRIP_ROWS;
 }
