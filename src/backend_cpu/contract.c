@@ -208,7 +208,7 @@ static void narrow_right(te_contraction_task *task, int64_t name) {
     task->box.count[loop] = count;
 }
 
-// Packs panel after panel or, where the columns span several loops, whole rows. `name` tells one block from another.
+// Packs panel after panel or whole rows. `name` tells one block from another.
 static void prepare_right(te_contraction_task *task, int64_t name) {
     const te_contraction_sizes *sizes = &task->sizes;
     te_product *product = &task->product;
@@ -230,8 +230,9 @@ static void prepare_right(te_contraction_task *task, int64_t name) {
         read_in_place(task, te_matrix_in_memory(task, te_operand_of(task, which), task->reduced, task->columns), name);
         return;
     }
+    bool has_one_loop = product->columns == task->box.count[te_innermost(task->columns)];
     bool has_panels =
-        !te_sweep_of(task, which)->ports.count || product->columns == task->box.count[te_innermost(task->columns)];
+        !te_sweep_of(task, which)->ports.count || (has_one_loop && !task->job->contraction.packs_right_in_rows);
     product->right = task->worker->scratch;
     product->right_step =
         has_panels ? te_min64(sizes->panel, te_round_up(product->columns, sizes->lanes)) : sizes->pitch;

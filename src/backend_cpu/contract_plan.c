@@ -298,6 +298,22 @@ static void choose_right_in_place(te_job *job, const te_contraction_sizes *sizes
     plan->reads_right_in_place = suits_whole || plan->is_sliced;
 }
 
+// Few rows cannot make up for a sweep over one narrow panel after another.
+static bool should_pack_right_in_rows(const te_job *job) {
+    const te_contraction *plan = &job->contraction;
+    return !te_is_plain_matrix(job->code->variant, plan->right) && te_points(plan->rows, job->row) <= SOME_ROWS &&
+           te_has_bit(plan->columns, te_lane_loop(job->code->variant, plan->right));
+}
+
+static bool should_stream_right(const te_job *job, const te_contraction_sizes *sizes) {
+    const te_contraction *plan = &job->contraction;
+    int64_t columns = te_points(plan->columns, job->row);
+    if (plan->packs_right_in_rows)
+        return plan->prefetches_right && columns >= FEWEST_STREAMED_COLUMNS && !plan->reads_right_in_runs &&
+               te_bit_count(job->kernel->loops[TE_LOOP_REDUCED]) == 1;
+    return has_whole_right_rows(job) && te_points(plan->rows, job->row) <= FEW_ROWS && columns > 2 * sizes->panel;
+}
+
 static int64_t most_strip_rows(const te_job *job, const te_contraction_sizes *sizes, bool is_streamed) {
     const te_contraction *plan = &job->contraction;
     int64_t threads = te_threads_for(job->work, job->threads), rows = te_points(plan->rows, job->row);
@@ -316,9 +332,9 @@ static void cut_for_registers(te_job *job, const te_contraction_sizes *sizes) {
     plan->reads_left_in_place = left_step != INT64_MAX && llabs(left_step) * sizes->size <= 4 * TE_CACHE_LINE;
     plan->reads_right_in_runs = te_has_runs(job, plan->right, sizes);
     plan->bridge = plan->reads_right_in_runs ? te_bridge_for(job, plan->right, sizes) : 0;
-    bool is_streamed = has_whole_right_rows(job) && te_points(plan->rows, job->row) <= FEW_ROWS &&
-                       te_points(plan->columns, job->row) > 2 * sizes->panel;
+    plan->packs_right_in_rows = should_pack_right_in_rows(job);
     int64_t most_depth = choose_prefetching(job, sizes);
+    bool is_streamed = should_stream_right(job, sizes);
     int64_t depth = te_cut(job, reduced, is_streamed ? STREAMED_DEPTH : most_depth, 16);
     int64_t most_columns = is_streamed ? streamed_columns(job, sizes)
                                        : te_min64(right_block_bytes(job) / (depth * sizes->size), MOST_COLUMNS);

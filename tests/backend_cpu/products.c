@@ -84,11 +84,15 @@ static te_tensor *over_padded_weights(te_tensor *x, te_tensor *w) {
     return te_matmul(x, te_transpose(te_pad(te_slice(w, 1, 3, te_dim(w, 1)), 1, 1, 2, 0.5)));
 }
 
-static te_tensor *over_packed_weights(te_tensor *x, te_tensor *w) {
+static te_quantized with_exact_scales(te_tensor *w) {
     te_quantized q = te_quantize(w, TE_INT4, 32);
     q.scales = stored(te_abs(sample(te_shape_of(q.scales), 3)));
     EXPECT_OK(te_eval(q.codes));
-    return te_quantized_matmul_transposed(x, q);
+    return q;
+}
+
+static te_tensor *over_packed_weights(te_tensor *x, te_tensor *w) {
+    return te_quantized_matmul_transposed(x, with_exact_scales(w));
 }
 
 static te_tensor *in_integers(te_tensor *x, te_tensor *w) {
@@ -107,6 +111,22 @@ TEST_TABLE(few_lines_keep_their_prologues_and_epilogues, few_line_formulas) {
 TEST_TABLE(long_computed_rows_agree_with_single_lines, few_line_formulas) {
     te_tensor *x = sample(TE_SHAPE(11, 2400), 1), *w = sample(TE_SHAPE(263, 2400), 2);
     expect_rows_agree("register tiles", few_line_formulas[_i], x, w);
+}
+
+static te_tensor *times_narrow_weights(te_tensor *x, te_tensor *w) {
+    return te_matmul(x, te_cast(stored(te_cast(w, TE_F16)), TE_F32));
+}
+
+static te_tensor *times_packed_weights(te_tensor *x, te_tensor *w) {
+    return te_quantized_matmul(x, with_exact_scales(w));
+}
+
+// The larger weights are streamed.
+TEST_EACH(computed_rows_of_weights_agree_with_single_lines, 4) {
+    formula *compute = _i & 1 ? times_packed_weights : times_narrow_weights;
+    te_shape weights = _i & 2 ? TE_SHAPE(1001, 2211) : TE_SHAPE(603, 203);
+    expect_rows_agree("register tiles", compute, sample(TE_SHAPE(13, weights.dim[0]), 1), sample(weights, 2));
+    expect_same_on_any_threads(compute, noise(TE_SHAPE(13, weights.dim[0]), 3), noise(weights, 4));
 }
 
 TEST(few_lines_add_to_their_target_in_place) {
