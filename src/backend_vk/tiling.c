@@ -15,11 +15,14 @@ enum {
     BUSY_GROUPS = 256,      // keep a large GPU busy
     ENOUGH_GROUPS = 96,     // do so nearly, so that a second step would cost more than it saves
     STREAMING_GROUPS = 512, // have enough loads under way to keep the memory busy
-    THIN = 32,              // rows or columns leave little to do but to stream the other operand
-    UNSPLIT_SLICES = 8,     // cost no more than a second step
-    FEWEST_SLICES = 2,      // that a piece is worth
-    LARGE_DEPTH = 256,      // below which a large tile spends too long on its epilogue
-    COSTLY_COLUMNS = 16,    // in operations on a result and a right operand
+    EVEN_GROUPS = 2048,     // are so many that it matters little how well they fill their last wave
+    GREAT_DEPTH = 4096,     // repays a second step even so; where copied operands feed tensor cores, only in each piece
+    DEEP_PIECE = 1024,
+    THIN = 32,           // rows or columns leave little to do but to stream the other operand
+    UNSPLIT_SLICES = 8,  // cost no more than a second step
+    FEWEST_SLICES = 2,   // that a piece is worth
+    LARGE_DEPTH = 256,   // below which a large tile spends too long on its epilogue
+    COSTLY_COLUMNS = 16, // in operations on a result and a right operand
     SHALLOW_DEPTH = 32,
     COPIED_DEEPENING = 2, // of slices on tensor cores, if copied operands leave the registers for it
     ROOMY_BYTES = 49152,  // of shared memory
@@ -285,6 +288,14 @@ static int deepest_slice(const te_vk_form *form) {
     return te_vk_tiling_of(&unpacked).depth * (form->variant & TE_VK_ON_MATRICES ? COPIED_DEEPENING : 1);
 }
 
+// Tiles that would leave much of their last wave empty are cut into many deep pieces. Returns how many for each.
+static int64_t count_deep_pieces(const te_vk_form *form, const te_vk_tiling *tile, int64_t tiles, int64_t depth) {
+    if (depth < GREAT_DEPTH || tile->layers > 1 || 8 * tiles >= 7 * te_round_up(tiles, BUSY_GROUPS)) return 1;
+    bool is_quick =
+        form->variant & TE_VK_ON_MATRICES && te_vk_is_copied(form->kernel, 0) && te_vk_is_copied(form->kernel, 1);
+    return te_max64(te_min64(EVEN_GROUPS / tiles, depth / (is_quick ? GREAT_DEPTH : DEEP_PIECE)), 1);
+}
+
 // How much of the depth a workgroup should take.
 static int64_t wanted_piece(const te_vk_form *form, const te_vk_tiling *tile, const int64_t *row) {
     int64_t tiles = count_tiles(form->kernel, tile, row), depth = te_points(form->kernel->loops[TE_LOOP_REDUCED], row);
@@ -292,8 +303,10 @@ static int64_t wanted_piece(const te_vk_form *form, const te_vk_tiling *tile, co
     if (!tile->splits) return depth;
     if (tile->layers == 1 && !(form->variant & TE_VK_ON_MATRICES) && can_stream(form->kernel, row, tiles))
         return te_divide_up(depth, te_divide_up(STREAMING_GROUPS, tiles));
-    if (tiles >= ENOUGH_GROUPS || depth <= UNSPLIT_SLICES * slice) return depth;
-    return te_max64(FEWEST_SLICES * slice, te_divide_up(depth, te_max64(1, BUSY_GROUPS / tiles)));
+    if (depth <= UNSPLIT_SLICES * slice) return depth;
+    int64_t pieces =
+        te_max64(count_deep_pieces(form, tile, tiles, depth), tiles < ENOUGH_GROUPS ? BUSY_GROUPS / tiles : 1);
+    return te_max64(FEWEST_SLICES * slice, te_divide_up(depth, pieces));
 }
 
 void te_vk_schedule_tiles(const te_vk_form *form, const int64_t *row, te_vk_schedule *out) {

@@ -64,10 +64,11 @@ TEST_EACH(narrow_tiles_are_exact, PLAIN_PRODUCTS - SQUARE_TILES) {
         if (layout == _i % 4 || !is_software()) check_product(&products[SQUARE_TILES + _i], TE_F32, layout);
 }
 
-TEST_EACH(deep_thin_products_are_split, 3) {
+TEST_EACH(deep_products_are_split, 4) {
     static const product deep[] = {{12, 9000, 1800, "16x128x16 tiles, vectors"},
                                    {1801, 9001, 13, "128x16x16 tiles, single"},
-                                   {20, 9000, 1800, "32x128x16 tiles, vectors"}};
+                                   {20, 9000, 1800, "32x128x16 tiles, vectors"},
+                                   {68, 4100, 3076, "64x64x16 tiles, vectors"}};
     check_product(&deep[_i], TE_F32, _i % 2);
 }
 
