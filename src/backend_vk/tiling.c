@@ -64,17 +64,20 @@ static const te_vk_tiling plain_tilings[] = {
 // clang-format on
 
 // Counted in matrices of the device's shape.
-static const te_vk_tiling matrix_tilings[] = {
-    [LARGE] = {8, 8, 2, 4, 4, 1, .splits = false}, [MEDIUM] = {4, 4, 2, 2, 2, 1, .splits = true}};
+static const te_vk_tiling matrix_tilings[] = {[LARGE] = {8, 8, 2, 4, 4, 1, .splits = false},
+                                              [MEDIUM] = {4, 4, 2, 2, 2, 1, .splits = true},
+                                              [FLAT] = {2, 4, 4, 1, 2, 1, .splits = true}};
 
 // Such a device also has the registers for 128 sums an invocation.
 static bool is_roomy(const te_vk_limits *limits) {
     return limits->shared_bytes >= ROOMY_BYTES && limits->subgroup_size >= 32;
 }
 
+static bool copies_both(const te_kernel *kernel) { return te_vk_is_copied(kernel, 0) && te_vk_is_copied(kernel, 1); }
+
 static void fit_to_matrices(const te_vk_form *form, te_vk_tiling *tile) {
     te_vk_matrix_shape shape = form->limits->matrices[te_vk_operand_type(form->kernel)];
-    bool copied = tile->packs_results && te_vk_is_copied(form->kernel, 0) && te_vk_is_copied(form->kernel, 1);
+    bool copied = tile->packs_results && copies_both(form->kernel);
     tile->rows *= shape.side;
     tile->columns *= shape.side;
     tile->depth *= shape.depth * (copied && is_roomy(form->limits) ? COPIED_DEEPENING : 1);
@@ -225,6 +228,14 @@ static tile_size choose_plain_size(const te_vk_limits *limits, const te_kernel *
     return suits_large_tiles(limits, kernel, row, false) ? LARGE : choose_splitting_size(kernel, row);
 }
 
+static tile_size choose_matrix_size(const te_vk_limits *limits, const te_kernel *kernel, const int64_t *row) {
+    int flat_rows = matrix_tilings[FLAT].rows * limits->matrices[te_vk_operand_type(kernel)].side;
+    if (te_points(kernel->loops[TE_LOOP_ROW], row) <= flat_rows &&
+        te_points(kernel->loops[TE_LOOP_REDUCED], row) >= LARGE_DEPTH)
+        return FLAT;
+    return suits_large_tiles(limits, kernel, row, true) ? LARGE : MEDIUM;
+}
+
 static bool has_matrices(const te_vk_limits *limits, const te_kernel *kernel) {
     te_dtype type = te_vk_operand_type(kernel);
     return limits->matrices[type].side > 0 && te_held_type(kernel, te_vk_dot(kernel)) == te_dtype_widened(type);
@@ -254,11 +265,7 @@ static uint32_t choose_packing(const te_vk_form *form, const te_launch *launch) 
 uint32_t te_vk_choose_tiling(const te_vk_limits *limits, const te_launch *launch) {
     const te_kernel *kernel = launch->kernel;
     bool on_matrices = has_matrices(limits, kernel);
-    tile_size size = MEDIUM;
-    if (!on_matrices)
-        size = choose_plain_size(limits, kernel, launch->rows);
-    else if (suits_large_tiles(limits, kernel, launch->rows, true))
-        size = LARGE;
+    tile_size size = (on_matrices ? choose_matrix_size : choose_plain_size)(limits, kernel, launch->rows);
     const te_vk_tiling *tile = &plain_tilings[size];
     bool shifts = !tile->splits && te_points(kernel->loops[TE_LOOP_ROW], launch->rows) >= tile->rows &&
                   te_points(kernel->loops[TE_LOOP_COLUMN], launch->rows) >= tile->columns;
@@ -291,9 +298,14 @@ static int deepest_slice(const te_vk_form *form) {
 // Tiles that would leave much of their last wave empty are cut into many deep pieces. Returns how many for each.
 static int64_t count_deep_pieces(const te_vk_form *form, const te_vk_tiling *tile, int64_t tiles, int64_t depth) {
     if (depth < GREAT_DEPTH || tile->layers > 1 || 8 * tiles >= 7 * te_round_up(tiles, BUSY_GROUPS)) return 1;
-    bool is_quick =
-        form->variant & TE_VK_ON_MATRICES && te_vk_is_copied(form->kernel, 0) && te_vk_is_copied(form->kernel, 1);
+    bool is_quick = form->variant & TE_VK_ON_MATRICES && copies_both(form->kernel);
     return te_max64(te_min64(EVEN_GROUPS / tiles, depth / (is_quick ? GREAT_DEPTH : DEEP_PIECE)), 1);
+}
+
+static int64_t count_pieces(const te_vk_form *form, const te_vk_tiling *tile, int64_t tiles, int64_t depth) {
+    if (form->variant & TE_VK_ON_MATRICES && size_of(form) == FLAT)
+        return te_divide_up(copies_both(form->kernel) ? BUSY_GROUPS : STREAMING_GROUPS, tiles);
+    return te_max64(count_deep_pieces(form, tile, tiles, depth), tiles < ENOUGH_GROUPS ? BUSY_GROUPS / tiles : 1);
 }
 
 // How much of the depth a workgroup should take.
@@ -304,9 +316,7 @@ static int64_t wanted_piece(const te_vk_form *form, const te_vk_tiling *tile, co
     if (tile->layers == 1 && !(form->variant & TE_VK_ON_MATRICES) && can_stream(form->kernel, row, tiles))
         return te_divide_up(depth, te_divide_up(STREAMING_GROUPS, tiles));
     if (depth <= UNSPLIT_SLICES * slice) return depth;
-    int64_t pieces =
-        te_max64(count_deep_pieces(form, tile, tiles, depth), tiles < ENOUGH_GROUPS ? BUSY_GROUPS / tiles : 1);
-    return te_max64(FEWEST_SLICES * slice, te_divide_up(depth, pieces));
+    return te_max64(FEWEST_SLICES * slice, te_divide_up(depth, count_pieces(form, tile, tiles, depth)));
 }
 
 void te_vk_schedule_tiles(const te_vk_form *form, const int64_t *row, te_vk_schedule *out) {

@@ -143,7 +143,7 @@ TEST_EACH(the_largest_tile_is_exact, 4) {
     check_product(&large[_i % 2], TE_F32, _i % 2 ? _i - 1 : _i + 1);
 }
 
-// Both sizes of tile on tensor cores, with and without vectors and splits.
+// The square tiles on tensor cores, with and without vectors and splits.
 static const int matrix_products[] = {2, 3, 6, PLAIN_PRODUCTS, PLAIN_PRODUCTS + 1};
 static const te_dtype matrix_types[] = {TE_F16, TE_BF16, TE_I8, TE_U8};
 
@@ -151,6 +151,15 @@ TEST_EACH(narrow_types_are_exact, COUNT(matrix_types) * COUNT(matrix_products)) 
     int number = matrix_products[_i / 4];
     if (number < PLAIN_PRODUCTS || strstr(te_describe(ctx), "tensor cores for"))
         check_product(&products[number], matrix_types[_i % 4], (_i + _i / 4) % 4);
+}
+
+// With and without vectors and splits. A GPU takes each in every layout.
+static const product flat_products[] = {{16, 320, 208, ""}, {7, 301, 131, ""}, {16, 4112, 96, ""}, {13, 3001, 75, ""}};
+
+TEST_EACH(narrow_types_with_few_rows_are_exact, COUNT(matrix_types) * COUNT(flat_products)) {
+    for (int layout = 0; layout < 4; layout++)
+        if (is_software() ? layout == (_i + _i / 4) % 4 && strstr(te_describe(ctx), "tensor cores for") : true)
+            check_product(&flat_products[_i / 4], matrix_types[_i % 4], layout);
 }
 
 TEST_EACH(wide_types_are_exact, 8) {
