@@ -308,41 +308,41 @@ static te_matrix strip_of_sums(const te_contraction_task *task, int64_t strip) {
                        sizes->pitch, 1};
 }
 
-// The slice of an operand that follows `steps`, whose rows are its steps of depth.
+// The layer of an operand that follows `steps`, whose rows are its steps of depth.
 static te_region region_after(te_matrix steps, int64_t depth, int64_t width, int64_t size) {
     return (te_region){moved(steps, depth, 0, size).data, depth, width * size, steps.row * size};
 }
 
-static void ask_for_next_slice(const te_contraction_task *task, te_product *slice) {
+static void ask_for_next_layer(const te_contraction_task *task, te_product *layer) {
     int64_t size = task->sizes.size;
-    te_matrix left = {slice->left.data, slice->left.column, 1}, right = {(void *)slice->right, slice->right_step, 1};
-    if (task->job->contraction.reads_left_in_place && slice->left.row == 1)
-        slice->next[0] = region_after(left, slice->depth, slice->rows, size);
-    slice->next[1] = share_of_strip(task, region_after(right, slice->depth, slice->columns, size));
+    te_matrix left = {layer->left.data, layer->left.column, 1}, right = {(void *)layer->right, layer->right_step, 1};
+    if (task->job->contraction.reads_left_in_place && layer->left.row == 1)
+        layer->next[0] = region_after(left, layer->depth, layer->rows, size);
+    layer->next[1] = share_of_strip(task, region_after(right, layer->depth, layer->columns, size));
 }
 
-// The sums wait in the first strip from one slice of the depth to the next, so their order stays the same.
-static void multiply_in_slices(const te_contraction_task *task, te_multiply_routine *routine) {
+// The sums wait in the first strip from one layer of the depth to the next, so their order stays the same.
+static void multiply_in_layers(const te_contraction_task *task, te_multiply_routine *routine) {
     const te_product *whole = &task->product;
-    int64_t size = task->sizes.size, count = te_divide_up(whole->depth, TE_SLICE_DEPTH);
+    int64_t size = task->sizes.size, count = te_divide_up(whole->depth, TE_LAYER_DEPTH);
     te_matrix waiting = strip_of_sums(task, 0);
     for (int64_t i = 0; i < count; i++) {
         int64_t first = whole->depth * i / count;
-        te_product slice = *whole;
-        slice.depth = whole->depth * (i + 1) / count - first;
-        slice.left = moved(whole->left, 0, first, size);
-        slice.right = (const char *)whole->right + first * whole->right_step * size;
-        if (whole->last_panel.data) slice.last_panel = moved(whole->last_panel, first, 0, size);
-        slice.begun = i > 0 ? waiting.data : NULL;
+        te_product layer = *whole;
+        layer.depth = whole->depth * (i + 1) / count - first;
+        layer.left = moved(whole->left, 0, first, size);
+        layer.right = (const char *)whole->right + first * whole->right_step * size;
+        if (whole->last_panel.data) layer.last_panel = moved(whole->last_panel, first, 0, size);
+        layer.begun = i > 0 ? waiting.data : NULL;
         if (i + 1 < count) {
-            slice.before = NULL;
-            slice.out = waiting.data;
-            slice.out_row = waiting.row;
-            slice.is_exact = false;
-            slice.next[0].runs = slice.next[1].runs = 0;
+            layer.before = NULL;
+            layer.out = waiting.data;
+            layer.out_row = waiting.row;
+            layer.is_exact = false;
+            layer.next[0].runs = layer.next[1].runs = 0;
         }
-        if (task->job->contraction.prefetches_right) ask_for_next_slice(task, &slice);
-        routine(&slice);
+        if (task->job->contraction.prefetches_right) ask_for_next_layer(task, &layer);
+        routine(&layer);
     }
 }
 
@@ -358,8 +358,8 @@ static void multiply(te_contraction_task *task, const void *before, te_matrix ou
         task->job->contraction.unit->multiply(&task->product, left_tiles(task), right_tiles(task));
     else if (task->runs.count)
         te_multiply_runs(routine, &task->product, &task->runs, task->sizes.size);
-    else if (task->job->contraction.is_sliced)
-        multiply_in_slices(task, routine);
+    else if (task->job->contraction.is_layered)
+        multiply_in_layers(task, routine);
     else
         routine(&task->product);
 }

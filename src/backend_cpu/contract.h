@@ -29,7 +29,8 @@ static inline bool te_is_plain_matrix(uint32_t variant, int which) {
 // How many points of a loop of the right operand are narrowed at once.
 enum { TE_NARROWED_SLICE = 64 };
 
-enum { TE_SLICE_DEPTH = 96 };
+// How many rows of a right operand that is read in place stay near, while all of a strip meets them.
+enum { TE_LAYER_DEPTH = 96 };
 
 void te_contraction_plan(te_job *job);
 

@@ -19,14 +19,14 @@ enum {
     // With some more, it is packed in small blocks, each fetched while the one before is multiplied.
     SOME_ROWS = 2 * STRIP_ROWS,
     PREFETCHED_DEPTH = 64,
-    // Or, if its rows have at most so many bytes, it is read in place, in slices of the depth.
-    LONGEST_SLICED_ROW = 3072,
-    LONGEST_FETCHED_SLICE_ROW = 1024, // where it comes from memory
+    // Or, if its rows have at most so many bytes, it is read in place, in layers of the depth.
+    LONGEST_LAYERED_ROW = 3072,
+    LONGEST_FETCHED_LAYERED_ROW = 1024, // where it comes from memory
     // With few columns, it is the left operand that streams, in long runs that the hardware foresees.
     FEW_COLUMNS = 64,
     LONG_DEPTH = 8 * DEPTH,
-    MANY_ROWS = 256,
-    MANY_BLOCKS = 64,
+    MANY_ROWS = 256,   // keep any number of threads busy
+    MANY_BLOCKS = 64,  // of the depth do so too
     FEWEST_SERIES = 4, // for each thread
     ROWS_AHEAD = 8,    // of an operand that a sweep computes
     // What packing an element costs, in multiplications of one lane.
@@ -247,10 +247,10 @@ static bool has_whole_right_rows(const te_job *job) {
     return plain_stride(job, job->contraction.right, job->contraction.columns) == 1;
 }
 
-static bool suits_slices(const te_job *job, const te_contraction_sizes *sizes) {
+static bool suits_layers(const te_job *job, const te_contraction_sizes *sizes) {
     int64_t rows = te_points(job->contraction.rows, job->row);
     int64_t step = plain_stride(job, job->contraction.right, job->kernel->loops[TE_LOOP_REDUCED]);
-    int64_t longest = job->contraction.prefetches_right ? LONGEST_FETCHED_SLICE_ROW : LONGEST_SLICED_ROW;
+    int64_t longest = job->contraction.prefetches_right ? LONGEST_FETCHED_LAYERED_ROW : LONGEST_LAYERED_ROW;
     return has_whole_right_rows(job) && rows > FEW_ROWS && rows <= SOME_ROWS && llabs(step) <= longest / sizes->size;
 }
 
@@ -272,19 +272,28 @@ static int64_t long_depth(const te_job *job, const te_contraction_sizes *sizes) 
     return te_min64(most, te_max64(te_points(job->kernel->loops[TE_LOOP_REDUCED], job->row) / MANY_BLOCKS, DEPTH));
 }
 
-// Decides what is fetched ahead, and so how deep the blocks are. Returns the most for that.
-static int64_t choose_prefetching(te_job *job, const te_contraction_sizes *sizes) {
+// How many rows or columns the second cache holds, at their whole depth.
+static int64_t cached_lines(const te_job *job, const te_contraction_sizes *sizes) {
+    return job->machine->level2_bytes / sizes->size / te_points(job->kernel->loops[TE_LOOP_REDUCED], job->row);
+}
+
+static void choose_prefetching(te_job *job, const te_contraction_sizes *sizes) {
     te_contraction *plan = &job->contraction;
-    unsigned reduced = job->kernel->loops[TE_LOOP_REDUCED];
     int64_t rows = te_points(plan->rows, job->row), columns = te_points(plan->columns, job->row);
-    int64_t depth = te_points(reduced, job->row), cached = job->machine->level2_bytes / sizes->size / depth;
-    int64_t batches = te_points(job->kernel->loops[TE_LOOP_PARALLEL], job->row);
-    if (rows > cached && depth > DEPTH && can_stream_left(job)) return long_depth(job, sizes);
+    int64_t batches = te_points(job->kernel->loops[TE_LOOP_PARALLEL], job->row), cached = cached_lines(job, sizes);
     plan->prefetches_right = rows <= SOME_ROWS && columns > 4 * cached;
     plan->prefetches_left = rows > cached;
     plan->prefetches_batch = 2 * (rows + columns) <= cached && batches > 4 * cached / (rows + columns);
-    bool is_shallow = plan->prefetches_right && has_whole_right_rows(job) && !suits_slices(job, sizes);
+}
+
+static int64_t prefetched_depth(const te_job *job, const te_contraction_sizes *sizes) {
+    bool is_shallow = job->contraction.prefetches_right && has_whole_right_rows(job) && !suits_layers(job, sizes);
     return is_shallow ? PREFETCHED_DEPTH : usual_depth(job, sizes);
+}
+
+static bool should_stream_left(const te_job *job, const te_contraction_sizes *sizes) {
+    return te_points(job->contraction.rows, job->row) > cached_lines(job, sizes) &&
+           te_points(job->kernel->loops[TE_LOOP_REDUCED], job->row) > DEPTH && can_stream_left(job);
 }
 
 static void choose_right_in_place(te_job *job, const te_contraction_sizes *sizes, int64_t depth) {
@@ -294,8 +303,8 @@ static void choose_right_in_place(te_job *job, const te_contraction_sizes *sizes
     int64_t step = llabs(plain_stride(job, plan->right, job->kernel->loops[TE_LOOP_REDUCED]));
     bool is_small = rows <= SOME_ROWS && columns <= job->machine->level1_bytes / sizes->size / depth;
     bool suits_whole = is_small || rows <= FEW_ROWS || step <= sizes->panel;
-    plan->is_sliced = !suits_whole && suits_slices(job, sizes) && depth > TE_SLICE_DEPTH && depth <= DEPTH;
-    plan->reads_right_in_place = suits_whole || plan->is_sliced;
+    plan->is_layered = !suits_whole && suits_layers(job, sizes) && depth > TE_LAYER_DEPTH && depth <= DEPTH;
+    plan->reads_right_in_place = suits_whole || plan->is_layered;
 }
 
 // Few rows cannot make up for a sweep over one narrow panel after another.
@@ -318,7 +327,7 @@ static int64_t most_strip_rows(const te_job *job, const te_contraction_sizes *si
     const te_contraction *plan = &job->contraction;
     int64_t threads = te_threads_for(job->work, job->threads), rows = te_points(plan->rows, job->row);
     int64_t batches = te_points(job->kernel->loops[TE_LOOP_PARALLEL], job->row);
-    if (plan->is_sliced && batches * te_points(plan->columns, job->row) >= 2 * threads * sizes->panel) return rows;
+    if (plan->is_layered && batches * te_points(plan->columns, job->row) >= 2 * threads * sizes->panel) return rows;
     if (!plan->reads_left_in_place && te_points(job->kernel->loops[TE_LOOP_REDUCED], job->block) > DEPTH)
         return 2 * TE_TILE_ROWS;
     bool shares_rows = threads > batches && !plan->prefetches_right && !is_streamed;
@@ -333,7 +342,9 @@ static void cut_for_registers(te_job *job, const te_contraction_sizes *sizes) {
     plan->reads_right_in_runs = te_has_runs(job, plan->right, sizes);
     plan->bridge = plan->reads_right_in_runs ? te_bridge_for(job, plan->right, sizes) : 0;
     plan->packs_right_in_rows = should_pack_right_in_rows(job);
-    int64_t most_depth = choose_prefetching(job, sizes);
+    bool streams_left = should_stream_left(job, sizes);
+    if (!streams_left) choose_prefetching(job, sizes);
+    int64_t most_depth = streams_left ? long_depth(job, sizes) : prefetched_depth(job, sizes);
     bool is_streamed = should_stream_right(job, sizes);
     int64_t depth = te_cut(job, reduced, is_streamed ? STREAMED_DEPTH : most_depth, 16);
     int64_t most_columns = is_streamed ? streamed_columns(job, sizes)

@@ -25,7 +25,7 @@ typedef struct {
     bool prefetches_batch;                  // both operands of the next product
     bool is_series;                         // a task takes several whole products of the batch
     bool is_split;                          // each block of the reduced loops is a task of its own
-    bool is_sliced;                         // the tiles take a block's depth TE_SLICE_DEPTH at a time
+    bool is_layered;                        // the tiles take a block's depth TE_LAYER_DEPTH at a time
 } te_contraction;
 
 // The tasks of one phase are independent, and end before those of the next begin.

@@ -70,6 +70,7 @@ void te_vk_schedule_teams(const te_kernel *kernel, const te_vk_team_shape *shape
 }
 
 static bool folds(const te_instr *instr) { return instr->kind == TE_INSTR_REDUCE || instr->kind == TE_INSTR_SCAN; }
+
 void te_vk_accumulate(te_vk_shader *shader, int instr, const char *variable, const char *value) {
     const te_instr *it = &shader->kernel->instrs[instr];
     te_vk_indent(shader);

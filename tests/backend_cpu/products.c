@@ -14,10 +14,12 @@ static const struct {
                 {"tall and narrow", 1, 3001, 101, 5},
                 {"batched", 61, 31, 67, 45},
                 {"as a reduction", 1001, 3, 4, 5},
-                {"sliced", 2, 41, 611, 203},
-                {"sliced, fetched and split", 1, 21, 16100, 150},
+                {"in layers", 2, 41, 611, 203},
+                {"in layers, fetched and split", 1, 21, 16100, 150},
+                {"a series on few threads, else in layers, with a first cache of 32 KiB", 8, 19, 97, 90},
+                {"the same with 48 KiB", 8, 19, 97, 128},
                 {"long rows", 1, 301, 4700, 13},
-                {"long rows, pages apart", 1, 301, 2048, 7},
+                {"long rows, pages apart", 1, 301, 2048, 9},
                 {"long rows, split", 1, 11, 70001, 14}};
 
 TEST_TABLE(products_are_exact_and_repeat, products) {

@@ -28,10 +28,11 @@ typedef struct {
     int64_t runs, run_bytes, stride_bytes;
 } te_region;
 
-// A longer sum is made of runs of so many products, which bounds its rounding error.
 enum { TE_LONGEST_SUM = 512 };
 
-// out = before + left * right. Each element is summed in the order of depth, whatever the shape.
+// out = before + (begun + left * right). Each element is summed in the order of depth, whatever the shape. A depth
+// above TE_LONGEST_SUM is summed in runs of that length, which bounds the rounding error; it allows no `begun` and no
+// `right_steps`.
 typedef struct {
     te_matrix left;
     const void *right;          // panels of columns, each as wide as the register tile
