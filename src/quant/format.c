@@ -11,8 +11,8 @@ const te_format_row *te_format_row_of(te_format format) {
         [TE_TERNARY] = {"TE_TERNARY", 2, TE_OP_DECODE_INT2, .largest = 1, .dot = TE_OP_DOT_INT2},
         [TE_FP8_E4M3] = {"TE_FP8_E4M3", 8, TE_OP_DECODE_E4M3, 448, 3, .bias = 7},
         [TE_FP8_E5M2] = {"TE_FP8_E5M2", 8, TE_OP_DECODE_E5M2, 57344, 2, .bias = 15},
-        [TE_MXFP4] = {"TE_MXFP4", 4, TE_OP_DECODE_E2M1, 6, 1, 1, TE_MXFP4_BLOCK, TE_OP_DECODE_E8M0},
-        [TE_NVFP4] = {"TE_NVFP4", 4, TE_OP_DECODE_E2M1, 6, 1, 1, TE_NVFP4_BLOCK, TE_OP_DECODE_E4M3},
+        [TE_MXFP4] = {"TE_MXFP4", 4, TE_OP_DECODE_E2M1, 6, 1, 1, TE_MXFP4_BLOCK, .decode_scale = TE_OP_DECODE_E8M0},
+        [TE_NVFP4] = {"TE_NVFP4", 4, TE_OP_DECODE_E2M1, 6, 1, 1, TE_NVFP4_BLOCK, .decode_scale = TE_OP_DECODE_E4M3},
     };
     return (size_t)format < sizeof rows / sizeof rows[0] ? &rows[format] : NULL;
 }
