@@ -158,8 +158,20 @@ static const product flat_products[] = {{16, 320, 208, ""}, {7, 301, 131, ""}, {
 
 TEST_EACH(narrow_types_with_few_rows_are_exact, COUNT(matrix_types) * COUNT(flat_products)) {
     for (int layout = 0; layout < 4; layout++)
-        if (is_software() ? layout == (_i + _i / 4) % 4 && strstr(te_describe(ctx), "tensor cores for") : true)
+        if (layout == (_i + _i / 4) % 4 || !is_software())
             check_product(&flat_products[_i / 4], matrix_types[_i % 4], layout);
+}
+
+// Two matrices by four, whose side is 8 on lavapipe and 8 or 16 on a GPU.
+TEST_TABLE(few_rows_get_the_flat_tile_on_tensor_cores, flat_products) {
+    const product *p = &flat_products[_i];
+    te_tensor *left = stored_as(TE_F16, sample(TE_SHAPE(p->m, p->k), 1));
+    te_tensor *result = te_matmul(left, stored_as(TE_F16, sample(TE_SHAPE(p->k, p->n), 2)));
+    const char *plan = CAPTURE(EXPECT_OK(te_dump(result, out, TE_DUMP_PLAN)));
+    if (strstr(plan, "on tensor cores"))
+        EXPECT_TRUE(strstr(plan, "16x32x") || strstr(plan, "32x64x"));
+    else
+        EXPECT_CONTAINS(plan, "without tensor cores");
 }
 
 TEST_EACH(wide_types_are_exact, 8) {
