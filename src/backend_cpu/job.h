@@ -19,7 +19,7 @@ typedef struct {
     bool reads_left_in_place;   // with no packing
     bool reads_right_in_place;
     bool reads_right_in_runs;
-    bool packs_right_in_rows; // as it must where the columns of a box span several loops; else in panels
+    bool packs_right_in_rows; // not in panels, even where the columns of a box are one loop
     int64_t bridge; // unless 0, the stride of those runs, which the tiles and the sums take with the gaps between them
     bool prefetches_left, prefetches_right; // the next strip of the one, or the next block of the other
     bool prefetches_batch;                  // both operands of the next product

@@ -86,8 +86,8 @@ TEST_EACH(integers_are_summed_in_i32, 2) {
     EXPECT_TILED(y, 2 * (_i + 1), 127 * 127 * LENGTH);
 }
 
-// Row r < 16 holds only the code r - 8, or its last two bits; the others are random. The vector begins with a run of
-// each extreme, and then has every byte.
+// The first rows each repeat one code, and take every code in turn; the others are random. The vector begins with a
+// run of each extreme, and then has every byte.
 TEST_EACH(packed_integers_meet_every_byte_exactly, 2) {
     enum { ROWS = 21, COLUMNS = 1003, CONSTANT_ROWS = 16, RUN = 320 };
     const int half = _i ? 2 : 8;
