@@ -46,9 +46,11 @@ static const char *const common_flags[] = {
 static const char *const gcc_flags[] = {"-Og", "--param=asan-instrumentation-with-call-threshold=0"};
 #else
 // GCC compiles a third sooner at -O1, and the code is as good once it interleaves the copies of an unrolled loop. It
-// needs -fexpensive-optimizations to clear the upper halves of registers on return.
-static const char *const gcc_flags[] = {"-O1", "-fexpensive-optimizations", "-fschedule-insns", "-fsched-pressure",
-                                        "-falign-loops"};
+// needs -fexpensive-optimizations to clear the upper halves of registers on return. The passes that are turned off
+// find nothing to do in this code, and the linker needs no plugin.
+static const char *const gcc_flags[] = {
+    "-O1",           "-fexpensive-optimizations", "-fschedule-insns",  "-fsched-pressure",
+    "-falign-loops", "-fno-thread-jumps",         "-fno-tree-bit-ccp", "-fno-use-linker-plugin"};
 #endif
 
 enum { MAX_FLAGS = TE_COUNT_OF(common_flags) + TE_COUNT_OF(gcc_flags) + TE_MAX_ISA_FLAGS };

@@ -22,14 +22,14 @@ static const char conversions[] = "#define " PREFIX "i32(x) ((int)(x))\n#define 
                                   "#define int(x) ((int)(x))\n#define float(x) ((float)(x))\n"
                                   "#define bool _Bool\n#define true 1\n#define false 0\n\n";
 
-static bool has_snippets(const te_kernel *kernel) {
+bool te_has_snippets(const te_kernel *kernel) {
     for (int i = 0; i < kernel->instr_count; i++)
         if (te_operator_of(&kernel->instrs[i])) return true;
     return false;
 }
 
 void te_emit_snippet_options(te_text *out, const te_kernel *kernel) {
-    if (!has_snippets(kernel)) return;
+    if (!te_has_snippets(kernel)) return;
     te_text_print(out,
                   "#ifndef __clang__\n#pragma GCC optimize(\"O2\", \"tree-vectorize\", \"vect-cost-model=unlimited\", "
                   "\"no-trapping-math\", \"no-math-errno\", \"fp-contract=off\", \"wrapv\", \"no-strict-aliasing\", "
@@ -85,7 +85,7 @@ static void print_vector_function(te_text *out, const te_instr *instr) {
 }
 
 void te_emit_snippets(te_text *out, const te_kernel *kernel) {
-    if (!has_snippets(kernel)) return;
+    if (!te_has_snippets(kernel)) return;
     print_scalar_library(out, kernel);
     te_print_division_guards(out);
     for (int i = 0; i < kernel->instr_count; i++) {

@@ -5,6 +5,8 @@
 #include "kernel/custom.h"
 #include "kernel/device.h"
 
+bool te_has_snippets(const te_kernel *kernel);
+
 // Prints what must come before any function of a kernel that has snippets.
 void te_emit_snippet_options(te_text *out, const te_kernel *kernel);
 

@@ -1,6 +1,7 @@
 // The device interface, over the parts of the back end.
 #include "backend_cpu/cpu.h"
 
+#include "backend_cpu/bundle.h"
 #include "backend_cpu/compiler.h"
 #include "backend_cpu/custom.h"
 #include "backend_cpu/emit.h"
@@ -11,7 +12,6 @@
 #include "base/float_state.h"
 
 #include <dlfcn.h>
-#include <stdio.h>
 #include <string.h>
 
 typedef struct {
@@ -122,8 +122,33 @@ static void emit(te_device *device, const te_kernel *kernel, uint32_t variant, t
     te_code_free(code);
 }
 
+// A binary is a shared object, and then a byte with the kernel's number in it.
+static void end_binary(te_text *binary, int member) { te_text_append(binary, &(char){(char)member}, 1); }
+
+static int member_of(const te_text *binary) { return binary->data[binary->length - 1]; }
+
 static te_status compile(te_device *device, const char *source, te_text *binary) {
-    return te_compiler_run(&cpu_of(device)->compiler, source, binary);
+    TE_TRY(te_compiler_run(&cpu_of(device)->compiler, source, binary));
+    end_binary(binary, 0);
+    return TE_OK;
+}
+
+static int family(te_device *device, const te_kernel *kernel) {
+    return te_bundle_family(&cpu_of(device)->machine, kernel);
+}
+
+static te_status compile_together(te_device *device, const te_kernel_variant members[], int count, te_text binaries[]) {
+    te_text source = {0}, object = {0};
+    te_emit_bundle(&source, &cpu_of(device)->machine, members, count);
+    te_status status = te_text_status(&source);
+    if (status == TE_OK) status = te_compiler_run(&cpu_of(device)->compiler, source.data, &object);
+    for (int i = 0; i < count && status == TE_OK; i++) {
+        te_text_append(&binaries[i], object.data, object.length);
+        end_binary(&binaries[i], i + 1);
+    }
+    te_text_free(&source);
+    te_text_free(&object);
+    return status;
 }
 
 static void unload(te_device *device, te_code *code) {
@@ -132,13 +157,12 @@ static void unload(te_device *device, te_code *code) {
     te_code_free(code);
 }
 
-static te_status find_sweeps(te_code *code) {
+static te_status find_sweeps(te_code *code, int member) {
     for (size_t s = 0; s < code->sweeps.count; s++) {
         if (!code->sweeps.items[s].ports.count) continue;
-        char name[32];
-        (void)snprintf(name, sizeof name, TE_SWEEP_NAME, s);
-        code->sweeps.items[s].function = (te_sweep_function *)dlsym(code->library, name);
-        if (!code->sweeps.items[s].function) return te_fail(TE_ERR_COMPILE, "a compiled kernel lacks %s", name);
+        te_phrase name = te_sweep_name(member, s);
+        code->sweeps.items[s].function = (te_sweep_function *)dlsym(code->library, name.text);
+        if (!code->sweeps.items[s].function) return te_fail(TE_ERR_COMPILE, "a compiled kernel lacks %s", name.text);
     }
     return TE_OK;
 }
@@ -148,7 +172,7 @@ static te_status load(te_device *device, const te_kernel *kernel, uint32_t varia
     te_code *code = te_code_build(&cpu_of(device)->machine, kernel, variant);
     if (!code) return TE_ERR_MEMORY;
     te_status status = te_load_shared_object(binary, &code->library);
-    if (status == TE_OK) status = find_sweeps(code);
+    if (status == TE_OK) status = find_sweeps(code, member_of(binary));
     if (status == TE_OK)
         *out = code;
     else
@@ -197,6 +221,8 @@ static const te_device_ops ops = {.close = close_device,
                                   .load = load,
                                   .unload = unload,
                                   .toolchain = toolchain,
+                                  .family = family,
+                                  .compile_together = compile_together,
                                   .compiler = compiler,
                                   .submit = submit,
                                   .wait = wait_for_work,

@@ -379,10 +379,10 @@ static void print_lane_loops(te_printer *printer, int copies) {
     LINE("}");
 }
 
-static void print_sweep(te_printer *printer, size_t number, int copies, int lanes) {
+static void print_sweep(te_printer *printer, const char *name, int copies, int lanes) {
     const te_sweep *sweep = printer->sweep;
     LINE("// %s", sweep->purpose);
-    LINE("void " TE_SWEEP_NAME "(const struct tile *tile, const struct place *restrict places) {", number);
+    LINE("void %s(const struct tile *tile, const struct place *restrict places) {", name);
     LINE("long outers = tile->outers, middles = tile->middles, count = tile->lanes%s;",
          sweep->fold ? ", continues = tile->continues" : "");
     if (sweep->is_short) {
@@ -443,19 +443,32 @@ static void link_libraries(te_text *out, const te_isa *isa, int lanes, const cha
     te_source_link(out, sweeps, libraries);
 }
 
+te_phrase te_sweep_name(int member, size_t number) {
+    return member ? te_say("kernel%d_sweep%zu", member, number) : te_say("sweep%zu", number);
+}
+
+void te_emit_sweep(te_text *out, const te_isa *isa, const te_kernel *kernel, const te_code *code, size_t number,
+                   const char *name) {
+    te_printer printer = {.out = out, .kernel = kernel, .sweep = &code->sweeps.items[number], .copies = 1};
+    print_sweep(&printer, name, copies_for(isa, kernel, code, printer.sweep), code->lanes);
+}
+
+void te_emit_unit(te_text *out, const te_isa *isa, const te_kernel *kernel, int lanes, const te_text *sweeps) {
+    te_emit_snippet_options(out, kernel);
+    print_prelude(out, isa, kernel, lanes);
+    link_libraries(out, isa, lanes, te_text_string(sweeps));
+    te_emit_snippets(out, kernel);
+    te_text_append(out, te_text_string(sweeps), sweeps->length);
+    out->failed |= sweeps->failed;
+}
+
 void te_emit_code(te_text *out, const te_isa *isa, const te_kernel *kernel, const te_code *code) {
     te_text sweeps = {0};
     for (size_t s = 0; s < code->sweeps.count; s++) {
-        te_printer printer = {.out = &sweeps, .kernel = kernel, .sweep = &code->sweeps.items[s], .copies = 1};
-        if (!printer.sweep->ports.count) continue;
+        if (!code->sweeps.items[s].ports.count) continue;
         if (sweeps.length) te_text_print(&sweeps, "\n");
-        print_sweep(&printer, s, copies_for(isa, kernel, code, printer.sweep), code->lanes);
+        te_emit_sweep(&sweeps, isa, kernel, code, s, te_sweep_name(0, s).text);
     }
-    te_emit_snippet_options(out, kernel);
-    print_prelude(out, isa, kernel, code->lanes);
-    link_libraries(out, isa, code->lanes, te_text_string(&sweeps));
-    te_emit_snippets(out, kernel);
-    te_text_append(out, te_text_string(&sweeps), sweeps.length);
-    out->failed |= sweeps.failed;
+    te_emit_unit(out, isa, kernel, code->lanes, &sweeps);
     te_text_free(&sweeps);
 }

@@ -4,10 +4,17 @@
 
 #include "backend_cpu/code.h"
 
-// The symbol of a sweep, by its number.
-#define TE_SWEEP_NAME "sweep%zu"
+// The symbol of a sweep. `member` is its kernel's number in a bundle, or 0 in a unit of its own.
+te_phrase te_sweep_name(int member, size_t number);
 
-// Prints a whole translation unit.
+// Prints the function of a sweep that has ports.
+void te_emit_sweep(te_text *out, const te_isa *isa, const te_kernel *kernel, const te_code *code, size_t number,
+                   const char *name);
+
+// Prints a translation unit: all that the sweeps need, the kernel's snippets too, and then the sweeps.
+void te_emit_unit(te_text *out, const te_isa *isa, const te_kernel *kernel, int lanes, const te_text *sweeps);
+
+// Prints the unit of one kernel.
 void te_emit_code(te_text *out, const te_isa *isa, const te_kernel *kernel, const te_code *code);
 
 #endif

@@ -1,26 +1,34 @@
 #include "cache/build.h"
 
-#include "base/float_state.h"
+#include "base/alloc.h"
+#include "cache/crew.h"
 #include "kernel/custom.h"
 
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-// Compilers that run in process recurse deeply.
-enum { MOST_THREADS = 16, STACK_BYTES = 8 << 20 };
+enum { SMALL_BATCH = 1 << 16, LARGE_BATCH = 1 << 18 }; // bytes of source
+
+typedef struct {
+    te_build *build;
+    te_text source;
+    te_disk_key key;
+    int family;
+    int batch_size; // of the orders from this one on that are compiled together; 0 within a batch
+} order;
 
 typedef struct {
     const te_kernel_cache *cache;
-    te_build *builds;
+    order *orders;
     size_t count;
     atomic_size_t next;
-    atomic_int failure; // the first te_status that was not TE_OK
-    char message[TE_MESSAGE_BYTES];
 } workshop;
+
+static order *take_order(workshop *shop, bool *goes_on) {
+    size_t index = shop->next++;
+    *goes_on = index < shop->count;
+    return *goes_on ? &shop->orders[index] : NULL;
+}
 
 // Says where it looked and for what, since a cache that was made for another target looks merely empty.
 static te_status refuse_to_compile(const te_kernel_cache *cache, const te_build *build) {
@@ -36,79 +44,116 @@ static te_status refuse_to_compile(const te_kernel_cache *cache, const te_build 
     return TE_ERR_COMPILE;
 }
 
-static te_status compile(const te_kernel_cache *cache, te_build *build, const te_text *source, te_disk_key key) {
-    te_device *device = cache->device;
-    if (cache->never_compiles) return refuse_to_compile(cache, build);
-    te_text binary = {0};
-    te_status status = device->ops->compile(device, te_text_string(source), &binary);
-    if (status == TE_OK) status = te_text_status(&binary);
-    if (status == TE_OK) status = device->ops->load(device, build->kernel, build->variant, &binary, &build->code);
-    if (status == TE_OK) te_disk_write(&cache->disk, key, &binary);
-    build->compiled_bytes = binary.length;
-    te_text_free(&binary);
-    return status;
-}
-
-static te_status fetch_or_compile(const te_kernel_cache *cache, te_build *build, const te_text *source) {
-    te_device *device = cache->device;
-    te_disk_key key = te_disk_key_of(&cache->disk, &cache->toolchain, &cache->compiler, source);
-    te_text binary = {0};
-    te_status status = TE_ERR_COMPILE;
-    if (te_disk_read(&cache->disk, key, &binary))
-        status = device->ops->load(device, build->kernel, build->variant, &binary, &build->code);
-    te_text_free(&binary);
-    return status == TE_OK || status == TE_ERR_MEMORY ? status : compile(cache, build, source, key);
-}
-
 static void blame_operators(const te_kernel *kernel) {
     for (int i = 0; i < kernel->instr_count; i++)
         if (te_kernel_introduces_snippet(kernel, i) || (i == 0 && kernel->kind == TE_KERNEL_OPAQUE))
             te_blame(te_operator_of(&kernel->instrs[i])->definition.name, TE_ERR_COMPILE);
 }
 
-static te_status build_one(const te_kernel_cache *cache, te_build *build) {
-    te_text source = {0};
-    cache->device->ops->emit(cache->device, build->kernel, build->variant, &source);
-    te_status status = te_text_status(&source);
-    if (status == TE_OK) status = fetch_or_compile(cache, build, &source);
+static te_status load(const te_kernel_cache *cache, te_build *build, const te_text *binary) {
+    te_status status = cache->device->ops->load(cache->device, build->kernel, build->variant, binary, &build->code);
     if (status != TE_OK) build->code = NULL;
-    if (status == TE_ERR_COMPILE) blame_operators(build->kernel);
-    te_text_free(&source);
     return status;
 }
 
-// A thread inherits its floating-point state, in which a compiler that runs in process would fold constants.
-static void *work(void *argument) {
-    workshop *shop = argument;
-    TE_DEFAULT_FLOAT_ENVIRONMENT;
-    for (size_t i = shop->next++; i < shop->count && shop->failure == TE_OK; i = shop->next++) {
-        te_status status = build_one(shop->cache, &shop->builds[i]);
-        int none = TE_OK;
-        if (status != TE_OK && atomic_compare_exchange_strong(&shop->failure, &none, (int)status))
-            (void)snprintf(shop->message, sizeof shop->message, "%s", te_last_error());
+// An entry that does not load is a miss.
+static te_status fetch(const te_kernel_cache *cache, order *wanted) {
+    te_device *device = cache->device;
+    te_build *build = wanted->build;
+    device->ops->emit(device, build->kernel, build->variant, &wanted->source);
+    TE_TRY(te_text_status(&wanted->source));
+    wanted->key = te_disk_key_of(&cache->disk, &cache->toolchain, &cache->compiler, &wanted->source);
+    wanted->family = device->ops->family ? device->ops->family(device, build->kernel) : 0;
+    te_text binary = {0};
+    te_status status = te_disk_read(&cache->disk, wanted->key, &binary) ? load(cache, build, &binary) : TE_OK;
+    te_text_free(&binary);
+    return status == TE_ERR_MEMORY ? status : TE_OK;
+}
+
+static te_status fetch_next(void *work, bool *goes_on) {
+    workshop *shop = work;
+    order *next = take_order(shop, goes_on);
+    return next ? fetch(shop->cache, next) : TE_OK;
+}
+
+static te_status compile_batch(const te_kernel_cache *cache, const order batch[], te_text binaries[]) {
+    te_device *device = cache->device;
+    if (cache->never_compiles) return refuse_to_compile(cache, batch->build);
+    if (batch->batch_size == 1) return device->ops->compile(device, te_text_string(&batch->source), binaries);
+    te_kernel_variant members[TE_MOST_COMPILED_TOGETHER];
+    for (int i = 0; i < batch->batch_size; i++)
+        members[i] = (te_kernel_variant){batch[i].build->kernel, batch[i].build->variant};
+    return device->ops->compile_together(device, members, batch->batch_size, binaries);
+}
+
+static te_status deliver(const te_kernel_cache *cache, const order *done, const te_text *binary) {
+    TE_TRY(te_text_status(binary));
+    TE_TRY(load(cache, done->build, binary));
+    te_disk_write(&cache->disk, done->key, binary);
+    done->build->compiled_bytes = binary->length;
+    return TE_OK;
+}
+
+static te_status compile_next(void *work, bool *goes_on) {
+    workshop *shop = work;
+    const order *batch = take_order(shop, goes_on);
+    if (!batch || batch->batch_size == 0) return TE_OK;
+    te_text binaries[TE_MOST_COMPILED_TOGETHER] = {{0}};
+    te_status status = compile_batch(shop->cache, batch, binaries);
+    for (int i = 0; i < batch->batch_size; i++) {
+        if (status == TE_OK) status = deliver(shop->cache, &batch[i], &binaries[i]);
+        te_text_free(&binaries[i]);
     }
-    return NULL;
+    if (status == TE_ERR_COMPILE) blame_operators(batch->build->kernel);
+    return status;
 }
 
-static size_t processor_count(void) {
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
+static int compare(size_t a, size_t b) { return (a > b) - (a < b); }
+
+static bool contracts(const order *wanted) { return wanted->build->kernel->kind == TE_KERNEL_CONTRACT; }
+
+// What is missing comes first, by family. Contractions have the most in common, and are short. A long kernel that
+// started last would leave the other threads idle.
+static int in_order_of_compiling(const void *first, const void *second) {
+    const order *a = first, *b = second;
+    int rank = compare(a->build->code != NULL, b->build->code != NULL);
+    if (!rank) rank = compare((size_t)a->family, (size_t)b->family);
+    if (!rank) rank = compare(contracts(a), contracts(b));
+    return rank ? rank : compare(b->source.length, a->source.length);
 }
 
-// Starts as many as it can. They take none of the host's signals.
-static size_t start_workers(workshop *shop, pthread_t threads[], size_t wanted) {
-    pthread_attr_t attributes;
-    if (pthread_attr_init(&attributes) != 0) return 0;
-    (void)pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    size_t started = 0;
-    while (started < wanted && pthread_create(&threads[started], &attributes, work, shop) == 0) started++;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
-    return started;
+static size_t least(size_t a, size_t b) { return a < b ? a : b; }
+
+// Takes orders until their sources have `share` bytes, and returns how many they have.
+static size_t fill_batch(order *batch, const order *end, size_t share) {
+    size_t bytes = batch->source.length;
+    batch->batch_size = 1;
+    for (const order *next = batch + 1; next < end && batch->family && next->family == batch->family; next++) {
+        if (bytes >= share || batch->batch_size == TE_MOST_COMPILED_TOGETHER) break;
+        bytes += next->source.length;
+        batch->batch_size++;
+    }
+    return bytes;
+}
+
+// Batches shrink with what is left, so that the threads end together.
+static void form_batches(order orders[], size_t count, size_t threads) {
+    size_t left = 0;
+    for (size_t i = 0; i < count; i++) left += orders[i].source.length;
+    size_t smallest = least(left / threads, SMALL_BATCH) * 3 / 4;
+    for (order *batch = orders; batch < orders + count; batch += batch->batch_size) {
+        size_t share = least(left / threads * 3 / 4, LARGE_BATCH);
+        left -= fill_batch(batch, orders + count, share < smallest ? smallest : share);
+    }
+}
+
+static te_status compile_missing(const te_kernel_cache *cache, order orders[], size_t count) {
+    qsort(orders, count, sizeof *orders, in_order_of_compiling);
+    while (count > 0 && orders[count - 1].build->code) count--;
+    if (count == 0) return TE_OK;
+    size_t threads = te_crew_size(count);
+    form_batches(orders, count, threads);
+    return te_crew_run(threads, compile_next, &(workshop){.cache = cache, .orders = orders, .count = count});
 }
 
 static te_status learn_toolchain(te_kernel_cache *cache) {
@@ -122,22 +167,15 @@ static te_status learn_toolchain(te_kernel_cache *cache) {
     return te_fail_memory();
 }
 
-// A long kernel that started last would leave the other threads idle.
-static int longest_first(const void *a, const void *b) {
-    return ((const te_build *)b)->kernel->instr_count - ((const te_build *)a)->kernel->instr_count;
-}
-
-// The caller only waits, since its own stack may be small.
 te_status te_build_all(te_kernel_cache *cache, te_build builds[], size_t count) {
     TE_TRY(learn_toolchain(cache));
-    if (count > 1) qsort(builds, count, sizeof *builds, longest_first);
-    workshop shop = {.cache = cache, .builds = builds, .count = count};
-    size_t wanted = processor_count();
-    if (wanted > count) wanted = count;
-    pthread_t threads[MOST_THREADS];
-    size_t started = start_workers(&shop, threads, wanted < MOST_THREADS ? wanted : MOST_THREADS);
-    if (started == 0) work(&shop);
-    while (started > 0) pthread_join(threads[--started], NULL);
-    te_status failure = (te_status)shop.failure;
-    return failure == TE_OK ? TE_OK : te_fail(failure, "%s", shop.message);
+    order *orders = te_calloc(count, sizeof *orders);
+    if (!orders) return TE_ERR_MEMORY;
+    for (size_t i = 0; i < count; i++) orders[i].build = &builds[i];
+    workshop shop = {.cache = cache, .orders = orders, .count = count};
+    te_status status = te_crew_run(te_crew_size(count), fetch_next, &shop);
+    if (status == TE_OK) status = compile_missing(cache, orders, count);
+    for (size_t i = 0; i < count; i++) te_text_free(&orders[i].source);
+    free(orders);
+    return status;
 }

@@ -11,7 +11,7 @@ typedef struct {
     size_t compiled_bytes; // 0 if it came from disk
 } te_build;
 
-// Runs the builds on several threads, and reorders them. On failure some may have succeeded.
+// Runs the builds on several threads. On failure some may have succeeded.
 te_status te_build_all(te_kernel_cache *cache, te_build builds[], size_t count);
 
 #endif

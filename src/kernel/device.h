@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "kernel/kernel.h"
 
-enum { TE_MEMORY_ALIGNMENT = 64 };
+enum { TE_MEMORY_ALIGNMENT = 64, TE_MOST_COMPILED_TOGETHER = 12 };
 
 typedef struct te_device te_device;
 typedef struct te_code te_code;           // a loaded variant of a kernel
@@ -31,6 +31,11 @@ typedef struct {
     uint32_t variant;
     te_code *code;
 } te_launch;
+
+typedef struct {
+    const te_kernel *kernel;
+    uint32_t variant;
+} te_kernel_variant;
 
 // What the planner may know of a device.
 typedef struct {
@@ -80,6 +85,11 @@ typedef struct {
                       te_code **out);
     void (*unload)(te_device *device, te_code *code);
     void (*toolchain)(te_device *device, te_text *out);
+
+    // For a device that compiles several kernels sooner together than apart; else NULL. They must be of one family,
+    // which is not 0. Each gets a binary that stands for the one that `compile` would make of its source.
+    int (*family)(te_device *device, const te_kernel *kernel);
+    te_status (*compile_together)(te_device *device, const te_kernel_variant members[], int count, te_text binaries[]);
 
     // Names the compiler on this machine, or prints nothing if there is none; NULL if it is part of the library. It is
     // no part of `toolchain`, so that a cache can serve a machine that lacks it.

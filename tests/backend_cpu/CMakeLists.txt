@@ -1,4 +1,4 @@
-te_suite(compiler compiler.c script.c DEVICES cpu)
+te_suite(compiler compiler.c bundles.c script.c DEVICES cpu)
 te_suite(hanging_compiler hanging_compiler.c script.c DEVICES cpu HEAVY)
 te_suite(schedules schedules.c folds.c products.c series.c short_rows.c sorts.c DEVICES cpu)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
