@@ -105,7 +105,7 @@ static void convolve(target *t, te_named *gradient, const te_named *other) {
     if (count == 0 || !gradient->node) return;
     te_view windows = te_view_identity(gradient->node);
     for (int i = 0; i < count; i++) slide_back(t, pairs[i], gradient, &windows);
-    gradient->node = te_node_view(gradient->node, windows);
+    gradient->node = te_node_view(gradient->node, &windows);
 }
 
 // Adds the contraction of `left` and `right` to the gradient of the target. If there are `scores`, `left` is streamed.
@@ -196,7 +196,7 @@ static te_node *mean_weight_gradient(te_node *dot, te_node *gradient, const te_n
         if (rows.shape.dim[axis] != 1) columns &= ~te_bit(weights.name[axis]);
     }
     te_node *sum = te_node_reduce(TE_OP_ADD, te_node_mul(gradient, dot), columns, true);
-    return sum ? te_node_view(sum, rows) : NULL;
+    return sum ? te_node_view(sum, &rows) : NULL;
 }
 
 static void add_to_attention(te_backward *pass, const te_trace *trace, const te_softmax_parts *parts) {

@@ -33,9 +33,10 @@ static te_node *sum_of_blocks(te_node *x) {
                       {0, 1, 1, 2, 3},
                       {1, blocks, 1 - blocks, 1, 1},
                       {0, (blocks - 1) * blocks}};
-    return flat ? te_node_cast(te_node_reduce(TE_OP_ADD, te_node_as_real(te_node_view(flat, skewed)), te_bit(2), false),
-                               x->dtype)
-                : NULL;
+    return flat
+               ? te_node_cast(te_node_reduce(TE_OP_ADD, te_node_as_real(te_node_view(flat, &skewed)), te_bit(2), false),
+                              x->dtype)
+               : NULL;
 }
 
 // Makes one axis of `axis` and the next, in which element [a, b] is added at a * step + b.
@@ -95,7 +96,7 @@ te_node *te_straighten_view(te_view *view, te_node *gradient) {
         sorted.step[axis] = 1;
         is_in_order &= axis == 0 || from > sorted.source[axis - 1];
     }
-    return is_in_order ? te_node_reshape(gradient, sorted.shape) : te_node_view(gradient, sorted);
+    return is_in_order ? te_node_reshape(gradient, sorted.shape) : te_node_view(gradient, &sorted);
 }
 
 te_node *te_view_gradient(const te_node *source, te_view view, te_node *gradient) {

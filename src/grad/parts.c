@@ -71,7 +71,7 @@ static bool add_view_in_place(te_backward *pass, te_trace *whole, const te_node 
     }
     if (!is_small(part, whole->node, SHARE_FOR_ELEMENTS)) return false;
     te_node *positions = positions_in(pass, source, whole);
-    add_by_elements(pass, whole, positions ? te_node_view(positions, view) : NULL, part);
+    add_by_elements(pass, whole, positions ? te_node_view(positions, &view) : NULL, part);
     return true;
 }
 

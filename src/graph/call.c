@@ -43,7 +43,7 @@ static te_tensor *end_with(te_call *call, te_tensor *result) {
 // No two variables share a node, so that a gradient or a plan can tell them apart.
 te_tensor *te_call_name(te_node *result) {
     if (result && (result->flags & TE_NODE_NAMED))
-        result = te_node_link(te_node_new(result->graph, TE_NODE_COPY, result->dtype, &result->shape), result);
+        result = te_node_link(te_node_like(result, TE_NODE_COPY, result->dtype), result);
     return result ? te_tensor_new(result, NULL) : NULL;
 }
 

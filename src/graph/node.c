@@ -13,9 +13,7 @@ static bool has_params(te_node_kind kind) {
     return kind == TE_NODE_VIEW || kind == TE_NODE_PAD || kind == TE_NODE_UPDATE || kind == TE_NODE_SCATTER;
 }
 
-te_node *te_node_new(te_graph *graph, te_node_kind kind, te_dtype type, const te_shape *shape) {
-    int64_t count = 1;
-    if (shape->rank != 0 && te_shape_count(shape, &count) != TE_OK) return NULL;
+static inline te_node *make(te_graph *graph, te_node_kind kind, te_dtype type, const te_shape *shape, int64_t count) {
     if (!te_has_bit(graph->types, (int)type)) {
         te_error_set(TE_ERR_UNSUPPORTED, "the device has no %s", te_dtype_name(type));
         return NULL;
@@ -42,8 +40,18 @@ te_node *te_node_new(te_graph *graph, te_node_kind kind, te_dtype type, const te
     return node;
 }
 
+te_node *te_node_new(te_graph *graph, te_node_kind kind, te_dtype type, const te_shape *shape) {
+    int64_t count = 1;
+    if (shape->rank != 0 && te_shape_count(shape, &count) != TE_OK) return NULL;
+    return make(graph, kind, type, shape, count);
+}
+
+te_node *te_node_like(const te_node *model, te_node_kind kind, te_dtype type) {
+    return make(model->graph, kind, type, &model->shape, model->count);
+}
+
 te_node *te_node_clone(const te_node *node) {
-    te_node *clone = te_node_new(node->graph, node->kind, node->dtype, &node->shape);
+    te_node *clone = te_node_like(node, node->kind, node->dtype);
     if (!clone) return NULL;
     clone->op = node->op;
     clone->axis = node->axis;

@@ -138,6 +138,9 @@ static inline size_t te_node_bytes(const te_node *node) { return (size_t)node->c
 // Like every function that makes nodes it returns NULL on failure, with the last error set.
 te_node *te_node_new(te_graph *graph, te_node_kind kind, te_dtype type, const te_shape *shape);
 
+// The same, in the shape of `model`.
+te_node *te_node_like(const te_node *model, te_node_kind kind, te_dtype type);
+
 // A temporary like `node`, but with no inputs and no buffer.
 te_node *te_node_clone(const te_node *node);
 

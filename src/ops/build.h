@@ -70,7 +70,7 @@ typedef struct {
 
 te_view te_view_identity(const te_node *x);
 te_view te_view_of(const te_node *view);
-te_node *te_node_view(te_node *x, te_view view);
+te_node *te_node_view(te_node *x, const te_view *view);
 
 te_node *te_node_reshape(te_node *x, te_shape shape);
 te_node *te_node_unsqueeze(te_node *x, int axis);

@@ -79,7 +79,7 @@ static te_status apply_snippet(application *a) {
     for (size_t k = 1; k < a->definition->input_count; k++) like = te_node_binary(TE_OP_MAXIMUM, like, a->inputs[k]);
     if (!like) return te_last_status();
     TE_TRY(check_type(a, like->dtype));
-    te_node *node = a->outputs[0] = te_node_new(like->graph, TE_NODE_MAP, like->dtype, &like->shape);
+    te_node *node = a->outputs[0] = te_node_like(like, TE_NODE_MAP, like->dtype);
     if (!node) return te_last_status();
     node->op = TE_OP_CUSTOM;
     node->label[0] = (uint32_t)a->op->id;

@@ -24,8 +24,8 @@ static te_dtype result_type(const te_node *a, const te_node *b) {
     return category(weak->dtype) > category(strong->dtype) ? weak->dtype : strong->dtype;
 }
 
-static te_node *new_map(te_op op, te_dtype type, const te_shape *shape, te_node *first) {
-    te_node *node = te_node_new(first->graph, TE_NODE_MAP, type, shape);
+static te_node *new_map(te_op op, te_dtype type, const te_node *model, te_node *first) {
+    te_node *node = te_node_like(model, TE_NODE_MAP, type);
     if (node) node->op = (uint8_t)op;
     return te_node_link(node, first);
 }
@@ -66,7 +66,7 @@ te_node *te_node_cast(te_node *x, te_dtype type) {
         if (is_narrow && own == TE_F32) round_to_odd(&x->number.real);
         x->flags |= TE_NODE_NAMED;
     }
-    return x->dtype == type ? x : new_map(TE_OP_CAST, type, &x->shape, x);
+    return x->dtype == type ? x : new_map(TE_OP_CAST, type, x, x);
 }
 
 // Converts an operand of an op that gives `type` and computes in `held`. One that yields is not narrowed.
@@ -109,7 +109,7 @@ te_node *te_node_unary(te_op op, te_node *x) {
     if (!admit_type(op, &type)) return NULL;
     te_dtype held = held_type(op, type);
     if (!(x = operand(x, x, type, held))) return NULL;
-    te_node *node = new_map(op, node_type(op, type, held), &x->shape, x);
+    te_node *node = new_map(op, node_type(op, type, held), x, x);
     return gives_bool(op) || !node || node->dtype == type ? node : te_node_cast(node, type);
 }
 
@@ -123,40 +123,52 @@ static bool exceeds_i32(const te_node *x) {
     return x->number.kind == TE_ARG_INT && (x->number.integer < INT32_MIN || x->number.integer > INT32_MAX);
 }
 
-static bool broadcast_with(te_shape *shape, const te_node *first, const te_node *other) {
-    if (other->shape.rank == 0 || te_shape_broadcast(shape, &other->shape)) return true;
-    te_error_set(TE_ERR_SHAPE, "shapes do not broadcast: %s and %s", TE_NODE_TEXT(first), TE_NODE_TEXT(other));
-    return false;
+static bool covers(const te_shape *shape, const te_shape *other) {
+    if (shape->rank < other->rank) return false;
+    const int64_t *sizes = shape->dim + shape->rank - other->rank;
+    for (int axis = 0; axis < other->rank; axis++)
+        if (other->dim[axis] != sizes[axis] && other->dim[axis] != 1) return false;
+    return true;
+}
+
+// A node of the shape that both broadcast to, which is usually one of them. An error names `first` for `model`.
+static const te_node *broadcast_model(const te_node *model, const te_node *first, const te_node *other) {
+    if (covers(&model->shape, &other->shape)) return model;
+    if (covers(&other->shape, &model->shape)) return other;
+    te_shape shape = model->shape;
+    if (te_shape_broadcast(&shape, &other->shape))
+        return te_node_new(model->graph, TE_NODE_BLANK, model->dtype, &shape);
+    return te_node_fail(TE_ERR_SHAPE, "shapes do not broadcast: %s and %s", TE_NODE_TEXT(first), TE_NODE_TEXT(other));
 }
 
 te_node *te_node_binary(te_op op, te_node *a, te_node *b) {
     if (!a || !b) return NULL;
-    te_shape shape = a->shape;
+    const te_node *model = broadcast_model(a, a, b);
     te_dtype type = result_type(a, b);
-    if (!broadcast_with(&shape, a, b) || !admit_type(op, &type)) return NULL;
+    if (!model || !admit_type(op, &type)) return NULL;
     te_dtype held = held_type(op, type);
     if (held == TE_I32 && !commutes_with_wrapping(op) && (exceeds_i32(a) || exceeds_i32(b))) held = TE_I64;
     te_node *left = operand(a, b, type, held);
     te_node *right = operand(b, a, type, held);
     if (!left || !right) return NULL;
-    te_node *node = te_node_link(new_map(op, node_type(op, type, held), &shape, left), right);
+    te_node *node = te_node_link(new_map(op, node_type(op, type, held), model, left), right);
     return gives_bool(op) || !node || node->dtype == type ? node : te_node_cast(node, type);
 }
 
 te_node *te_node_where(te_node *condition, te_node *a, te_node *b) {
     if (!condition || !a || !b) return NULL;
-    te_shape shape = a->shape;
-    if (!broadcast_with(&shape, a, b) || !broadcast_with(&shape, a->shape.rank ? a : b, condition)) return NULL;
+    const te_node *model = broadcast_model(a, a, b);
+    if (!model || !(model = broadcast_model(model, a->shape.rank ? a : b, condition))) return NULL;
     te_dtype type = result_type(a, b);
     te_node *test = te_node_cast(condition, TE_BOOL);
     te_node *left = operand(a, b, type, te_dtype_widened(type));
     te_node *right = operand(b, a, type, te_dtype_widened(type));
     if (!test || !left || !right) return NULL;
-    return te_node_link(te_node_link(new_map(TE_OP_SELECT, type, &shape, test), left), right);
+    return te_node_link(te_node_link(new_map(TE_OP_SELECT, type, model, test), left), right);
 }
 
 te_node *te_node_copy(te_node *x, te_copy_rule rule) {
-    te_node *node = x ? te_node_new(x->graph, TE_NODE_COPY, x->dtype, &x->shape) : NULL;
+    te_node *node = x ? te_node_like(x, TE_NODE_COPY, x->dtype) : NULL;
     if (node) node->op = (uint8_t)rule;
     return te_node_link(node, x);
 }

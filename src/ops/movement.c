@@ -142,7 +142,7 @@ te_node *te_node_scatter(te_op op, te_node *x, te_node *index, te_node *values, 
     te_dtype type = x->dtype;
     te_dtype summed = type == TE_BOOL ? TE_I32 : te_dtype_is_float(type) ? te_dtype_widened(type) : type;
     if (op == TE_OP_ADD && (!(x = te_node_cast(x, summed)) || !(values = te_node_cast(values, summed)))) return NULL;
-    te_node *node = te_node_new(x->graph, TE_NODE_SCATTER, x->dtype, &x->shape);
+    te_node *node = te_node_like(x, TE_NODE_SCATTER, x->dtype);
     if (!node) return NULL;
     node->op = (uint8_t)op;
     node->axis = (uint8_t)axis;

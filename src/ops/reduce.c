@@ -135,7 +135,7 @@ static te_node *position_of(te_op extreme, te_node *x, int axis) {
 }
 
 te_node *te_node_along_axis(te_node_kind kind, te_op op, te_dtype type, te_node *x, int axis) {
-    te_node *node = te_node_new(x->graph, kind, type, &x->shape);
+    te_node *node = te_node_like(x, kind, type);
     if (!node) return NULL;
     node->op = (uint8_t)op;
     node->axis = (uint8_t)axis;

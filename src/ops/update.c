@@ -73,11 +73,11 @@ te_node *te_node_at(te_node *x, const te_place *place) {
         view.source[axis] = place->stride[axis] ? 0 : TE_NO_AXIS;
         view.step[axis] = place->stride[axis];
     }
-    return te_node_view(x, view);
+    return te_node_view(x, &view);
 }
 
 te_node *te_node_update(te_node *old, const te_place *place, te_node *value, te_update_rule rule) {
-    te_node *node = old && value ? te_node_new(old->graph, TE_NODE_UPDATE, old->dtype, &old->shape) : NULL;
+    te_node *node = old && value ? te_node_like(old, TE_NODE_UPDATE, old->dtype) : NULL;
     if (!node) return NULL;
     node->op = (uint8_t)rule;
     for (int axis = 0; axis < place->shape.rank; axis++) node->params[node->param_count++] = place->stride[axis];
@@ -151,7 +151,7 @@ static te_status check_no_repeats(const stage_list *stages, int64_t count) {
 
 // Writes by position, for a view that repeats no element though one of its stages does.
 static te_node *scatter_through(const te_node *chain, te_node *base, te_node *value) {
-    te_node *positions = te_node_new(base->graph, TE_NODE_ARANGE, TE_I64, &base->shape);
+    te_node *positions = te_node_like(base, TE_NODE_ARANGE, TE_I64);
     te_node *index = te_node_reshape(positions ? te_view_apply(chain, NULL, positions) : NULL, TE_SHAPE(-1));
     te_node *flat = te_node_reshape(base, TE_SHAPE(-1));
     te_node *written = te_node_scatter(TE_OP_SELECT, flat, index, te_node_reshape(value, TE_SHAPE(-1)), 0);

@@ -2,14 +2,22 @@
 #include "ops/build.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <tensorexpr/view.h>
 
-te_view te_view_identity(const te_node *x) {
-    te_view view = {.shape = x->shape};
+// Leaves the sources and steps beyond the rank unset: clearing and copying a whole view takes as long as making a node.
+static void start_view(te_view *view, const te_node *x) {
+    view->shape = x->shape;
+    memset(view->start, 0, sizeof view->start);
     for (int axis = 0; axis < x->shape.rank; axis++) {
-        view.source[axis] = axis;
-        view.step[axis] = 1;
+        view->source[axis] = axis;
+        view->step[axis] = 1;
     }
+}
+
+te_view te_view_identity(const te_node *x) {
+    te_view view = {0};
+    start_view(&view, x);
     return view;
 }
 
@@ -29,36 +37,39 @@ static bool can_bypass(const te_node *x, te_node_kind kind) {
     return x->kind == kind && !(x->flags & TE_NODE_NAMED) && !x->buffer;
 }
 
-static te_view composed(te_view outer, const te_view *inner) {
-    te_view result = outer;
-    for (int axis = 0; axis < TE_MAX_RANK; axis++) result.start[axis] = inner->start[axis];
-    for (int axis = 0; axis < inner->shape.rank; axis++)
-        if (inner->source[axis] != TE_NO_AXIS)
-            result.start[inner->source[axis]] += outer.start[axis] * inner->step[axis];
-    for (int axis = 0; axis < outer.shape.rank; axis++) {
-        if (outer.source[axis] == TE_NO_AXIS) continue;
-        result.source[axis] = inner->source[outer.source[axis]];
-        result.step[axis] *= inner->step[outer.source[axis]];
+// Where each axis of the source of `inner` starts, for a view of `inner` from `start`.
+static void compose_starts(int64_t composed[], const int64_t start[], const te_node *inner) {
+    int rank = inner->shape.rank;
+    for (int axis = rank; axis < inner->param_count; axis++) composed[axis - rank] = inner->params[axis];
+    for (int axis = 0; axis < rank; axis++) {
+        int source = te_label(inner->label[0], axis);
+        if (source != TE_NO_AXIS) composed[source] += start[axis] * inner->params[axis];
     }
-    return result;
 }
 
-te_node *te_node_view(te_node *x, te_view view) {
-    // A step that is never taken could be of any size, and overflow.
-    for (int axis = 0; axis < view.shape.rank; axis++)
-        if (view.shape.dim[axis] <= 1 || view.source[axis] == TE_NO_AXIS) view.step[axis] = 1;
-    if (can_bypass(x, TE_NODE_VIEW)) {
-        te_view inner = te_view_of(x);
-        view = composed(view, &inner);
-        x = x->in[0];
-    }
-    te_node *node = te_node_new(x->graph, TE_NODE_VIEW, x->dtype, &view.shape);
+te_node *te_node_view(te_node *x, const te_view *view) {
+    const te_node *inner = can_bypass(x, TE_NODE_VIEW) ? x : NULL;
+    if (inner) x = x->in[0];
+    te_node *node = te_node_new(x->graph, TE_NODE_VIEW, x->dtype, &view->shape);
     if (!node) return NULL;
-    for (int axis = 0; axis < view.shape.rank; axis++) {
-        node->label[0] |= te_labelled(axis, view.source[axis]);
-        node->params[node->param_count++] = view.step[axis];
+    int rank = view->shape.rank;
+    uint32_t labels = 0;
+    for (int axis = 0; axis < rank; axis++) {
+        int source = view->source[axis];
+        // A step that is never taken could be of any size, and overflow.
+        node->params[axis] = view->shape.dim[axis] <= 1 || source == TE_NO_AXIS ? 1 : view->step[axis];
+        if (inner && source != TE_NO_AXIS) {
+            node->params[axis] *= inner->params[source];
+            source = te_label(inner->label[0], source);
+        }
+        labels |= te_labelled(axis, source);
     }
-    for (int axis = 0; axis < x->shape.rank; axis++) node->params[node->param_count++] = view.start[axis];
+    node->label[0] = labels;
+    node->param_count = (uint8_t)(rank + x->shape.rank);
+    if (inner)
+        compose_starts(node->params + rank, view->start, inner);
+    else
+        for (int axis = 0; axis < x->shape.rank; axis++) node->params[rank + axis] = view->start[axis];
     return te_node_link(node, x);
 }
 
@@ -121,7 +132,7 @@ te_node *te_node_broadcast(te_node *x, const te_shape *shape) {
         view.source[axis] = source >= 0 && x->shape.dim[source] == shape->dim[axis] ? source : TE_NO_AXIS;
         view.step[axis] = 1;
     }
-    return te_node_view(x, view);
+    return te_node_view(x, &view);
 }
 
 te_node *te_node_permute(te_node *x, const te_axes *order) {
@@ -129,12 +140,13 @@ te_node *te_node_permute(te_node *x, const te_axes *order) {
     if (!x || te_axes_resolve(order, x->shape.rank, &named) != TE_OK) return NULL;
     if (order->count != x->shape.rank)
         return te_node_fail(TE_ERR_ARGUMENT, "the order does not name each axis of %s", TE_NODE_TEXT(x));
-    te_view view = te_view_identity(x);
+    te_view view;
+    start_view(&view, x);
     for (int axis = 0; axis < x->shape.rank; axis++) {
         view.source[axis] = order->axis[axis] + (order->axis[axis] < 0 ? x->shape.rank : 0);
         view.shape.dim[axis] = x->shape.dim[view.source[axis]];
     }
-    return te_node_view(x, view);
+    return te_node_view(x, &view);
 }
 
 te_node *te_node_transpose(te_node *x) {
@@ -148,10 +160,11 @@ te_node *te_node_transpose(te_node *x) {
 
 te_node *te_node_flip(te_node *x, int axis) {
     if (!te_node_has_axis(x, &axis)) return NULL;
-    te_view view = te_view_identity(x);
+    te_view view;
+    start_view(&view, x);
     view.start[axis] = x->count ? x->shape.dim[axis] - 1 : 0;
     view.step[axis] = -1;
-    return te_node_view(x, view);
+    return te_node_view(x, &view);
 }
 
 static int64_t clamped_bound(int64_t bound, int64_t size) {
@@ -164,11 +177,12 @@ te_node *te_node_slice(te_node *x, int axis, int64_t start, int64_t stop, int64_
     if (step < 1) return te_node_fail(TE_ERR_ARGUMENT, "step %" PRId64 " is below 1", step);
     start = clamped_bound(start, x->shape.dim[axis]);
     stop = clamped_bound(stop, x->shape.dim[axis]);
-    te_view view = te_view_identity(x);
+    te_view view;
+    start_view(&view, x);
     view.shape.dim[axis] = stop > start ? (stop - start - 1) / step + 1 : 0;
     view.start[axis] = stop > start ? start : 0;
     view.step[axis] = step;
-    return te_node_view(x, view);
+    return te_node_view(x, &view);
 }
 
 te_node *te_node_window(te_node *x, int axis, int64_t size, int64_t step) {
@@ -177,73 +191,68 @@ te_node *te_node_window(te_node *x, int axis, int64_t size, int64_t step) {
         return te_node_fail(TE_ERR_ARGUMENT, "windows of size %" PRId64 " and step %" PRId64, size, step);
     if (size > x->shape.dim[axis])
         return te_node_fail(TE_ERR_SHAPE, "a window of %" PRId64 " exceeds axis %d of %s", size, axis, TE_NODE_TEXT(x));
-    te_view view = te_view_identity(x);
+    te_view view;
+    start_view(&view, x);
     int last = view.shape.rank++;
     view.shape.dim[axis] = (x->shape.dim[axis] - size) / step + 1;
     view.step[axis] = step;
     view.shape.dim[last] = size;
     view.source[last] = axis;
     view.step[last] = 1;
-    return te_node_view(x, view);
+    return te_node_view(x, &view);
 }
 
 te_node *te_call_use_chain(te_call *call, te_tensor *x) {
     if (!te_call_admit(call, x)) return NULL;
-    return x->base ? x->node : te_node_new(call->graph, TE_NODE_BLANK, x->node->dtype, &x->node->shape);
-}
-
-static te_call view_call(const char *name, te_tensor *x) {
-    te_call call = {.name = name};
-    call.x = te_call_use_chain(&call, x);
-    return call;
+    return x->base ? x->node : te_node_like(x->node, TE_NODE_BLANK, x->node->dtype);
 }
 
 te_tensor *te_reshape(te_tensor *x, te_shape shape) {
-    te_call call = view_call(__func__, x);
-    return te_call_end_view(&call, te_node_reshape(call.x, shape), x);
+    te_call call = {.name = __func__};
+    return te_call_end_view(&call, te_node_reshape(te_call_use_chain(&call, x), shape), x);
 }
 
 te_tensor *te_unsqueeze(te_tensor *x, int axis) {
-    te_call call = view_call(__func__, x);
-    return te_call_end_view(&call, te_node_unsqueeze(call.x, axis), x);
+    te_call call = {.name = __func__};
+    return te_call_end_view(&call, te_node_unsqueeze(te_call_use_chain(&call, x), axis), x);
 }
 
 te_tensor *te_squeeze(te_tensor *x, int axis) {
-    te_call call = view_call(__func__, x);
-    return te_call_end_view(&call, squeeze(call.x, axis), x);
+    te_call call = {.name = __func__};
+    return te_call_end_view(&call, squeeze(te_call_use_chain(&call, x), axis), x);
 }
 
 te_tensor *te_broadcast(te_tensor *x, te_shape shape) {
-    te_call call = view_call(__func__, x);
-    return te_call_end_view(&call, te_node_broadcast(call.x, &shape), x);
+    te_call call = {.name = __func__};
+    return te_call_end_view(&call, te_node_broadcast(te_call_use_chain(&call, x), &shape), x);
 }
 
 te_tensor *te_transpose(te_tensor *x) {
-    te_call call = view_call(__func__, x);
-    return te_call_end_view(&call, te_node_transpose(call.x), x);
+    te_call call = {.name = __func__};
+    return te_call_end_view(&call, te_node_transpose(te_call_use_chain(&call, x)), x);
 }
 
 te_tensor *te_permute(te_tensor *x, te_axes order) {
-    te_call call = view_call(__func__, x);
-    return te_call_end_view(&call, te_node_permute(call.x, &order), x);
+    te_call call = {.name = __func__};
+    return te_call_end_view(&call, te_node_permute(te_call_use_chain(&call, x), &order), x);
 }
 
 te_tensor *te_flip(te_tensor *x, int axis) {
-    te_call call = view_call(__func__, x);
-    return te_call_end_view(&call, te_node_flip(call.x, axis), x);
+    te_call call = {.name = __func__};
+    return te_call_end_view(&call, te_node_flip(te_call_use_chain(&call, x), axis), x);
 }
 
 te_tensor *te_slice(te_tensor *x, int axis, int64_t start, int64_t stop) {
-    te_call call = view_call(__func__, x);
-    return te_call_end_view(&call, te_node_slice(call.x, axis, start, stop, 1), x);
+    te_call call = {.name = __func__};
+    return te_call_end_view(&call, te_node_slice(te_call_use_chain(&call, x), axis, start, stop, 1), x);
 }
 
 te_tensor *te_slice_by(te_tensor *x, int axis, int64_t start, int64_t stop, int64_t step) {
-    te_call call = view_call(__func__, x);
-    return te_call_end_view(&call, te_node_slice(call.x, axis, start, stop, step), x);
+    te_call call = {.name = __func__};
+    return te_call_end_view(&call, te_node_slice(te_call_use_chain(&call, x), axis, start, stop, step), x);
 }
 
 te_tensor *te_window(te_tensor *x, int axis, int64_t size, int64_t step) {
-    te_call call = view_call(__func__, x);
-    return te_call_end_view(&call, te_node_window(call.x, axis, size, step), x);
+    te_call call = {.name = __func__};
+    return te_call_end_view(&call, te_node_window(te_call_use_chain(&call, x), axis, size, step), x);
 }

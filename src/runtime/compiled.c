@@ -242,7 +242,7 @@ static te_status prepare_write(te_plan *plan, slot *held) {
     if (can_overwrite(node) && !must_be_spared) return TE_OK;
     if (storage_of(plan, held)->kind == TE_STORAGE_INPUT)
         return te_write_variable(variable, te_node_copy(node, TE_COPY_ASSIGNED));
-    te_node *replacement = te_node_new(node->graph, TE_NODE_STORED, node->dtype, &node->shape);
+    te_node *replacement = te_node_like(node, TE_NODE_STORED, node->dtype);
     if (replacement) te_node_swap_buffer(replacement, te_buffer_new(plan->ctx, te_node_bytes(node)));
     if (!replacement || !replacement->buffer) return te_last_status();
     held->replacement = te_node_retain(replacement);

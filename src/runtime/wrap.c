@@ -151,7 +151,7 @@ static te_tensor *wrap(te_context *ctx, te_foreign_memory memory) {
                           : te_call_name(te_node_from_host(ctx, memory.type, &node->shape, memory.data));
     if (!base || (is_dense && is_new)) return base;
     te_node *chain = te_node_new(graph, TE_NODE_BLANK, memory.type, &node->shape);
-    if (chain && !is_dense) chain = te_node_view(chain, view);
+    if (chain && !is_dense) chain = te_node_view(chain, &view);
     return chain ? te_tensor_new(chain, base) : NULL;
 }
 
