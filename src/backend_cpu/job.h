@@ -52,7 +52,7 @@ typedef struct {
     int64_t block[TE_MAX_LOOPS]; // the extents of the boxes that the loops are cut into
 
     int64_t first_task[TE_MAX_PHASES]; // among those of the launch
-    int64_t worker_bytes;
+    int64_t shared_offset;
     char *shared;
 } te_job;
 

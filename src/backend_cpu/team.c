@@ -1,6 +1,5 @@
 #include "backend_cpu/team.h"
 
-#include "backend_cpu/unroll.h"
 #include "backend_cpu/worker.h"
 #include "base/float_state.h"
 
@@ -14,30 +13,25 @@ int omp_get_max_threads(void);
 int omp_get_num_threads(void);
 int omp_get_thread_num(void);
 
-enum { BRIEF_WORK = 400000, FEW_TASKS = 2 };
-
-// How far the tasks of one thread's share have been taken. It starts that thread's memory.
+// How far the tasks of one thread's share have been taken, counted from the first of the agenda, so that no step need
+// reset it. It starts that thread's memory.
 typedef struct {
-    _Alignas(2 * TE_CACHE_LINE) _Atomic int64_t taken[TE_MAX_PHASES];
+    _Alignas(2 * TE_CACHE_LINE) _Atomic int64_t taken;
 } cursor;
 
-// One launch.
+// Where the threads work.
 typedef struct {
-    te_job *jobs;
-    int job_count;
-    int threads;
-    int phases;    // that run on all the threads
-    bool is_dealt; // each thread keeps to its own share
-    int64_t tasks[TE_MAX_PHASES];
-    int64_t thread_bytes, shared_bytes;
-    char *private_memory;
+    char *memory;
+    int64_t thread_bytes;
     int *fault;
-} schedule;
+} workplace;
 
-// All that the other threads read to start on a launch of one job, so that they can fetch it at once. Each pointer
-// that they had to follow would cost another trip between cores.
+// All that the other threads read to start on a step of one job, so that they can fetch it at once. Each pointer that
+// they had to follow would cost another trip between cores.
 typedef struct {
-    schedule plan;
+    workplace place;
+    te_agenda_step first;
+    const te_agenda_step *rest, *end;
     te_job job;
     int64_t row[];
 } notice;
@@ -61,8 +55,7 @@ void te_team_start(te_team *team, const te_machine *machine) {
 int te_team_size(const te_team *team) { return is_forked ? 1 : team->threads; }
 
 void te_team_trim(te_team *team) {
-    free(team->jobs.items);
-    free(team->rows.items);
+    te_agenda_free(&team->agenda);
     free(team->private_memory.data);
     free(team->shared_memory.data);
     free(team->notice.data);
@@ -81,208 +74,147 @@ static bool reserve(te_arena *arena, int64_t bytes) {
     return arena->data != NULL;
 }
 
-static bool is_unrolled(const te_launch *launch) { return launch->code->skeleton->rewrite == te_unroll; }
-
-static const int64_t *row_of(te_team *team, const te_launch *launch, int index) {
-    const int64_t *row = launch->rows + (int64_t)index * launch->kernel->word_count;
-    if (!is_unrolled(launch)) return row;
-    int64_t *unrolled = team->rows.items + team->rows.count;
-    team->rows.count += (size_t)launch->code->rewritten->word_count;
-    te_unroll_row(launch->code->rewritten, launch->kernel, row, unrolled);
-    return unrolled;
+static cursor *cursor_of(const workplace *place, int thread) {
+    return (cursor *)((intptr_t)place->memory + thread * place->thread_bytes);
 }
 
-static bool reserve_rows(te_team *team, const te_launch *launches, size_t count) {
-    size_t words = team->rows.count = 0;
-    for (const te_launch *launch = launches; launch < launches + count; launch++)
-        if (is_unrolled(launch)) words += (size_t)launch->row_count * (size_t)launch->code->rewritten->word_count;
-    return TE_RESERVE(team->rows, words);
-}
-
-static void plan_jobs(te_team *team, const te_launch *launch, te_job *jobs) {
-    for (int r = 0; r < launch->row_count; r++) {
-        te_job *job = &jobs[r];
-        job->machine = team->machine;
-        job->kernel = te_kernel_of(launch->code, launch->kernel);
-        job->code = launch->code;
-        job->row = row_of(team, launch, r);
-        job->threads = te_team_size(team);
-        job->tasks[1] = job->tasks[2] = job->private_bytes = job->shared_bytes = 0;
-        job->prefetch_loop = TE_NONE;
-        job->stage_points = TE_STAGE_POINTS;
-        job->code->skeleton->plan(job);
-        job->worker_bytes = te_worker_bytes(job);
-    }
-}
-
-static void schedule_jobs(schedule *plan, te_team *team, te_job *jobs, int job_count) {
-    *plan = (schedule){
-        .jobs = jobs, .job_count = job_count, .private_memory = team->private_memory.data, .fault = &team->fault};
-    int64_t work = 0;
-    for (te_job *job = jobs; job < jobs + job_count; job++) {
-        for (int phase = 0; phase < TE_MAX_PHASES; phase++) {
-            job->first_task[phase] = plan->tasks[phase];
-            plan->tasks[phase] += job->tasks[phase];
-        }
-        job->shared = (char *)((intptr_t)team->shared_memory.data + plan->shared_bytes);
-        plan->shared_bytes += te_round_up(job->shared_bytes, TE_CACHE_LINE);
-        plan->thread_bytes = te_max64(plan->thread_bytes, job->worker_bytes);
-        work += job->work;
-    }
-    plan->thread_bytes = te_round_up(plan->thread_bytes + (int64_t)sizeof(cursor), TE_PAGE);
-    plan->threads = te_threads_for(work, (int)te_min64(te_team_size(team), plan->tasks[0]));
-    // Brief work loses more by moving between caches, or by one more barrier, than it gains.
-    bool is_brief = work < (int64_t)BRIEF_WORK * plan->threads;
-    plan->is_dealt = is_brief && job_count == 1 && jobs->kernel->kind != TE_KERNEL_FOLD;
-    plan->phases = plan->tasks[2] ? 3 : plan->tasks[1] > FEW_TASKS ? 2 : 1;
-}
-
-static cursor *cursor_of(const schedule *plan, int thread) {
-    return (cursor *)(plan->private_memory + thread * plan->thread_bytes);
-}
-
-static void start_worker(te_worker *worker, const schedule *plan, int thread) {
-    worker->memory = (char *)(cursor_of(plan, thread) + 1);
-    worker->fault = plan->fault;
+static void start_worker(te_worker *worker, const workplace *place, int thread) {
+    worker->memory = (char *)(cursor_of(place, thread) + 1);
+    worker->fault = place->fault;
     worker->job = NULL;
 }
 
-static void run_task(const schedule *plan, te_worker *worker, int phase, int64_t task) {
-    const te_job *job = plan->jobs;
-    for (int count = plan->job_count; count > 1; count -= count / 2)
-        if (job[count / 2].first_task[phase] <= task) job += count / 2;
-    if (!worker->job || worker->job != job) te_worker_bind(worker, job);
-    job->code->skeleton->run(job, worker, phase, task - job->first_task[phase]);
+static void run_tasks(const te_agenda_step *step, te_worker *worker, int64_t first, int64_t end) {
+    const te_job *job = step->jobs;
+    for (int count = step->job_count; count > 1; count -= count / 2)
+        if (job[count / 2].first_task[step->phase] <= first) job += count / 2;
+    for (int64_t task = first; task < end; task++) {
+        while (task >= job->first_task[step->phase] + job->tasks[step->phase]) job++;
+        if (!worker->job || worker->job != job) te_worker_bind(worker, job);
+        job->code->skeleton->run(job, worker, step->phase, task - job->first_task[step->phase]);
+    }
 }
 
-static int64_t share_start(const schedule *plan, int phase, int thread, int threads) {
-    return plan->tasks[phase] * thread / threads;
+static int64_t share_start(const te_agenda_step *step, int thread, int threads) {
+    return step->tasks * thread / threads;
 }
 
 // A thread starts on its own share, which keeps data in the same core's cache from one launch to the next. Then it
 // helps with the others'.
-static void run_shares(const schedule *plan, te_worker *worker, int phase, int thread) {
-    for (int i = 0; i < plan->threads; i++) {
-        int owner = (thread + i) % plan->threads;
-        int64_t first = share_start(plan, phase, owner, plan->threads);
-        int64_t count = share_start(plan, phase, owner + 1, plan->threads) - first;
-        _Atomic int64_t *taken = &cursor_of(plan, owner)->taken[phase];
-        for (int64_t next; (next = atomic_load_explicit(taken, memory_order_relaxed)) < count;) {
-            int64_t end = next + 1 + (count - next) / 8;
-            if (!atomic_compare_exchange_weak(taken, &next, end)) continue;
-            while (next < end) run_task(plan, worker, phase, first + next++);
+static void run_shares(const workplace *place, const te_agenda_step *step, te_worker *worker, int thread) {
+    for (int i = 0; i < step->threads; i++) {
+        int owner = (thread + i) % step->threads;
+        int64_t first = share_start(step, owner, step->threads), last = share_start(step, owner + 1, step->threads);
+        _Atomic int64_t *taken = &cursor_of(place, owner)->taken;
+        for (int64_t seen = atomic_load_explicit(taken, memory_order_relaxed);;) {
+            int64_t next = te_max64(seen - step->earlier_tasks, first), end = next + 1 + (last - next) / 8;
+            if (next >= last) break;
+            if (!atomic_compare_exchange_weak(taken, &seen, step->earlier_tasks + end)) continue;
+            run_tasks(step, worker, next, end);
+            seen = atomic_load_explicit(taken, memory_order_relaxed);
         }
     }
 }
 
-static void run_own_share(const schedule *plan, te_worker *worker, int phase, int thread, int threads) {
-    int64_t end = share_start(plan, phase, thread + 1, threads);
-    for (int64_t task = share_start(plan, phase, thread, threads); task < end; task++)
-        run_task(plan, worker, phase, task);
+// Of what another core has written.
+static void ask_for(const void *start, int64_t bytes) {
+    for (int64_t at = 0; at < bytes; at += TE_CACHE_LINE) __builtin_prefetch((const char *)start + at);
 }
 
-static int64_t notice_bytes(const te_job *job) {
-    return (int64_t)sizeof(notice) + job->kernel->word_count * (int64_t)sizeof(int64_t);
+// OpenMP may give fewer threads than were asked for.
+static void run_step(const workplace *place, const te_agenda_step *step, te_worker *worker, int thread, int crew) {
+    int threads = (int)te_min64(crew, step->threads);
+    if (thread >= threads) return;
+    if (step->is_dealt)
+        run_tasks(step, worker, share_start(step, thread, threads), share_start(step, thread + 1, threads));
+    else
+        run_shares(place, step, worker, thread);
+    te_end_streams();
 }
 
-static const notice *post(te_team *team, const schedule *plan) {
-    notice *posted = (notice *)team->notice.data;
-    posted->plan = *plan;
-    if (plan->job_count > 1) return posted;
-    memcpy(posted->row, plan->jobs->row, (size_t)plan->jobs->kernel->word_count * sizeof(int64_t));
-    posted->job = *plan->jobs;
-    posted->job.row = posted->row;
-    posted->plan.jobs = &posted->job;
-    return posted;
-}
-
-// OpenMP may give fewer threads than were asked for. Those that the launch has no use for only pass its barriers.
-static void run_thread(const notice *posted, int64_t bytes, int thread, int crew) {
-    for (int64_t at = 0; at < bytes; at += TE_CACHE_LINE) __builtin_prefetch((const char *)posted + at);
-    const schedule *plan = &posted->plan;
-    int threads = (int)te_min64(crew, plan->threads);
+// Threads that no step has a use for only pass the barriers.
+static void run_thread(const notice *posted, int thread, int crew) {
     te_float_state saved = te_float_state_enter();
     te_worker worker;
-    if (thread < threads) start_worker(&worker, plan, thread);
-    for (int phase = 0; phase < plan->phases; phase++) {
-        if (phase > 0) {
+    start_worker(&worker, &posted->place, thread);
+    run_step(&posted->place, &posted->first, &worker, thread, crew);
+    for (const te_agenda_step *step = posted->rest; step < posted->end; step++) {
+        if (thread < step->threads) {
+            ask_for(step->jobs, sizeof *step->jobs);
+            ask_for(step->row, step->row_bytes);
+        }
+        if (step->waits) {
 #pragma omp barrier
         }
-        if (thread >= threads) continue;
-        if (plan->is_dealt)
-            run_own_share(plan, &worker, phase, thread, threads);
-        else
-            run_shares(plan, &worker, phase, thread);
-        te_end_streams();
+        run_step(&posted->place, step, &worker, thread, crew);
     }
     te_float_state_leave(saved);
 }
 
 // OpenMP ends the threads that a region leaves out, and must start new ones for the next. So each region has as many as
 // the largest that this thread has opened.
-static int crew_for(const te_team *team, const schedule *plan) {
+static int crew_for(const te_team *team) {
     static _Thread_local int crew;
-    crew = (int)te_min64(te_max64(crew, plan->threads), team->threads);
+    crew = (int)te_min64(te_max64(crew, team->agenda.threads), team->threads);
     return crew;
 }
 
-static void run_together(te_team *team, const schedule *plan) {
-    for (int thread = 0; thread < plan->threads && !plan->is_dealt; thread++)
-        for (int phase = 0; phase < TE_MAX_PHASES; phase++) atomic_init(&cursor_of(plan, thread)->taken[phase], 0);
-    int64_t bytes = notice_bytes(plan->jobs);
-    const notice *posted = post(team, plan);
-#pragma omp parallel num_threads(crew_for(team, plan)) firstprivate(posted, bytes)
-    run_thread(posted, bytes, omp_get_thread_num(), omp_get_num_threads());
-    if (plan->phases > 1) return;
-    te_worker worker;
-    start_worker(&worker, plan, 0);
-    run_own_share(plan, &worker, 1, 0, 1);
-    te_end_streams();
+// What is not written stays in the other threads' caches, and a loop posts much the same each time.
+static void update(void *posted, const void *news, size_t bytes) {
+    if (memcmp(posted, news, bytes) != 0) memcpy(posted, news, bytes);
 }
 
-static void run_alone(const schedule *plan) {
-    te_worker worker;
-    start_worker(&worker, plan, 0);
-    bool streams = false;
-    for (const te_job *job = plan->jobs; job < plan->jobs + plan->job_count; job++) {
-        te_worker_bind(&worker, job);
-        for (int phase = 0; phase < TE_MAX_PHASES; phase++)
-            for (int64_t task = 0; task < job->tasks[phase]; task++)
-                job->code->skeleton->run(job, &worker, phase, task);
-        streams |= job->streams;
+static int64_t notice_bytes(const te_agenda *agenda) {
+    return (int64_t)sizeof(notice) + agenda->steps.items[agenda->first_shared].row_bytes;
+}
+
+static const notice *post(const te_team *team, const workplace *place) {
+    const te_agenda *agenda = &team->agenda;
+    const te_agenda_step *first = &agenda->steps.items[agenda->first_shared];
+    notice *posted = (notice *)team->notice.data;
+    notice news = {*place, *first, first + 1, agenda->steps.items + agenda->end_shared, *first->jobs};
+    news.job.row = posted->row;
+    if (first->job_count == 1) news.first.jobs = &posted->job;
+    update(posted, &news, sizeof news);
+    update(posted->row, first->row, (size_t)first->row_bytes);
+    return posted;
+}
+
+// One parallel region serves all the steps, since a barrier costs half as much as a new one.
+static void run_together(const te_team *team, const workplace *place) {
+    for (int thread = 0; thread < team->agenda.threads && team->agenda.uses_cursors; thread++)
+        atomic_init(&cursor_of(place, thread)->taken, 0);
+    const notice *posted = post(team, place);
+    int64_t bytes = notice_bytes(&team->agenda);
+#pragma omp parallel num_threads(crew_for(team)) firstprivate(posted, bytes)
+    {
+        ask_for(posted, bytes);
+        run_thread(posted, omp_get_thread_num(), omp_get_num_threads());
     }
-    if (streams) te_end_streams();
 }
 
-// Plans every job, and takes the memory that the most demanding launch needs.
-static te_status prepare(te_team *team, const te_launch *launches, size_t count) {
-    if (!reserve_rows(team, launches, count)) return TE_ERR_MEMORY;
-    size_t first = 0;
-    for (const te_launch *launch = launches; launch < launches + count; first += (size_t)launch++->row_count) {
-        if (!TE_RESERVE(team->jobs, first + (size_t)launch->row_count)) return TE_ERR_MEMORY;
-        plan_jobs(team, launch, team->jobs.items + first);
-        schedule plan;
-        schedule_jobs(&plan, team, team->jobs.items + first, launch->row_count);
-        if (plan.thread_bytes > INT64_MAX / 2 / TE_MAX_THREADS) return te_fail_memory();
-        if (!reserve(&team->private_memory, plan.thread_bytes * plan.threads) ||
-            !reserve(&team->shared_memory, plan.shared_bytes) ||
-            (plan.threads > 1 && !reserve(&team->notice, notice_bytes(plan.jobs))))
-            return TE_ERR_MEMORY;
-    }
-    return TE_OK;
+static void run_alone(const workplace *place, const te_agenda *agenda, size_t first, size_t end) {
+    te_worker worker;
+    start_worker(&worker, place, 0);
+    for (size_t s = first; s < end; s++) run_tasks(&agenda->steps.items[s], &worker, 0, agenda->steps.items[s].tasks);
+    if (agenda->streams) te_end_streams();
 }
 
+// All that can fail comes before the first step.
 static te_status run_launches(te_team *team, const te_launch *launches, size_t count) {
-    TE_TRY(prepare(team, launches, count));
-    te_job *jobs = team->jobs.items;
-    for (size_t i = 0; i < count; jobs += launches[i++].row_count) {
-        schedule plan;
-        schedule_jobs(&plan, team, jobs, launches[i].row_count);
-        if (plan.threads > 1)
-            run_together(team, &plan);
-        else
-            run_alone(&plan);
-    }
+    te_agenda *agenda = &team->agenda;
+    if (!te_agenda_draw_up(agenda, team->machine, te_team_size(team), launches, count)) return TE_ERR_MEMORY;
+    if (agenda->worker_bytes > INT64_MAX / 2 / TE_MAX_THREADS) return te_fail_memory();
+    int64_t thread_bytes = te_round_up(agenda->worker_bytes + (int64_t)sizeof(cursor), TE_PAGE);
+    if (!reserve(&team->private_memory, thread_bytes * agenda->threads) ||
+        !reserve(&team->shared_memory, agenda->shared_bytes) ||
+        (agenda->threads > 1 && !reserve(&team->notice, notice_bytes(agenda))))
+        return TE_ERR_MEMORY;
+    te_agenda_share(agenda, team->shared_memory.data);
+    workplace place = {team->private_memory.data, thread_bytes, &team->fault};
+    run_alone(&place, agenda, 0, agenda->first_shared);
+    if (agenda->threads > 1) run_together(team, &place);
+    run_alone(&place, agenda, agenda->end_shared, agenda->steps.count);
     return TE_OK;
 }
 

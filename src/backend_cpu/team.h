@@ -2,7 +2,7 @@
 #ifndef TE_BACKEND_CPU_TEAM_H
 #define TE_BACKEND_CPU_TEAM_H
 
-#include "backend_cpu/job.h"
+#include "backend_cpu/agenda.h"
 
 enum { TE_MAX_THREADS = 1024 };
 
@@ -16,8 +16,7 @@ typedef struct {
     const te_machine *machine;
     int threads;
     int fault;
-    TE_LIST(te_job) jobs;
-    TE_LIST(int64_t) rows; // of unrolled kernels
+    te_agenda agenda;
     te_arena private_memory, shared_memory, notice;
 } te_team;
 
