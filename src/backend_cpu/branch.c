@@ -2,6 +2,8 @@
 
 #include "kernel/source.h"
 
+#include <string.h>
+
 // A load under a mask costs more than a plain one.
 enum { LEAST_SKIPPED_COST = 8, MASKED_LOAD_COST = 3, UNUSED = TE_NONE - 1 };
 
@@ -63,13 +65,43 @@ static te_phrase any_lane_inside(const te_printer *printer, int mask) {
     return te_say("any_lane(%s)", lanes.text);
 }
 
+bool te_has_rare_way(const te_kernel *kernel, const te_sweep *sweep, int index) {
+    const te_instr *instr = &kernel->instrs[index];
+    bool is_listed = instr->op == TE_OP_LOG || instr->op == TE_OP_LOG1P || instr->op == TE_OP_SIN ||
+                     instr->op == TE_OP_COS || instr->op == TE_OP_POW;
+    return instr->kind == TE_INSTR_OP && is_listed && te_dtype_is_float((te_dtype)instr->type) &&
+           sweep->uses[index] & TE_COMPUTES && te_has_bit(instr->varies, sweep->lane_loop) && !sweep->abreast;
+}
+
+static void print_way(const te_printer *printer, const char *way, int instr) {
+    for (int copy = 0; copy < printer->copies; copy++)
+        LINE("%s = %s_%s;", te_value_name(printer, instr, copy).text, way, te_operation(printer, instr, copy).text);
+}
+
+// Each copy's own branch would keep the compiler from interleaving it with the others.
+static void print_both_ways(const te_printer *printer, int instr) {
+    te_phrase is_rare = {""};
+    for (int copy = 0; copy < printer->copies; copy++) {
+        LINE("%s %s = {0};", te_source_type((te_dtype)printer->kernel->instrs[instr].type),
+             te_value_name(printer, instr, copy).text);
+        te_phrase call = te_operation(printer, instr, copy);
+        is_rare = te_say("%s%sis_rare_%.*s, %s)", is_rare.text, copy ? " || " : "", (int)strlen(call.text) - 1,
+                         call.text, printer->is_masked ? "on" : "splat_b32(1)");
+    }
+    LINE("if (%s) {", is_rare.text);
+    print_way(printer, "rare", instr);
+    LINE("} else {");
+    print_way(printer, "usual", instr);
+    LINE("}");
+}
+
 // Copies are those along the lanes, since no kernel with a bounds test runs abreast. The limit on a kernel's weight
 // bounds the recursion.
 void te_print_with_branch(const te_printer *printer, int instr) { // NOLINT(misc-no-recursion)
     const te_sweep *sweep = printer->sweep;
     const te_instr *select = &printer->kernel->instrs[instr];
     if (!selects_part(printer->kernel, select) || sweep->branch_of[select->arg[1]] != instr) {
-        te_print_instr(printer, instr);
+        (te_has_rare_way(printer->kernel, sweep, instr) ? print_both_ways : te_print_instr)(printer, instr);
         return;
     }
     const char *type = te_source_type((te_dtype)select->type);

@@ -1,5 +1,5 @@
-// Branches around the parts of a concatenation. A kernel selects among them at each point, but what only one part needs
-// is skipped where no lane lies in that part.
+// Branches in a sweep's body. A kernel selects among the parts of a concatenation at each point, but what only one part
+// needs is skipped where no lane lies in that part. And some functions take another way for rare arguments.
 #ifndef TE_BACKEND_CPU_BRANCH_H
 #define TE_BACKEND_CPU_BRANCH_H
 
@@ -7,6 +7,9 @@
 
 // Sets the sweep's `branch_of`. Returns false if out of memory.
 bool te_find_branches(const te_kernel *kernel, te_sweep *sweep);
+
+// Whether the sweep computes the instruction by the parts that library/rare.txt has for it.
+bool te_has_rare_way(const te_kernel *kernel, const te_sweep *sweep, int index);
 
 // Prints an instruction with all that lies in its branch, if it has one.
 void te_print_with_branch(const te_printer *printer, int instr);

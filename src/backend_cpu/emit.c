@@ -7,7 +7,7 @@
 #include "backend_cpu/prefetch.h"
 #include "kernel/source.h"
 
-extern const char te_cpu_prelude_text[], te_cpu_portable_text[], te_cpu_f16c_text[];
+extern const char te_cpu_prelude_text[], te_cpu_portable_text[], te_cpu_rare_text[], te_cpu_f16c_text[];
 
 enum { LIGHT_BODY = 40, HEAVY_BODY = 160, LONG_BODY = 64, HEAVIEST_TURN = 1024, LONGEST_TURN = 256, ROWS_AHEAD = 4 };
 
@@ -57,9 +57,12 @@ static int turns_abreast(const te_kernel *kernel, const te_code *code, const te_
 }
 
 // A processor overlaps no more than a few dozen instructions by itself. A body that is mostly one long chain would wait
-// on that, unless copies of it are interleaved: as many as the code stays quick to compile with.
-static int copies_for_chain(const te_sweep *sweep, int cost) {
+// on that, unless copies of it are interleaved: as many as the code stays quick to compile with. Branches make one
+// chain of several.
+static int copies_for_chain(const te_kernel *kernel, const te_sweep *sweep, int cost) {
     int copies = 4 * sweep->chain >= 3 * cost ? 4 : 3 * sweep->chain >= cost ? 2 : 1;
+    for (int i = 0; i < kernel->instr_count; i++)
+        if (te_has_rare_way(kernel, sweep, i)) copies = 4;
     while (copies > 1 && (copies * cost > HEAVIEST_TURN || copies * sweep->length > LONGEST_TURN)) copies /= 2;
     return copies;
 }
@@ -81,7 +84,7 @@ static int copies_for(const te_isa *isa, const te_kernel *kernel, const te_code 
     if (sweep->is_minor || sweep->is_short || (isa->has_mask_registers && sweep->length > 4 * LONG_BODY)) return 0;
     if (kernel->kind == TE_KERNEL_SCATTER || code->variant & TE_VARIANT_UNROLLED) return 1;
     int copies = cost > HEAVY_BODY || sweep->length > LONG_BODY ? 1 : cost > LIGHT_BODY ? 2 : 4;
-    return (int)te_min64(te_max64(copies, copies_for_chain(sweep, cost)), folds * 8 > isa->registers ? 2 : 4);
+    return (int)te_min64(te_max64(copies, copies_for_chain(kernel, sweep, cost)), folds * 8 > isa->registers ? 2 : 4);
 }
 
 static te_phrase port_name(const te_printer *printer, const te_port *port, int line) {
@@ -234,7 +237,8 @@ static void print_accumulators(const te_printer *printer, int copies) {
                 start = te_say("splat_%s(continues ? *(%s_cell *)t%d : 0)", type, type, port->instr);
             if (printer->sweep->fold == TE_FOLD_ACROSS_LANES)
                 start = te_say("continues ? %s : %s", te_buffer_lanes(printer, port->instr, copy).text, start.text);
-            LINE("%s %s = %s;", type, te_accumulator(port->instr, copy).text, start.text);
+            te_print_accumulation(printer, te_say("%s ", te_accumulator_type(printer, port->instr)).text, port->instr,
+                                  copy, start.text);
         }
         printer->out->failed |= identity.failed;
         te_text_free(&identity);
@@ -243,10 +247,10 @@ static void print_accumulators(const te_printer *printer, int copies) {
 
 static void print_merge(const te_printer *printer, const char *condition, int instr, int copy, te_phrase term) {
     const te_instr *fold = &printer->kernel->instrs[instr];
-    te_phrase sum = te_accumulator(instr, copy);
+    te_phrase sum = te_accumulator(printer, instr, copy);
     te_text merged = {0};
     te_source_fold(&merged, te_fold_op(fold), (te_dtype)fold->type, sum.text, term.text);
-    LINE("%s%s = %s;", condition, sum.text, te_text_string(&merged));
+    te_print_accumulation(printer, condition, instr, copy, te_text_string(&merged));
     printer->out->failed |= merged.failed;
     te_text_free(&merged);
 }
@@ -256,7 +260,7 @@ static void print_lane_fold(const te_printer *printer, const te_port *port, int 
     const char *type = te_source_type(te_held_type(printer->kernel, port->instr));
     for (int distance = lanes / 2; distance > 0; distance /= 2)
         print_merge(printer, "", port->instr, line,
-                    te_say("swap_%s(%s, %d)", type, te_accumulator(port->instr, line).text, distance));
+                    te_say("swap_%s(%s, %d)", type, te_accumulator(printer, port->instr, line).text, distance));
     print_merge(printer, "if (continues) ", port->instr, line,
                 te_say("splat_%s(*(%s_cell *)%s)", type, type, port_name(printer, port, line).text));
 }
@@ -266,13 +270,13 @@ static void print_line_results(const te_printer *printer, int copies, int lanes)
         if (!is_fold(printer, port)) continue;
         for (int half = copies / 2; half > 0 && !is_scan_along_lanes(printer); half /= 2)
             for (int copy = 0; copy < half; copy++)
-                print_merge(printer, "", port->instr, copy, te_accumulator(port->instr, copy + half));
+                print_merge(printer, "", port->instr, copy, te_accumulator(printer, port->instr, copy + half));
         for (int line = 0; line < lines_of(printer, port); line++) {
             if (!is_scan_along_lanes(printer)) print_lane_fold(printer, port, line, lanes);
             te_phrase condition = line ? te_say("if (o + %d * apart < outers) ", line) : (te_phrase){""};
             LINE("%s*(%s_cell *)%s = %s[0];", condition.text,
                  te_source_type(te_held_type(printer->kernel, port->instr)), port_name(printer, port, line).text,
-                 te_accumulator(port->instr, line).text);
+                 te_accumulator(printer, port->instr, line).text);
         }
     }
 }
@@ -300,7 +304,7 @@ static void print_turn(const te_printer *printer) {
     print_rows(printer);
     EACH_PORT (port, printer->sweep)
         for (int copy = 0; copy < printer->copies && is_fold(printer, port); copy++)
-            te_print_buffer_store(printer, port->instr, copy, te_accumulator(port->instr, copy).text);
+            te_print_buffer_store(printer, port->instr, copy, te_accumulator(printer, port->instr, copy).text);
 }
 
 // The copies of a value are the lines here, so each turn is a block of its own.
@@ -436,7 +440,8 @@ static void link_libraries(te_text *out, const te_isa *isa, int lanes, const cha
                                 isa->has_f16c && lanes >= 8 ? te_cpu_f16c_text : NULL,
                                 isa->arithmetic[0],
                                 isa->arithmetic[1],
-                                te_cpu_portable_text};
+                                te_cpu_portable_text,
+                                te_cpu_rare_text};
     const char *libraries[TE_COUNT_OF(candidates) + 1] = {NULL};
     for (size_t i = 0, count = 0; i < TE_COUNT_OF(candidates); i++)
         if (candidates[i]) libraries[count++] = candidates[i];

@@ -61,7 +61,24 @@ bool te_may_prefetch(const te_printer *printer, int instr) {
     return te_has_bit(printer->sweep->skip ? access->moves : access->unit, printer->sweep->lane_loop);
 }
 
-te_phrase te_accumulator(int instr, int copy) { return te_say("fold%d%c", instr, 'a' + copy); }
+static te_phrase accumulator(int instr, int copy) { return te_say("fold%d%c", instr, 'a' + copy); }
+
+static bool is_held_in_halves(const te_printer *printer, int instr) {
+    return instr_of(printer, instr)->type == TE_I64 && instr_of(printer, instr)->kind != TE_INSTR_SCAN;
+}
+
+te_phrase te_accumulator(const te_printer *printer, int instr, int copy) {
+    return te_say(is_held_in_halves(printer, instr) ? "whole_of(%s)" : "%s", accumulator(instr, copy).text);
+}
+
+const char *te_accumulator_type(const te_printer *printer, int instr) {
+    return is_held_in_halves(printer, instr) ? "i64_halves" : te_source_type((te_dtype)instr_of(printer, instr)->type);
+}
+
+void te_print_accumulation(const te_printer *printer, const char *prefix, int instr, int copy, const char *value) {
+    LINE(is_held_in_halves(printer, instr) ? "%s%s = halves_of(%s);" : "%s%s = %s;", prefix,
+         accumulator(instr, copy).text, value);
+}
 
 te_phrase te_value_name(const te_printer *printer, int instr, int copy) {
     if (has_copies(printer, instr)) return te_say("v%d%c", instr, 'a' + copy);
@@ -252,25 +269,43 @@ static te_phrase fault(const te_printer *printer, int index, int copy) {
     return te_value_name(printer, condition, copy);
 }
 
-// A position that is cast to i32 can be counted in lanes half as wide.
-static bool narrows_position(const te_printer *printer, const te_instr *instr) {
-    return instr->kind == TE_INSTR_OP && instr->op == TE_OP_CAST && instr->type == TE_I32 &&
-           instr_of(printer, instr->arg[0])->kind == TE_INSTR_POSITION && varies(printer, instr->arg[0]) &&
-           printer->sweep->uses[instr->arg[0]] & TE_COMPUTES;
+// Whether the sweep computes the instruction as a cast of a value that is held in `type`.
+static bool is_cast_from(const te_printer *printer, int index, te_dtype type) {
+    const te_instr *instr = instr_of(printer, index);
+    return printer->sweep->uses[index] & TE_COMPUTES && instr->kind == TE_INSTR_OP && instr->op == TE_OP_CAST &&
+           te_held_type(printer->kernel, instr->arg[0]) == type;
 }
 
-static bool narrows_uniform(const te_printer *printer, const te_instr *instr) {
-    return instr->kind == TE_INSTR_OP && instr->op == TE_OP_CAST && instr->type == TE_I32 &&
-           instr_of(printer, instr->arg[0])->type == TE_I64 && te_is_uniform(printer, instr->arg[0]);
+// An op's NaN has no more bits than those of its operands.
+static bool has_bf16_nans(const te_printer *printer, const te_instr *instr) {
+    if (instr->kind != TE_INSTR_OP || instr->op >= TE_OP_SELECT) return false;
+    for (int a = 0; a < te_ops[instr->op].arity; a++) {
+        const te_instr *operand = instr_of(printer, instr->arg[a]);
+        if (operand->type != TE_BF16 && operand->kind != TE_INSTR_SCALAR && operand->kind != TE_INSTR_CONSTANT)
+            return false;
+    }
+    return true;
+}
+
+// A shorter way to some casts, or "". A position that is cast to i32 can be counted in lanes half as wide.
+static te_phrase short_cast(const te_printer *printer, int index, int copy) {
+    te_dtype type = (te_dtype)instr_of(printer, index)->type;
+    int from = instr_of(printer, index)->arg[0];
+    if (type == TE_BF16 && is_cast_from(printer, index, TE_F32) && has_bf16_nans(printer, instr_of(printer, from)))
+        return te_say("round_to_bf16_f32(%s)", te_value_name(printer, from, copy).text);
+    if (type != TE_I32 || !is_cast_from(printer, index, TE_I64)) return (te_phrase){""};
+    if (te_is_uniform(printer, from)) return te_say("splat_i32((int)u%d)", from);
+    if (instr_of(printer, from)->kind == TE_INSTR_POSITION && varies(printer, from) &&
+        printer->sweep->uses[from] & TE_COMPUTES)
+        return te_say("narrow_ramp(%s, %s)", lanes_at(printer, from, copy).text, lane_step(printer, from).text);
+    return (te_phrase){""};
 }
 
 static te_phrase expression(const te_printer *printer, int index, int copy) {
     const te_instr *instr = instr_of(printer, index);
     if (printer->sweep->uses[index] == TE_RECALLS) return recall(printer, index, copy);
-    if (narrows_position(printer, instr))
-        return te_say("narrow_ramp(%s, %s)", lanes_at(printer, instr->arg[0], copy).text,
-                      lane_step(printer, instr->arg[0]).text);
-    if (narrows_uniform(printer, instr)) return te_say("splat_i32((int)u%d)", instr->arg[0]);
+    te_phrase cast = short_cast(printer, index, copy);
+    if (*cast.text) return cast;
     switch (instr->kind) {
     case TE_INSTR_SCALAR: return te_say("scalar_%s(w%d)", te_source_type((te_dtype)instr->type), index);
     case TE_INSTR_POSITION: return position(printer, index, copy);
@@ -307,13 +342,13 @@ static void spell_fold(te_text *out, const te_printer *printer, const te_instr *
 static void print_fold(const te_printer *printer, int index, int copy) {
     const te_instr *instr = instr_of(printer, index);
     const char *type = te_source_type((te_dtype)instr->type);
-    te_phrase sum = te_accumulator(index, copy);
+    te_phrase sum = te_accumulator(printer, index, copy);
     te_text folded = {0};
     spell_fold(&folded, printer, instr, copy, sum.text);
+    te_phrase value = te_say("%s", te_text_string(&folded));
     if (printer->is_masked && printer->sweep->fold == TE_FOLD_ALONG_LANES)
-        te_text_line(printer->out, "%s = select_%s(on, %s, %s);", sum.text, type, te_text_string(&folded), sum.text);
-    else
-        te_text_line(printer->out, "%s = %s;", sum.text, te_text_string(&folded));
+        value = te_say("select_%s(on, %s, %s)", type, value.text, sum.text);
+    te_print_accumulation(printer, "", index, copy, value.text);
     printer->out->failed |= folded.failed;
     te_text_free(&folded);
 }
@@ -326,14 +361,14 @@ static void print_scan(const te_printer *printer, int index, int copy) {
     te_phrase value = te_value_name(printer, index, copy);
     if (printer->sweep->fold == TE_FOLD_ACROSS_LANES) {
         te_phrase carry = load_lanes(printer, (te_dtype)instr->type, 'c', index, copy);
-        te_phrase sum = te_accumulator(index, copy);
+        te_phrase sum = te_accumulator(printer, index, copy);
         te_text_line(printer->out, "%s += %s;", sum.text, term.text);
         te_text_line(printer->out, "%s %s = %s + %s;", type, value.text, sum.text, carry.text);
         return;
     }
     if (printer->is_masked) term = te_say("select_%s(on, %s, splat_%s(0))", type, term.text, type);
     te_text_line(printer->out, "%s %s = running_sums_%s(&%s, %s) + *(%s_cell *)c%d;", type, value.text, type,
-                 te_accumulator(index, 0).text, term.text, type, index);
+                 te_accumulator(printer, index, 0).text, term.text, type, index);
 }
 
 static void print_tuples(const te_printer *printer, int index) {
@@ -347,23 +382,33 @@ static void print_tuples(const te_printer *printer, int index) {
                  printer->is_masked ? "least(count - i, LANES)" : "LANES");
 }
 
+// `way` is "store" or "stream". A value that was just rounded to f16 is rounded by the store instead.
+static void print_whole_store(const te_printer *printer, const char *way, int index, int copy) {
+    const te_instr *store = instr_of(printer, index), *value = instr_of(printer, store->arg[0]);
+    te_dtype type = (te_dtype)store->type;
+    te_phrase at = te_say("p%d + %s", index, first_lane(copy).text);
+    if (type == TE_F16 && value->type == TE_F16 && is_cast_from(printer, store->arg[0], TE_F32))
+        LINE("%s_f16(%s, %s);", way, at.text, te_value_name(printer, value->arg[0], copy).text);
+    else
+        LINE("%s_%s(%s, %s);", way, cell_of(type), at.text,
+             to_bits(type, te_value_name(printer, store->arg[0], copy).text).text);
+}
+
 static void print_store(const te_printer *printer, const te_port *port) {
     const te_instr *store = instr_of(printer, port->instr);
-    te_dtype type = (te_dtype)store->type;
     bool may_stream = te_may_stream(printer, port);
-    if (may_stream)
-        te_text_line(printer->out, printer->copies == 1 ? "if (s%d && is_whole) {" : "if (s%d) {", port->instr);
+    if (may_stream) LINE(printer->copies == 1 ? "if (s%d && is_whole) {" : "if (s%d) {", port->instr);
     for (int copy = 0; may_stream && copy < printer->copies; copy++)
-        te_text_line(printer->out, "stream_%s(p%d + %s, %s);", cell_of(type), port->instr, first_lane(copy).text,
-                     to_bits(type, te_value_name(printer, store->arg[0], copy).text).text);
-    if (may_stream) te_text_line(printer->out, "} else {");
-    if (may_stream && printer->is_masked)
-        te_text_line(printer->out, "if (!s%d) look_ahead(p%d + i, 8 * LANES);", port->instr, port->instr);
-    if (printer->sweep->is_short) te_text_line(printer->out, "look_ahead(p%d, 8 * LANES);", port->instr);
-    for (int copy = 0; copy < printer->copies; copy++)
-        print_store_lanes(printer, type, te_say("p%d + %s", port->instr, first_lane(copy).text),
-                          te_value_name(printer, store->arg[0], copy).text);
-    if (may_stream) te_text_line(printer->out, "}");
+        print_whole_store(printer, "stream", port->instr, copy);
+    if (may_stream) LINE("} else {");
+    if (may_stream && printer->is_masked) LINE("if (!s%d) look_ahead(p%d + i, 8 * LANES);", port->instr, port->instr);
+    if (printer->sweep->is_short) LINE("look_ahead(p%d, 8 * LANES);", port->instr);
+    if (printer->is_masked)
+        print_store_lanes(printer, (te_dtype)store->type, te_say("p%d + i", port->instr),
+                          te_value_name(printer, store->arg[0], 0).text);
+    for (int copy = 0; !printer->is_masked && copy < printer->copies; copy++)
+        print_whole_store(printer, "store", port->instr, copy);
+    if (may_stream) LINE("}");
 }
 
 // Lanes that lie side by side and go to one place move together. Others move one by one, in order.
@@ -383,15 +428,13 @@ static void print_scatter(const te_printer *printer, int index, int copy) {
         te_text_line(printer->out, "}");
         return;
     }
-    te_phrase offsets = te_say("%s * v%d + ramp(0, %s)", target.text, instr->arg[2], lane_step(printer, index).text);
-    te_phrase on =
-        te_say("and_b32(%s, ge_i64(%s, splat_i64(0)))", lanes_on(printer, TE_NO_ARG, copy).text, target.text);
+    te_phrase on = lanes_on(printer, TE_NO_ARG, copy), step = lane_step(printer, index);
     if (instr->op == TE_OP_ADD)
-        te_text_line(printer->out, "scatter_add_%s(%s, %s, %s, %s);", type == TE_I8 ? "u8" : te_dtype_name(type),
-                     at.text, offsets.text, value.text, on.text);
+        LINE("scatter(%s_cell, +=, %s, %s, w%d, %s, %s, %s, %s);", type == TE_I8 ? "u8" : te_dtype_name(type), at.text,
+             target.text, instr->arg[2], step.text, te_source_type(type), value.text, on.text);
     else
-        te_text_line(printer->out, "scatter_%s(%s, %s, %s, %s);", cell, at.text, offsets.text,
-                     to_bits(type, value.text).text, on.text);
+        LINE("scatter(%s_cell, =, %s, %s, w%d, %s, %s, %s, %s);", cell, at.text, target.text, instr->arg[2], step.text,
+             te_dtype_size(type) == 8 ? "u64" : "u32", to_bits(type, value.text).text, on.text);
 }
 
 static void print_uniform(const te_printer *printer, int index) {

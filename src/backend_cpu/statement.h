@@ -53,8 +53,10 @@ te_phrase te_value_name(const te_printer *printer, int instr, int copy);
 // The expression of an OP or a CONSTANT.
 te_phrase te_operation(const te_printer *printer, int index, int copy);
 
-// The accumulator of a fold.
-te_phrase te_accumulator(int instr, int copy);
+// The accumulator of a fold: its value, its variable's type, and a statement that sets it, after `prefix`.
+te_phrase te_accumulator(const te_printer *printer, int instr, int copy);
+const char *te_accumulator_type(const te_printer *printer, int instr);
+void te_print_accumulation(const te_printer *printer, const char *prefix, int instr, int copy, const char *value);
 
 // Reading and writing the lanes from `i` of a buffer.
 te_phrase te_buffer_lanes(const te_printer *printer, int instr, int copy);

@@ -69,7 +69,9 @@ static int64_t saturated(double value, int64_t low, int64_t high) {
 static uint64_t converted(te_arg number, te_dtype type) {
     bool real = number.kind == TE_ARG_REAL;
     switch (type) {
-    case TE_F32: return (element){.f32 = real ? (float)number.real : (float)number.integer}.u32;
+    // A NaN loses its payload, which rounding to bf16 could carry into the exponent.
+    case TE_F32:
+        return (element){.f32 = !real ? (float)number.integer : isnan(number.real) ? NAN : (float)number.real}.u32;
     case TE_F64: return (element){.f64 = real ? number.real : (double)number.integer}.u64;
     case TE_I32: return (uint32_t)(real ? saturated(number.real, INT32_MIN, INT32_MAX) : number.integer);
     case TE_I64: return (uint64_t)(real ? saturated(number.real, INT64_MIN, INT64_MAX) : number.integer);

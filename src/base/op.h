@@ -20,6 +20,7 @@ typedef enum {
 // `fma` is a * b + c in f32, which may round once. `decode_*` give the f32 value of a code in an i32; see codes.txt.
 // `dot_*` multiply four codes in an i32 by the four signed bytes of another, and add the products.
 // `product` is a * b within a contraction: a sum may take it in without rounding it.
+// `resolve` gives the position that an i64 index means among so many, counting a negative one from the end; or -1.
 // `custom` is a user's snippet, of up to three operands.
 #define TE_PUBLIC_OPS(X)                                                                                               \
     X(NEG, neg, 1, NUMERIC, 1, "-")                                                                                    \
@@ -85,6 +86,7 @@ typedef enum {
     X(DECODE_E8M0, decode_e8m0, 1, INTERNAL, 3, NULL)                                                                  \
     X(DOT_INT4, dot_int4, 3, INTERNAL, 5, NULL)                                                                        \
     X(DOT_INT2, dot_int2, 3, INTERNAL, 5, NULL)                                                                        \
+    X(RESOLVE, resolve, 2, INTERNAL, 4, NULL)                                                                          \
     X(CUSTOM, custom, 3, INTERNAL, 16, NULL)                                                                           \
     X(RANDOM, random, 2, INTERNAL, 48, NULL)
 

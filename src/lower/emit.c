@@ -46,14 +46,10 @@ static int add_access(te_draft *draft, te_affine position, te_term *term, bool i
 
 static int emit_mask(te_draft *draft, const te_mask *mask);
 
-// Counts a negative index from the end. Gives whether it is still out of range, after raising the fault if so.
+// Sets the position, which is -1 if the index is out of range. Gives whether it is, after raising the fault if so.
 static int resolve_index(te_draft *draft, te_use *index, const te_mask *mask, int limit, int *position) {
-    int given = cast(draft, emit_use(draft, index), TE_I64);
-    int zero = constant(draft, TE_I64, 0);
-    int is_negative = op2(draft, TE_OP_LT, TE_BOOL, given, zero);
-    *position = op3(draft, TE_OP_SELECT, TE_I64, is_negative, op2(draft, TE_OP_ADD, TE_I64, given, limit), given);
-    int is_below = op2(draft, TE_OP_LT, TE_BOOL, *position, zero);
-    int is_stray = op2(draft, TE_OP_OR, TE_BOOL, is_below, op2(draft, TE_OP_GE, TE_BOOL, *position, limit));
+    *position = op2(draft, TE_OP_RESOLVE, TE_I64, cast(draft, emit_use(draft, index), TE_I64), limit);
+    int is_stray = op2(draft, TE_OP_LT, TE_BOOL, *position, constant(draft, TE_I64, 0));
     int matters = mask ? op2(draft, TE_OP_AND, TE_BOOL, is_stray, emit_mask(draft, mask)) : is_stray;
     int fault = add(draft, TE_INSTR_FAULT, 0, TE_BOOL, 0, (int[]){matters, NO, NO, NO});
     return mask ? op2(draft, TE_OP_OR, TE_BOOL, fault, is_stray) : fault;
@@ -67,7 +63,7 @@ static int emit_gather(te_draft *draft, int variable) {
         int is_stray =
             resolve_index(draft, take->in[1], take->mask, size_scalar(draft, take->term->params[0]), &position);
         draft->is_stray[variable] = is_stray;
-        draft->position[variable] = op3(draft, TE_OP_SELECT, TE_I64, is_stray, constant(draft, TE_I64, 0), position);
+        draft->position[variable] = op2(draft, TE_OP_MAXIMUM, TE_I64, position, constant(draft, TE_I64, 0));
     }
     return draft->position[variable];
 }

@@ -42,7 +42,14 @@ te_node *te_node_as_comparable(te_node *x) {
     return te_node_cast(x, x->dtype == TE_BOOL ? TE_I32 : te_dtype_widened(x->dtype));
 }
 
+// Twice as many lanes add in i32, where that cannot overflow.
+static bool sums_within_i32(const te_node *x, unsigned axes) {
+    return x && te_dtype_size(x->dtype) == 1 && folded_count(x, axes) <= INT32_MAX / (x->dtype == TE_BOOL ? 1 : 256);
+}
+
 te_node *te_node_sum(te_node *x, unsigned axes, bool keep) {
+    if (sums_within_i32(x, axes))
+        return te_node_cast(te_node_reduce(TE_OP_ADD, te_node_cast(x, TE_I32), axes, keep), TE_I64);
     return te_node_as_result_of(te_node_reduce(TE_OP_ADD, as_summand(x), axes, keep), x);
 }
 

@@ -95,6 +95,46 @@ static void check_neighbours(const function *f, te_dtype type) {
 
 TEST_TABLE(neighbours_change_no_bit, functions) { check_types(check_neighbours, &functions[_i]); }
 
+static const double simple_exponents[] = {0.5, -0.5, -1, 1, 2, 3};
+
+// These have ways of their own, which must not depend on whether all lanes share the exponent.
+static void check_simple_exponent(te_dtype type, samples x, double exponent) {
+    const function *f = function_named("pow");
+    samples y = {x.count, scratch(x.count * sizeof(double))};
+    for (size_t i = 0; i < x.count; i++) y.values[i] = exponent;
+    expect_within_bound(f, type, x, y);
+    const double *alone = values_of(te_pow(tensor_from(type, x), exponent));
+    for (size_t i = 0; i < x.count; i += 3)
+        y.values[i] = i % 2 ? 1.25 : simple_exponents[i / 6 % COUNT(simple_exponents)];
+    const double *mixed = results_of(f, type, x, y);
+    for (size_t i = 0; i < x.count; i++)
+        if (i % 3 && !identical(alone[i], mixed[i]))
+            FAIL("%a to the %g is %a or %a, by its neighbours", x.values[i], exponent, alone[i], mixed[i]);
+}
+
+TEST_TABLE(simple_exponents_meet_the_bound_whatever_their_neighbours, simple_exponents) {
+    for (te_dtype type = TE_F32; type <= TE_F64 && supports(type); type++) {
+        samples special, unused;
+        special_pairs(type, &special, &unused);
+        check_simple_exponent(type, special, simple_exponents[_i]);
+        check_simple_exponent(type, spread(type, SPREAD / 16), simple_exponents[_i]);
+    }
+}
+
+// The functions take 16 bits as they take 32, and round once. Rounding must leave each NaN one.
+TEST_TABLE(every_bf16_gives_the_rounded_result_of_its_f32, functions) {
+    enum { VALUES = 1 << 16 };
+    uint16_t *bits = scratch(2 * VALUES * sizeof *bits);
+    for (int i = 0; i < VALUES; i++) bits[i] = (uint16_t)i, bits[VALUES + i] = (uint16_t)(i * 40503);
+    te_tensor *x = te_from_host(ctx, TE_BF16, TE_SHAPE(VALUES), bits);
+    te_tensor *y = te_from_host(ctx, TE_BF16, TE_SHAPE(VALUES), bits + VALUES);
+    const double *narrow = values_of(apply(&functions[_i], x, y));
+    const double *wide = values_of(apply(&functions[_i], stored_as(TE_F32, x), stored_as(TE_F32, y)));
+    for (int i = 0; i < VALUES; i++)
+        if (!identical(narrow[i], round_to(TE_BF16, wide[i])))
+            FAIL("%s of the bits %#x gives %a, and %a in f32", functions[_i].name, (unsigned)i, narrow[i], wide[i]);
+}
+
 // A driver may optimize harder in a kernel that has more in it, such as f64.
 TEST_TABLE(fusion_changes_no_bit, functions) {
     if (!supports(TE_F64)) return;

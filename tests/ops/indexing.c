@@ -102,6 +102,23 @@ TEST_TABLE(an_index_out_of_range_reads_zero_and_writes_nothing, out_of_range) {
            1);
 }
 
+TEST_TABLE(one_stray_among_many_indices_spoils_no_other, out_of_range) {
+    enum { LENGTH = 203, SIZE = 3 };
+    for (int stray = 0; stray < LENGTH; stray += 29) {
+        double indices[LENGTH], taken[LENGTH], sums[SIZE] = {0}, last[SIZE] = {0};
+        for (int i = 0; i < LENGTH; i++) {
+            int given = i * i % 7 % (2 * SIZE) - SIZE, position = (given + SIZE) % SIZE;
+            indices[i] = i == stray ? out_of_range[_i] : given;
+            taken[i] = i == stray ? 0 : position + 1;
+            if (i != stray) sums[position] += last[position] = i;
+        }
+        te_tensor *index = vector_of(TE_I64, LENGTH, indices), *values = counting(TE_SHAPE(LENGTH));
+        EXPECT_ARRAY(after_fault(te_take(F32(1, 2, 3), index, 0)), LENGTH, taken);
+        EXPECT_ARRAY(after_fault(te_index_add(F32(0, 0, 0), index, values, 0)), SIZE, sums);
+        EXPECT_ARRAY(after_fault(te_index_set(F32(0, 0, 0), index, values, 0)), SIZE, last);
+    }
+}
+
 TEST(an_index_is_bounded_by_its_view_not_by_the_buffer) {
     te_tensor *x = te_slice(MATRIX(2, 3, 1, 2, 3, 4, 5, 6), 1, 0, 2);
     EXPECT(after_fault(te_take(x, I32(2, -1), 1)), 0, 2, 0, 5);

@@ -59,6 +59,15 @@ TEST(sums_are_taken_in_sixty_four_bits) {
     EXPECT(te_sum(te_ge(counting(TE_SHAPE(1000)), 1), TE_ALL), 999);
 }
 
+// The first is the most bytes that are summed in i32.
+static const int64_t byte_counts[] = {INT32_MAX / 256, INT32_MAX / 255 + 1, (1 << 24) + 1};
+
+TEST_TABLE(sums_of_many_bytes_do_not_wrap, byte_counts) {
+    te_shape shape = TE_SHAPE(byte_counts[_i]);
+    EXPECT(te_sum(stored(te_full(ctx, TE_U8, shape, 255)), TE_ALL), 255.0 * (double)byte_counts[_i]);
+    EXPECT(te_sum(stored(te_full(ctx, TE_I8, shape, -128)), TE_ALL), -128.0 * (double)byte_counts[_i]);
+}
+
 TEST_TILED(floats_truncate_and_saturate) {
     te_tensor *x = tiled(F32(NAN, -0.9, 2147483520, 0x1p31, -INFINITY), copies);
     EXPECT_TILED(te_cast(x, TE_I32), copies, 0, 0, 2147483520, INT32_MAX, INT32_MIN);

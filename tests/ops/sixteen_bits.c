@@ -49,6 +49,15 @@ TEST_TABLE(a_nan_with_low_bits_alone_stays_nan, types) {
     EXPECT(te_cast(x, types[_i]), NAN, NAN);
 }
 
+TEST_TABLE(a_nan_with_every_bit_set_stays_nan_through_an_op, types) {
+    te_tensor *x = VECTOR(types[_i], 1, 2);
+    double number = 0;
+    memset(&number, 0xff, sizeof number);
+    EXPECT(te_add(x, number), NAN, NAN);
+    EXPECT(te_maximum(number, x), NAN, NAN);
+    EXPECT(te_mul(x, te_from_host(ctx, TE_F32, TE_SCALAR, &(uint32_t){0x7fffffff})), NAN, NAN);
+}
+
 TEST_TABLE(wide_values_are_rounded_once, types) {
     te_dtype type = types[_i];
     double above_halfway = 1 + epsilon_of(type) / 2 + 0x1p-40;

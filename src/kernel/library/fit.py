@@ -158,6 +158,9 @@ def fits() -> Iterator[Fit]:
               of_root(lambda s: 2 * (mp.atanh(s) - s) / s**3), lambda x: x / 2)
     yield Fit("atanh", "(3 atanh(s) - 3 s - s^3) / s^5 for x = s^2", both(2, 7), zero, mp.mpf(0.0295),
               of_root(lambda s: (3 * (mp.atanh(s) - s) - s**3) / s**5), lambda x: x**2 / 3)
+    yield Fit("short_log2", "log2((1 + s) / (1 - s)) / s for x = s^2", {"f64": 4}, zero, mp.mpf(0.0295),
+              of_root(lambda s: 2 * mp.atanh(s) / s / mp.ln2), lambda x: mp.ln2 / 2)
+    yield Fit("short_exp2", "2^x", {"f64": 6}, -one / 2, one / 2, lambda x: 2**x, lambda x: 2**-x, at_zero=1)
     yield Fit("sin", "(sin(r) - r) / r^3 for x = r^2", both(2, 5), zero, quarter,
               of_root(lambda r: (mp.sin(r) - r) / r**3), of_root(lambda r: r**3 / mp.sin(r)))
     yield Fit("cos", "cos(r) for x = r^2", both(4, 7), zero, quarter, of_root(mp.cos), of_root(mp.sec), at_zero=1)
