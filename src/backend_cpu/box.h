@@ -22,6 +22,10 @@ int64_t te_cut(te_job *job, unsigned loops, int64_t most, int64_t unit);
 // along the lanes, are served first.
 int64_t te_cut_around_lanes(te_job *job, unsigned loops, int lane_loop, int64_t most, int64_t most_lanes);
 
+// If the blocks of a map would leave an operand in short pieces, as when axes change places around a short one, cuts
+// anew so that all have long runs, into boxes of `most` points or as few more as that needs.
+void te_cut_for_runs(te_job *job, int lane_loop, int64_t most);
+
 // Where `loops` are cut into a few blocks, makes those smaller, so that their number is a multiple of `shares` if it
 // can be. Blocks along the lanes stay whole vectors.
 void te_even_out(te_job *job, unsigned loops, int lane_loop, int64_t shares);

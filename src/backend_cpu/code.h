@@ -57,6 +57,7 @@ typedef struct {
     bool is_minor;     // it does too little of the work to be worth unrolling
     bool is_short;     // its lane loop fits one vector
     bool prefetches;   // its loads ask for what lies ahead along the job's prefetch_loop
+    bool is_light;     // it reads faster without, unless its rows are short, so it asks apart from its main loop
     int skip;          // unless 0, the stride of its strided loads with no index, which are then not staged
     int abreast;       // unless 0, it is unrolled over so many lines, which share loads, and not along the lanes
     int unrolled_rows; // unless 0, a fold across the lanes has code for so many rows in a run

@@ -338,7 +338,7 @@ static void print_whole_vectors(te_printer *printer, int copies, bool has_head) 
 // A tile with just the unrolled rows gets turns with no branch in them, which keep more loads under way.
 static void print_unrolled_rows(te_printer *printer, int copies) {
     printer->known_rows = printer->sweep->unrolled_rows;
-    LINE("if (middles == %d) {", printer->known_rows);
+    LINE("if (middles == %d%s) {", printer->known_rows, te_unless_prefetching(printer).text);
     if (printer->sweep->widest_turn > copies) print_whole_vectors(printer, printer->sweep->widest_turn, false);
     print_whole_vectors(printer, copies, false);
     LINE("}");
@@ -409,6 +409,7 @@ static void print_sweep(te_printer *printer, const char *name, int copies, int l
         print_accumulators(printer, sweep->abreast ? sweep->abreast : copies ? copies : 1);
         LINE("for (long m = 0; m < middles; m++) {");
         print_rows_ahead(printer);
+        te_print_row_prefetches(printer);
         print_level(printer, PER_ROW);
         bool skips_rows = print_owner_test(printer);
         print_lane_loops(printer, copies);

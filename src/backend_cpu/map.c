@@ -51,6 +51,8 @@ static void plan_map(te_job *job) {
                           : te_divide_up(all, te_divide_up(all, points * threads) * threads);
     if (job->streams && transposes(job, te_lane_loop(code->variant, 0))) widen_stages(job);
     te_cut_around_lanes(job, loops, te_lane_loop(code->variant, 0), points, points);
+    if (job->kernel->loop_count > 2 && all > job->machine->level2_bytes / 2)
+        te_cut_for_runs(job, te_lane_loop(code->variant, 0), points);
     te_even_out(job, loops, te_lane_loop(code->variant, 0), threads);
     job->tasks[0] = te_block_count(job, loops);
 }

@@ -71,8 +71,21 @@ static void print_hinted(const te_printer *printer, const te_port *port, int vec
     else if (printer->sweep->fold == TE_FOLD_ACROSS_LANES)
         LINE("if (ahead%d) prefetch_on(later%d, asked%d, %d * LANES, count, down%d);", instr, instr, instr, vectors,
              instr);
-    else if (!printer->is_masked)
+    else if (!printer->is_masked && !printer->sweep->is_light)
         LINE("if (ahead%d) prefetch(p%d + ahead%d + i, %d * LANES);", instr, instr, instr, vectors);
+}
+
+void te_print_row_prefetches(const te_printer *printer) {
+    EACH_PORT (port, printer->sweep)
+        if (printer->sweep->is_light && is_hinted(printer, port))
+            LINE("if (ahead%d) prefetch_short_row(p%d + ahead%d, count);", port->instr, port->instr, port->instr);
+}
+
+te_phrase te_unless_prefetching(const te_printer *printer) {
+    te_phrase condition = {""};
+    EACH_PORT (port, printer->sweep)
+        if (is_hinted(printer, port)) condition = te_say("%s && !ahead%d", condition.text, port->instr);
+    return condition;
 }
 
 // A map or a scan reads such a load straight through.
@@ -85,7 +98,7 @@ static bool is_stream(const te_printer *printer, const te_port *port) {
 
 void te_print_prefetches(const te_printer *printer, int vectors) {
     EACH_PORT (port, printer->sweep)
-        if (is_hinted(printer, port)) print_hinted(printer, port, vectors);
+        if (is_hinted(printer, port) && !printer->known_rows) print_hinted(printer, port, vectors);
     int streams = 0;
     EACH_PORT (port, printer->sweep) {
         if (!is_stream(printer, port)) continue;

@@ -10,4 +10,10 @@ void te_print_prefetch_setup(const te_printer *printer);
 // Asks for as much as the next `vectors` of each row will load.
 void te_print_prefetches(const te_printer *printer, int vectors);
 
+// What a light pass along the lanes asks for at the start of each row.
+void te_print_row_prefetches(const te_printer *printer);
+
+// The end of a condition, which holds if no load has been told to prefetch.
+te_phrase te_unless_prefetching(const te_printer *printer);
+
 #endif

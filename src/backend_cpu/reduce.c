@@ -29,6 +29,8 @@ enum {
     LONGEST_UNROLLED = 64, // instructions for each vector
     LONGEST_TURN = 256,    // instructions
     POINTS_AHEAD = 8192,
+    SHORT_LINE_BYTES = 512,
+    SHORT_ROW_BYTES = 2560,
     LONGEST_FETCHED_LINE = 1 << 16,
     LONGEST_BODY_ABREAST = 96,
     LINES_ABREAST = 4, // or half as many, where their sums would crowd the registers
@@ -168,13 +170,15 @@ static void add_pass(te_builder *builder, int pass) {
         else
             builder->wanted[i] = instr->kind == TE_INSTR_DOT || (instr->kind == TE_INSTR_REDUCE && instr->pass == pass);
     }
-    bool prefetches = !is_light_pass(kernel) && (kernel->pass_count == 1 || !is_along(kernel, variant));
+    bool is_light = is_light_pass(kernel) && !(variant & TE_VARIANT_FEW_LINES);
+    bool prefetches = kernel->pass_count == 1 ? !is_light || !lines_abreast(builder) : !is_along(kernel, variant);
     te_add_sweep(builder, (te_sweep){.purpose = "pass",
                                      .abreast = lines_abreast(builder),
                                      .skip = te_skip_of(variant, 0),
                                      .loops = te_all_loops(kernel),
                                      .lane_loop = te_lane_loop(variant, 0),
                                      .prefetches = prefetches || variant & TE_VARIANT_FEW_LINES,
+                                     .is_light = is_light,
                                      .unrolled_rows = rows_to_unroll(builder),
                                      .widest_turn = widest_turn(builder)});
     if (!builder->failed && !(variant & TE_VARIANT_LONG_LINES)) remember_costly(builder);
@@ -312,10 +316,19 @@ static void choose_lines_ahead(te_job *job) {
         job->prefetch_loop = TE_NONE;
 }
 
+// A light pass needs help only where its loads keep leaping, or changing places with those of a row's last lanes.
+static bool has_short_rows(const te_job *job) {
+    int64_t vectors = job->row[te_lane_loop(job->code->variant, 0)] / job->code->lanes;
+    int64_t bytes = vectors * job->machine->isa->vector_bytes;
+    bool along = is_along(job->kernel, job->code->variant);
+    return bytes >= (along ? 2 : 1) * TE_CACHE_LINE && bytes <= along ? SHORT_LINE_BYTES : SHORT_ROW_BYTES;
+}
+
 // Along the lanes, the slowest pass fetches the next lines. Across them, each tile fetches the next.
 static void choose_prefetch(te_job *job) {
     const te_kernel *kernel = job->kernel;
     bool along = is_along(kernel, job->code->variant);
+    if (job->code->sweeps.items->is_light && !has_short_rows(job)) return;
     job->prefetch_loop = te_innermost(along ? te_line_loops(kernel) : kernel->loops[TE_LOOP_REDUCED]);
     job->prefetch_points = job->block[job->prefetch_loop];
     if (along) {

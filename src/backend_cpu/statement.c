@@ -205,10 +205,14 @@ static te_phrase load_field(const te_printer *printer, int index, int copy) {
     return te_say("load_field_where(%s, step%d, %s)", at.text, index, lanes_on(printer, load->arg[0], copy).text);
 }
 
+static bool prefetches_in_turns(const te_printer *printer, int index) {
+    return te_may_prefetch(printer, index) && !printer->sweep->is_light;
+}
+
 static void print_look_ahead(const te_printer *printer, int index, int copy) {
     if (instr_of(printer, index)->arg[1] != TE_NO_ARG) return;
     te_phrase at = lanes_at(printer, index, copy);
-    te_phrase cells = te_say(te_may_prefetch(printer, index) ? "ahead%d" : "0", index);
+    te_phrase cells = te_say(prefetches_in_turns(printer, index) ? "ahead%d" : "0", index);
     bool may_share_line = copy > 0 && te_has_bit(access_of(printer, index)->unit, printer->sweep->lane_loop);
     te_phrase condition =
         may_share_line ? te_say("if (%d * LANES * sizeof *p%d %% 64 == 0) ", copy, index) : (te_phrase){""};
@@ -222,7 +226,7 @@ static te_phrase load(const te_printer *printer, int index, int copy) {
     if (printer->sweep->abreast) return load_lanes(printer, type, 'p', index, copy);
     bool is_unit = te_has_bit(access_of(printer, index)->unit, printer->sweep->lane_loop);
     if (te_is_plain_load(instr_of(printer, index)) && (is_unit || !printer->sweep->skip)) {
-        bool has_cursor = printer->sweep->fold == TE_FOLD_ACROSS_LANES && te_may_prefetch(printer, index);
+        bool has_cursor = printer->sweep->fold == TE_FOLD_ACROSS_LANES && prefetches_in_turns(printer, index);
         if (printer->is_masked && is_unit && !has_cursor) print_look_ahead(printer, index, copy);
         return load_lanes(printer, type, 'p', index, copy);
     }

@@ -146,13 +146,31 @@ static bool stages_move_along(const te_worker *worker, const te_sweep *sweep, in
     return false;
 }
 
+// Of `loops`, the one along which a staged port goes on where the box ends along `nearest`, as a set. A tile of both
+// has longer rows there but shorter ones along the lanes, which memory pays for unless the tile is all one piece.
+static unsigned loop_going_on(const te_worker *worker, const te_sweep *sweep, const te_box *box, int nearest,
+                              unsigned loops) {
+    for (const te_port *port = sweep->ports.items; port < sweep->ports.items + sweep->ports.count; port++) {
+        const int64_t *stride = view_of(worker, port)->stride;
+        if (port->stage == TE_NONE || stride[sweep->lane_loop] == 1 || stride[nearest] != 1) continue;
+        TE_EACH_BIT (loop, loops) {
+            bool is_one_piece = stride[sweep->lane_loop] == stride[loop] * box->count[loop] &&
+                                stride[sweep->lane_loop] <= 4 * STAGE_LANES;
+            if (stride[loop] == box->count[nearest] && (is_one_piece || !worker->job->streams)) return te_bit(loop);
+        }
+    }
+    return 0;
+}
+
 // Memory is best read in few long rows, and the cache in squares.
-static void fit_to_stage(tile_shape *shape, int nearest, const te_job *job) {
+static void fit_to_stage(tile_shape *shape, int nearest, bool goes_on, const te_job *job) {
     int64_t *near = nearest == shape->outer ? &shape->outers : &shape->middles;
     int64_t *far = nearest == shape->outer ? &shape->middles : &shape->outers;
     int64_t most_side = job->streams ? STAGE_LANES : 2 * STAGE_LANES;
     if (job->stage_points > TE_STAGE_POINTS) most_side = LARGE_STAGE_SIDE;
     int64_t side = nearest == shape->outer || nearest == shape->middle ? te_min64(*near, most_side) : 1;
+    if (goes_on) side *= te_min64(*far, 2 * most_side / side);
+    side = te_min64(side, job->stage_points / STAGE_RUN);
     shape->lanes = te_min64(shape->lanes, job->stage_points / side & -STAGE_RUN);
     int64_t rows = job->stage_points / te_round_up(te_max64(shape->lanes, 1), STAGE_LANES);
     *near = te_min64(*near, rows);
@@ -177,11 +195,15 @@ static tile_shape shape_tiles(const te_worker *worker, const te_sweep *sweep, co
     shape.middles = shape.middle == TE_NONE ? 1 : box->count[shape.middle];
     unsigned outers = loops & ~(sweep->fold || shape.middle == TE_NONE ? middles : te_bit(shape.middle));
     if (sweep->abreast) outers &= te_bit(te_abreast_loop(worker->job->kernel));
+    unsigned next = near && shape.middle == nearest && shape.middles < STAGE_LANES
+                        ? loop_going_on(worker, sweep, box, nearest, outers)
+                        : 0;
+    if (next) outers = next;
     shape.outer = loop_for_tile(box, outers & near ? near : outers, shape.lanes * shape.middles);
     shape.outers = shape.outer == TE_NONE ? 1 : box->count[shape.outer];
     if (nearest != TE_NONE) {
         int64_t all = shape.outers;
-        fit_to_stage(&shape, nearest, worker->job);
+        fit_to_stage(&shape, nearest, next != 0, worker->job);
         if (shape.outers < all && !stages_move_along(worker, sweep, shape.outer)) shape.outers = all;
     } else if (sweep->fold == TE_FOLD_ACROSS_LANES && shape.lanes > TE_WIDE_LANES &&
                shape.middles > 2 * te_rows_at_once(sweep)) {
@@ -190,10 +212,17 @@ static tile_shape shape_tiles(const te_worker *worker, const te_sweep *sweep, co
     return shape;
 }
 
+// Whether the outer loop runs within the middle one, as if they were one.
+static bool has_outers_within(const te_stage *stage) {
+    return stage->outers > 1 && stage->middles > 1 && stage->place.middle == stage->place.outer * stage->outers;
+}
+
 // Where a stage holds its tile. What repeats in memory is held once.
 static te_place place_in_stage(const te_stage *stage) {
     int64_t pitch = te_round_up(stage->lanes, STAGE_LANES);
     if (pitch % PADDED_LANES == 0) pitch += STAGE_LANES;
+    if (has_outers_within(stage))
+        return (te_place){.at = (intptr_t)stage->data, .outer = pitch, .middle = pitch * stage->outers, .lane = 1};
     return (te_place){.at = (intptr_t)stage->data,
                       .outer = stage->place.outer ? pitch * stage->middles : 0,
                       .middle = stage->place.middle ? pitch : 0,
@@ -210,6 +239,10 @@ static void move_stage(const te_machine *machine, const te_stage *stage, int siz
         near = (te_place){.at = near.at, .outer = near.middle, .middle = near.outer};
         planes = stage->middles;
         rows = stage->outers;
+    }
+    if (far.outer == far.middle * rows && near.outer == near.middle * rows) {
+        rows *= planes;
+        planes = 1;
     }
     te_copy_routine *copy = te_copy_routine_for(machine, size);
     for (int64_t plane = 0; plane < planes; plane++) {

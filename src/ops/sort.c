@@ -7,7 +7,7 @@
 #include <tensorexpr/reduce.h>
 
 // Groups repay their further kernels on so many elements, if they leave no more than this part of a line to sort.
-enum { FEWEST_GROUPED = 4096, GROUPED_PART = 8, SMALLEST_GROUP = 32 };
+enum { FEWEST_GROUPED = 4096, GROUPED_PART = 4, SMALLEST_GROUP = 8 };
 
 static te_node *argsort(te_node *x, int axis, te_op order) {
     if (!te_node_has_axis(x, &axis) || !(x = te_node_as_comparable(x))) return NULL;

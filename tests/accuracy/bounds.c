@@ -95,7 +95,7 @@ static void check_neighbours(const function *f, te_dtype type) {
 
 TEST_TABLE(neighbours_change_no_bit, functions) { check_types(check_neighbours, &functions[_i]); }
 
-static const double simple_exponents[] = {0.5, -0.5, -1, 1, 2, 3};
+static const double simple_exponents[] = {0.5, -0.5, -1, 0, 1, 2, 3, 4, 7, 15, 16, -2, -6, -15};
 
 // These have ways of their own, which must not depend on whether all lanes share the exponent.
 static void check_simple_exponent(te_dtype type, samples x, double exponent) {
