@@ -3,6 +3,8 @@
 #include "backend_cpu/branch.h"
 #include "backend_cpu/job.h"
 
+enum { LONGEST_BRIEF_BODY = 48 };
+
 // Values of 64 bits take two registers each, unless they are most of the kernel's work.
 int te_lane_count(const te_machine *machine, const te_kernel *kernel) {
     int balance = 0;
@@ -133,6 +135,17 @@ static bool list_ports(te_code *code, const te_kernel *kernel, te_sweep *sweep) 
     return true;
 }
 
+// A longer body gains little, and would take longer to compile.
+static bool suits_brief_rows(const te_code *code, const te_kernel *kernel, const te_sweep *sweep) {
+    bool is_map = kernel->kind == TE_KERNEL_MAP && !(code->variant & TE_VARIANT_JOINED);
+    bool is_last_pass = kernel->kind == TE_KERNEL_REDUCE && sweep->loops == te_all_loops(kernel) && !sweep->fold;
+    int cost = 0;
+    for (int i = 0; i < kernel->instr_count; i++)
+        if (sweep->uses[i] & TE_COMPUTES && te_has_bit(kernel->instrs[i].varies, sweep->lane_loop))
+            cost += te_instr_cost(&kernel->instrs[i]);
+    return (is_map || is_last_pass) && kernel->loop_count > 1 && !sweep->is_short && cost <= LONGEST_BRIEF_BODY;
+}
+
 static bool add_sweeps(te_code *code, const te_kernel *kernel, int registers) {
     bool *flags = te_calloc(2 * (size_t)kernel->instr_count, sizeof *flags);
     if (!flags) return false;
@@ -142,6 +155,7 @@ static bool add_sweeps(te_code *code, const te_kernel *kernel, int registers) {
     free(flags);
     for (size_t s = 0; !builder.failed && s < code->sweeps.count; s++) {
         te_sweep *sweep = &code->sweeps.items[s];
+        code->has_brief_rows |= sweep->has_brief_rows = suits_brief_rows(code, kernel, sweep);
         builder.failed =
             !list_ports(code, kernel, sweep) || !te_sequence_sweep(kernel, sweep) || !te_find_branches(kernel, sweep);
     }

@@ -26,6 +26,7 @@ typedef struct {
     int64_t outers, middles, lanes;
     int64_t continues;         // folds go on from what their buffers hold
     int64_t streams;           // the launch moves more than the caches hold
+    int64_t is_brief;          // its rows fill a few vectors, and some of their lanes may be done twice
     int64_t owner_bits, owner; // a scatter of rows takes those whose index has this value in these bits
 } te_tile;
 
@@ -54,16 +55,17 @@ typedef struct {
     unsigned loops;
     int lane_loop;
     te_fold fold;
-    bool is_minor;     // it does too little of the work to be worth unrolling
-    bool is_short;     // its lane loop fits one vector
-    bool prefetches;   // its loads ask for what lies ahead along the job's prefetch_loop
-    bool is_light;     // it reads faster without, unless its rows are short, so it asks apart from its main loop
-    int skip;          // unless 0, the stride of its strided loads with no index, which are then not staged
-    int abreast;       // unless 0, it is unrolled over so many lines, which share loads, and not along the lanes
-    int unrolled_rows; // unless 0, a fold across the lanes has code for so many rows in a run
-    int widest_turn;   // the most vectors of each of those rows that it takes at once
-    uint8_t *uses;     // for each instruction
-    int *sequence;     // the `length` instructions that it uses, in the order of their statements
+    bool is_minor;       // it does too little of the work to be worth unrolling
+    bool is_short;       // its lane loop fits one vector
+    bool has_brief_rows; // it has loops of their own for tiles that are brief
+    bool prefetches;     // its loads ask for what lies ahead along the job's prefetch_loop
+    bool is_light;       // it reads faster without, unless its rows are short, so it asks apart from its main loop
+    int skip;            // unless 0, the stride of its strided loads with no index, which are then not staged
+    int abreast;         // unless 0, it is unrolled over so many lines, which share loads, and not along the lanes
+    int unrolled_rows;   // unless 0, a fold across the lanes has code for so many rows in a run
+    int widest_turn;     // the most vectors of each of those rows that it takes at once
+    uint8_t *uses;       // for each instruction
+    int *sequence;       // the `length` instructions that it uses, in the order of their statements
     int length;
     int *branch_of; // for each instruction, the SELECT in whose branch it lies, or TE_NONE; see branch.h
     int chain;      // the cost of its costliest path of values that vary along the lanes
@@ -80,6 +82,7 @@ struct te_code {
     int lanes;
     int cost; // of one vector of points
     int stage_count, most_ports;
+    bool has_brief_rows; // some sweep has
     TE_LIST(te_sweep) sweeps;
     void *library;
 };

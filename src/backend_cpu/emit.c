@@ -1,6 +1,7 @@
 // The loops of a sweep, and the translation unit around them.
 #include "backend_cpu/emit.h"
 
+#include "backend_cpu/accumulators.h"
 #include "backend_cpu/branch.h"
 #include "backend_cpu/custom.h"
 #include "backend_cpu/job.h"
@@ -18,10 +19,6 @@ typedef enum {
     PER_LANE = 4,
     PER_LINE = 8 // ahead of the rows that a fold across the lanes runs through
 } level;
-
-static bool is_fold(const te_printer *printer, const te_port *port) {
-    return port->is_written && te_is_fold(&printer->kernel->instrs[port->instr]);
-}
 
 static level level_of(const te_printer *printer, int instr) {
     const te_instr *own = &printer->kernel->instrs[instr];
@@ -87,14 +84,6 @@ static int copies_for(const te_isa *isa, const te_kernel *kernel, const te_code 
     return (int)te_min64(te_max64(copies, copies_for_chain(kernel, sweep, cost)), folds * 8 > isa->registers ? 2 : 4);
 }
 
-static te_phrase port_name(const te_printer *printer, const te_port *port, int line) {
-    return te_port_pointer(printer, port->is_carry ? 'c' : port->access == TE_NONE ? 't' : 'p', port->instr, line);
-}
-
-static int lines_of(const te_printer *printer, const te_port *port) {
-    return te_has_own_line(printer, port->instr) ? printer->sweep->abreast : 1;
-}
-
 static bool is_position(const te_printer *printer, const te_port *port) {
     return port->access != TE_NONE && !te_instr_touches_memory(&printer->kernel->instrs[port->instr]);
 }
@@ -109,10 +98,10 @@ static void print_ports(const te_printer *printer, bool fixed) {
         if (is_fixed(printer, port) != fixed) continue;
         long number = port - printer->sweep->ports.items;
         te_phrase type = te_say(is_position(printer, port) ? "long " : "%s_cell *", te_cell_name(port->size));
-        for (int line = 0; line < lines_of(printer, port); line++) {
+        for (int line = 0; line < te_port_lines(printer, port); line++) {
             te_phrase outer = te_say(line ? "least(o + %d * apart, outers - 1)" : "o", line);
             te_phrase offset = fixed ? (te_phrase){""} : te_say(" + %s * places[%ld].outer", outer.text, number);
-            LINE("%s%s = (%s)places[%ld].at%s;", type.text, port_name(printer, port, line).text,
+            LINE("%s%s = (%s)places[%ld].at%s;", type.text, te_port_name(printer, port, line).text,
                  is_position(printer, port) ? "long" : type.text, number, offset.text);
         }
     }
@@ -133,7 +122,7 @@ static void print_steps(const te_printer *printer) {
 }
 
 static bool moves_by_rows(const te_printer *printer, const te_port *port) {
-    return !is_fixed(printer, port) && !is_fold(printer, port) &&
+    return !is_fixed(printer, port) && !te_port_folds(printer, port) &&
            (port->is_written || level_of(printer, port->instr) != PER_LINE);
 }
 
@@ -147,9 +136,9 @@ static void print_pitches(const te_printer *printer) {
 
 static void print_next_row(const te_printer *printer) {
     EACH_PORT (port, printer->sweep)
-        for (int line = 0; line < lines_of(printer, port) && moves_by_rows(printer, port); line++)
+        for (int line = 0; line < te_port_lines(printer, port) && moves_by_rows(printer, port); line++)
             LINE(printer->sweep->unrolled_rows ? "step_on(%s, pitch%ld);" : "%s += pitch%ld;",
-                 port_name(printer, port, line).text, port - printer->sweep->ports.items);
+                 te_port_name(printer, port, line).text, port - printer->sweep->ports.items);
 }
 
 static bool picks_rows(const te_printer *printer, const te_port *port) {
@@ -180,8 +169,8 @@ static void print_rows_ahead(const te_printer *printer) {
     if (!indexed) return;
     LINE("if (places[%ld].hint && m + %d < middles) {", indexed - ports, ROWS_AHEAD);
     EACH_PORT (port, printer->sweep) {
-        if (is_fixed(printer, port) || is_fold(printer, port)) continue;
-        te_phrase name = port_name(printer, port, 0);
+        if (is_fixed(printer, port) || te_port_folds(printer, port)) continue;
+        te_phrase name = te_port_name(printer, port, 0);
         LINE("__auto_type later_%s = %s + %d * places[%ld].middle;", name.text, name.text, ROWS_AHEAD, port - ports);
         LINE("__auto_type %s = later_%s;", name.text, name.text);
     }
@@ -220,67 +209,6 @@ static void print_stream_flags(const te_printer *printer, const char *from) {
                  port->instr, from);
 }
 
-static bool is_scan_along_lanes(const te_printer *printer) {
-    return printer->kernel->kind == TE_KERNEL_SCAN && printer->sweep->fold == TE_FOLD_ALONG_LANES;
-}
-
-static void print_accumulators(const te_printer *printer, int copies) {
-    EACH_PORT (port, printer->sweep) {
-        if (!is_fold(printer, port)) continue;
-        const te_instr *fold = &printer->kernel->instrs[port->instr];
-        te_text identity = {0};
-        te_source_identity(&identity, te_fold_op(fold), (te_dtype)fold->type);
-        const char *type = te_source_type((te_dtype)fold->type);
-        for (int copy = 0; copy < (is_scan_along_lanes(printer) ? 1 : copies); copy++) {
-            te_phrase start = te_say("%s", te_text_string(&identity));
-            if (is_scan_along_lanes(printer))
-                start = te_say("splat_%s(continues ? *(%s_cell *)t%d : 0)", type, type, port->instr);
-            if (printer->sweep->fold == TE_FOLD_ACROSS_LANES)
-                start = te_say("continues ? %s : %s", te_buffer_lanes(printer, port->instr, copy).text, start.text);
-            te_print_accumulation(printer, te_say("%s ", te_accumulator_type(printer, port->instr)).text, port->instr,
-                                  copy, start.text);
-        }
-        printer->out->failed |= identity.failed;
-        te_text_free(&identity);
-    }
-}
-
-static void print_merge(const te_printer *printer, const char *condition, int instr, int copy, te_phrase term) {
-    const te_instr *fold = &printer->kernel->instrs[instr];
-    te_phrase sum = te_accumulator(printer, instr, copy);
-    te_text merged = {0};
-    te_source_fold(&merged, te_fold_op(fold), (te_dtype)fold->type, sum.text, term.text);
-    te_print_accumulation(printer, condition, instr, copy, te_text_string(&merged));
-    printer->out->failed |= merged.failed;
-    te_text_free(&merged);
-}
-
-// Folds the lanes of an accumulator into one number, pairwise, and adds what the buffer holds.
-static void print_lane_fold(const te_printer *printer, const te_port *port, int line, int lanes) {
-    const char *type = te_source_type(te_held_type(printer->kernel, port->instr));
-    for (int distance = lanes / 2; distance > 0; distance /= 2)
-        print_merge(printer, "", port->instr, line,
-                    te_say("swap_%s(%s, %d)", type, te_accumulator(printer, port->instr, line).text, distance));
-    print_merge(printer, "if (continues) ", port->instr, line,
-                te_say("splat_%s(*(%s_cell *)%s)", type, type, port_name(printer, port, line).text));
-}
-
-static void print_line_results(const te_printer *printer, int copies, int lanes) {
-    EACH_PORT (port, printer->sweep) {
-        if (!is_fold(printer, port)) continue;
-        for (int half = copies / 2; half > 0 && !is_scan_along_lanes(printer); half /= 2)
-            for (int copy = 0; copy < half; copy++)
-                print_merge(printer, "", port->instr, copy, te_accumulator(printer, port->instr, copy + half));
-        for (int line = 0; line < lines_of(printer, port); line++) {
-            if (!is_scan_along_lanes(printer)) print_lane_fold(printer, port, line, lanes);
-            te_phrase condition = line ? te_say("if (o + %d * apart < outers) ", line) : (te_phrase){""};
-            LINE("%s*(%s_cell *)%s = %s[0];", condition.text,
-                 te_source_type(te_held_type(printer->kernel, port->instr)), port_name(printer, port, line).text,
-                 te_accumulator(printer, port->instr, line).text);
-        }
-    }
-}
-
 static void print_rows(const te_printer *printer) {
     if (printer->known_rows) LINE("#pragma GCC unroll %d", printer->known_rows);
     LINE("for (long m = 0; m < %s; m++) {", printer->known_rows ? te_say("%d", printer->known_rows).text : "middles");
@@ -300,11 +228,9 @@ static void print_turn(const te_printer *printer) {
     }
     print_ports(printer, false);
     print_level(printer, PER_LINE);
-    print_accumulators(printer, printer->copies);
+    te_print_accumulators(printer, printer->copies);
     print_rows(printer);
-    EACH_PORT (port, printer->sweep)
-        for (int copy = 0; copy < printer->copies && is_fold(printer, port); copy++)
-            te_print_buffer_store(printer, port->instr, copy, te_accumulator(printer, port->instr, copy).text);
+    te_print_lane_results(printer);
 }
 
 // The copies of a value are the lines here, so each turn is a block of its own.
@@ -383,6 +309,30 @@ static void print_lane_loops(te_printer *printer, int copies) {
     LINE("}");
 }
 
+// A short row takes longer to align and to mask than to do. So these are whole vectors, of which the last overlaps the
+// one before.
+static void print_brief_rows(te_printer *printer) {
+    printer->is_brief = true;
+    LINE("if (tile->is_brief) {");
+    LINE("for (long m = 0; m < middles; m++) {");
+    print_level(printer, PER_ROW);
+    LINE("long i = 0;");
+    printer->copies = 2;
+    LINE("for (; i + 2 * LANES < count; i += 2 * LANES) {");
+    print_level(printer, PER_LANE);
+    LINE("}");
+    printer->copies = 1;
+    LINE("for (; i < count; i += LANES) {");
+    LINE("i = least(i, count - LANES);");
+    print_level(printer, PER_LANE);
+    LINE("}");
+    print_next_row(printer);
+    LINE("}");
+    LINE("continue;");
+    LINE("}");
+    printer->is_brief = false;
+}
+
 static void print_sweep(te_printer *printer, const char *name, int copies, int lanes) {
     const te_sweep *sweep = printer->sweep;
     LINE("// %s", sweep->purpose);
@@ -406,7 +356,8 @@ static void print_sweep(te_printer *printer, const char *name, int copies, int l
     } else {
         print_ports(printer, false);
         te_print_prefetch_setup(printer);
-        print_accumulators(printer, sweep->abreast ? sweep->abreast : copies ? copies : 1);
+        te_print_accumulators(printer, sweep->abreast ? sweep->abreast : copies ? copies : 1);
+        if (sweep->has_brief_rows) print_brief_rows(printer);
         LINE("for (long m = 0; m < middles; m++) {");
         print_rows_ahead(printer);
         te_print_row_prefetches(printer);
@@ -416,7 +367,7 @@ static void print_sweep(te_printer *printer, const char *name, int copies, int l
         if (skips_rows) LINE("}");
         print_next_row(printer);
         LINE("}");
-        print_line_results(printer, sweep->abreast ? 1 : copies, lanes);
+        te_print_line_results(printer, sweep->abreast ? 1 : copies, lanes);
     }
     LINE("}");
     LINE("}");

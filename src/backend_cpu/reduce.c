@@ -321,7 +321,7 @@ static bool has_short_rows(const te_job *job) {
     int64_t vectors = job->row[te_lane_loop(job->code->variant, 0)] / job->code->lanes;
     int64_t bytes = vectors * job->machine->isa->vector_bytes;
     bool along = is_along(job->kernel, job->code->variant);
-    return bytes >= (along ? 2 : 1) * TE_CACHE_LINE && bytes <= along ? SHORT_LINE_BYTES : SHORT_ROW_BYTES;
+    return bytes >= (along ? 2 : 1) * TE_CACHE_LINE && bytes <= (along ? SHORT_LINE_BYTES : SHORT_ROW_BYTES);
 }
 
 // Along the lanes, the slowest pass fetches the next lines. Across them, each tile fetches the next.

@@ -1,5 +1,6 @@
 #include "backend_cpu/statement.h"
 
+#include "backend_cpu/accumulators.h"
 #include "kernel/source.h"
 
 #include <stdio.h>
@@ -32,6 +33,18 @@ te_phrase te_port_pointer(const te_printer *printer, char letter, int instr, int
     return te_say(te_has_own_line(printer, instr) ? "%c%d%c" : "%c%d", letter, instr, 'a' + copy);
 }
 
+bool te_port_folds(const te_printer *printer, const te_port *port) {
+    return port->is_written && te_is_fold(&printer->kernel->instrs[port->instr]);
+}
+
+te_phrase te_port_name(const te_printer *printer, const te_port *port, int line) {
+    return te_port_pointer(printer, port->is_carry ? 'c' : port->access == TE_NONE ? 't' : 'p', port->instr, line);
+}
+
+int te_port_lines(const te_printer *printer, const te_port *port) {
+    return te_has_own_line(printer, port->instr) ? printer->sweep->abreast : 1;
+}
+
 bool te_is_per_lane(const te_printer *printer, int instr) {
     const te_instr *own = instr_of(printer, instr);
     bool is_effect = own->kind == TE_INSTR_STORE || own->kind == TE_INSTR_SCATTER || te_is_fold(own);
@@ -59,25 +72,6 @@ bool te_may_prefetch(const te_printer *printer, int instr) {
         return false;
     const te_access *access = access_of(printer, instr);
     return te_has_bit(printer->sweep->skip ? access->moves : access->unit, printer->sweep->lane_loop);
-}
-
-static te_phrase accumulator(int instr, int copy) { return te_say("fold%d%c", instr, 'a' + copy); }
-
-static bool is_held_in_halves(const te_printer *printer, int instr) {
-    return instr_of(printer, instr)->type == TE_I64 && instr_of(printer, instr)->kind != TE_INSTR_SCAN;
-}
-
-te_phrase te_accumulator(const te_printer *printer, int instr, int copy) {
-    return te_say(is_held_in_halves(printer, instr) ? "whole_of(%s)" : "%s", accumulator(instr, copy).text);
-}
-
-const char *te_accumulator_type(const te_printer *printer, int instr) {
-    return is_held_in_halves(printer, instr) ? "i64_halves" : te_source_type((te_dtype)instr_of(printer, instr)->type);
-}
-
-void te_print_accumulation(const te_printer *printer, const char *prefix, int instr, int copy, const char *value) {
-    LINE(is_held_in_halves(printer, instr) ? "%s%s = halves_of(%s);" : "%s%s = %s;", prefix,
-         accumulator(instr, copy).text, value);
 }
 
 te_phrase te_value_name(const te_printer *printer, int instr, int copy) {
@@ -137,8 +131,8 @@ static void print_store_lanes(const te_printer *printer, te_dtype type, te_phras
     te_text_line(printer->out, form, cell_of(type), at.text, to_bits(type, value).text);
 }
 
-te_phrase te_buffer_lanes(const te_printer *printer, int instr, int copy) {
-    return load_lanes(printer, te_held_type(printer->kernel, instr), 't', instr, copy);
+te_phrase te_port_lanes(const te_printer *printer, char letter, int instr, int copy) {
+    return load_lanes(printer, te_held_type(printer->kernel, instr), letter, instr, copy);
 }
 
 void te_print_buffer_store(const te_printer *printer, int instr, int copy, const char *value) {
@@ -148,7 +142,7 @@ void te_print_buffer_store(const te_printer *printer, int instr, int copy, const
 
 static te_phrase recall(const te_printer *printer, int instr, int copy) {
     te_dtype type = te_held_type(printer->kernel, instr);
-    if (varies(printer, instr)) return te_buffer_lanes(printer, instr, copy);
+    if (varies(printer, instr)) return te_port_lanes(printer, 't', instr, copy);
     return from_bits(type, te_say("splat_%s(*t%d)", cell_of(type), instr));
 }
 
@@ -320,69 +314,14 @@ static te_phrase expression(const te_printer *printer, int index, int copy) {
     }
 }
 
-// The instruction whose two arguments a sum multiplies as it adds them, or NULL.
-static const te_instr *factors_of(const te_printer *printer, const te_instr *fold) {
-    if (fold->kind == TE_INSTR_DOT) return fold;
-    const te_instr *term = instr_of(printer, fold->arg[0]);
-    bool is_product = term->kind == TE_INSTR_OP && term->op == TE_OP_PRODUCT;
-    return fold->op == TE_OP_ADD && is_product && printer->sweep->uses[fold->arg[0]] & TE_COMPUTES ? term : NULL;
-}
-
-static void spell_fold(te_text *out, const te_printer *printer, const te_instr *fold, int copy, const char *sum) {
-    const te_instr *factors = factors_of(printer, fold);
-    if (!factors) {
-        te_source_fold(out, te_fold_op(fold), (te_dtype)fold->type, sum,
-                       te_value_name(printer, fold->arg[0], copy).text);
-        return;
-    }
-    te_phrase a = te_value_name(printer, factors->arg[0], copy), b = te_value_name(printer, factors->arg[1], copy);
-    if (te_dtype_is_float((te_dtype)fold->type))
-        te_text_print(out, "fma_%s(%s, %s, %s)", te_source_type((te_dtype)fold->type), a.text, b.text, sum);
-    else
-        te_text_print(out, "%s + %s * %s", sum, a.text, b.text);
-}
-
-// Along the lanes, those that do not exist must leave the accumulator as it is.
-static void print_fold(const te_printer *printer, int index, int copy) {
-    const te_instr *instr = instr_of(printer, index);
-    const char *type = te_source_type((te_dtype)instr->type);
-    te_phrase sum = te_accumulator(printer, index, copy);
-    te_text folded = {0};
-    spell_fold(&folded, printer, instr, copy, sum.text);
-    te_phrase value = te_say("%s", te_text_string(&folded));
-    if (printer->is_masked && printer->sweep->fold == TE_FOLD_ALONG_LANES)
-        value = te_say("select_%s(on, %s, %s)", type, value.text, sum.text);
-    te_print_accumulation(printer, "", index, copy, value.text);
-    printer->out->failed |= folded.failed;
-    te_text_free(&folded);
-}
-
-// Along the lanes, the accumulator holds the line's sum so far in each of them.
-static void print_scan(const te_printer *printer, int index, int copy) {
-    const te_instr *instr = instr_of(printer, index);
-    const char *type = te_source_type((te_dtype)instr->type);
-    te_phrase term = te_value_name(printer, instr->arg[0], copy);
-    te_phrase value = te_value_name(printer, index, copy);
-    if (printer->sweep->fold == TE_FOLD_ACROSS_LANES) {
-        te_phrase carry = load_lanes(printer, (te_dtype)instr->type, 'c', index, copy);
-        te_phrase sum = te_accumulator(printer, index, copy);
-        te_text_line(printer->out, "%s += %s;", sum.text, term.text);
-        te_text_line(printer->out, "%s %s = %s + %s;", type, value.text, sum.text, carry.text);
-        return;
-    }
-    if (printer->is_masked) term = te_say("select_%s(on, %s, splat_%s(0))", type, term.text, type);
-    te_text_line(printer->out, "%s %s = running_sums_%s(&%s, %s) + *(%s_cell *)c%d;", type, value.text, type,
-                 te_accumulator(printer, index, 0).text, term.text, type, index);
-}
-
-static void print_tuples(const te_printer *printer, int index) {
+static void print_tuples(const te_printer *printer, int index, int copy) {
     const te_instr *store = instr_of(printer, index);
     int width = printer->sweep->skip;
     te_phrase fields[TE_MAX_ARGS];
     for (int a = 0; a < TE_MAX_ARGS; a++)
-        fields[a] = to_bits((te_dtype)store->type, te_value_name(printer, store->arg[a < width ? a : 0], 0).text);
-    te_text_line(printer->out, "store_tuples(p%d + %d * i, %d, %s, %s, %s, %s, %s);", index, width, width,
-                 fields[0].text, fields[1].text, fields[2].text, fields[3].text,
+        fields[a] = to_bits((te_dtype)store->type, te_value_name(printer, store->arg[a < width ? a : 0], copy).text);
+    te_text_line(printer->out, "store_tuples(p%d + %d * (%s), %d, %s, %s, %s, %s, %s);", index, width,
+                 first_lane(copy).text, width, fields[0].text, fields[1].text, fields[2].text, fields[3].text,
                  printer->is_masked ? "least(count - i, LANES)" : "LANES");
 }
 
@@ -400,7 +339,7 @@ static void print_whole_store(const te_printer *printer, const char *way, int in
 
 static void print_store(const te_printer *printer, const te_port *port) {
     const te_instr *store = instr_of(printer, port->instr);
-    bool may_stream = te_may_stream(printer, port);
+    bool may_stream = te_may_stream(printer, port) && !printer->is_brief;
     if (may_stream) LINE(printer->copies == 1 ? "if (s%d && is_whole) {" : "if (s%d) {", port->instr);
     for (int copy = 0; may_stream && copy < printer->copies; copy++)
         print_whole_store(printer, "stream", port->instr, copy);
@@ -457,7 +396,7 @@ static void print_uniform(const te_printer *printer, int index) {
 void te_print_instr(const te_printer *printer, int index) {
     const te_instr *instr = instr_of(printer, index);
     if (te_stores_tuples(instr)) {
-        print_tuples(printer, index);
+        for (int copy = 0; copy < printer->copies; copy++) print_tuples(printer, index, copy);
         return;
     }
     if (instr->kind == TE_INSTR_STORE) {
@@ -477,9 +416,9 @@ void te_print_instr(const te_printer *printer, int index) {
         if (instr->kind == TE_INSTR_SCATTER) {
             print_scatter(printer, index, copy);
         } else if (instr->kind == TE_INSTR_SCAN) {
-            print_scan(printer, index, copy);
+            te_print_scan(printer, index, copy);
         } else if (te_is_fold(instr) && printer->sweep->uses[index] & TE_COMPUTES) {
-            print_fold(printer, index, copy);
+            te_print_fold(printer, index, copy);
         } else {
             te_phrase value = expression(printer, index, copy);
             te_text_line(printer->out, "%s %s = %s;", te_source_type((te_dtype)instr->type),

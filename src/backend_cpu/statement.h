@@ -14,6 +14,7 @@ typedef struct {
     const te_sweep *sweep;
     int copies;     // of the body being printed
     int known_rows; // unless 0, the tile has just so many
+    bool is_brief;  // in the loops for brief rows
     bool is_masked; // only the lanes of `on` exist
 } te_printer;
 
@@ -31,6 +32,13 @@ bool te_has_own_line(const te_printer *printer, int instr);
 
 // "p7", or "p7b" for the second of the lines abreast.
 te_phrase te_port_pointer(const te_printer *printer, char letter, int instr, int copy);
+
+// The pointer of a port, for one of the `te_port_lines` that it has.
+te_phrase te_port_name(const te_printer *printer, const te_port *port, int line);
+int te_port_lines(const te_printer *printer, const te_port *port);
+
+// Whether the sweep folds into the port.
+bool te_port_folds(const te_printer *printer, const te_port *port);
 
 // Whether the statements of an instruction belong inside the loop over the lanes.
 bool te_is_per_lane(const te_printer *printer, int instr);
@@ -53,13 +61,8 @@ te_phrase te_value_name(const te_printer *printer, int instr, int copy);
 // The expression of an OP or a CONSTANT.
 te_phrase te_operation(const te_printer *printer, int index, int copy);
 
-// The accumulator of a fold: its value, its variable's type, and a statement that sets it, after `prefix`.
-te_phrase te_accumulator(const te_printer *printer, int instr, int copy);
-const char *te_accumulator_type(const te_printer *printer, int instr);
-void te_print_accumulation(const te_printer *printer, const char *prefix, int instr, int copy, const char *value);
-
-// Reading and writing the lanes from `i` of a buffer.
-te_phrase te_buffer_lanes(const te_printer *printer, int instr, int copy);
+// Reading the lanes from `i` of the port `letter` of an instruction, and writing those of its buffer.
+te_phrase te_port_lanes(const te_printer *printer, char letter, int instr, int copy);
 void te_print_buffer_store(const te_printer *printer, int instr, int copy, const char *value);
 
 // Defines the instruction's value, or does what it does.

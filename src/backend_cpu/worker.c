@@ -3,6 +3,8 @@
 #include <string.h>
 
 enum {
+    BRIEF_VECTORS = 128,
+    BRIEF_STREAMED_VECTORS = 16,
     MOST_LANES = 1 << 30,
     STAGE_RUN = 64, // tiles are cut at multiples of so many lanes
     STAGE_LANES = 16,
@@ -98,6 +100,24 @@ static void choose_hints(te_worker *worker, const te_job *job) {
     }
 }
 
+// A store in place must not be done twice. Only the usual loops bypass the caches, and prefetch.
+static int64_t most_brief_lanes(const te_worker *worker) {
+    const te_job *job = worker->job;
+    if (job->streams && job->kernel->kind != TE_KERNEL_MAP) return 0;
+    for (const te_instr *instr = job->kernel->instrs; instr < job->kernel->instrs + job->kernel->instr_count; instr++) {
+        bool is_store = instr->kind == TE_INSTR_STORE,
+             is_indexed = instr->kind == TE_INSTR_LOAD && instr->arg[1] != TE_NO_ARG;
+        if ((is_store || is_indexed) && worker->hints[instr->slot]) return 0;
+        if (is_store && is_loaded(worker, worker->accesses[instr->slot].address)) return 0;
+    }
+    return (int64_t)job->code->lanes * (job->streams ? BRIEF_STREAMED_VECTORS : BRIEF_VECTORS);
+}
+
+static void call_sweep(const te_worker *worker, const te_sweep *sweep, te_tile *tile) {
+    tile->is_brief = tile->lanes <= worker->most_brief_lanes && tile->lanes >= worker->job->code->lanes;
+    sweep->function(tile, worker->places);
+}
+
 void te_worker_bind(te_worker *worker, const te_job *job) {
     const te_kernel *kernel = job->kernel;
     int64_t *stride = NULL;
@@ -117,6 +137,7 @@ void te_worker_bind(te_worker *worker, const te_job *job) {
     for (int s = 0; s < job->code->stage_count; s++)
         worker->stages[s] = (te_stage){.data = stage_data + (int64_t)s * stage_bytes(job)};
     if (job->streams || job->prefetch_loop != TE_NONE) choose_hints(worker, job);
+    worker->most_brief_lanes = job->code->has_brief_rows ? most_brief_lanes(worker) : 0;
 }
 
 static const te_view *view_of(const te_worker *worker, const te_port *port) {
@@ -275,7 +296,7 @@ static inline te_place place_of(const te_worker *worker, const te_sweep *sweep, 
                       .hint = port->access == TE_NONE ? 0 : worker->hints[port->access]};
 }
 
-static void run_tile(te_worker *worker, const te_sweep *sweep, const tile_shape *shape, const te_tile *tile,
+static void run_tile(te_worker *worker, const te_sweep *sweep, const tile_shape *shape, te_tile *tile,
                      const int64_t *start) {
     bool has_stages = false;
     for (size_t p = 0; p < sweep->ports.count; p++) {
@@ -286,7 +307,7 @@ static void run_tile(te_worker *worker, const te_sweep *sweep, const tile_shape 
         *place = enter_stage(worker, port, *place, tile);
         has_stages = true;
     }
-    sweep->function(tile, worker->places);
+    call_sweep(worker, sweep, tile);
     for (size_t p = 0; has_stages && p < sweep->ports.count; p++) {
         const te_port *port = &sweep->ports.items[p];
         if (port->stage == TE_NONE) continue;
@@ -332,7 +353,7 @@ static bool run_as_one_tile(te_worker *worker, const te_sweep *sweep, const te_b
         *place = place_of(worker, sweep, port, &shape, box->start, started);
         if (port->stage != TE_NONE && place->lane != 1) return false;
     }
-    sweep->function(&tile, worker->places);
+    call_sweep(worker, sweep, &tile);
     return true;
 }
 

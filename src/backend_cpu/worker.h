@@ -26,6 +26,7 @@ struct te_worker {
     int64_t *hints; // for each access, as in te_place
     te_place *places;
     te_stage *stages;
+    int64_t most_brief_lanes;    // 0 if no tile may be brief
     char *scratch;               // the job's private bytes
     int64_t owner_bits, owner;   // as in te_tile
     int64_t packed, packed_left; // a skeleton's names for what it has left in `scratch`; TE_NONE in a new job

@@ -71,7 +71,7 @@ static void expect_start_of_descending_sort(te_tensor *x, int64_t k, int axis) {
 
 // These lines are searched by groups. The first has ties across them, and the others a short last group.
 TEST_EACH(a_few_of_many_are_the_start_of_the_sort, 2) {
-    const int64_t cases[][3] = {{2, 8192, 7}, {3, 5003, 1}, {5, 1025, 4}, {1, 100003, 50}};
+    const int64_t cases[][3] = {{2, 8192, 7}, {3, 5003, 1}, {5, 1025, 4}, {1, 100003, 50}, {31, 167, 5}, {5, 1001, 15}};
     for (size_t i = 0; i < COUNT(cases); i++) {
         name_case("%d lines of %d, top %d", (int)cases[i][0], (int)cases[i][1], (int)cases[i][2]);
         te_tensor *noise = te_normal(ctx, TE_F32, TE_SHAPE(cases[i][1 - _i], cases[i][_i]), 1);
