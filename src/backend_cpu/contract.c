@@ -112,15 +112,36 @@ static void clear_last_register(const te_contraction_task *task, te_matrix packe
                                                          sizes->lanes);
 }
 
+// A row of a panel that is one cache line is too little to call the copy routine for. Returns the columns that it took.
+static int64_t copy_line_panels(const te_contraction_task *task, te_matrix from) {
+    const te_product *product = &task->product;
+    int64_t size = task->sizes.size, panels = product->columns / task->sizes.panel, pitch = from.row * size;
+    if (from.column != 1 || task->sizes.panel * size != TE_CACHE_LINE) return 0;
+    for (int64_t first = 0; first < product->depth; first += PACKED_ROWS / 2) {
+        int64_t end = te_min64(first + PACKED_ROWS / 2, product->depth);
+        for (int64_t panel = 0; panel < panels; panel++) {
+            const char *source = (const char *)from.data + panel * TE_CACHE_LINE;
+            char *target = task->worker->scratch + panel * product->right_panel * size;
+            for (int64_t row = first; row < end; row++) {
+                __builtin_prefetch((const void *)((intptr_t)source + (row + PACKED_ROWS / 2) * pitch), 0, 2);
+                memcpy(target + row * TE_CACHE_LINE, source + row * pitch, TE_CACHE_LINE);
+            }
+        }
+    }
+    return panels * task->sizes.panel;
+}
+
 // Rows that lie along the panels are read a few at a time, all the way across.
 static void copy_panels(const te_contraction_task *task, te_matrix from) {
     const te_product *product = &task->product;
     const te_contraction_sizes *sizes = &task->sizes;
     te_copy_routine *copy = te_copy_routine_for(task->job->machine, sizes->size);
-    int64_t rows = from.column == 1 && product->columns > sizes->panel ? PACKED_ROWS : product->depth;
+    int64_t done = copy_line_panels(task, from);
+    int64_t rows = from.column == 1 && product->columns - done > sizes->panel ? PACKED_ROWS : product->depth;
     for (int64_t row = 0; row < product->depth; row += rows) {
-        te_matrix to = {task->worker->scratch, product->right_step, 1};
-        for (int64_t column = 0; column < product->columns; column += sizes->panel) {
+        te_matrix to = {task->worker->scratch + done / sizes->panel * product->right_panel * sizes->size,
+                        product->right_step, 1};
+        for (int64_t column = done; column < product->columns; column += sizes->panel) {
             copy(moved(to, row, 0, sizes->size), moved(from, row, column, sizes->size),
                  te_min64(rows, product->depth - row), te_min64(sizes->panel, product->columns - column));
             to = moved(to, 0, product->right_panel, sizes->size);

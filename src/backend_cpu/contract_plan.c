@@ -184,8 +184,10 @@ static int64_t streamed_columns(const te_job *job, const te_contraction_sizes *s
 static int64_t usual_depth(const te_job *job, const te_contraction_sizes *sizes) {
     const te_contraction *plan = &job->contraction;
     if (plan->reads_left_in_place || !te_is_plain_matrix(job->code->variant, plan->left)) return DEPTH;
-    int64_t depth = job->machine->level2_bytes / 2 / sizes->size / te_points(plan->columns, job->row);
-    return te_min64(te_max64(depth, job->machine->isa->vector_bytes > 32 ? DEPTH / 4 : DEPTH / 2), DEPTH);
+    bool is_wide = job->machine->isa->vector_bytes > 32;
+    int64_t room = is_wide ? job->machine->level2_bytes / 2 : 2 * MOST_RIGHT_BYTES;
+    return te_min64(te_max64(room / sizes->size / te_points(plan->columns, job->row), is_wide ? DEPTH / 4 : DEPTH / 2),
+                    DEPTH);
 }
 
 // Shares out a result whose rows and depth are cut.
