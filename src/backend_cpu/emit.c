@@ -88,8 +88,12 @@ static bool is_position(const te_printer *printer, const te_port *port) {
     return port->access != TE_NONE && !te_instr_touches_memory(&printer->kernel->instrs[port->instr]);
 }
 
+// Whether every row reads the same.
 static bool is_fixed(const te_printer *printer, const te_port *port) {
-    return !port->is_written && level_of(printer, port->instr) == PER_TILE;
+    unsigned varies = printer->kernel->instrs[port->instr].varies;
+    if (port->is_written) return false;
+    return level_of(printer, port->instr) == PER_TILE ||
+           (port->access != TE_NONE && varies == te_bit(printer->sweep->lane_loop));
 }
 
 // Defines the ports that move, at the outer index `o`, or those that do not.

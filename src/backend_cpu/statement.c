@@ -211,7 +211,9 @@ static void print_look_ahead(const te_printer *printer, int index, int copy) {
     te_phrase condition =
         may_share_line ? te_say("if (%d * LANES * sizeof *p%d %% 64 == 0) ", copy, index) : (te_phrase){""};
     te_text_line(printer->out, "%slook_ahead(%s, %s);", condition.text, at.text, cells.text);
-    if (printer->sweep->skip) te_text_line(printer->out, "look_ahead(%s + LANES, %s);", at.text, cells.text);
+    if (printer->sweep->skip)
+        LINE("if (%d * LANES * sizeof *p%d > 64) look_ahead(%s + LANES, %s);", printer->sweep->skip, index, at.text,
+             cells.text);
 }
 
 static te_phrase load(const te_printer *printer, int index, int copy) {
@@ -231,15 +233,16 @@ static te_phrase load(const te_printer *printer, int index, int copy) {
     return from_bits(type, load_some(printer, index, copy));
 }
 
-static te_phrase position(const te_printer *printer, int index, int copy) {
-    return te_say("ramp(%s, %s)", lanes_at(printer, index, copy).text, lane_step(printer, index).text);
+// `ramp` is the function that counts. The copies share its start, which takes several instructions to reach the lanes.
+static te_phrase position(const te_printer *printer, const char *ramp, int index, int copy) {
+    return te_say("%s(%s, %s, %d)", ramp, lanes_at(printer, index, 0).text, lane_step(printer, index).text, copy);
 }
 
 static te_phrase inside(const te_printer *printer, int index, int copy) {
     int limit = instr_of(printer, index)->arg[0];
     te_phrase at = lanes_at(printer, index, copy);
     if (te_has_bit(access_of(printer, index)->unit, printer->sweep->lane_loop))
-        return te_say("inside_run(p%d, %s, w%d)", index, first_lane(copy).text, limit);
+        return te_say("inside_run(p%d, i, %d, w%d)", index, copy, limit);
     return te_say("inside_ramp(%s, step%d, w%d)", at.text, index, limit);
 }
 
@@ -295,8 +298,17 @@ static te_phrase short_cast(const te_printer *printer, int index, int copy) {
     if (te_is_uniform(printer, from)) return te_say("splat_i32((int)u%d)", from);
     if (instr_of(printer, from)->kind == TE_INSTR_POSITION && varies(printer, from) &&
         printer->sweep->uses[from] & TE_COMPUTES)
-        return te_say("narrow_ramp(%s, %s)", lanes_at(printer, from, copy).text, lane_step(printer, from).text);
+        return position(printer, "narrow_ramp", from, copy);
     return (te_phrase){""};
+}
+
+// Whether it is the exponential of a value less the largest of its line, as in a softmax.
+static bool is_exp_below_peak(const te_printer *printer, const te_instr *instr) {
+    if (instr->kind != TE_INSTR_OP || instr->op != TE_OP_EXP) return false;
+    const te_instr *difference = instr_of(printer, instr->arg[0]);
+    if (difference->kind != TE_INSTR_OP || difference->op != TE_OP_SUB) return false;
+    const te_instr *peak = instr_of(printer, difference->arg[1]);
+    return peak->kind == TE_INSTR_REDUCE && peak->op == TE_OP_MAXIMUM && peak->arg[0] == difference->arg[0];
 }
 
 static te_phrase expression(const te_printer *printer, int index, int copy) {
@@ -304,9 +316,12 @@ static te_phrase expression(const te_printer *printer, int index, int copy) {
     if (printer->sweep->uses[index] == TE_RECALLS) return recall(printer, index, copy);
     te_phrase cast = short_cast(printer, index, copy);
     if (*cast.text) return cast;
+    if (is_exp_below_peak(printer, instr))
+        return te_say("exp_to_zero_%s(%s)", te_source_type((te_dtype)instr->type),
+                      te_value_name(printer, instr->arg[0], copy).text);
     switch (instr->kind) {
     case TE_INSTR_SCALAR: return te_say("scalar_%s(w%d)", te_source_type((te_dtype)instr->type), index);
-    case TE_INSTR_POSITION: return position(printer, index, copy);
+    case TE_INSTR_POSITION: return position(printer, "later_ramp", index, copy);
     case TE_INSTR_INSIDE: return inside(printer, index, copy);
     case TE_INSTR_LOAD: return load(printer, index, copy);
     case TE_INSTR_FAULT: return fault(printer, index, copy);

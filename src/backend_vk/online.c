@@ -17,14 +17,6 @@ static int only_work_of_second_pass(const te_kernel *kernel) {
     return found;
 }
 
-// The shift, or what it falls back from where that is infinite, as in te_logsumexp.
-static int peak_behind(const te_kernel *kernel, int shift) {
-    const te_instr *instr = &kernel->instrs[shift];
-    if (!is_op(instr, TE_OP_SELECT) || instr->varies & kernel->loops[TE_LOOP_REDUCED]) return shift;
-    const te_instr *condition = &kernel->instrs[instr->arg[0]];
-    return is_op(condition, TE_OP_ISINF) && condition->arg[0] == instr->arg[2] ? instr->arg[2] : shift;
-}
-
 bool te_vk_find_online(const te_kernel *kernel, te_vk_online *out) {
     int total = only_work_of_second_pass(kernel);
     if (total < 0 || kernel->instrs[total].op != TE_OP_ADD) return false;
@@ -32,7 +24,7 @@ bool te_vk_find_online(const te_kernel *kernel, te_vk_online *out) {
     if (!is_op(weight, TE_OP_EXP)) return false;
     const te_instr *difference = &kernel->instrs[weight->arg[0]];
     if (!is_op(difference, TE_OP_SUB)) return false;
-    *out = (te_vk_online){difference->arg[0], peak_behind(kernel, difference->arg[1]), difference->arg[1], total};
+    *out = (te_vk_online){difference->arg[0], difference->arg[1], total};
     const te_instr *peak = &kernel->instrs[out->peak];
     return peak->kind == TE_INSTR_REDUCE && peak->op == TE_OP_MAXIMUM && peak->pass == 1 && peak->arg[0] == out->term;
 }
@@ -63,8 +55,8 @@ void te_vk_weigh_terms(te_vk_shader *shader, const te_vk_online *online, int poi
 // A peak that is not finite decides the share alone: it is 0, infinite or NaN.
 void te_vk_finish_online(te_vk_shader *shader, const te_vk_online *online) {
     const char *type = te_vk_type(shader, online->total);
-    te_vk_want(shader, online->shift);
+    te_vk_want(shader, online->peak);
     te_vk_compute(shader);
     te_vk_line(shader, "if (!is_finite_%s(own_peak)) base = own_peak, weight = %s(1);", type, type);
-    te_vk_line(shader, "sum%d = weight * exp_%s(base - v%d);", online->total, type, online->shift);
+    te_vk_line(shader, "sum%d = weight * exp_%s(base - v%d);", online->total, type, online->peak);
 }

@@ -7,9 +7,9 @@
 
 #include "backend_vk/shader.h"
 
-// The instructions of sum(exp(term - shift)), where the shift is `peak`, the maximum of the terms, if that is finite.
+// The instructions of sum(exp(term - peak)), where the peak is the maximum of the terms.
 typedef struct {
-    int term, peak, shift, total;
+    int term, peak, total;
 } te_vk_online;
 
 // Whether the kernel's second pass computes such a sum and nothing else.

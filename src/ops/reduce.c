@@ -97,17 +97,19 @@ te_node *te_node_with_rule(te_node *value, te_copy_rule rule, te_node *x, unsign
     return node;
 }
 
+// An infinite peak is the answer itself, though it makes the sum NaN.
+static te_node *log_of_sum_below_peak(te_node *x, unsigned axes) {
+    te_node *peak = te_node_reduce(TE_OP_MAXIMUM, x, axes, true);
+    te_node *sum = te_node_reduce(TE_OP_ADD, te_node_unary(TE_OP_EXP, te_node_sub(x, peak)), axes, true);
+    return te_node_where(te_node_unary(TE_OP_ISINF, peak), peak, te_node_add(te_node_unary(TE_OP_LOG, sum), peak));
+}
+
 te_node *te_node_logsumexp(te_node *x, unsigned axes, bool keep) {
     te_node *real = te_node_as_real(x);
     if (!real) return NULL;
-    te_node *shift = te_node_real(real, 0);
-    if (folded_count(x, axes) > 0) {
-        te_node *peak = te_node_reduce(TE_OP_MAXIMUM, real, axes, true);
-        shift = te_node_where(te_node_unary(TE_OP_ISINF, peak), shift, peak);
-    }
-    te_node *sum = te_node_reduce(TE_OP_ADD, te_node_unary(TE_OP_EXP, te_node_sub(real, shift)), axes, true);
-    te_node *value =
-        te_node_with_rule(te_node_add(te_node_unary(TE_OP_LOG, sum), shift), TE_COPY_LOGSUMEXP, real, axes);
+    te_node *value = folded_count(x, axes) > 0 ? log_of_sum_below_peak(real, axes)
+                                               : te_node_unary(TE_OP_LOG, te_node_reduce(TE_OP_ADD, real, axes, true));
+    value = te_node_with_rule(value, TE_COPY_LOGSUMEXP, real, axes);
     return te_node_as_result_of(te_node_reshape(value, reduced_shape(x, axes, keep)), x);
 }
 

@@ -149,6 +149,24 @@ TEST_TABLE(fusion_changes_no_bit, functions) {
             FAIL("%s of %a is %a alone, and %a fused", f->name, x.values[i], alone[i], fused[i]);
 }
 
+// Below the peak of its own line, an exponential has a shorter way.
+TEST(a_softmax_has_the_bits_of_exp) {
+    for (te_dtype type = TE_F32; type <= TE_F64 && supports(type); type++) {
+        samples x = spread(type, SPREAD);
+        double lowest = type == TE_F32 ? -150 : -800;
+        for (size_t i = 0; i < SPREAD; i++) {
+            double anywhere = isnan(x.values[i]) ? -INFINITY : -fabs(x.values[i]);
+            x.values[i] = i % 64 == 0 ? 0 : i % 2 ? anywhere : round_to(type, lowest * (double)i / SPREAD);
+        }
+        x.values[1] = NAN;
+        te_tensor *rows = stored(te_copy(te_reshape(tensor_from(type, x), TE_SHAPE(-1, 64))));
+        const double *alone = values_of(te_exp(stored(te_sub(rows, te_max(rows, TE_KEEP(1))))));
+        const double *fused = values_of(te_exp(te_sub(rows, te_max(rows, TE_KEEP(1)))));
+        for (size_t i = 0; i < SPREAD; i++)
+            if (!identical(alone[i], fused[i])) FAIL("exp of %a is %a, or %a fused", x.values[i], alone[i], fused[i]);
+    }
+}
+
 // The first angles are, for f32 and for f64, those nearest of all to a multiple of pi / 2.
 static void check_quarter_turns(const function *f, te_dtype type) {
     samples x = {SPREAD, scratch(SPREAD * sizeof(double))};

@@ -144,7 +144,8 @@ def fits() -> Iterator[Fit]:
     half, zero, one = mp.ln2 / 2 * 1.001, mp.mpf(0), mp.mpf(1)
     quarter = (mp.pi / 4 * 1.004) ** 2
     # fmt: off
-    yield Fit("quick_exp", "e^x", both(5, 11), -half, half, mp.exp, lambda x: mp.exp(-x), at_zero=1)
+    yield Fit("quick_exp", "factor * e^x", both(5, 11), -half, half, mp.exp, lambda x: mp.exp(-x), at_zero=1,
+              scaled=True)
     yield Fit("exp", "factor * e^x", both(6, 11), -half, half, mp.exp, lambda x: mp.exp(-x), at_zero=1, scaled=True)
     yield Fit("exp2", "factor * 2^x", both(5, 11), -one / 2, one / 2, lambda x: 2**x, lambda x: 2**-x, at_zero=1,
               scaled=True)
