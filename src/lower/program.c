@@ -7,7 +7,7 @@ void te_program_start(te_program *program, te_mode mode) {
     program->values.count = program->nodes.count = program->facts.count = program->stack.count = 0;
     program->recomputed_record = program->closing_record = 0;
     program->mode = mode;
-    program->has_roots = program->needs_survey = false;
+    program->has_roots = program->needs_survey = program->computes_older = false;
 }
 
 void te_program_free(te_program *program) {
@@ -56,6 +56,8 @@ static bool append(te_program *program, te_node *node) {
     describe(program, node, &program->values.items[index]);
     program->facts.items[index] = (te_value_facts){0};
     program->needs_survey |= node->buffer ? node->flags & TE_NODE_CACHED : node->flags & TE_NODE_COMPUTED;
+    program->computes_older |=
+        program->values.items[index].input_count > 0 && node->record != program->recomputed_record;
     node->mark = (uint32_t)index;
     return true;
 }

@@ -65,6 +65,7 @@ typedef struct {
     uint64_t recomputed_record; // nodes made in this record are computed even if they are stored
     uint64_t closing_record;    // stored nodes made in this record forget their history
     bool has_roots, needs_survey;
+    bool computes_older; // it computes a node from before `recomputed_record`
 } te_program;
 
 void te_program_start(te_program *program, te_mode mode);

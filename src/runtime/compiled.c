@@ -105,6 +105,7 @@ static bool can_be_stored(const te_node *node) { return node->kind != TE_NODE_LI
 // tensors that have changed since.
 static te_status store_history(te_context *ctx) {
     const te_program *program = &ctx->program;
+    if (!program->computes_older) return TE_OK;
     TE_LIST(te_node *) older = {0};
     bool ok = true;
     for (size_t i = 0; i < program->nodes.count; i++) {
