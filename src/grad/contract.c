@@ -6,6 +6,8 @@
 // Labels serve as names. Those from here on are of no axis in the DOT.
 enum { FIRST_SPARE_NAME = 2 * TE_MAX_RANK };
 
+enum { MOST_PHASES = 2, FEWEST_PHASED_CHANNELS = 16 };
+
 static te_named named_operand(const te_node *dot, int k, te_node *node) {
     te_named named = {.node = node};
     for (int axis = 0; axis < dot->in[k]->shape.rank; axis++) named.name[axis] = (int8_t)te_label(dot->label[k], axis);
@@ -60,30 +62,39 @@ static target target_of(const te_backward *pass, const te_node *dot, int k) {
 typedef struct {
     int position, tap;
     int axis;      // of the result, that has the position
-    int64_t reach; // of the taps
+    int64_t unit;  // both step by multiples of it
+    int64_t reach; // of the taps, in units
 } sliding;
 
 static bool find_sliding(const target *t, int position, int tap, const te_named *result, const te_named *other,
                          sliding *out) {
     const te_view *view = &t->view;
-    *out = (sliding){position, tap, long_axis(result, t->name[position]), (view->shape.dim[tap] - 1) * view->step[tap]};
+    int64_t unit = view->step[position] == view->step[tap] && view->step[tap] > 0 ? view->step[tap] : 1;
+    *out = (sliding){position, tap, long_axis(result, t->name[position]), unit,
+                     (view->shape.dim[tap] - 1) * view->step[tap] / unit};
     return view->source[position] == view->source[tap] && view->source[tap] != TE_NO_AXIS && view->step[position] > 0 &&
-           out->reach >= view->step[position] && out->axis >= 0 && long_axis(other, t->name[position]) < 0 &&
+           out->reach * unit >= view->step[position] && out->axis >= 0 && long_axis(other, t->name[position]) < 0 &&
            long_axis(other, t->name[tap]) >= 0 && long_axis(result, t->name[tap]) < 0;
+}
+
+static bool find_sliding_before(const target *t, int axis, const te_named *result, const te_named *other,
+                                sliding *out) {
+    return find_sliding(t, axis - 1, axis, result, other, out) || find_sliding(t, axis, axis - 1, result, other, out);
 }
 
 static void slide_back(target *t, sliding pair, te_named *gradient, te_view *windows) {
     te_view *view = &t->view;
-    int64_t span = (view->shape.dim[pair.position] - 1) * view->step[pair.position] + pair.reach + 1;
+    int64_t span = (view->shape.dim[pair.position] - 1) * view->step[pair.position] / pair.unit + pair.reach + 1;
     int last = windows->shape.rank++;
     windows->shape.dim[pair.axis] = span;
     windows->start[pair.axis] = pair.reach;
     windows->shape.dim[last] = view->shape.dim[pair.tap];
     windows->source[last] = pair.axis;
-    windows->step[last] = -view->step[pair.tap];
+    windows->step[last] = -view->step[pair.tap] / pair.unit;
     gradient->name[last] = t->name[pair.tap];
     view->shape.dim[pair.position] = span;
-    view->step[pair.position] = view->shape.dim[pair.tap] = 1;
+    view->step[pair.position] = pair.unit;
+    view->shape.dim[pair.tap] = 1;
     t->name[pair.tap] = (int8_t)(FIRST_SPARE_NAME + TE_MAX_RANK + pair.tap);
 }
 
@@ -94,10 +105,8 @@ static void convolve(target *t, te_named *gradient, const te_named *other) {
     for (int axis = 1; gradient->node && axis < t->view.shape.rank && gradient->node->shape.rank + count < TE_MAX_RANK;
          axis++) {
         sliding *pair = &pairs[count];
-        if (!find_sliding(t, axis - 1, axis, gradient, other, pair) &&
-            !find_sliding(t, axis, axis - 1, gradient, other, pair))
-            continue;
-        te_node *spread = te_node_dilated(gradient->node, pair->axis, t->view.step[pair->position]);
+        if (!find_sliding_before(t, axis, gradient, other, pair)) continue;
+        te_node *spread = te_node_dilated(gradient->node, pair->axis, t->view.step[pair->position] / pair->unit);
         gradient->node = te_node_pad(spread, pair->axis, pair->reach, pair->reach, te_node_int(spread, 0));
         count++;
         axis++;
@@ -120,13 +129,54 @@ static void add_product(te_backward *pass, const target *t, te_named left, te_na
     te_add_view_gradient(pass, t->source, t->view, product);
 }
 
+// How many of the gradient's elements are summed for each tap.
+static int64_t count_channels(const target *t, const te_named *gradient) {
+    int64_t count = 1;
+    for (int axis = 0; axis < gradient->node->shape.rank; axis++)
+        if (!memchr(t->name, gradient->name[axis], (size_t)t->view.shape.rank))
+            count *= gradient->node->shape.dim[axis];
+    return count;
+}
+
+// The number of phases that a pair is best taken in, or 1. Few channels do not repay weaving the phases together.
+static int64_t phases_of(const target *t, sliding pair, const te_named *gradient) {
+    int64_t stride = t->view.step[pair.position], spacing = t->view.step[pair.tap];
+    if (count_channels(t, gradient) < FEWEST_PHASED_CHANNELS) return 1;
+    return stride % spacing == 0 && stride / spacing <= MOST_PHASES ? stride / spacing : 1;
+}
+
+// Under a stride of n, an element meets only every nth tap. So the taps are taken in n phases, each a convolution with
+// no zeros to multiply. It recurses once for each sliding axis.
+static void add_convolution(te_backward *pass, target t, te_named gradient,
+                            te_named other) { // NOLINT(misc-no-recursion)
+    for (int axis = 1; gradient.node && axis < t.view.shape.rank; axis++) {
+        sliding pair;
+        if (!find_sliding_before(&t, axis, &gradient, &other, &pair) || phases_of(&t, pair, &gradient) == 1) continue;
+        int64_t phases = phases_of(&t, pair, &gradient), taps = t.view.shape.dim[pair.tap];
+        for (int64_t phase = 0; phase < phases; phase++) {
+            target part = t;
+            part.view.start[t.view.source[pair.tap]] += phase * t.view.step[pair.tap];
+            part.view.shape.dim[pair.tap] = (taps - phase + phases - 1) / phases;
+            part.view.step[pair.tap] *= phases;
+            te_named some = other;
+            some.node = te_node_slice(other.node, long_axis(&other, t.name[pair.tap]), phase, taps, phases);
+            add_convolution(pass, part, gradient, some);
+        }
+        return;
+    }
+    convolve(&t, &gradient, &other);
+    add_product(pass, &t, gradient, other, NULL);
+}
+
 static void add_to_operand(te_backward *pass, const te_trace *trace, int k) {
     const te_node *dot = te_node_to_derive(trace);
     target t = target_of(pass, dot, k);
     te_named gradient = named_result(dot, trace->gradient);
     te_named other = named_operand(dot, !k, dot->in[!k]);
-    if (!trace->scores) convolve(&t, &gradient, &other);
-    add_product(pass, &t, gradient, other, trace->scores);
+    if (trace->scores)
+        add_product(pass, &t, gradient, other, trace->scores);
+    else
+        add_convolution(pass, t, gradient, other);
 }
 
 // --- Attention ---

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+enum { FEW_BLOCKS = 2, FEW_CHEAP_BLOCKS = 3 };
+
 static te_node *zero_like(const te_node *x) { return x ? te_node_cast(te_node_int(x, 0), x->dtype) : NULL; }
 
 static te_node *zeros(const te_node *beside, const te_shape *shape) {
@@ -39,13 +41,28 @@ static te_node *sum_of_blocks(te_node *x) {
                : NULL;
 }
 
+// The same for a few blocks, as a sum of padded slices, which fuses.
+static te_node *sum_of_slices(te_node *x, int axis, int64_t step, int64_t blocks) {
+    te_node *real = te_node_as_real(x), *sum = NULL;
+    for (int64_t block = 0; real && block < blocks; block++) {
+        te_node *slice = placed(te_node_slice(real, axis + 1, block * step, (block + 1) * step, 1), axis + 1, 0, step);
+        slice = placed(slice, axis, block, x->shape.dim[axis] + blocks - 1);
+        if (!(sum = block ? te_node_add(sum, slice) : slice)) break;
+    }
+    return te_node_cast(sum, x->dtype);
+}
+
 // Makes one axis of `axis` and the next, in which element [a, b] is added at a * step + b.
-static te_node *overlap_and_add(te_node *x, int axis, int64_t step) {
+static te_node *overlap_and_add(te_node *x, int axis, int64_t step, int64_t few_blocks) {
     if (!x) return NULL;
     te_shape shape = x->shape;
     int64_t blocks = (shape.dim[axis + 1] + step - 1) / step;
-    x = placed(x, axis + 1, 0, blocks * step);
-    if (blocks > 1) {
+    if (blocks == 1) {
+        x = placed(x, axis + 1, 0, step);
+    } else if (blocks <= few_blocks) {
+        x = sum_of_slices(x, axis, step, blocks);
+    } else {
+        x = placed(x, axis + 1, 0, blocks * step);
         int64_t after = product(&shape, axis + 2, shape.rank);
         x = sum_of_blocks(te_node_reshape(x, TE_SHAPE(product(&shape, 0, axis), shape.dim[axis], blocks, step, after)));
     }
@@ -99,13 +116,22 @@ te_node *te_straighten_view(te_view *view, te_node *gradient) {
     return is_in_order ? te_node_reshape(gradient, sorted.shape) : te_node_view(gradient, &sorted);
 }
 
+// As that of a mean is.
+static bool is_broadcast(const te_node *gradient) {
+    for (int axis = 0; gradient && gradient->kind == TE_NODE_VIEW && axis < gradient->shape.rank; axis++)
+        if (te_label(gradient->label[0], axis) == TE_NO_AXIS) return true;
+    return false;
+}
+
 te_node *te_view_gradient(const te_node *source, te_view view, te_node *gradient) {
+    int64_t few_blocks = is_broadcast(gradient) ? FEW_CHEAP_BLOCKS : FEW_BLOCKS;
     gradient = te_straighten_view(&view, gradient);
     te_shape shape = source->shape;
     for (int axis = 0; axis < shape.rank; axis++) shape.dim[axis] = 1;
     for (int axis = view.shape.rank - 1; gradient && axis >= 0; axis--) {
         bool shares_source = axis + 1 < view.shape.rank && view.source[axis] == view.source[axis + 1];
-        gradient = (shares_source ? overlap_and_add : te_node_dilated)(gradient, axis, view.step[axis]);
+        gradient = shares_source ? overlap_and_add(gradient, axis, view.step[axis], few_blocks)
+                                 : te_node_dilated(gradient, axis, view.step[axis]);
         if (gradient) shape.dim[view.source[axis]] = gradient->shape.dim[axis];
     }
     gradient = te_node_reshape(gradient, shape);

@@ -12,7 +12,9 @@ typedef struct {
 
 static const setting settings[] = {
     {{3, 3}, {{1, 1}, {0, 0}, {1, 1}}, 1}, {{3, 2}, {{2, 1}, {1, 0}, {1, 1}}, 1}, {{2, 3}, {{1, 3}, {1, 2}, {3, 2}}, 2},
-    {{3, 3}, {{2, 2}, {1, 1}, {1, 1}}, 6}, {{1, 1}, {{1, 1}, {0, 0}, {1, 1}}, 3},
+    {{3, 3}, {{2, 2}, {1, 1}, {1, 1}}, 6}, {{1, 1}, {{1, 1}, {0, 0}, {1, 1}}, 3}, {{3, 3}, {{2, 2}, {1, 1}, {1, 1}}, 1},
+    {{4, 4}, {{2, 2}, {1, 2}, {1, 1}}, 2}, {{5, 3}, {{2, 2}, {0, 1}, {1, 2}}, 1}, {{3, 5}, {{1, 2}, {1, 2}, {1, 1}}, 1},
+    {{3, 3}, {{1, 1}, {1, 1}, {1, 1}}, 6}, {{7, 7}, {{1, 1}, {3, 3}, {1, 1}}, 6}, {{3, 3}, {{2, 2}, {1, 1}, {2, 2}}, 1},
 };
 
 static int64_t windows_along(const setting *s, int axis) {
@@ -52,6 +54,43 @@ TEST_TABLE(conv2d_is_exact, settings) {
     te_tensor *y = te_conv2d(x, filters, bias, s->sliding, s->groups);
     EXPECT_IS(y, text("f32[2,12,%d,%d]", (int)windows_along(s, 0), (int)windows_along(s, 1)));
     EXPECT_ARRAY(y, (size_t)(IMAGES * FILTERS * windows), out);
+}
+
+// So many filters make a stride of 2 worth taking in phases.
+TEST_TABLE(the_gradient_of_conv2d_by_its_images_is_exact, settings) {
+    enum { MANY_FILTERS = 36 };
+    const setting *s = &settings[_i];
+    int64_t depth = CHANNELS / s->groups, taps = taps_of(s), windows = windows_of(s);
+    te_tensor *x = sample(IMAGE_SHAPE, 1), *gradient;
+    te_tensor *filters = sample(TE_SHAPE(MANY_FILTERS, depth, s->size[0], s->size[1]), 2);
+    te_tensor *weights = sample(TE_SHAPE(IMAGES, MANY_FILTERS, windows_along(s, 0), windows_along(s, 1)), 3);
+    double *w = values_of(filters), *given = values_of(weights), *added = zeros(PLANES * HEIGHT * WIDTH);
+    for (int64_t i = 0; i < IMAGES * MANY_FILTERS * windows; i++) {
+        int64_t filter = i / windows % MANY_FILTERS;
+        int64_t first_plane = i / windows / MANY_FILTERS * CHANNELS + filter / (MANY_FILTERS / s->groups) * depth;
+        for (int64_t j = 0; j < depth * taps; j++) {
+            int64_t at = under(s, first_plane + j / taps, i % windows, j % taps);
+            if (at >= 0) added[at] += given[i] * w[filter * depth * taps + j];
+        }
+    }
+    te_tensor *y = te_conv2d(x, filters, NULL, s->sliding, s->groups);
+    EXPECT_OK(te_grad(te_sum(te_mul(y, weights), TE_ALL), 1, &x, &gradient));
+    EXPECT_ARRAY(gradient, size_of(x), added);
+}
+
+TEST_TABLE(a_mean_pool_shares_its_gradient_among_its_taps, settings) {
+    const setting *s = &settings[_i];
+    int64_t windows = windows_of(s), taps = taps_of(s);
+    te_tensor *x = sample(IMAGE_SHAPE, 1), *gradient;
+    te_tensor *weights = sample(TE_SHAPE(IMAGES, CHANNELS, windows_along(s, 0), windows_along(s, 1)), 2);
+    double *given = values_of(weights), *added = zeros(PLANES * HEIGHT * WIDTH);
+    for (int64_t i = 0; i < PLANES * windows * taps; i++) {
+        int64_t at = under(s, i / taps / windows, i / taps % windows, i % taps);
+        if (at >= 0) added[at] += given[i / taps] / (double)taps;
+    }
+    te_tensor *y = te_avg_pool2d(x, s->size[0], s->size[1], s->sliding);
+    EXPECT_OK(te_grad(te_sum(te_mul(y, weights), TE_ALL), 1, &x, &gradient));
+    EXPECT_ARRAY_NEAR(gradient, 1e-5, size_of(x), added);
 }
 
 TEST_TABLE(pooling_treats_padding_as_pytorch_does, settings) {
@@ -124,6 +163,16 @@ static te_tensor *avg_pool(te_tensor *const in[]) { return te_avg_pool2d(in[0], 
 
 static te_tensor *there_and_back(te_tensor *const in[]) {
     return te_col2im(te_square(te_im2col(in[0], 3, 2, settings[1].sliding)), IMAGE_SHAPE, 3, 2, settings[1].sliding);
+}
+
+static te_tensor *slope_of_strided(te_tensor *const in[]) {
+    te_tensor *y = te_conv2d(in[0], in[1], NULL, settings[3].sliding, 1), *gradient = NULL;
+    EXPECT_OK(te_grad(te_sum(te_square(y), TE_ALL), 1, in, &gradient));
+    return gradient;
+}
+
+TEST(a_gradient_in_phases_has_gradients) {
+    EXPECT_SLOPES(slope_of_strided, TE_SHAPE(1, 2, 6, 7), TE_SHAPE(16, 2, 3, 3));
 }
 
 TEST(window_gradients) {
