@@ -3,7 +3,7 @@
 #include "backend_cpu/branch.h"
 #include "backend_cpu/job.h"
 
-enum { LONGEST_BRIEF_BODY = 48 };
+enum { LONGEST_BRIEF_BODY = 64 };
 
 // Values of 64 bits take two registers each, unless they are most of the kernel's work.
 int te_lane_count(const te_machine *machine, const te_kernel *kernel) {
@@ -139,11 +139,14 @@ static bool list_ports(te_code *code, const te_kernel *kernel, te_sweep *sweep) 
 static bool suits_brief_rows(const te_code *code, const te_kernel *kernel, const te_sweep *sweep) {
     bool is_map = kernel->kind == TE_KERNEL_MAP && !(code->variant & TE_VARIANT_JOINED);
     bool is_last_pass = kernel->kind == TE_KERNEL_REDUCE && sweep->loops == te_all_loops(kernel) && !sweep->fold;
+    bool has_windows = kernel->kind == TE_KERNEL_CONTRACT && te_bit_count(kernel->loops[TE_LOOP_REDUCED]) > 1 &&
+                       !(code->variant & (TE_VARIANT_FEW_LINES | TE_VARIANT_AS_REDUCTION));
     int cost = 0;
     for (int i = 0; i < kernel->instr_count; i++)
         if (sweep->uses[i] & TE_COMPUTES && te_has_bit(kernel->instrs[i].varies, sweep->lane_loop))
             cost += te_instr_cost(&kernel->instrs[i]);
-    return (is_map || is_last_pass) && kernel->loop_count > 1 && !sweep->is_short && cost <= LONGEST_BRIEF_BODY;
+    return (is_map || is_last_pass || has_windows) && kernel->loop_count > 1 && !sweep->is_short &&
+           cost <= LONGEST_BRIEF_BODY;
 }
 
 static bool add_sweeps(te_code *code, const te_kernel *kernel, int registers) {

@@ -275,6 +275,24 @@ static void print_unrolled_rows(te_printer *printer, int copies) {
     printer->known_rows = 0;
 }
 
+// Whether copies may share lanes: they need not know where they stand, and load all before they store.
+static bool may_be_ragged(const te_printer *printer) {
+    EACH_PORT (port, printer->sweep)
+        if (is_position(printer, port)) return false;
+    return printer->sweep->fold == TE_FOLD_ACROSS_LANES && printer->kernel->kind != TE_KERNEL_SCAN;
+}
+
+// One vector at a time, a fold across the lanes would wait for its own sum in every row.
+static void print_ragged_turn(te_printer *printer, int copies) {
+    printer->copies = copies;
+    printer->is_ragged = true;
+    LINE("if (i + LANES <= count) {");
+    print_turn(printer);
+    LINE("i = count;");
+    LINE("}");
+    printer->is_ragged = false;
+}
+
 static void print_only_turn(te_printer *printer) {
     printer->is_masked = true;
     print_turn(printer);
@@ -297,7 +315,11 @@ static void print_lane_loops(te_printer *printer, int copies) {
     } else if (copies > 0) {
         if (printer->sweep->unrolled_rows && copies > 1) print_unrolled_rows(printer, copies);
         print_whole_vectors(printer, copies, has_head);
-        if (copies == 4 && printer->sweep->chain <= LIGHT_BODY) print_whole_vectors(printer, 1, has_head);
+        bool is_light = copies == 4 && printer->sweep->chain <= LIGHT_BODY;
+        if (is_light && may_be_ragged(printer))
+            print_ragged_turn(printer, copies);
+        else if (is_light)
+            print_whole_vectors(printer, 1, has_head);
     }
     printer->copies = 1;
     printer->is_masked = true;

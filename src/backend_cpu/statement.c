@@ -79,7 +79,8 @@ te_phrase te_value_name(const te_printer *printer, int instr, int copy) {
     return te_say("v%d", instr);
 }
 
-static te_phrase first_lane(int copy) {
+static te_phrase first_lane(const te_printer *printer, int copy) {
+    if (printer->is_ragged && copy > 0) return te_say("least(i + %d * LANES, count - LANES)", copy);
     return te_say(copy == 0 ? "i" : copy == 1 ? "i + LANES" : "i + %d * LANES", copy);
 }
 
@@ -95,8 +96,8 @@ static te_phrase lanes_at(const te_printer *printer, int instr, int copy) {
     const te_access *access = access_of(printer, instr);
     int loop = printer->sweep->lane_loop;
     if (!te_has_bit(access->moves, loop)) return te_say("p%d", instr);
-    if (te_has_bit(access->unit, loop)) return te_say("p%d + %s", instr, first_lane(copy).text);
-    return te_say("p%d + (%s) * step%d", instr, first_lane(copy).text, instr);
+    if (te_has_bit(access->unit, loop)) return te_say("p%d + %s", instr, first_lane(printer, copy).text);
+    return te_say("p%d + (%s) * step%d", instr, first_lane(printer, copy).text, instr);
 }
 
 // The lanes that exist, and for which `condition` holds unless it is TE_NO_ARG.
@@ -119,7 +120,7 @@ static te_phrase to_bits(te_dtype type, const char *value) {
 
 static te_phrase load_lanes(const te_printer *printer, te_dtype type, char port, int instr, int copy) {
     te_phrase at = te_say("%s + %s", te_port_pointer(printer, port, instr, copy).text,
-                          first_lane(printer->sweep->abreast ? 0 : copy).text);
+                          first_lane(printer, printer->sweep->abreast ? 0 : copy).text);
     if ((type == TE_I8 || type == TE_F16) && !printer->is_masked)
         return te_say("load_%s(%s)", te_dtype_name(type), at.text);
     const char *form = printer->is_masked ? "load_where_%s(%s, on)" : "load_%s(%s)";
@@ -136,7 +137,7 @@ te_phrase te_port_lanes(const te_printer *printer, char letter, int instr, int c
 }
 
 void te_print_buffer_store(const te_printer *printer, int instr, int copy, const char *value) {
-    te_phrase at = te_say("t%d + %s", instr, first_lane(copy).text);
+    te_phrase at = te_say("t%d + %s", instr, first_lane(printer, copy).text);
     print_store_lanes(printer, te_held_type(printer->kernel, instr), at, value);
 }
 
@@ -336,7 +337,7 @@ static void print_tuples(const te_printer *printer, int index, int copy) {
     for (int a = 0; a < TE_MAX_ARGS; a++)
         fields[a] = to_bits((te_dtype)store->type, te_value_name(printer, store->arg[a < width ? a : 0], copy).text);
     te_text_line(printer->out, "store_tuples(p%d + %d * (%s), %d, %s, %s, %s, %s, %s);", index, width,
-                 first_lane(copy).text, width, fields[0].text, fields[1].text, fields[2].text, fields[3].text,
+                 first_lane(printer, copy).text, width, fields[0].text, fields[1].text, fields[2].text, fields[3].text,
                  printer->is_masked ? "least(count - i, LANES)" : "LANES");
 }
 
@@ -344,7 +345,7 @@ static void print_tuples(const te_printer *printer, int index, int copy) {
 static void print_whole_store(const te_printer *printer, const char *way, int index, int copy) {
     const te_instr *store = instr_of(printer, index), *value = instr_of(printer, store->arg[0]);
     te_dtype type = (te_dtype)store->type;
-    te_phrase at = te_say("p%d + %s", index, first_lane(copy).text);
+    te_phrase at = te_say("p%d + %s", index, first_lane(printer, copy).text);
     if (type == TE_F16 && value->type == TE_F16 && is_cast_from(printer, store->arg[0], TE_F32))
         LINE("%s_f16(%s, %s);", way, at.text, te_value_name(printer, value->arg[0], copy).text);
     else
@@ -354,7 +355,7 @@ static void print_whole_store(const te_printer *printer, const char *way, int in
 
 static void print_store(const te_printer *printer, const te_port *port) {
     const te_instr *store = instr_of(printer, port->instr);
-    bool may_stream = te_may_stream(printer, port) && !printer->is_brief;
+    bool may_stream = te_may_stream(printer, port) && !printer->is_brief && !printer->is_ragged;
     if (may_stream) LINE(printer->copies == 1 ? "if (s%d && is_whole) {" : "if (s%d) {", port->instr);
     for (int copy = 0; may_stream && copy < printer->copies; copy++)
         print_whole_store(printer, "stream", port->instr, copy);

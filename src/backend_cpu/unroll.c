@@ -194,18 +194,31 @@ static int *copies_of(const unrolled_kernel *self, int instr) {
     return self->copies + (ptrdiff_t)instr * self->shape.rows * self->shape.columns;
 }
 
-// A sum starts from 0, as it does in a loop, so that it is never -0.
+// A sum takes in a product of floats without rounding it.
+static int add_step(unrolled_kernel *self, te_instr fold, int total, int term) {
+    const te_instr *instrs = self->kernel.instrs;
+    bool is_fused = fold.op == TE_OP_ADD && instrs[term].kind == TE_INSTR_OP && instrs[term].op == TE_OP_PRODUCT &&
+                    te_dtype_is_float((te_dtype)fold.type);
+    fold.kind = TE_INSTR_OP;
+    fold.op = is_fused ? TE_OP_FMA : fold.op;
+    fold.arg[0] = is_fused ? instrs[term].arg[0] : total;
+    fold.arg[1] = is_fused ? instrs[term].arg[1] : term;
+    fold.arg[2] = is_fused ? total : NO;
+    fold.varies = instrs[total].varies | instrs[term].varies;
+    return append(self, fold);
+}
+
+// Each row of the window is a chain of its own. A sum starts from 0, as it does in a loop, so that it is never -0.
 static int add_fold(unrolled_kernel *self, te_instr fold) {
     const int *terms = copies_of(self, fold.arg[0]);
-    bool is_sum = fold.op == TE_OP_ADD;
     te_instr zero = {.kind = TE_INSTR_CONSTANT, .type = fold.type, .arg = {NO, NO, NO, NO}};
-    int total = is_sum ? append(self, zero) : terms[0];
-    fold.kind = TE_INSTR_OP;
-    for (int point = !is_sum; point < self->shape.rows * self->shape.columns; point++) {
-        fold.arg[0] = total;
-        fold.arg[1] = terms[point];
-        fold.varies = self->kernel.instrs[total].varies | self->kernel.instrs[terms[point]].varies;
-        total = append(self, fold);
+    int total = NO;
+    for (int row = 0; row < self->shape.rows; row++, terms += self->shape.columns) {
+        bool starts_sum = row == 0 && fold.op == TE_OP_ADD;
+        int part = starts_sum ? append(self, zero) : terms[0];
+        for (int column = !starts_sum; column < self->shape.columns; column++)
+            part = add_step(self, fold, part, terms[column]);
+        total = row == 0 ? part : add_step(self, fold, total, part);
     }
     return total;
 }

@@ -17,7 +17,7 @@ typedef enum {
 // X(enum suffix, name, operands, typing, rough cost in additions, infix spelling in a dump)
 // Kernels compute arithmetic on bool in i32, so of the ops that keep their type only TE_TYPING_BITS and `select` meet
 // bool there. `select` is (condition, a, b). `random` gives 64 bits from an i64 seed and an i64 counter.
-// `fma` is a * b + c in f32, which may round once. `decode_*` give the f32 value of a code in an i32; see codes.txt.
+// `fma` is a * b + c in floats, which may round once. `decode_*` give the f32 value of a code in an i32; see codes.txt.
 // `dot_*` multiply four codes in an i32 by the four signed bytes of another, and add the products.
 // `product` is a * b within a contraction: a sum may take it in without rounding it.
 // `resolve` gives the position that an i64 index means among so many, counting a negative one from the end; or -1.

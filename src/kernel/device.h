@@ -47,8 +47,7 @@ typedef struct {
     // The most points along the columns, or an inner loop, of a fold; 0 if the device has no folds.
     int64_t widest_fold;
     unsigned matrix_types; // a bit for each te_dtype whose products may run on tensor cores or the like
-    // Its contractions read the windows of a stored operand in place, so padding is better stored than masked.
-    bool reads_windows_in_place;
+    bool stores_padding;   // it reads overlapping windows faster from that than under masks
 } te_device_traits;
 
 typedef struct {

@@ -5,6 +5,8 @@
 enum {
     SEATS_TRIED = 4,
     SHORTEST_PACKED_ROW = 8,
+    LARGEST_CACHED_PADDING = 1 << 22,
+    MANY_READS = 16,
 
     CHEAP_FOR_A_LINE = 64,   // for a value that is computed outside the innermost loop
     MOST_OPERAND_LOADS = 2,  // in a prologue, which runs once per tile
@@ -80,26 +82,31 @@ static bool shatters_an_operand(te_tape *tape, const te_term *term) {
     return false;
 }
 
-static bool steps_by_one(te_tape *tape, const te_affine *position, unsigned loops) {
-    TE_EACH_BIT (loop, position->variables & loops)
-        if (te_size_equal(tape, position->stride[loop], TE_ONE)) return true;
-    return false;
+// Whether the use slides over the padded axis, along both a reduced loop and another.
+static bool slides_over_padding(const te_use *use) {
+    const te_affine *position = use->index->axis[use->term->axis];
+    unsigned reduced = te_group_loops_in_role(use->group, TE_LOOP_REDUCED);
+    return position && position->variables & reduced && position->variables & te_group_loops(use->group) & ~reduced;
 }
 
-// Whether a contraction slides over a padded axis, element by element along both a reduced loop and another,
-// and reads at least as many elements as the padded term has.
+static bool reads_each_so_often(te_tape *tape, const te_use *use, int64_t times) {
+    te_size reads = te_group_points(use->group, te_use_loops(use));
+    return !te_size_less(tape, reads, te_size_mul(tape, te_term_count(tape, use->term), te_size_constant(tape, times)));
+}
+
+// A reduction's masks are costly only along the last axis. A copy that leaves the caches must save many of them.
+static bool is_worth_padding(te_tape *tape, const te_use *use) {
+    const te_term *term = use->term;
+    if (use->group->kind == TE_KERNEL_CONTRACT) return use->flags & TE_USE_OPERAND && reads_each_so_often(tape, use, 2);
+    if (use->group->kind != TE_KERNEL_REDUCE || term->axis != term->rank - 1) return false;
+    bool is_cached = te_size_less(tape, te_term_count(tape, term), te_size_constant(tape, LARGEST_CACHED_PADDING));
+    return reads_each_so_often(tape, use, is_cached ? 2 : MANY_READS);
+}
+
 static bool is_padding_under_windows(te_tape *tape, const te_term *term) {
     if (term->kind != TE_NODE_PAD || term->axis == TE_NONE) return false;
-    for (const te_use *use = term->uses; use; use = use->next) {
-        if (use->group->kind != TE_KERNEL_CONTRACT || !(use->flags & TE_USE_OPERAND)) continue;
-        unsigned reduced = te_group_loops_in_role(use->group, TE_LOOP_REDUCED);
-        const te_affine *position = use->index->axis[term->axis];
-        if (position && position->variables & reduced &&
-            steps_by_one(tape, position, te_group_loops(use->group) & ~reduced) &&
-            steps_by_one(tape, position, reduced) &&
-            !te_size_less(tape, te_group_points(use->group, te_use_loops(use)), te_term_count(tape, term)))
-            return true;
-    }
+    for (const te_use *use = term->uses; use; use = use->next)
+        if (slides_over_padding(use) && is_worth_padding(tape, use)) return true;
     return false;
 }
 
@@ -124,8 +131,7 @@ static te_reason reason_to_store(te_planner *planner, te_term *term) {
     if (is_read_after_overwrite(&planner->tape, term)) return TE_REASON_SNAPSHOT;
     if (te_term_rearranges(term)) return TE_REASON_NONE;
     if (!planner->program->mode.is_fused) return TE_REASON_EAGER;
-    if (planner->traits->reads_windows_in_place && is_padding_under_windows(&planner->tape, term))
-        return TE_REASON_PADDING;
+    if (planner->traits->stores_padding && is_padding_under_windows(&planner->tape, term)) return TE_REASON_PADDING;
     if (!has_room(term)) return TE_REASON_BUDGET;
     if (!term->owned) return price_of_recomputing(term);
     return term->uses->next ? TE_REASON_SHARED : te_core_obstacle(planner, term->uses, term->owned);

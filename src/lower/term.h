@@ -20,7 +20,7 @@ enum { TE_NONE = -1 };
     X(EAGER, "fusion is off")                                                                                          \
     X(SHARED, "it is read in several places, and costs more to recompute than to store")                               \
     X(BROADCAST, "it is costly, and each element is read many times")                                                  \
-    X(PADDING, "a contraction reads windows faster from stored padding")                                               \
+    X(PADDING, "windows are read faster from stored padding")                                                          \
     X(OPERAND, "it is too costly to recompute for each tile of a contraction")                                         \
     X(ONE_CORE, "its reader already has a contraction or a reduction over other axes")                                 \
     X(PARTLY_READ, "it is a reduction or contraction whose reader takes elements more than once, or under a mask")     \

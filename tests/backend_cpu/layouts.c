@@ -42,6 +42,31 @@ TEST(the_last_pass_of_a_reduction_updates_each_width_in_place) {
     }
 }
 
+static const int column_heights[] = {5, 27, 300};
+
+// Columns that two vectors share would be added to their totals twice.
+TEST_TABLE(columns_of_every_width_are_folded_once, column_heights) {
+    int rows = column_heights[_i];
+    for (int width = 2; width <= 2 * WIDEST; width++) {
+        name_case("%d columns", width);
+        te_tensor *x = sample(TE_SHAPE(rows, width), 1), *totals = sample(TE_SHAPE(width), 2);
+        const double *values = values_of(x), *before = values_of(totals);
+        double sums[2 * WIDEST], tops[2 * WIDEST] = {0};
+        memcpy(sums, before, (size_t)width * sizeof *sums);
+        for (int i = 0; i < rows * width; i++) {
+            int column = i % width, row = i / width;
+            sums[column] += values[i];
+            if (values[i] > values[(int)tops[column] * width + column]) tops[column] = row;
+        }
+        EXPECT_OK(te_assign(totals, te_add(totals, te_sum(x, TE_AXES(0)))));
+        EXPECT_ARRAY(totals, (size_t)width, sums);
+        EXPECT_ARRAY(te_argmax(x, 0), (size_t)width, tops);
+        te_tensor *expected = stored(te_sub(x, stored(te_max(x, TE_KEEP(0)))));
+        EXPECT_OK(te_assign(x, te_sub(x, te_max(x, TE_KEEP(0)))));
+        EXPECT_SAME(x, expected);
+    }
+}
+
 static const struct {
     te_shape shape;
     te_axes order;

@@ -203,6 +203,12 @@ TEST(a_convolution_stores_its_padding_and_reads_it_in_place) {
     EXPECT_SAME(te_reshape(result, TE_SHAPE(2, 5, -1)), te_matmul(te_reshape(filters, TE_SHAPE(5, -1)), columns));
 }
 
+TEST(a_pool_stores_its_padding_if_its_windows_overlap) {
+    te_tensor *images = sample(TE_SHAPE(2, 3, 9, 30), 1);
+    EXPECT_EQUAL(launches_of(te_max_pool2d(images, 3, 3, (te_sliding){.stride = {1, 1}, .padding = {1, 1}})), 2);
+    EXPECT_EQUAL(launches_of(te_max_pool2d(images, 3, 3, (te_sliding){.padding = {1, 1}})), 1);
+}
+
 TEST(padding_that_is_mostly_unread_is_not_stored) {
     reopen();
     te_tensor *images = stored(sample(TE_SHAPE(1, 3, 8, 16), 1)), *filters = sample(TE_SHAPE(4, 3, 3, 3), 2);
