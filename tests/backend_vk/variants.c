@@ -163,7 +163,7 @@ TEST_EACH(narrow_types_with_few_rows_are_exact, COUNT(matrix_types) * COUNT(flat
 }
 
 // Two matrices by four, whose side is 8 on lavapipe and 8 or 16 on a GPU.
-TEST_TABLE(few_rows_get_the_flat_tile_on_tensor_cores, flat_products) {
+TEST_DEFINE(few_rows_get_the_flat_tile_on_tensor_cores, COUNT(flat_products), !on_cpu()) {
     const product *p = &flat_products[_i];
     te_tensor *left = stored_as(TE_F16, sample(TE_SHAPE(p->m, p->k), 1));
     te_tensor *result = te_matmul(left, stored_as(TE_F16, sample(TE_SHAPE(p->k, p->n), 2)));
