@@ -91,6 +91,7 @@ static void add_launch(drafter *self, const te_launch *launch) {
     // Brief work loses more by moving between caches, or by one more barrier, than it gains.
     bool is_brief =
         sum.work < (int64_t)BRIEF_WORK * threads && launch->row_count == 1 && jobs->kernel->kind != TE_KERNEL_FOLD;
+    self->owes_barrier |= launch->waits;
     for (int phase = 0; phase < TE_MAX_PHASES; phase++) {
         if (sum.tasks[phase] == 0) continue;
         if (phase == 1 && sum.tasks[1] <= FEW_TASKS && sum.tasks[2] == 0) threads = 1;
@@ -102,7 +103,7 @@ static void add_launch(drafter *self, const te_launch *launch) {
                                .phase = phase,
                                .threads = threads,
                                .is_dealt = is_brief || threads == 1};
-        add_step(self, step, launch->waits || phase > 0 || sum.shared_bytes > 0 || !step.is_dealt);
+        add_step(self, step, phase > 0 || sum.shared_bytes > 0 || !step.is_dealt);
     }
 }
 

@@ -142,7 +142,7 @@ static int64_t count_channels(const target *t, const te_named *gradient) {
 static int64_t phases_of(const target *t, sliding pair, const te_named *gradient) {
     int64_t stride = t->view.step[pair.position], spacing = t->view.step[pair.tap];
     if (count_channels(t, gradient) < FEWEST_PHASED_CHANNELS) return 1;
-    return stride % spacing == 0 && stride / spacing <= MOST_PHASES ? stride / spacing : 1;
+    return spacing > 0 && stride % spacing == 0 && stride / spacing <= MOST_PHASES ? stride / spacing : 1;
 }
 
 // Under a stride of n, an element meets only every nth tap. So the taps are taken in n phases, each a convolution with
