@@ -71,7 +71,7 @@ TEST(kernels_share_runs_of_the_compiler_and_equal_sweeps) {
     reopen();
     expect_several_kernels();
     EXPECT_EQUAL(statistic(TE_STAT_KERNELS_COMPILED), KERNELS);
-    EXPECT_AT_MOST(occurrences(sources, "#define LANES"), KERNELS / 2);
+    EXPECT_AT_MOST(2 * occurrences(sources, "#define LANES"), KERNELS);
     EXPECT_AT_LEAST(occurrences(sources, "alias(\""), 2);
 }
 
