@@ -1,10 +1,10 @@
 #include "cache/build.h"
 
 #include "base/alloc.h"
+#include "base/integer.h"
 #include "cache/crew.h"
 #include "kernel/custom.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 
 enum { SMALL_BATCH = 1 << 16, LARGE_BATCH = 1 << 18 }; // bytes of source
@@ -20,15 +20,7 @@ typedef struct {
 typedef struct {
     const te_kernel_cache *cache;
     order *orders;
-    size_t count;
-    atomic_size_t next;
 } workshop;
-
-static order *take_order(workshop *shop, bool *goes_on) {
-    size_t index = shop->next++;
-    *goes_on = index < shop->count;
-    return *goes_on ? &shop->orders[index] : NULL;
-}
 
 // Says where it looked and for what, since a cache that was made for another target looks merely empty.
 static te_status refuse_to_compile(const te_kernel_cache *cache, const te_build *build) {
@@ -57,7 +49,10 @@ static te_status load(const te_kernel_cache *cache, te_build *build, const te_te
 }
 
 // An entry that does not load is a miss.
-static te_status fetch(const te_kernel_cache *cache, order *wanted) {
+static te_status fetch(void *work, size_t index) {
+    const workshop *shop = work;
+    const te_kernel_cache *cache = shop->cache;
+    order *wanted = &shop->orders[index];
     te_device *device = cache->device;
     te_build *build = wanted->build;
     device->ops->emit(device, build->kernel, build->variant, &wanted->source);
@@ -68,12 +63,6 @@ static te_status fetch(const te_kernel_cache *cache, order *wanted) {
     te_status status = te_disk_read(&cache->disk, wanted->key, &binary) ? load(cache, build, &binary) : TE_OK;
     te_text_free(&binary);
     return status == TE_ERR_MEMORY ? status : TE_OK;
-}
-
-static te_status fetch_next(void *work, bool *goes_on) {
-    workshop *shop = work;
-    order *next = take_order(shop, goes_on);
-    return next ? fetch(shop->cache, next) : TE_OK;
 }
 
 static te_status compile_batch(const te_kernel_cache *cache, const order batch[], te_text binaries[]) {
@@ -94,10 +83,10 @@ static te_status deliver(const te_kernel_cache *cache, const order *done, const 
     return TE_OK;
 }
 
-static te_status compile_next(void *work, bool *goes_on) {
-    workshop *shop = work;
-    const order *batch = take_order(shop, goes_on);
-    if (!batch || batch->batch_size == 0) return TE_OK;
+static te_status compile_and_deliver(void *work, size_t index) {
+    const workshop *shop = work;
+    const order *batch = &shop->orders[index];
+    if (batch->batch_size == 0) return TE_OK;
     te_text binaries[TE_MOST_COMPILED_TOGETHER] = {{0}};
     te_status status = compile_batch(shop->cache, batch, binaries);
     for (int i = 0; i < batch->batch_size; i++) {
@@ -122,28 +111,26 @@ static int in_order_of_compiling(const void *first, const void *second) {
     return rank ? rank : compare(b->source.length, a->source.length);
 }
 
-static size_t least(size_t a, size_t b) { return a < b ? a : b; }
-
 // Takes orders until their sources have `share` bytes, and returns how many they have.
-static size_t fill_batch(order *batch, const order *end, size_t share) {
-    size_t bytes = batch->source.length;
+static int64_t fill_batch(order *batch, const order *end, int64_t share) {
+    int64_t bytes = (int64_t)batch->source.length;
     batch->batch_size = 1;
     for (const order *next = batch + 1; next < end && batch->family && next->family == batch->family; next++) {
         if (bytes >= share || batch->batch_size == TE_MOST_COMPILED_TOGETHER) break;
-        bytes += next->source.length;
+        bytes += (int64_t)next->source.length;
         batch->batch_size++;
     }
     return bytes;
 }
 
 // Batches shrink with what is left, so that the threads end together.
-static void form_batches(order orders[], size_t count, size_t threads) {
-    size_t left = 0;
-    for (size_t i = 0; i < count; i++) left += orders[i].source.length;
-    size_t smallest = least(left / threads, SMALL_BATCH) * 3 / 4;
+static void form_batches(order orders[], size_t count, int64_t threads) {
+    int64_t left = 0;
+    for (size_t i = 0; i < count; i++) left += (int64_t)orders[i].source.length;
+    int64_t smallest = te_min64(left / threads, SMALL_BATCH) * 3 / 4;
     for (order *batch = orders; batch < orders + count; batch += batch->batch_size) {
-        size_t share = least(left / threads * 3 / 4, LARGE_BATCH);
-        left -= fill_batch(batch, orders + count, share < smallest ? smallest : share);
+        int64_t share = te_min64(left / threads * 3 / 4, LARGE_BATCH);
+        left -= fill_batch(batch, orders + count, te_max64(share, smallest));
     }
 }
 
@@ -151,9 +138,8 @@ static te_status compile_missing(const te_kernel_cache *cache, order orders[], s
     qsort(orders, count, sizeof *orders, in_order_of_compiling);
     while (count > 0 && orders[count - 1].build->code) count--;
     if (count == 0) return TE_OK;
-    size_t threads = te_crew_size(count);
-    form_batches(orders, count, threads);
-    return te_crew_run(threads, compile_next, &(workshop){.cache = cache, .orders = orders, .count = count});
+    form_batches(orders, count, (int64_t)te_crew_size(count));
+    return te_crew_run(count, compile_and_deliver, &(workshop){cache, orders});
 }
 
 static te_status learn_toolchain(te_kernel_cache *cache) {
@@ -172,8 +158,7 @@ te_status te_build_all(te_kernel_cache *cache, te_build builds[], size_t count) 
     order *orders = te_calloc(count, sizeof *orders);
     if (!orders) return TE_ERR_MEMORY;
     for (size_t i = 0; i < count; i++) orders[i].build = &builds[i];
-    workshop shop = {.cache = cache, .orders = orders, .count = count};
-    te_status status = te_crew_run(te_crew_size(count), fetch_next, &shop);
+    te_status status = te_crew_run(count, fetch, &(workshop){cache, orders});
     if (status == TE_OK) status = compile_missing(cache, orders, count);
     for (size_t i = 0; i < count; i++) te_text_free(&orders[i].source);
     free(orders);

@@ -14,6 +14,8 @@ enum { MOST_THREADS = 16, STACK_BYTES = 8 << 20 };
 typedef struct {
     te_crew_step *step;
     void *work;
+    size_t parts;
+    atomic_size_t next;
     atomic_int failure; // the first te_status that was not TE_OK
     char message[TE_MESSAGE_BYTES];
 } crew;
@@ -22,8 +24,8 @@ typedef struct {
 static void *take_steps(void *argument) {
     crew *self = argument;
     TE_DEFAULT_FLOAT_ENVIRONMENT;
-    for (bool goes_on = true; goes_on && self->failure == TE_OK;) {
-        te_status status = self->step(self->work, &goes_on);
+    for (size_t part = self->next++; part < self->parts && self->failure == TE_OK; part = self->next++) {
+        te_status status = self->step(self->work, part);
         int none = TE_OK;
         if (status != TE_OK && atomic_compare_exchange_strong(&self->failure, &none, (int)status))
             (void)snprintf(self->message, sizeof self->message, "%s", te_last_error());
@@ -55,10 +57,10 @@ static size_t start_threads(crew *self, pthread_t threads[], size_t wanted) {
 }
 
 // The caller only waits, since its own stack may be small.
-te_status te_crew_run(size_t threads, te_crew_step *step, void *work) {
-    crew self = {.step = step, .work = work};
+te_status te_crew_run(size_t parts, te_crew_step *step, void *work) {
+    crew self = {.step = step, .work = work, .parts = parts};
     pthread_t handles[MOST_THREADS];
-    size_t started = start_threads(&self, handles, threads);
+    size_t started = start_threads(&self, handles, te_crew_size(parts));
     if (started == 0) take_steps(&self);
     while (started > 0) pthread_join(handles[--started], NULL);
     te_status failure = (te_status)self.failure;
