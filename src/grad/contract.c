@@ -146,13 +146,14 @@ static int64_t phases_of(const target *t, sliding pair, const te_named *gradient
 }
 
 // Under a stride of n, an element meets only every nth tap. So the taps are taken in n phases, each a convolution with
-// no zeros to multiply. It recurses once for each sliding axis.
+// no zeros between its positions. It recurses once for each sliding axis.
 static void add_convolution(te_backward *pass, target t, te_named gradient,
                             te_named other) { // NOLINT(misc-no-recursion)
     for (int axis = 1; gradient.node && axis < t.view.shape.rank; axis++) {
         sliding pair;
-        if (!find_sliding_before(&t, axis, &gradient, &other, &pair) || phases_of(&t, pair, &gradient) == 1) continue;
+        if (!find_sliding_before(&t, axis, &gradient, &other, &pair)) continue;
         int64_t phases = phases_of(&t, pair, &gradient), taps = t.view.shape.dim[pair.tap];
+        if (phases == 1) continue;
         for (int64_t phase = 0; phase < phases; phase++) {
             target part = t;
             part.view.start[t.view.source[pair.tap]] += phase * t.view.step[pair.tap];
