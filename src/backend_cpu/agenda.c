@@ -96,6 +96,7 @@ static void add_launch(drafter *self, const te_launch *launch) {
         if (sum.tasks[phase] == 0) continue;
         if (phase == 1 && sum.tasks[1] <= FEW_TASKS && sum.tasks[2] == 0) threads = 1;
         te_agenda_step step = {.jobs = jobs,
+                               .guarded = launch->kernel->guard_count ? launch : NULL,
                                .row = jobs->row,
                                .row_bytes = jobs->kernel->word_count * (int64_t)sizeof *jobs->row,
                                .tasks = sum.tasks[phase],

@@ -7,7 +7,8 @@
 // One phase of a launch.
 typedef struct {
     const te_job *jobs;
-    const int64_t *row; // the first job's, so that a thread can ask for both at once
+    const te_launch *guarded; // the launch, if its kernel has guards
+    const int64_t *row;       // the first job's, so that a thread can ask for both at once
     int64_t row_bytes;
     int64_t tasks;
     int64_t earlier_tasks; // of all steps before it

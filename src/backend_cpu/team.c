@@ -84,7 +84,16 @@ static void start_worker(te_worker *worker, const workplace *place, int thread) 
     worker->job = NULL;
 }
 
+static bool is_ruled_out(const te_launch *launch) {
+    const te_kernel *kernel = launch->kernel;
+    bool guards_hold = true;
+    for (int i = te_first_guard(kernel); i < kernel->access_count; i++)
+        guards_hold &= *(const uint8_t *)(intptr_t)launch->rows[kernel->accesses[i].word] != 0;
+    return guards_hold == kernel->is_careful;
+}
+
 static void run_tasks(const te_agenda_step *step, te_worker *worker, int64_t first, int64_t end) {
+    if (step->guarded && is_ruled_out(step->guarded)) return;
     const te_job *job = step->jobs;
     for (int count = step->job_count; count > 1; count -= count / 2)
         if (job[count / 2].first_task[step->phase] <= first) job += count / 2;

@@ -28,7 +28,13 @@ enum {
     BUSY_GROUPS = 1024
 };
 
-enum { LONGEST_SERIAL = 64, FEWEST_SERIAL = 16384, LINES_PER_STEP = 1024, NEAR_STRIDE = 4 };
+enum {
+    LONGEST_SERIAL = 64,
+    LONGEST_CAREFUL_SERIAL = 16384,
+    FEWEST_SERIAL = 16384,
+    LINES_PER_STEP = 1024,
+    NEAR_STRIDE = 4
+};
 
 static length_class class_of(uint32_t variant) { return (length_class)(variant / LENGTH_UNIT); }
 
@@ -95,16 +101,23 @@ static bool lines_interleave(const te_kernel *kernel, const int64_t *row) {
     return true;
 }
 
+// A careful kernel seldom has anything to do, and serial lines have the fewest workgroups to find that out.
+static bool is_best_serial(const te_launch *launch, int64_t length) {
+    const te_kernel *kernel = launch->kernel;
+    if (kernel->pass_count > 1 || launch->row_count > 1) return false;
+    if (kernel->is_careful) return length <= LONGEST_CAREFUL_SERIAL;
+    int64_t lines = te_points(kernel->loops[TE_LOOP_PARALLEL], launch->rows);
+    return length <= LONGEST_SERIAL && lines >= te_max64(FEWEST_SERIAL, length * LINES_PER_STEP) &&
+           lines_interleave(kernel, launch->rows);
+}
+
 // Packs follow from the extents alone, so the order of a sum does not depend on where its operands lie.
 static uint32_t choose(const te_vk_limits *limits, const te_launch *launch) {
     const te_kernel *kernel = launch->kernel;
     int64_t length = 0;
     for (int row = 0; row < launch->row_count; row++)
         length = te_max64(length, te_points(kernel->loops[TE_LOOP_REDUCED], te_vk_row(launch, row)));
-    if (kernel->pass_count == 1 && length <= LONGEST_SERIAL && launch->row_count == 1 &&
-        te_points(kernel->loops[TE_LOOP_PARALLEL], launch->rows) >= te_max64(FEWEST_SERIAL, length * LINES_PER_STEP) &&
-        lines_interleave(kernel, launch->rows))
-        return SERIAL_LINES * LENGTH_UNIT | te_vk_choose_gait(launch) * TE_VK_OWN_BIT;
+    if (is_best_serial(launch, length)) return SERIAL_LINES * LENGTH_UNIT | te_vk_choose_gait(launch) * TE_VK_OWN_BIT;
 
     int inner = te_inner_loop(kernel, TE_LOOP_REDUCED);
     bool columns = te_vk_lines_are_columns(kernel);

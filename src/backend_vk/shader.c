@@ -106,6 +106,14 @@ static void read_arguments(te_vk_shader *shader) {
     if (te_vk_can_fault(kernel)) te_vk_line(shader, "const u64 fault_flag = u64(word(%d));", word);
 }
 
+static void heed_guards(te_vk_shader *shader) {
+    const te_kernel *kernel = shader->kernel;
+    te_vk_line(shader, "bool guards_hold = true;");
+    for (int i = te_first_guard(kernel); i < kernel->access_count; i++)
+        te_vk_line(shader, "guards_hold = guards_hold && load_bool(base%d);", i);
+    te_vk_line(shader, "if (%sguards_hold) return;", kernel->is_careful ? "" : "!");
+}
+
 void te_vk_begin_main(te_vk_shader *shader, int group_size) {
     shader->group_size = group_size;
     te_vk_line(shader, "void main() {");
@@ -119,6 +127,7 @@ void te_vk_begin_main(te_vk_shader *shader, int group_size) {
     te_vk_line(shader, "const int thread = int(%s);",
                te_vk_uses_subgroups(&shader->form) ? "subgroup_thread()" : "gl_LocalInvocationIndex");
     read_arguments(shader);
+    if (shader->kernel->guard_count) heed_guards(shader);
 }
 
 static void preserve_special_values(te_text *out, int bits) {

@@ -64,7 +64,7 @@ static void list_buffers(te_report *report, te_report_step *step) {
     const te_group *group = step->groups[0];
     for (int i = 0; i < group->packed->kernel.access_count; i++) {
         const te_term *term = group->accessed[i];
-        bool is_new = term && term->home != group;
+        bool is_new = term && !te_group_writes(group, term);
         for (int j = 0; is_new && j < i; j++) is_new = group->accessed[j] != term;
         if (!is_new) continue;
         TE_APPEND(&planner->arena, step->inputs,
@@ -119,6 +119,7 @@ void te_dump_loops(const te_launch *launch, te_text *out) {
     }
     print_extents(out, loops[TE_LOOP_REDUCED], launch->rows);
     if (launch->kernel->pass_count > 1) te_text_print(out, ", %d passes", launch->kernel->pass_count);
+    if (launch->kernel->is_careful) te_text_print(out, ", only for a filter that is not finite");
 }
 
 static void describe_step(te_report *report, te_report_step *step) {
@@ -134,7 +135,7 @@ static void describe_step(te_report *report, te_report_step *step) {
     for (int row = 0; row < step->launch.row_count; row++)
         step->bytes +=
             bytes_moved(report->planner, step->groups[row], step->launch.rows + (ptrdiff_t)row * kernel->word_count);
-    report->bytes += step->bytes;
+    if (!kernel->is_careful) report->bytes += step->bytes;
 }
 
 // The launches as they would be, with every buffer at address 0.

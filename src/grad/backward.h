@@ -79,8 +79,8 @@ te_node *te_straighten_view(te_view *view, te_node *gradient);
 // The gradient of `source`, given that of a view of it.
 te_node *te_view_gradient(const te_node *source, te_view view, te_node *gradient);
 
-// `x` with `step` - 1 zeros after each element along `axis`.
-te_node *te_node_dilated(te_node *x, int axis, int64_t step);
+// `x` with `step` - 1 times `zero`, of either sign, after each element along `axis`.
+te_node *te_node_dilated(te_node *x, int axis, int64_t step, double zero);
 
 // Adds to the gradients of a DOT's operands, or of what they are made of.
 void te_backward_dot(te_backward *pass, const te_trace *trace);

@@ -1,6 +1,7 @@
 // The gradients of contractions, convolution and attention among them.
 #include "grad/backward.h"
 
+#include <math.h>
 #include <string.h>
 
 // Labels serve as names. Those from here on are of no axis in the DOT.
@@ -98,33 +99,41 @@ static void slide_back(target *t, sliding pair, te_named *gradient, te_view *win
     t->name[pair.tap] = (int8_t)(FIRST_SPARE_NAME + TE_MAX_RANK + pair.tap);
 }
 
-// The gradient of a convolution is one too, over windows of the result's gradient, and sums the taps itself.
-static void convolve(target *t, te_named *gradient, const te_named *other) {
+// The gradient of a convolution is one too, over windows of the result's gradient, and sums the taps itself. Windows
+// that do not exist are holes, as in TE_DOT_HOLED. Returns whether the target had windows.
+static bool convolve(target *t, te_named *gradient, const te_named *other) {
     sliding pairs[TE_MAX_RANK / 2];
     int count = 0;
     for (int axis = 1; gradient->node && axis < t->view.shape.rank && gradient->node->shape.rank + count < TE_MAX_RANK;
          axis++) {
         sliding *pair = &pairs[count];
         if (!find_sliding_before(t, axis, gradient, other, pair)) continue;
-        te_node *spread = te_node_dilated(gradient->node, pair->axis, t->view.step[pair->position] / pair->unit);
-        gradient->node = te_node_pad(spread, pair->axis, pair->reach, pair->reach, te_node_int(spread, 0));
+        te_node *whole = count ? gradient->node : te_node_with_real(TE_OP_ADD, gradient->node, 0); // it has no -0
+        te_node *spread = te_node_dilated(whole, pair->axis, t->view.step[pair->position] / pair->unit, -0.0);
+        gradient->node = te_node_pad(spread, pair->axis, pair->reach, pair->reach, te_node_real(spread, -0.0));
         count++;
         axis++;
     }
-    if (count == 0 || !gradient->node) return;
+    if (count == 0 || !gradient->node) return false;
     te_view windows = te_view_identity(gradient->node);
     for (int i = 0; i < count; i++) slide_back(t, pairs[i], gradient, &windows);
     gradient->node = te_node_view(gradient->node, &windows);
+    return true;
 }
 
-// Adds the contraction of `left` and `right` to the gradient of the target. If there are `scores`, `left` is streamed.
-static void add_product(te_backward *pass, const target *t, te_named left, te_named right, te_node *scores) {
+// Adds the contraction of `left` and `right` to the gradient of the target. `left` is the operand that `form` speaks
+// of, and `third` the further input that it needs.
+static void add_product(te_backward *pass, const target *t, te_named left, te_named right, te_dot_form form,
+                        te_node *third) {
     int rank = t->view.shape.rank;
     int last = rank - 1;
     while (last > 0 && t->view.shape.dim[last] == 1) last--;
-    bool swaps = !scores && rank > 0 && long_axis(&right, t->name[last]) < 0;
+    bool swaps = form != TE_DOT_STREAMED && rank > 0 && long_axis(&right, t->name[last]) < 0;
     te_node *product = te_node_contract(swaps ? right : left, swaps ? left : right, rank, t->name);
-    if (product && scores && product->op == TE_DOT_PLAIN) te_node_link(product, scores)->op = TE_DOT_STREAMED;
+    if (product && form != TE_DOT_PLAIN && product->op == TE_DOT_PLAIN) {
+        te_node_link(product, third)->op = (uint8_t)form;
+        product->axis = swaps;
+    }
     product = te_node_broadcast(te_node_cast(product, t->source->dtype), &t->view.shape);
     te_add_view_gradient(pass, t->source, t->view, product);
 }
@@ -145,10 +154,22 @@ static int64_t phases_of(const target *t, sliding pair, const te_named *gradient
     return spacing > 0 && stride % spacing == 0 && stride / spacing <= MOST_PHASES ? stride / spacing : 1;
 }
 
+// The operand that a convolution's phases take their taps from.
+typedef struct {
+    te_node *node;
+    te_node *is_finite; // NULL until it is needed
+} filter;
+
+static te_node *is_all_finite(te_node *x) {
+    te_node *size = te_node_unary(TE_OP_ABS, te_node_as_real(x));
+    te_node *largest = size ? te_node_reduce(TE_OP_MAXIMUM, size, te_bits_below(size->shape.rank), false) : NULL;
+    return te_node_with_real(TE_OP_LT, largest, INFINITY);
+}
+
 // Under a stride of n, an element meets only every nth tap. So the taps are taken in n phases, each a convolution with
 // no zeros between its positions. It recurses once for each sliding axis.
-static void add_convolution(te_backward *pass, target t, te_named gradient,
-                            te_named other) { // NOLINT(misc-no-recursion)
+// NOLINTNEXTLINE(misc-no-recursion)
+static void add_convolution(te_backward *pass, target t, te_named gradient, te_named other, filter *whole) {
     for (int axis = 1; gradient.node && axis < t.view.shape.rank; axis++) {
         sliding pair;
         if (!find_sliding_before(&t, axis, &gradient, &other, &pair)) continue;
@@ -161,12 +182,13 @@ static void add_convolution(te_backward *pass, target t, te_named gradient,
             part.view.step[pair.tap] *= phases;
             te_named some = other;
             some.node = te_node_slice(other.node, long_axis(&other, t.name[pair.tap]), phase, taps, phases);
-            add_convolution(pass, part, gradient, some);
+            add_convolution(pass, part, gradient, some, whole);
         }
         return;
     }
-    convolve(&t, &gradient, &other);
-    add_product(pass, &t, gradient, other, NULL);
+    bool has_holes = convolve(&t, &gradient, &other);
+    if (has_holes && !whole->is_finite && !(whole->is_finite = is_all_finite(whole->node))) gradient.node = NULL;
+    add_product(pass, &t, gradient, other, has_holes ? TE_DOT_HOLED : TE_DOT_PLAIN, whole->is_finite);
 }
 
 static void add_to_operand(te_backward *pass, const te_trace *trace, int k) {
@@ -175,9 +197,9 @@ static void add_to_operand(te_backward *pass, const te_trace *trace, int k) {
     te_named gradient = named_result(dot, trace->gradient);
     te_named other = named_operand(dot, !k, dot->in[!k]);
     if (trace->scores)
-        add_product(pass, &t, gradient, other, trace->scores);
+        add_product(pass, &t, gradient, other, TE_DOT_STREAMED, trace->scores);
     else
-        add_convolution(pass, t, gradient, other);
+        add_convolution(pass, t, gradient, other, &(filter){.node = other.node});
 }
 
 // --- Attention ---
@@ -263,7 +285,7 @@ static void add_to_attention(te_backward *pass, const te_trace *trace, const te_
     if (te_needs_gradient(pass, dot->in[1])) {
         target values = target_of(pass, dot, 1);
         te_node *weights = te_node_cast(reapplied(dot->in[0], dot->axis, softmax), dot->in[0]->dtype);
-        add_product(pass, &values, named_operand(dot, 0, weights), gradient, parts->scores);
+        add_product(pass, &values, named_operand(dot, 0, weights), gradient, TE_DOT_STREAMED, parts->scores);
     }
     if (!te_needs_gradient(pass, parts->scores)) return;
     te_named weights = named_operand(dot, 0, dot->in[0]);

@@ -71,12 +71,13 @@ static te_node *overlap_and_add(te_node *x, int axis, int64_t step, int64_t few_
     return te_node_reshape(x, shape);
 }
 
-te_node *te_node_dilated(te_node *x, int axis, int64_t step) {
+te_node *te_node_dilated(te_node *x, int axis, int64_t step, double zero) {
     if (!x || step == 1) return x;
     te_shape shape = x->shape;
     shape.dim[axis] *= step;
     te_shape apart = TE_SHAPE(product(&shape, 0, axis + 1) / step, 1, product(&shape, axis + 1, shape.rank));
-    return te_node_reshape(placed(te_node_reshape(x, apart), 1, 0, step), shape);
+    te_node *filler = te_node_cast(te_node_real(x, zero), x->dtype);
+    return te_node_reshape(te_node_overlay(te_node_reshape(x, apart), 1, 0, step, filler), shape);
 }
 
 static bool comes_before(const te_view *view, int a, int b) {
@@ -131,7 +132,7 @@ te_node *te_view_gradient(const te_node *source, te_view view, te_node *gradient
     for (int axis = view.shape.rank - 1; gradient && axis >= 0; axis--) {
         bool shares_source = axis + 1 < view.shape.rank && view.source[axis] == view.source[axis + 1];
         gradient = shares_source ? overlap_and_add(gradient, axis, view.step[axis], few_blocks)
-                                 : te_node_dilated(gradient, axis, view.step[axis]);
+                                 : te_node_dilated(gradient, axis, view.step[axis], 0);
         if (gradient) shape.dim[view.source[axis]] = gradient->shape.dim[axis];
     }
     gradient = te_node_reshape(gradient, shape);

@@ -63,9 +63,12 @@ typedef enum {
     TE_COPY_VARIANCE
 } te_copy_rule;
 
-// Other than in a plain DOT, in[0] is worth computing tile by tile, and is 0 wherever the scores in[2] are -inf.
 typedef enum {
     TE_DOT_PLAIN,
+    // In input `axis`, -0 is a *hole*, whose term is left out. The bool scalar in[2] says that the other input is all
+    // finite, and so that holes may be multiplied like any zero.
+    TE_DOT_HOLED,
+    // From here on, in[0] is worth computing tile by tile, and is 0 wherever the scores in[2] are -inf.
     TE_DOT_STREAMED,
     TE_DOT_SOFTMAX // in[0] is linear in the softmax of in[2], and `axis` is the te_path from the one to the other
 } te_dot_form;

@@ -125,6 +125,10 @@ typedef struct te_kernel {
     uint32_t loops[TE_LOOP_ROLES]; // the loops of each role
     int pass_count;                // 1 unless TE_KERNEL_REDUCE
     int word_count;                // of one row
+    // The last so many accesses are *guards*: bools that no instruction reads. A kernel with guards has one row, and
+    // comes in two forms that are launched in turn. The careful one does nothing if all guards are true, and the other
+    // nothing unless they are.
+    int guard_count, is_careful;
     int access_count;
     int instr_count;
     te_access *accesses;
@@ -154,6 +158,8 @@ static inline unsigned te_all_loops(const te_kernel *kernel) { return te_bits_be
 static inline unsigned te_line_loops(const te_kernel *kernel) {
     return te_all_loops(kernel) & ~kernel->loops[TE_LOOP_REDUCED];
 }
+
+static inline int te_first_guard(const te_kernel *kernel) { return kernel->access_count - kernel->guard_count; }
 
 // The innermost loop of a role.
 static inline int te_inner_loop(const te_kernel *kernel, te_loop_role role) { return te_last_bit(kernel->loops[role]); }

@@ -106,6 +106,7 @@ static te_reason absorb_dot(te_use *use) {
     group->kind = TE_KERNEL_CONTRACT;
     const te_index *reduced = add_reduced_loops(group, dot);
     if (dot->scores) return te_fold_absorb(use, reduced);
+    if (dot->guard) te_use_whole(group, dot->guard);
     te_use_operand(use, 0, reduced, TE_USE_OPERAND);
     te_use_operand(use, 1, reduced, TE_USE_OPERAND);
     return TE_REASON_NONE;

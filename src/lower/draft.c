@@ -20,8 +20,8 @@ te_draft *te_draft_start(te_planner *planner, te_group *group) {
     draft->planner = planner;
     draft->group = group;
     draft->instrs.count = draft->accesses.count = draft->scalars.count = 0;
-    draft->final_accesses.count = draft->words.count = draft->gate_steps = 0;
-    draft->has_scores = false;
+    draft->final_accesses.count = draft->words.count = draft->holes.count = draft->gate_steps = 0;
+    draft->has_scores = draft->is_careful = false;
     for (int variable = 0; variable < TE_GROUP_VARIABLES; variable++) draft->position[variable] = TE_NONE;
     return draft;
 }
@@ -209,6 +209,8 @@ void te_draft_finish(te_draft *draft) {
     te_arena *arena = &draft->planner->arena;
     te_kernel kernel = {.kind = group->kind, .access_count = draft->accesses.count, .instr_count = draft->instrs.count};
     kernel.instrs = draft->instrs.items;
+    kernel.guard_count = draft->holes.count;
+    kernel.is_careful = draft->is_careful;
     group->accessed = TE_NEW_ARRAY(arena, te_term *, kernel.access_count);
     loop_list loops = arrange_loops(draft, &kernel);
     for (int loop = 0; loop < loops.count; loop++) TE_APPEND(arena, draft->words, size_word(loops.loop[loop].extent));

@@ -10,6 +10,12 @@ typedef struct {
     bool is_written;
 } te_draft_access;
 
+// A DOT or a product whose terms do not count where `operand` is -0.
+typedef struct {
+    int product, operand;
+    te_term *guard;
+} te_draft_holes;
+
 // One planner's drafts all use the same arrays, so that a plan of many kernels stays small.
 typedef struct te_draft {
     te_planner *planner;
@@ -20,6 +26,8 @@ typedef struct te_draft {
     int position[TE_GROUP_VARIABLES], is_stray[TE_GROUP_VARIABLES]; // the instructions of each gather, or TE_NONE
     bool has_scores;                                                // a fold's gate has been seen to
     int gate_steps;
+    TE_ARRAY(te_draft_holes) holes; // in the order of their products
+    bool is_careful;
     TE_ARRAY(te_access) final_accesses;
     TE_ARRAY(te_word) words;
 } te_draft;
@@ -29,6 +37,9 @@ te_draft *te_draft_start(te_planner *planner, te_group *group);
 
 // Orders and merges the loops, lays out the words, and gives the group its kernel.
 void te_draft_finish(te_draft *draft);
+
+// As te_draft_finish, for a draft with holes: it gives the group its guards, and its careful twin.
+void te_draft_finish_guarded(te_draft *draft);
 
 // The one kernel of the plan that equals `kernel`.
 te_packed_kernel *te_pack_kernel(te_planner *planner, const te_kernel *kernel);

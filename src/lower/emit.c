@@ -1,27 +1,10 @@
 // From a group's uses to instructions. Their order follows from the group's structure alone, so that equal groups give
 // equal kernels.
-#include "lower/draft.h"
+#include "lower/instrs.h"
 
-enum { NO = TE_NO_ARG, MOST_GATE_STEPS = 8 };
+enum { MOST_GATE_STEPS = 8 };
 
 static int emit_use(te_draft *draft, te_use *use);
-
-static int add(te_draft *draft, te_instr_kind kind, te_op op, te_dtype type, int slot, const int arg[TE_MAX_ARGS]) {
-    te_instr instr = {.kind = (uint8_t)kind, .op = (uint8_t)op, .type = (uint8_t)type, .slot = slot};
-    for (int i = 0; i < TE_MAX_ARGS; i++) instr.arg[i] = arg ? arg[i] : NO;
-    TE_APPEND(&draft->planner->arena, draft->instrs, instr);
-    return draft->instrs.count - 1;
-}
-
-static int op3(te_draft *draft, te_op op, te_dtype type, int a, int b, int c) {
-    return add(draft, TE_INSTR_OP, op, type, 0, (int[]){a, b, c, NO});
-}
-
-static int op2(te_draft *draft, te_op op, te_dtype type, int a, int b) { return op3(draft, op, type, a, b, NO); }
-
-static int constant(te_draft *draft, te_dtype type, int value) {
-    return add(draft, TE_INSTR_CONSTANT, 0, te_dtype_widened(type), value, NULL);
-}
 
 static int scalar(te_draft *draft, te_word word) {
     TE_APPEND(&draft->planner->arena, draft->scalars, word);
@@ -30,10 +13,6 @@ static int scalar(te_draft *draft, te_word word) {
 
 static int size_scalar(te_draft *draft, te_size size) {
     return scalar(draft, (te_word){.kind = TE_WORD_SIZE, .type = TE_I64, .size = size});
-}
-
-static int cast(te_draft *draft, int value, te_dtype type) {
-    return te_dtype_widened(draft->instrs.items[value].type) == type ? value : op2(draft, TE_OP_CAST, type, value, NO);
 }
 
 static int add_access(te_draft *draft, te_affine position, te_term *term, bool is_written) {
@@ -176,11 +155,21 @@ static int emit_product(te_draft *draft, te_use *use, int arg[TE_MAX_ARGS]) {
     return add(draft, TE_INSTR_DOT, TE_OP_ADD, held, (int)operands, arg);
 }
 
+// Holes are told apart before any rounding, which could make more of them.
+static int emit_with_holes(te_draft *draft, te_use *use, int arg[TE_MAX_ARGS]) {
+    const te_term *term = use->term;
+    te_draft_holes holes = {.operand = arg[term->holed], .guard = term->guard};
+    holes.product = term->kind == TE_NODE_DOT ? emit_product(draft, use, arg) : emit_map(draft, term, arg);
+    TE_APPEND(&draft->planner->arena, draft->holes, holes);
+    return holes.product;
+}
+
 static int emit_computed(te_draft *draft, te_use *use) {
     const te_term *term = use->term;
     te_dtype held = te_dtype_widened(term->dtype);
     int arg[TE_MAX_ARGS] = {NO, NO, NO, NO};
     for (int k = 0; k < term->input_count; k++) arg[k] = emit_use(draft, use->in[k]);
+    if (term->guard) return emit_with_holes(draft, use, arg);
     switch (term->kind) {
     case TE_NODE_NUMBER: return emit_number(draft, term);
     case TE_NODE_MAP: return emit_map(draft, term, arg);
@@ -233,7 +222,7 @@ void te_emit_group(te_planner *planner, te_group *group) {
         int access = add_access(draft, te_output_address(output), output->term, true);
         add(draft, TE_INSTR_STORE, 0, output->term->dtype, access, (int[]){emit_use(draft, output->use), NO, NO, NO});
     }
-    te_draft_finish(draft);
+    (draft->holes.count ? te_draft_finish_guarded : te_draft_finish)(draft);
 }
 
 void te_emit_groups(te_planner *planner) {

@@ -48,6 +48,7 @@ static void count_readers(te_planner *planner) {
         for (int k = 0; k < term->arguments.count; k++)
             require_stored(term->arguments.items[k], TE_REASON_OPAQUE_INPUT);
         if (term->kind == TE_NODE_CALL) term->reason = TE_REASON_OPAQUE_RESULT;
+        require_stored(term->guard, TE_REASON_GUARD);
         if (term->after) require_stored(term->after, TE_REASON_CHECKPOINT);
         if (term->after) require_stored(te_term_unshaped(term->in[0]), TE_REASON_CHECKPOINT);
         if (term->root != TE_NONE) term->reason = TE_REASON_ROOT;

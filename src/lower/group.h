@@ -109,6 +109,7 @@ struct te_group {
     te_word *words;
     te_term **accessed;    // by each access of the kernel; NULL if that is not to memory
     te_memo_slot *outline; // of a map of one point: the kernel that it may borrow
+    te_group *careful;     // of a group with guards: the same, with the careful form of its kernel
 
     TE_ARRAY(te_term *) reads;
     int unmet_inputs, unmet_readers;
@@ -116,6 +117,10 @@ struct te_group {
 };
 
 static inline unsigned te_group_loops(const te_group *group) { return te_bits_below(group->loop_count); }
+
+static inline bool te_group_writes(const te_group *group, const te_term *term) {
+    return term->home && (term->home == group || term->home->careful == group);
+}
 
 static inline bool te_group_is_above(const te_group *a, const te_group *b) {
     return a->level != b->level ? a->level > b->level : a->id > b->id;

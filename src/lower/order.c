@@ -43,15 +43,13 @@ static int storage_of(ordering *order, te_term *term) {
 
 // --- Steps ---
 
-static bool writes(const te_group *group, const te_term *term) { return term->home == group; }
-
 static bool touches_this_wave(ordering *order, const te_group *group) {
     for (int i = 0; i < group->packed->kernel.access_count; i++) {
         te_term *term = group->accessed[i];
         if (!term) continue;
         int storage = storage_of(order, term);
-        int wave = writes(group, term) ? order->planner->schedule.storages.items[storage].last_wave
-                                       : order->written_in.items[storage];
+        int wave = te_group_writes(group, term) ? order->planner->schedule.storages.items[storage].last_wave
+                                                : order->written_in.items[storage];
         if (wave == order->wave) return true;
     }
     return false;
@@ -67,24 +65,30 @@ static void append_row(ordering *order, te_group *group) {
         te_storage *storage = &planner->schedule.storages.items[index];
         if (storage->first_wave == TE_NONE) storage->first_wave = order->wave;
         storage->last_wave = order->wave;
-        if (writes(group, term)) order->written_in.items[index] = order->wave;
+        if (te_group_writes(group, term)) order->written_in.items[index] = order->wave;
     }
     for (int i = 0; i < kernel->word_count; i++) TE_APPEND(&planner->arena, planner->schedule.words, group->words[i]);
     TE_APPEND(&planner->arena, planner->rows, group);
 }
 
-static void append_step(ordering *order, te_group *const groups[], int count) {
+static void append_rows(ordering *order, te_group *const groups[], int count, bool waits) {
     te_planner *planner = order->planner;
     te_packed_kernel *packed = groups[0]->packed;
     if (packed->index == TE_NONE) {
         packed->index = planner->kernels.count;
         TE_APPEND(&planner->arena, planner->kernels, packed);
     }
-    bool waits = planner->schedule.steps.count == 0;
-    for (int i = 0; i < count && !waits; i++) waits = touches_this_wave(order, groups[i]);
     order->wave += waits;
     for (int i = 0; i < count; i++) append_row(order, groups[i]);
     TE_APPEND(&planner->arena, planner->schedule.steps, (te_step){packed->index, count, waits});
+}
+
+// Only one form of a kernel does anything, so neither waits for the other.
+static void append_step(ordering *order, te_group *const groups[], int count) {
+    bool waits = order->planner->schedule.steps.count == 0;
+    for (int i = 0; i < count && !waits; i++) waits = touches_this_wave(order, groups[i]);
+    append_rows(order, groups, count, waits);
+    if (groups[0]->careful) append_rows(order, &groups[0]->careful, 1, false);
 }
 
 static te_group *copy_into(ordering *order, te_term *source, int storage, int value, te_reason reason) {
@@ -183,7 +187,7 @@ static void retire(ordering *order, const te_group *group) {
 }
 
 static bool takes_several_rows(const te_planner *planner, const te_kernel *kernel) {
-    return planner->program->mode.is_fused && kernel->pass_count == 1 &&
+    return planner->program->mode.is_fused && kernel->pass_count == 1 && kernel->guard_count == 0 &&
            (kernel->kind == TE_KERNEL_MAP || kernel->kind == TE_KERNEL_REDUCE);
 }
 

@@ -39,8 +39,9 @@ te_term *te_term_copy_of(te_planner *planner, te_term *source) {
 
 static bool computes_the_same(const te_term *a, const te_term *b) {
     return a->kind == b->kind && a->op == b->op && a->dtype == b->dtype && a->axis == b->axis &&
-           a->custom == b->custom && (a->plain_operand ? a->plain_operand : a->in[0]) == b->in[0] &&
-           a->in[1] == b->in[1] && a->in[2] == b->in[2] && memcmp(a->follows, b->follows, sizeof a->follows) == 0;
+           a->custom == b->custom && a->guard == b->guard &&
+           (a->plain_operand ? a->plain_operand : a->in[0]) == b->in[0] && a->in[1] == b->in[1] &&
+           a->in[2] == b->in[2] && memcmp(a->follows, b->follows, sizeof a->follows) == 0;
 }
 
 // An earlier term that computes the same as `term`, or else that. Terms are listed under their latest input.
@@ -267,6 +268,8 @@ static te_term *products(const translation *t) {
     term->op = dot->reduced_rank > 0 ? TE_OP_PRODUCT : TE_OP_MUL;
     term->value = t->index;
     term->is_part = dot->reduced_rank > 0;
+    term->guard = dot->guard;
+    term->holed = dot->holed;
     for (; term->input_count < 2; term->input_count++) {
         int k = (int)term->input_count;
         term->in[k] = dot->in[k];
@@ -339,17 +342,22 @@ static te_term *dot(const translation *t) {
     if (!term->in[0] || !term->in[1]) return filled(t, 0);
     term->input_count = 2;
     follow_labels(t);
+    if (term->op == TE_DOT_HOLED) {
+        term->guard = term->in[2];
+        term->holed = t->value->axis;
+    }
     if (term->reduced_rank == 0) return products(t);
     unsigned left = kept_axes_of_operand(term, 0);
     unsigned right = kept_axes_of_operand(term, 1);
     bool has_tiles = (left & ~right) && (right & ~left);
-    if (has_tiles && term->op != TE_DOT_PLAIN && fits_a_fold(t, right & ~left)) return fold(t);
+    if (has_tiles && term->op >= TE_DOT_STREAMED && fits_a_fold(t, right & ~left)) return fold(t);
     term->op = TE_DOT_PLAIN;
     term->in[2] = NULL;
     if (has_tiles || term->rank + term->reduced_rank > TE_MAX_RANK) return enlist(t->planner, term);
     term->op = TE_OP_ADD;
     term->in[0] = products(t);
     term->in[--term->input_count] = NULL;
+    term->guard = NULL;
     term->kind = TE_NODE_REDUCE;
     for (int axis = 0; axis < term->in[0]->rank; axis++)
         term->follows[0][axis] = (int8_t)(axis < term->rank ? axis : axis - term->rank + TE_MAX_RANK);

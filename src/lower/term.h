@@ -31,6 +31,7 @@ enum { TE_NONE = -1 };
     X(BUDGET, "the kernel that reads it is full")                                                                      \
     X(SORTED, "a sort is a kernel of its own")                                                                         \
     X(STATISTIC, "the gradient of attention recomputes the softmax from it")                                           \
+    X(GUARD, "it chooses between two forms of a later kernel")                                                         \
     X(OPAQUE_INPUT, "an opaque operator reads it")                                                                     \
     X(OPAQUE_RESULT, "an opaque operator writes it")                                                                   \
     X(CHECKPOINT, "a part of the forward pass is recomputed from it, or once it exists")                               \
@@ -81,6 +82,8 @@ struct te_term {
     te_term *scores, *softmax, *statistics[2];
     TE_ARRAY(te_term *) arguments, results; // of a CALL; NULL where empty
     te_term *after;                         // of a COPY: what must be stored before it is read
+    te_term *guard;                         // of the DOT or the products of a TE_DOT_HOLED: its third input
+    int holed;                              // and which of its operands has the holes
     int custom;                             // of a MAP with TE_OP_CUSTOM: the operator
     int reshaped_views;                     // how many RESHAPEs of VIEWs of it there are
     te_term *last_reshaped;              // the latest of those that others may merge with; they chain by `next_listed`

@@ -213,6 +213,7 @@ static void expand_take(te_use *use) {
 void te_use_expand(te_use *use) {
     te_term *term = use->term;
     if (term->after) te_use_whole(use->group, term->after);
+    if (term->guard) te_use_whole(use->group, term->guard);
     switch (term->kind) {
     case TE_NODE_VIEW: expand_view(use); break;
     case TE_NODE_PAD: expand_pad(use); break;

@@ -148,7 +148,7 @@ te_status te_profile_submit(te_profile *profile, te_device *device, const te_lau
         if (!entry) continue;
         entry->calls++;
         entry->seconds += profile->seconds.items[i];
-        for (int row = 0; row < launches[i].row_count; row++)
+        for (int row = 0; row < launches[i].row_count && !launches[i].kernel->is_careful; row++)
             count_work(launches[i].kernel, launches[i].rows + (ptrdiff_t)row * launches[i].kernel->word_count, entry);
         if (profile->trace)
             (void)fprintf(profile->trace,

@@ -57,13 +57,18 @@ TEST_TABLE(conv2d_is_exact, settings) {
 }
 
 // So many filters make a stride of 2 worth taking in phases.
-TEST_TABLE(the_gradient_of_conv2d_by_its_images_is_exact, settings) {
-    enum { MANY_FILTERS = 36 };
-    const setting *s = &settings[_i];
+enum { MANY_FILTERS = 36 };
+
+static te_tensor *many_filters(const setting *s) {
+    return sample(TE_SHAPE(MANY_FILTERS, CHANNELS / s->groups, s->size[0], s->size[1]), 2);
+}
+
+static te_tensor *result_gradient(const setting *s) {
+    return sample(TE_SHAPE(IMAGES, MANY_FILTERS, windows_along(s, 0), windows_along(s, 1)), 3);
+}
+
+static double *spread_over_images(const setting *s, te_tensor *filters, te_tensor *weights) {
     int64_t depth = CHANNELS / s->groups, taps = taps_of(s), windows = windows_of(s);
-    te_tensor *x = sample(IMAGE_SHAPE, 1), *gradient;
-    te_tensor *filters = sample(TE_SHAPE(MANY_FILTERS, depth, s->size[0], s->size[1]), 2);
-    te_tensor *weights = sample(TE_SHAPE(IMAGES, MANY_FILTERS, windows_along(s, 0), windows_along(s, 1)), 3);
     double *w = values_of(filters), *given = values_of(weights), *added = zeros(PLANES * HEIGHT * WIDTH);
     for (int64_t i = 0; i < IMAGES * MANY_FILTERS * windows; i++) {
         int64_t filter = i / windows % MANY_FILTERS;
@@ -73,9 +78,63 @@ TEST_TABLE(the_gradient_of_conv2d_by_its_images_is_exact, settings) {
             if (at >= 0) added[at] += given[i] * w[filter * depth * taps + j];
         }
     }
+    return added;
+}
+
+static te_tensor *gradient_by_images(const setting *s, te_tensor *filters, te_tensor *weights) {
+    te_tensor *x = sample(IMAGE_SHAPE, 1), *gradient = NULL;
+    x = te_cast(x, te_dtype_of(filters));
     te_tensor *y = te_conv2d(x, filters, NULL, s->sliding, s->groups);
     EXPECT_OK(te_grad(te_sum(te_mul(y, weights), TE_ALL), 1, &x, &gradient));
-    EXPECT_ARRAY(gradient, size_of(x), added);
+    return gradient;
+}
+
+TEST_TABLE(the_gradient_of_conv2d_by_its_images_is_exact, settings) {
+    const setting *s = &settings[_i];
+    te_tensor *filters = many_filters(s), *weights = result_gradient(s);
+    EXPECT_ARRAY(gradient_by_images(s, filters, weights), PLANES * HEIGHT * WIDTH,
+                 spread_over_images(s, filters, weights));
+}
+
+// The first tap is infinite, and the last NaN.
+static te_tensor *spoiled(te_tensor *filters) {
+    te_tensor *order = counting(te_shape_of(filters));
+    filters = te_where(te_eq(order, te_min(order, TE_ALL)), INFINITY, filters);
+    return stored(te_where(te_eq(order, te_max(order, TE_ALL)), NAN, filters));
+}
+
+// Negating gives the result's gradient zeros of both signs, which are no holes: they make NaN of an infinity.
+TEST_TABLE(a_tap_that_is_not_finite_spoils_only_what_it_met, settings) {
+    const setting *s = &settings[_i];
+    te_dtype type = _i % 3 == 2 && supports(TE_F64) ? TE_F64 : TE_F32;
+    te_tensor *filters = te_cast(spoiled(many_filters(s)), type), *weights = te_cast(te_neg(result_gradient(s)), type);
+    double *expected = spread_over_images(s, filters, weights);
+    EXPECT_ARRAY(gradient_by_images(s, filters, weights), PLANES * HEIGHT * WIDTH, expected);
+    EXPECT_OK(te_set(ctx, TE_OPT_FUSION, 0));
+    EXPECT_ARRAY(gradient_by_images(s, filters, weights), PLANES * HEIGHT * WIDTH, expected);
+}
+
+static const te_dtype float_types[] = {TE_F32, TE_F64, TE_F16, TE_BF16};
+
+// Only one form of the kernel may add to the sum.
+TEST_TABLE(a_replayed_step_follows_its_filter_to_infinity_and_back, float_types) {
+    te_dtype type = float_types[_i];
+    if (!supports(type)) return;
+    te_tensor *x = stored_as(type, filled(TE_SHAPE(1, 2, 1, 5), 1)),
+              *sum = stored_as(type, filled(TE_SHAPE(1, 2, 1, 5), 0));
+    te_tensor *filter = stored_as(type, filled(TE_SHAPE(1, 2, 1, 3), 1)), *gradient = NULL;
+    te_tensor *middle = te_slice(te_slice(filter, 1, 0, 1), 3, 1, 2);
+    EXPECT_OK(te_record(ctx));
+    EXPECT_OK(te_grad(te_sum(te_conv2d(x, filter, NULL, (te_sliding){0}, 1), TE_ALL), 1, &x, &gradient));
+    EXPECT_OK(te_assign(sum, te_add(sum, gradient)));
+    te_plan *step = te_compile(ctx);
+    EXPECT_OK(te_run(step));
+    EXPECT_OK(te_assign(middle, INFINITY));
+    EXPECT_OK(te_run(step));
+    EXPECT_OK(te_assign(middle, 1));
+    EXPECT_OK(te_run(step));
+    EXPECT(sum, 3, INFINITY, INFINITY, INFINITY, 3, 3, 6, 9, 6, 3);
+    te_plan_free(step);
 }
 
 TEST_TABLE(a_mean_pool_shares_its_gradient_among_its_taps, settings) {
