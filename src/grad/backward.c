@@ -161,7 +161,7 @@ static void step_back(te_backward *pass, te_trace *trace) {
         trace->next_result = call->next_result;
         call->next_result = trace;
         call->gradient = trace->gradient;
-    } else if (!pass->has_failed) {
+    } else if (!pass->has_failed && !(node->kind == TE_NODE_REDUCE && te_backward_pool(pass, trace))) {
         add_to_inputs(pass, trace);
     }
 }

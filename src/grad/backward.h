@@ -72,6 +72,9 @@ te_node *te_copy_gradient(te_node *node, te_node *gradient);
 te_node *te_reduce_gradient(te_node *node, te_node *gradient);
 te_node *te_movement_gradient(te_node *node, int k, te_node *gradient);
 
+// What each line of a sum gives to each of its elements, or of a maximum or minimum to each that attains it.
+te_node *te_share_of_gradient(te_node *node, te_node *gradient);
+
 // Leaves a view, and its gradient, with only axes that move: forwards, in the order of the source's, and with the
 // longest steps first.
 te_node *te_straighten_view(te_view *view, te_node *gradient);
@@ -84,6 +87,9 @@ te_node *te_node_dilated(te_node *x, int axis, int64_t step, double zero);
 
 // Adds to the gradients of a DOT's operands, or of what they are made of.
 void te_backward_dot(te_backward *pass, const te_trace *trace);
+
+// If the REDUCE is of overlapping windows, adds to the gradient of what those are cut from. Returns whether it is.
+bool te_backward_pool(te_backward *pass, const te_trace *trace);
 
 void te_backward_call(te_backward *pass, const te_trace *trace);
 

@@ -38,16 +38,36 @@ static te_node *product_of_others(te_node *x, unsigned axes) {
     return te_node_where(te_node_with_int(TE_OP_EQ, count, 0), product, with_zero);
 }
 
+static unsigned reduced_axes(const te_node *node) {
+    unsigned axes = 0;
+    for (int axis = 0; axis < node->in[0]->shape.rank; axis++)
+        if (te_label(node->label[0], axis) >= TE_MAX_RANK) axes |= te_bit(axis);
+    return axes;
+}
+
+// `x`, which has the shape of the reduction `node`, with the reduced axes kept.
+static te_node *as_lines(const te_node *node, te_node *x) {
+    te_shape kept = node->in[0]->shape;
+    TE_EACH_BIT (axis, reduced_axes(node)) kept.dim[axis] = 1;
+    return te_node_reshape(x, kept);
+}
+
+static te_node *is_extreme(te_node *node) {
+    return te_node_cast(te_node_binary(TE_OP_EQ, node->in[0], as_lines(node, node)), node->dtype);
+}
+
+static te_node *share_among(const te_node *node, te_node *gradient, te_node *takers) {
+    return te_node_div(as_lines(node, gradient), sum_along(takers, reduced_axes(node)));
+}
+
+te_node *te_share_of_gradient(te_node *node, te_node *gradient) {
+    return node->op == TE_OP_ADD ? gradient : share_among(node, gradient, is_extreme(node));
+}
+
 te_node *te_reduce_gradient(te_node *node, te_node *gradient) {
     te_node *x = node->in[0];
-    te_shape kept = x->shape;
-    unsigned axes = 0;
-    for (int axis = 0; axis < kept.rank; axis++)
-        if (te_label(node->label[0], axis) >= TE_MAX_RANK) axes |= te_bit(axis);
-    TE_EACH_BIT (axis, axes) kept.dim[axis] = 1;
-    gradient = te_node_reshape(gradient, kept);
-    if (node->op == TE_OP_ADD) return te_node_broadcast(gradient, &x->shape);
-    if (node->op == TE_OP_MUL) return te_node_mul(gradient, product_of_others(x, axes));
-    te_node *is_extreme = te_node_cast(te_node_binary(TE_OP_EQ, x, te_node_reshape(node, kept)), x->dtype);
-    return te_node_mul(te_node_div(gradient, sum_along(is_extreme, axes)), is_extreme);
+    if (node->op == TE_OP_ADD) return te_node_broadcast(as_lines(node, gradient), &x->shape);
+    if (node->op == TE_OP_MUL) return te_node_mul(as_lines(node, gradient), product_of_others(x, reduced_axes(node)));
+    te_node *takers = is_extreme(node);
+    return te_node_mul(share_among(node, gradient, takers), takers);
 }
