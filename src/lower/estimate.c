@@ -86,6 +86,34 @@ static void price(te_term *term) {
     if (term->loads > MOST_COST) term->loads = MOST_COST;
 }
 
+// An axis may stay joined to the next if each input has neither, or both side by side.
+static unsigned cuts_for_inputs(const te_term *term) {
+    unsigned cuts = 0;
+    for (int k = 0; k < term->input_count; k++) {
+        const int8_t *follows = term->follows[k];
+        for (int axis = 0; axis < term->in[k]->rank; axis++) {
+            int own = (int)follows[axis];
+            if (own == TE_NONE || own >= TE_MAX_RANK) continue;
+            if (axis + 1 == term->in[k]->rank || follows[axis + 1] != own + 1) cuts |= te_bit(own);
+            if (own > 0 && (axis == 0 || follows[axis - 1] != own - 1 || own - 1 == TE_NONE)) cuts |= te_bit(own - 1);
+        }
+    }
+    return term->axis == TE_NONE ? cuts : cuts | te_bit(term->axis) | te_bit(term->axis) >> 1;
+}
+
+// Where a reshape does not factor, the term that needs the cut is stored. One is better than several of its inputs.
+static void find_cuts(te_term *term) {
+    if (te_term_rearranges(term)) return;
+    term->own_cuts = cuts_for_inputs(term);
+    for (int k = 0; term->kind == TE_NODE_MAP && k < term->input_count; k++) {
+        const te_term *input = term->in[k];
+        if (repeats_input(term, k) || input->rank != term->rank || is_likely_stored(input) || input->owned) continue;
+        term->own_cuts |= term->cuts & input->cuts;
+        term->cuts |= input->cuts;
+    }
+    term->cuts |= term->own_cuts;
+}
+
 static bool can_be_epilogue(te_tape *tape, const te_term *term, int k) {
     const te_term *input = term->in[k];
     if (!input->owned || input->readers > 1 || input->reason != TE_REASON_NONE || !matches_input(term, k)) return false;
@@ -158,6 +186,7 @@ void te_estimate(te_planner *planner) {
             find_owned(&planner->tape, term);
         }
         find_sources(term);
+        find_cuts(term);
     }
     find_updates(planner);
 }

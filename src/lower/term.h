@@ -97,13 +97,15 @@ struct te_term {
     te_term *wants;       // the term whose buffer it would write over
     te_term *claimant;    // the reverse
 
-    int readers;      // terms
-    int reducers;     // those of them that are reductions, which its other readers may take in
-    int cost, loads;  // of an element, down to what is likely to be stored
-    uint64_t sources; // a bit, shared now and then, for each of those loads
-    int generation;   // the most UPDATEs on a path up to it
-    te_term *owned;   // a reduction, contraction or scan that could have this term as its epilogue
-    te_term *spread;  // a reduction that it is computed from, of its own elements or under a broadcast
+    int readers;       // terms
+    int reducers;      // those of them that are reductions, which its other readers may take in
+    int cost, loads;   // of an element, down to what is likely to be stored
+    uint64_t sources;  // a bit, shared now and then, for each of those loads
+    unsigned cuts;     // the axes that must be parted from the next, somewhere above those loads
+    unsigned own_cuts; // those that are parted at this term, because it needs that or several of its inputs do
+    int generation;    // the most UPDATEs on a path up to it
+    te_term *owned;    // a reduction, contraction or scan that could have this term as its epilogue
+    te_term *spread;   // a reduction that it is computed from, of its own elements or under a broadcast
     te_family *family;
 
     te_use *uses;

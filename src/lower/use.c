@@ -63,21 +63,6 @@ te_affine te_output_address(const te_output *output) {
     return address;
 }
 
-// An axis may stay joined to the next if each input has neither, or both side by side.
-static unsigned cuts_for_inputs(const te_term *term) {
-    unsigned cuts = 0;
-    for (int k = 0; k < term->input_count; k++) {
-        const int8_t *follows = term->follows[k];
-        for (int axis = 0; axis < term->in[k]->rank; axis++) {
-            int own = (int)follows[axis];
-            if (own == TE_NONE || own >= TE_MAX_RANK) continue;
-            if (axis + 1 == term->in[k]->rank || follows[axis + 1] != own + 1) cuts |= te_bit(own);
-            if (own > 0 && (axis == 0 || follows[axis - 1] != own - 1 || own - 1 == TE_NONE)) cuts |= te_bit(own - 1);
-        }
-    }
-    return term->axis == TE_NONE ? cuts : cuts | te_bit(term->axis) | te_bit(term->axis) >> 1;
-}
-
 // Whether a view's `axis` and the next are to a run of whole rows of its input, and nothing else moves those.
 static bool keeps_rows(te_tape *tape, const te_term *view, int axis) {
     const int8_t *source = view->follows[0];
@@ -98,7 +83,7 @@ static unsigned cuts_for_view(const te_use *use) {
 }
 
 static unsigned cuts_for(const te_use *use) {
-    return use->term->kind == TE_NODE_VIEW ? cuts_for_view(use) : cuts_for_inputs(use->term);
+    return use->term->kind == TE_NODE_VIEW ? cuts_for_view(use) : use->term->own_cuts;
 }
 
 int te_use_split_positions(const te_use *use) {
