@@ -1,5 +1,6 @@
 #include "backend_cpu/branch.h"
 
+#include "backend_cpu/interior.h"
 #include "kernel/source.h"
 
 #include <string.h>
@@ -95,13 +96,24 @@ static void print_both_ways(const te_printer *printer, int instr) {
     LINE("}");
 }
 
+static void print_branch(const te_printer *printer, int select) { // NOLINT(misc-no-recursion)
+    for (const int *inner = printer->sweep->sequence; *inner != select; inner++)
+        if (printer->sweep->branch_of[*inner] == select) te_print_with_branch(printer, *inner);
+}
+
 // Copies are those along the lanes, since no kernel with a bounds test runs abreast. The limit on a kernel's weight
 // bounds the recursion.
 void te_print_with_branch(const te_printer *printer, int instr) { // NOLINT(misc-no-recursion)
     const te_sweep *sweep = printer->sweep;
     const te_instr *select = &printer->kernel->instrs[instr];
+    if (printer->is_interior && !printer->interior->needs[instr]) return;
     if (!selects_part(printer->kernel, select) || sweep->branch_of[select->arg[1]] != instr) {
         (te_has_rare_way(printer->kernel, sweep, instr) ? print_both_ways : te_print_instr)(printer, instr);
+        return;
+    }
+    if (te_surely_holds(printer, select->arg[0])) {
+        print_branch(printer, instr);
+        te_print_instr(printer, instr);
         return;
     }
     const char *type = te_source_type((te_dtype)select->type);
@@ -109,8 +121,7 @@ void te_print_with_branch(const te_printer *printer, int instr) { // NOLINT(misc
         LINE("%s %s = %s;", type, te_value_name(printer, instr, copy).text,
              te_value_name(printer, select->arg[2], copy).text);
     LINE("if (%s) {", any_lane_inside(printer, select->arg[0]).text);
-    for (const int *inner = sweep->sequence; *inner != instr; inner++)
-        if (sweep->branch_of[*inner] == instr) te_print_with_branch(printer, *inner);
+    print_branch(printer, instr);
     for (int copy = 0; copy < printer->copies; copy++)
         LINE("%s = %s;", te_value_name(printer, instr, copy).text, te_operation(printer, instr, copy).text);
     LINE("}");

@@ -58,6 +58,7 @@ typedef struct {
     bool is_minor;       // it does too little of the work to be worth unrolling
     bool is_short;       // its lane loop fits one vector
     bool has_brief_rows; // it has loops of their own for tiles that are brief
+    bool has_interior;   // and for the lanes that are within all bounds
     bool prefetches;     // its loads ask for what lies ahead along the job's prefetch_loop
     bool is_light;       // it reads faster without, unless its rows are short, so it asks apart from its main loop
     int skip;            // unless 0, the stride of its strided loads with no index, which are then not staged

@@ -5,6 +5,7 @@
 #include "backend_cpu/compiler.h"
 #include "backend_cpu/custom.h"
 #include "backend_cpu/emit.h"
+#include "backend_cpu/interior.h"
 #include "backend_cpu/joined.h"
 #include "backend_cpu/pool.h"
 #include "backend_cpu/team.h"
@@ -94,11 +95,12 @@ static uint32_t skeleton_variant(const te_machine *machine, const te_launch *lau
 }
 
 static uint32_t choose_variant(te_device *device, const te_launch *launch) {
-    if (launch->kernel->loop_count == 1) return 0;
+    if (launch->kernel->loop_count == 1) return te_choose_interior(&cpu_of(device)->machine, launch, 0);
     te_float_state saved = te_float_state_enter();
     uint32_t variant = te_choose_joining(launch);
     if (!variant) variant = te_choose_unrolling(&cpu_of(device)->machine, launch);
     if (!variant) variant = skeleton_variant(&cpu_of(device)->machine, launch);
+    variant |= te_choose_interior(&cpu_of(device)->machine, launch, variant);
     te_float_state_leave(saved);
     return variant;
 }
@@ -109,6 +111,7 @@ static void name_variant(te_device *device, const te_kernel *kernel, uint32_t va
         te_text_print(out, "the operator's own function");
     else
         te_skeleton_of(kernel, variant)->name(kernel, variant, out);
+    if (variant & TE_VARIANT_INTERIOR) te_text_print(out, ", masks only at the edges");
 }
 
 static void emit(te_device *device, const te_kernel *kernel, uint32_t variant, te_text *source) {

@@ -4,6 +4,7 @@
 #include "backend_cpu/accumulators.h"
 #include "backend_cpu/branch.h"
 #include "backend_cpu/custom.h"
+#include "backend_cpu/interior.h"
 #include "backend_cpu/job.h"
 #include "backend_cpu/prefetch.h"
 #include "kernel/source.h"
@@ -265,6 +266,35 @@ static void print_whole_vectors(te_printer *printer, int copies, bool has_head) 
     LINE("}");
 }
 
+static void print_interior_vectors(te_printer *printer, int copies, bool has_head) {
+    printer->copies = copies;
+    printer->is_interior = true;
+    const char *end = !has_head    ? "inner_to"
+                      : copies > 1 ? "least(least(whole, lined), inner_to)"
+                                   : "least(whole, inner_to)";
+    LINE("for (; i >= inner_from && i + %d * LANES <= %s; i += %d * LANES) {", copies, end, copies);
+    if (!printer->is_brief) print_stream_limit(printer, has_head);
+    if (!printer->is_brief) te_print_prefetches(printer, copies);
+    print_level(printer, PER_LANE);
+    LINE("}");
+    printer->is_interior = false;
+}
+
+// The vectors at the edges go one at a time, and so does the last of a brief row.
+static void print_interior_and_edges(te_printer *printer, int copies, bool has_head) {
+    const char *end = has_head ? "whole" : "count";
+    LINE("for (;; i += LANES) {");
+    if (copies > 1) print_interior_vectors(printer, copies, has_head);
+    print_interior_vectors(printer, 1, has_head);
+    LINE(printer->is_brief ? "if (i >= %s) break;" : "if (i + LANES > %s) break;", end);
+    if (printer->is_brief)
+        LINE("i = least(i, count - LANES);");
+    else
+        print_stream_limit(printer, has_head);
+    print_level(printer, PER_LANE);
+    LINE("}");
+}
+
 // A tile with just the unrolled rows gets turns with no branch in them, which keep more loads under way.
 static void print_unrolled_rows(te_printer *printer, int copies) {
     printer->known_rows = printer->sweep->unrolled_rows;
@@ -312,6 +342,8 @@ static void print_lane_loops(te_printer *printer, int copies) {
     if (printer->sweep->abreast) {
         print_turns_abreast(printer, copies);
         if (copies > 1) print_whole_vectors(printer, 1, false);
+    } else if (printer->sweep->has_interior) {
+        print_interior_and_edges(printer, copies, has_head);
     } else if (copies > 0) {
         if (printer->sweep->unrolled_rows && copies > 1) print_unrolled_rows(printer, copies);
         print_whole_vectors(printer, copies, has_head);
@@ -337,12 +369,7 @@ static void print_lane_loops(te_printer *printer, int copies) {
 
 // A short row takes longer to align and to mask than to do. So these are whole vectors, of which the last overlaps the
 // one before.
-static void print_brief_rows(te_printer *printer) {
-    printer->is_brief = true;
-    LINE("if (tile->is_brief) {");
-    LINE("for (long m = 0; m < middles; m++) {");
-    print_level(printer, PER_ROW);
-    LINE("long i = 0;");
+static void print_brief_row(te_printer *printer) {
     printer->copies = 2;
     LINE("for (; i + 2 * LANES < count; i += 2 * LANES) {");
     print_level(printer, PER_LANE);
@@ -352,6 +379,19 @@ static void print_brief_rows(te_printer *printer) {
     LINE("i = least(i, count - LANES);");
     print_level(printer, PER_LANE);
     LINE("}");
+}
+
+static void print_brief_rows(te_printer *printer) {
+    printer->is_brief = true;
+    LINE("if (tile->is_brief) {");
+    LINE("for (long m = 0; m < middles; m++) {");
+    print_level(printer, PER_ROW);
+    te_print_row_interior(printer);
+    LINE("long i = 0;");
+    if (printer->sweep->has_interior)
+        print_interior_and_edges(printer, 2, false);
+    else
+        print_brief_row(printer);
     print_next_row(printer);
     LINE("}");
     LINE("continue;");
@@ -373,6 +413,7 @@ static void print_sweep(te_printer *printer, const char *name, int copies, int l
     print_pitches(printer);
     print_ports(printer, true);
     print_level(printer, PER_TILE);
+    te_print_tile_interior(printer);
     // Lines abreast lie far apart, so that each goes on into its neighbour as one stream.
     if (sweep->abreast) LINE("long apart = (outers + %d) / %d;", sweep->abreast - 1, sweep->abreast);
     LINE("for (long o = 0; o < %s; o++) {", sweep->abreast ? "apart" : "outers");
@@ -388,6 +429,7 @@ static void print_sweep(te_printer *printer, const char *name, int copies, int l
         print_rows_ahead(printer);
         te_print_row_prefetches(printer);
         print_level(printer, PER_ROW);
+        te_print_row_interior(printer);
         bool skips_rows = print_owner_test(printer);
         print_lane_loops(printer, copies);
         if (skips_rows) LINE("}");
@@ -432,7 +474,9 @@ te_phrase te_sweep_name(int member, size_t number) {
 
 void te_emit_sweep(te_text *out, const te_isa *isa, const te_kernel *kernel, const te_code *code, size_t number,
                    const char *name) {
-    te_printer printer = {.out = out, .kernel = kernel, .sweep = &code->sweeps.items[number], .copies = 1};
+    te_interior interior;
+    te_printer printer = {out, kernel, &code->sweeps.items[number], &interior, .copies = 1};
+    if (printer.sweep->has_interior) te_find_interior(kernel, &interior);
     print_sweep(&printer, name, copies_for(isa, kernel, code, printer.sweep), code->lanes);
 }
 

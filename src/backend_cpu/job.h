@@ -86,6 +86,7 @@ enum {
     TE_VARIANT_TUPLES = TE_VARIANT_LONG_LINES << 9,      // see unroll.h
     TE_VARIANT_SHORT_ROWS = TE_VARIANT_LONG_LINES << 10, // the lane loop fits one vector
     TE_VARIANT_JOINED = TE_VARIANT_LONG_LINES << 11,     // see joined.h
+    TE_VARIANT_INTERIOR = TE_VARIANT_LONG_LINES << 12,   // see interior.h
     TE_NO_SWEEP = (1 << TE_LOOP_BITS) - 1                // in place of a lane loop
 };
 

@@ -1,4 +1,5 @@
 // Maps and scatters: one sweep, and one box for each task.
+#include "backend_cpu/interior.h"
 #include "backend_cpu/unroll.h"
 #include "backend_cpu/worker.h"
 
@@ -13,8 +14,12 @@ enum {
     SMALL_MAP_PORTS = 32
 };
 
+// Unrolling lengthens a kernel, though its limit keeps it well short of this one.
 static void build(te_builder *builder) {
+    bool has_interior =
+        builder->code->variant & TE_VARIANT_INTERIOR && builder->kernel->instr_count <= TE_MOST_INTERIOR_INSTRS;
     te_add_store_sweep(builder, (te_sweep){.skip = te_skip_of(builder->code->variant, 0),
+                                           .has_interior = has_interior,
                                            .purpose = te_kernel_kind_name(builder->kernel->kind),
                                            .loops = te_all_loops(builder->kernel),
                                            .lane_loop = te_lane_loop(builder->code->variant, 0)});

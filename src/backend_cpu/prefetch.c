@@ -1,10 +1,11 @@
 #include "backend_cpu/prefetch.h"
 
+#include "backend_cpu/interior.h"
+
 enum { STREAM_BYTES_AHEAD = 4096, ABREAST_BYTES_AHEAD = 2048 };
 
 static bool loads_lanes(const te_printer *printer, const te_port *port) {
-    const te_instr *instr = &printer->kernel->instrs[port->instr];
-    return port->access != TE_NONE && te_is_plain_load(instr) &&
+    return port->access != TE_NONE && te_is_unmasked_load(printer, port->instr) &&
            te_has_bit(printer->kernel->accesses[port->access].unit, printer->sweep->lane_loop);
 }
 
@@ -91,6 +92,7 @@ te_phrase te_unless_prefetching(const te_printer *printer) {
 // A map or a scan reads such a load straight through.
 static bool is_stream(const te_printer *printer, const te_port *port) {
     const te_kernel *kernel = printer->kernel;
+    if (printer->is_interior && !printer->interior->needs[port->instr]) return false;
     return (kernel->kind == TE_KERNEL_MAP || kernel->kind == TE_KERNEL_SCAN) && !printer->is_masked &&
            printer->sweep->fold != TE_FOLD_ACROSS_LANES && loads_lanes(printer, port) &&
            kernel->instrs[port->instr].varies == te_all_loops(kernel);

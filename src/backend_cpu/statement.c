@@ -1,6 +1,7 @@
 #include "backend_cpu/statement.h"
 
 #include "backend_cpu/accumulators.h"
+#include "backend_cpu/interior.h"
 #include "kernel/source.h"
 
 #include <stdio.h>
@@ -84,7 +85,7 @@ static te_phrase first_lane(const te_printer *printer, int copy) {
     return te_say(copy == 0 ? "i" : copy == 1 ? "i + LANES" : "i + %d * LANES", copy);
 }
 
-static te_phrase lane_step(const te_printer *printer, int instr) {
+te_phrase te_lane_step(const te_printer *printer, int instr) {
     const te_access *access = access_of(printer, instr);
     int loop = printer->sweep->lane_loop;
     if (te_has_bit(access->moves & ~access->unit, loop)) return te_say("step%d", instr);
@@ -102,7 +103,8 @@ static te_phrase lanes_at(const te_printer *printer, int instr, int copy) {
 
 // The lanes that exist, and for which `condition` holds unless it is TE_NO_ARG.
 static te_phrase lanes_on(const te_printer *printer, int condition, int copy) {
-    if (condition == TE_NO_ARG) return te_say(printer->is_masked ? "on" : "splat_b32(1)");
+    if (condition == TE_NO_ARG || te_surely_holds(printer, condition))
+        return te_say(printer->is_masked ? "on" : "splat_b32(1)");
     te_phrase value = te_value_name(printer, condition, copy);
     return printer->is_masked ? te_say("and_b32(on, %s)", value.text) : value;
 }
@@ -155,13 +157,17 @@ static te_phrase load_one(const te_printer *printer, int index, int copy) {
     return te_say("splat_%s(%s)", cell_of((te_dtype)load->type), element.text);
 }
 
-// Whether all the lanes exist, and the load reads either all of them or none.
-static bool reads_whole_vectors(const te_printer *printer, const te_instr *load) {
-    return !printer->is_masked && (load->arg[0] == TE_NO_ARG || te_is_uniform(printer, load->arg[0]));
+static bool is_guarded(const te_printer *printer, const te_instr *load) {
+    return load->arg[0] != TE_NO_ARG && !te_surely_holds(printer, load->arg[0]);
 }
 
-static te_phrase unless_guarded(const te_instr *load, te_phrase lanes) {
-    if (load->arg[0] == TE_NO_ARG) return lanes;
+// Whether all the lanes exist, and the load reads either all of them or none.
+static bool reads_whole_vectors(const te_printer *printer, const te_instr *load) {
+    return !printer->is_masked && (!is_guarded(printer, load) || te_is_uniform(printer, load->arg[0]));
+}
+
+static te_phrase unless_guarded(const te_printer *printer, const te_instr *load, te_phrase lanes) {
+    if (!is_guarded(printer, load)) return lanes;
     return te_say("u%d ? %s : splat_%s(0)", load->arg[0], lanes.text, cell_of((te_dtype)load->type));
 }
 
@@ -176,19 +182,21 @@ static te_phrase load_some(const te_printer *printer, int index, int copy) {
     if (varies(printer, offset)) {
         te_phrase offsets = te_value_name(printer, offset, copy);
         if (te_has_bit(access_of(printer, index)->moves, loop))
-            offsets = te_say("%s + ramp(0, %s)", offsets.text, lane_step(printer, index).text);
+            offsets = te_say("%s + ramp(0, %s)", offsets.text, te_lane_step(printer, index).text);
         return te_say("gather_%s(%s, %s, %s)", cell, at.text, offsets.text, on.text);
     }
     if (offset != TE_NO_ARG) at = te_say("%s + u%d", at.text, offset);
     if (!te_has_bit(access_of(printer, index)->moves, loop))
         return te_say("load_same_%s(%s, %s)", cell, at.text, on.text);
     if (te_has_bit(access_of(printer, index)->unit, loop)) {
-        if (reads_whole_vectors(printer, load)) return unless_guarded(load, te_say("load_%s(%s)", cell, at.text));
+        if (reads_whole_vectors(printer, load))
+            return unless_guarded(printer, load, te_say("load_%s(%s)", cell, at.text));
         return te_say("load_where_%s(%s, %s)", cell, at.text, on.text);
     }
     if (reads_whole_vectors(printer, load))
-        return unless_guarded(load, te_say("load_spaced_%s(%s, %s)", cell, at.text, lane_step(printer, index).text));
-    return te_say("load_every_%s(%s, %s, %s)", cell, at.text, lane_step(printer, index).text, on.text);
+        return unless_guarded(printer, load,
+                              te_say("load_spaced_%s(%s, %s)", cell, at.text, te_lane_step(printer, index).text));
+    return te_say("load_every_%s(%s, %s, %s)", cell, at.text, te_lane_step(printer, index).text, on.text);
 }
 
 // One element of each tuple of three or four.
@@ -196,7 +204,7 @@ static te_phrase load_field(const te_printer *printer, int index, int copy) {
     const te_instr *load = instr_of(printer, index);
     te_phrase at = lanes_at(printer, index, copy);
     if (reads_whole_vectors(printer, load))
-        return unless_guarded(load, te_say("load_field(%s, step%d)", at.text, index));
+        return unless_guarded(printer, load, te_say("load_field(%s, step%d)", at.text, index));
     return te_say("load_field_where(%s, step%d, %s)", at.text, index, lanes_on(printer, load->arg[0], copy).text);
 }
 
@@ -230,13 +238,13 @@ static te_phrase load(const te_printer *printer, int index, int copy) {
     if (printer->sweep->skip > 2 &&
         te_is_strided_load(printer->kernel, instr_of(printer, index), printer->sweep->lane_loop))
         return from_bits(type, load_field(printer, index, copy));
-    print_look_ahead(printer, index, copy);
+    if (!is_unit || !te_is_unmasked_load(printer, index)) print_look_ahead(printer, index, copy);
     return from_bits(type, load_some(printer, index, copy));
 }
 
 // `ramp` is the function that counts. The copies share its start, which takes several instructions to reach the lanes.
 static te_phrase position(const te_printer *printer, const char *ramp, int index, int copy) {
-    return te_say("%s(%s, %s, %d)", ramp, lanes_at(printer, index, 0).text, lane_step(printer, index).text, copy);
+    return te_say("%s(%s, %s, %d)", ramp, lanes_at(printer, index, 0).text, te_lane_step(printer, index).text, copy);
 }
 
 static te_phrase inside(const te_printer *printer, int index, int copy) {
@@ -315,6 +323,9 @@ static bool is_exp_below_peak(const te_printer *printer, const te_instr *instr) 
 static te_phrase expression(const te_printer *printer, int index, int copy) {
     const te_instr *instr = instr_of(printer, index);
     if (printer->sweep->uses[index] == TE_RECALLS) return recall(printer, index, copy);
+    if (te_surely_holds(printer, index)) return te_say("splat_b32(1)");
+    if (instr->kind == TE_INSTR_OP && instr->op == TE_OP_SELECT && te_surely_holds(printer, instr->arg[0]))
+        return te_value_name(printer, instr->arg[1], copy);
     te_phrase cast = short_cast(printer, index, copy);
     if (*cast.text) return cast;
     if (is_exp_below_peak(printer, instr))
@@ -387,7 +398,7 @@ static void print_scatter(const te_printer *printer, int index, int copy) {
         te_text_line(printer->out, "}");
         return;
     }
-    te_phrase on = lanes_on(printer, TE_NO_ARG, copy), step = lane_step(printer, index);
+    te_phrase on = lanes_on(printer, TE_NO_ARG, copy), step = te_lane_step(printer, index);
     if (instr->op == TE_OP_ADD)
         LINE("scatter(%s_cell, +=, %s, %s, w%d, %s, %s, %s, %s);", type == TE_I8 ? "u8" : te_dtype_name(type), at.text,
              target.text, instr->arg[2], step.text, te_source_type(type), value.text, on.text);

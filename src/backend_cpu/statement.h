@@ -8,15 +8,19 @@
 
 #include "backend_cpu/code.h"
 
+typedef struct te_interior te_interior;
+
 typedef struct {
     te_text *out;
     const te_kernel *kernel;
     const te_sweep *sweep;
-    int copies;     // of the body being printed
-    int known_rows; // unless 0, the tile has just so many
-    bool is_brief;  // in the loops for brief rows
-    bool is_ragged; // copies that would pass the end of the row overlap the one before instead
-    bool is_masked; // only the lanes of `on` exist
+    const te_interior *interior; // if the sweep has one
+    int copies;                  // of the body being printed
+    int known_rows;              // unless 0, the tile has just so many
+    bool is_brief;               // in the loops for brief rows
+    bool is_interior;            // all lanes are within all bounds
+    bool is_ragged;              // copies that would pass the end of the row overlap the one before instead
+    bool is_masked;              // only the lanes of `on` exist
 } te_printer;
 
 #define EACH_PORT(port, sweep)                                                                                         \
@@ -58,6 +62,9 @@ te_phrase te_uniform_expression(const te_printer *printer, int index);
 
 // "v7", or "v7b" for its second copy.
 te_phrase te_value_name(const te_printer *printer, int instr, int copy);
+
+// The step of an instruction's access along the lanes.
+te_phrase te_lane_step(const te_printer *printer, int instr);
 
 // The expression of an OP or a CONSTANT.
 te_phrase te_operation(const te_printer *printer, int index, int copy);

@@ -92,7 +92,11 @@ static te_node *roll(te_node *x, int axis, int64_t shift) {
     int64_t size = x->shape.dim[axis];
     int64_t cut = size - (shift % size + size) % size;
     te_node *parts[] = {te_node_slice(x, axis, cut, size, 1), te_node_slice(x, axis, 0, cut, 1)};
-    return parts[0] && parts[1] ? concat(2, parts, axis) : NULL;
+    const int64_t starts[] = {0, size - cut};
+    int longer = 2 * cut > size; // it goes on top, so that a kernel can mostly ignore the other
+    te_node *zero = te_node_cast(te_node_int(x, 0), x->dtype);
+    te_node *shorter = te_node_overlay(parts[!longer], axis, starts[!longer], size, zero);
+    return te_node_overlay(parts[longer], axis, starts[longer], size, shorter);
 }
 
 static bool is_index(const te_node *index) {
