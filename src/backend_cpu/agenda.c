@@ -3,7 +3,7 @@
 #include "backend_cpu/unroll.h"
 #include "backend_cpu/worker.h"
 
-enum { BRIEF_WORK = 400000, FEW_TASKS = 2 };
+enum { FEW_TASKS = 2 };
 
 typedef struct {
     te_agenda *agenda;
@@ -87,10 +87,9 @@ static void add_launch(drafter *self, const te_launch *launch) {
     totals sum = {0};
     for (int r = 0; r < launch->row_count; r++) add_job(self, launch, r, &sum);
     agenda->shared_bytes = te_max64(agenda->shared_bytes, sum.shared_bytes);
+    agenda->work = te_min64(agenda->work + sum.work, INT32_MAX);
     int threads = te_threads_for(sum.work, (int)te_min64(self->threads, sum.tasks[0]));
-    // Brief work loses more by moving between caches, or by one more barrier, than it gains.
-    bool is_brief =
-        sum.work < (int64_t)BRIEF_WORK * threads && launch->row_count == 1 && jobs->kernel->kind != TE_KERNEL_FOLD;
+    bool is_brief = te_is_brief(sum.work, threads) && launch->row_count == 1 && jobs->kernel->kind != TE_KERNEL_FOLD;
     self->owes_barrier |= launch->waits;
     for (int phase = 0; phase < TE_MAX_PHASES; phase++) {
         if (sum.tasks[phase] == 0) continue;
@@ -112,7 +111,7 @@ bool te_agenda_draw_up(te_agenda *agenda, const te_machine *machine, int threads
                        size_t count) {
     if (!make_room(agenda, launches, count)) return false;
     agenda->steps.count = agenda->jobs.count = agenda->rows.count = agenda->first_shared = agenda->end_shared = 0;
-    agenda->worker_bytes = agenda->shared_bytes = 0;
+    agenda->work = agenda->worker_bytes = agenda->shared_bytes = 0;
     agenda->streams = agenda->uses_cursors = false;
     agenda->threads = 1;
     drafter self = {.agenda = agenda, .machine = machine, .threads = threads};

@@ -26,6 +26,7 @@ typedef struct {
     int threads;           // the most that a step has
     bool streams;          // some job does
     bool uses_cursors;     // some step is not dealt
+    int64_t work;          // of all jobs, up to a limit
     int64_t worker_bytes, shared_bytes;
     size_t first_shared, end_shared; // all steps of several threads lie in this range, which may be empty
 } te_agenda;

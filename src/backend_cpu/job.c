@@ -1,7 +1,8 @@
 #include "backend_cpu/job.h"
 
 enum {
-    WORK_PER_THREAD = 24000,
+    WORK_PER_THREAD = 8000,
+    BRIEF_WORK = 400000, // for each thread
     WORK_PER_SHARED_ROW = 200,
     BYTES_PER_WORK = 10, // that the second cache moves in the time of an instruction
     SMALL_POINTS = 2048,
@@ -36,6 +37,8 @@ void te_job_weigh(te_job *job) {
 }
 
 int te_threads_for(int64_t work, int most) { return (int)te_max64(1, te_min64(work / WORK_PER_THREAD, most)); }
+
+bool te_is_brief(int64_t work, int threads) { return work < (int64_t)BRIEF_WORK * threads; }
 
 int te_threads_across_rows(const te_job *job, int lane_loop) {
     int64_t planes = te_points(te_line_loops(job->kernel) & ~te_bit(lane_loop), job->row);

@@ -119,6 +119,10 @@ void te_job_weigh(te_job *job);
 // How many threads so much work is worth.
 int te_threads_for(int64_t work, int most);
 
+// Whether threads had best keep to their own shares of so much work. Helping each other would lose more, by moving
+// it between caches or by one more barrier, than it gains.
+bool te_is_brief(int64_t work, int threads);
+
 // How many threads may share the lines of a job that stores at each point, with its lanes across the lines. Two that
 // write into one row contend for the cache lines where they meet, so each needs enough work in every row.
 int te_threads_across_rows(const te_job *job, int lane_loop);

@@ -1,8 +1,8 @@
 // Reductions. A task takes a block of lines through every sweep: one for each pass, and between them one for what is
 // computed once per line, with the lanes across the lines.
 //
-// A pass folds one block of the reduced loops at a time, and the blocks are merged with compensation. Nothing here may
-// depend on the number of threads, since the cuts fix the order of every sum.
+// A pass folds one block of the reduced loops at a time, and the blocks are merged with compensation. No cut that
+// affects the order of a sum may depend on the number of threads.
 #include "backend_cpu/unroll.h"
 #include "backend_cpu/worker.h"
 
@@ -351,15 +351,29 @@ static int64_t count_segments(const te_job *job, int64_t line_blocks) {
     return INT64_C(1) << (63 - __builtin_clzll((uint64_t)count));
 }
 
+// Whole lines that are read where they lie have the same sums in any block. So those of brief work are cut into equal
+// shares for the threads, and into no more blocks than the caches ask for.
+static void share_lines(te_job *job) {
+    const te_kernel *kernel = job->kernel;
+    unsigned loops = te_line_loops(kernel);
+    int64_t threads = te_threads_for(job->work, job->threads), lines = te_points(loops, job->row);
+    if (job->code->stage_count > 0 || !te_is_brief(job->work, (int)threads)) return;
+    int64_t most = kernel->pass_count > 1 ? te_points(loops, job->block) : MOST_LINES;
+    int64_t blocks = te_divide_up(lines, most * threads) * threads,
+            unit = te_max64(job->code->sweeps.items->abreast, 1);
+    te_cut(job, loops, te_round_up(te_divide_up(lines, blocks), unit), unit);
+}
+
 static void plan(te_job *job) {
     const te_kernel *kernel = job->kernel;
     te_job_weigh(job);
     bool along = is_along(kernel, job->code->variant);
     (along ? cut_along : cut_across)(job, te_lane_loop(job->code->variant, 0));
     int64_t line_blocks = te_block_count(job, te_line_loops(kernel));
-    if (te_points(te_all_loops(kernel), job->row) > job->machine->level2_bytes / 2) choose_prefetch(job);
     job->segments = kernel->pass_count == 1 && line_blocks < ENOUGH_TASKS ? count_segments(job, line_blocks) : 1;
-    job->tasks[0] = line_blocks * job->segments;
+    if (along && job->segments == 1) share_lines(job);
+    if (te_points(te_all_loops(kernel), job->row) > job->machine->level2_bytes / 2) choose_prefetch(job);
+    job->tasks[0] = te_block_count(job, te_line_loops(kernel)) * job->segments;
     job->tasks[1] = job->segments > 1 ? line_blocks : 0;
     EACH_RESULT (port, job->code) {
         job->private_bytes += buffer_bytes(job, port, line_buffer_bytes(job));

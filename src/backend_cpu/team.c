@@ -3,15 +3,11 @@
 #include "backend_cpu/worker.h"
 #include "base/float_state.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 
-// Declared here, so that tools which lack <omp.h> can read this file.
-int omp_get_max_threads(void);
-int omp_get_num_threads(void);
-int omp_get_thread_num(void);
+enum { USUAL_ROW_BYTES = 256, WORK_WORTH_WAKING_FOR = 1000000 };
 
 // How far the tasks of one thread's share have been taken, counted from the first of the agenda, so that no step need
 // reset it. It starts that thread's memory.
@@ -36,23 +32,12 @@ typedef struct {
     int64_t row[];
 } notice;
 
-// OpenMP's threads do not survive a fork, and it would wait for them for ever.
-static bool is_forked;
-static void note_fork(void) { is_forked = true; }
-static void watch_forks(void) {
-    if (pthread_atfork(NULL, NULL, note_fork) != 0) is_forked = true;
-}
-
-int te_default_threads(void) { return (int)te_min64(omp_get_max_threads(), TE_MAX_THREADS); }
-
 void te_team_start(te_team *team, const te_machine *machine) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
     team->machine = machine;
-    team->threads = te_default_threads();
+    team->threads = te_threads_allowed(te_default_threads());
 }
 
-int te_team_size(const te_team *team) { return is_forked ? 1 : team->threads; }
+int te_team_size(const te_team *team) { return te_threads_allowed(team->threads); }
 
 void te_team_trim(te_team *team) {
     te_agenda_free(&team->agenda);
@@ -130,9 +115,9 @@ static void ask_for(const void *start, int64_t bytes) {
     for (int64_t at = 0; at < bytes; at += TE_CACHE_LINE) __builtin_prefetch((const char *)start + at);
 }
 
-// OpenMP may give fewer threads than were asked for.
-static void run_step(const workplace *place, const te_agenda_step *step, te_worker *worker, int thread, int crew) {
-    int threads = (int)te_min64(crew, step->threads);
+// The gang may have fewer threads than were asked for.
+static void run_step(const workplace *place, const te_agenda_step *step, te_worker *worker, te_member member) {
+    int thread = member.thread, threads = (int)te_min64(member.threads, step->threads);
     if (thread >= threads) return;
     if (step->is_dealt)
         run_tasks(step, worker, share_start(step, thread, threads), share_start(step, thread + 1, threads));
@@ -142,30 +127,23 @@ static void run_step(const workplace *place, const te_agenda_step *step, te_work
 }
 
 // Threads that no step has a use for only pass the barriers.
-static void run_thread(const notice *posted, int thread, int crew) {
+static void run_thread(const void *order, te_member member) {
+    const notice *posted = order;
+    int thread = member.thread;
+    ask_for(posted, sizeof *posted + USUAL_ROW_BYTES);
     te_float_state saved = te_float_state_enter();
     te_worker worker;
     start_worker(&worker, &posted->place, thread);
-    run_step(&posted->place, &posted->first, &worker, thread, crew);
+    run_step(&posted->place, &posted->first, &worker, member);
     for (const te_agenda_step *step = posted->rest; step < posted->end; step++) {
         if (thread < step->threads) {
             ask_for(step->jobs, sizeof *step->jobs);
             ask_for(step->row, step->row_bytes);
         }
-        if (step->waits) {
-#pragma omp barrier
-        }
-        run_step(&posted->place, step, &worker, thread, crew);
+        if (step->waits) te_gang_meet(member);
+        run_step(&posted->place, step, &worker, member);
     }
     te_float_state_leave(saved);
-}
-
-// OpenMP ends the threads that a region leaves out, and must start new ones for the next. So each region has as many as
-// the largest that this thread has opened.
-static int crew_for(const te_team *team) {
-    static _Thread_local int crew;
-    crew = (int)te_min64(te_max64(crew, team->agenda.threads), team->threads);
-    return crew;
 }
 
 // What is not written stays in the other threads' caches, and a loop posts much the same each time.
@@ -189,17 +167,10 @@ static const notice *post(const te_team *team, const workplace *place) {
     return posted;
 }
 
-// One parallel region serves all the steps, since a barrier costs half as much as a new one.
 static void run_together(const te_team *team, const workplace *place) {
     for (int thread = 0; thread < team->agenda.threads && team->agenda.uses_cursors; thread++)
         atomic_init(&cursor_of(place, thread)->taken, 0);
-    const notice *posted = post(team, place);
-    int64_t bytes = notice_bytes(&team->agenda);
-#pragma omp parallel num_threads(crew_for(team)) firstprivate(posted, bytes)
-    {
-        ask_for(posted, bytes);
-        run_thread(posted, omp_get_thread_num(), omp_get_num_threads());
-    }
+    te_gang_run(team->agenda.threads, team->agenda.work < WORK_WORTH_WAKING_FOR, run_thread, post(team, place));
 }
 
 static void run_alone(const workplace *place, const te_agenda *agenda, size_t first, size_t end) {

@@ -3,8 +3,7 @@
 #define TE_BACKEND_CPU_TEAM_H
 
 #include "backend_cpu/agenda.h"
-
-enum { TE_MAX_THREADS = 1024 };
+#include "backend_cpu/gang.h"
 
 typedef struct {
     char *data;
@@ -21,9 +20,6 @@ typedef struct {
 } te_team;
 
 void te_team_start(te_team *team, const te_machine *machine);
-
-// As many threads as OpenMP would start.
-int te_default_threads(void);
 
 // The threads that work will get, which is one in a forked child.
 int te_team_size(const te_team *team);

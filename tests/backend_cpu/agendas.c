@@ -1,4 +1,4 @@
-// Plans whose launches share one parallel region.
+// Plans whose launches share one team of threads.
 #include "backend_cpu/schedules.h"
 
 enum { LAYERS = 6 };

@@ -113,3 +113,45 @@ TEST_ON_CPU(work_of_changing_size_starts_no_new_threads) {
         EXPECT_EQUAL(note_new_threads(known, &count) > 0, round == 0);
     }
 }
+
+static int count_threads(void) {
+    long known[MOST_THREADS];
+    int count = 0;
+    return note_new_threads(known, &count);
+}
+
+// Softmaxes of long lines take several steps, and the pauses let the helpers fall asleep. Returns NULL on a wrong
+// result.
+static void *work_with_pauses(void *x) {
+    bool is_right = true;
+    for (int turn = 0; turn < 60; turn++) {
+        te_scope_begin(ctx);
+        int64_t size = INT64_C(1) << (14 + turn % 7);
+        is_right &= te_item(te_sum(te_softmax(te_slice(x, 0, 0, size), 0), TE_ALL)) == 1;
+        te_scope_end(ctx);
+        if (turn % 10 == 9) usleep(5000);
+    }
+    return is_right ? x : NULL;
+}
+
+static const char *const wait_policies[] = {"", "passive", "ACTIVE"};
+
+TEST_TABLE(helpers_wait_by_any_policy_and_end_with_their_thread, wait_policies) {
+    if (!on_cpu()) return;
+    te_tensor *x = filled(TE_SHAPE(1 << 20), 1);
+    EXPECT_OK(te_set(ctx, TE_OPT_THREADS, 1));
+    EXPECT_TRUE(work_with_pauses(x));
+    setenv("OMP_WAIT_POLICY", wait_policies[_i], 1);
+    int before = count_threads();
+    for (int threads = 2; threads <= 5; threads += 3) {
+        pthread_t thread;
+        void *result = NULL;
+        EXPECT_OK(te_set(ctx, TE_OPT_THREADS, threads));
+        EXPECT_EQUAL(pthread_create(&thread, NULL, work_with_pauses, x), 0);
+        pthread_join(thread, &result);
+        EXPECT_TRUE(result);
+    }
+    setenv("OMP_WAIT_POLICY", "passive", 1);
+    for (int tries = 0; tries < 1000 && count_threads() > before; tries++) usleep(10000);
+    ck_assert_int_le(count_threads(), before);
+}

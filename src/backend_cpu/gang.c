@@ -1,0 +1,173 @@
+#include "backend_cpu/gang.h"
+
+#include "backend_cpu/beacon.h"
+#include "base/alloc.h"
+
+// Declared here, so that tools which lack <omp.h> can read this file.
+int omp_get_max_threads(void);
+int omp_get_num_threads(void);
+int omp_get_thread_num(void);
+int omp_get_thread_limit(void);
+int omp_get_num_procs(void);
+int omp_get_active_level(void);
+int omp_get_max_active_levels(void);
+
+// A call counts the runs, in units of this, and says in the rest how many threads the latest has. With none it
+// dismisses the gang.
+enum { CALL_UNIT = 2 * TE_MAX_THREADS };
+
+enum { WORTH_WAKING_NS = 200000 };
+
+struct te_gang {
+    te_beacon call;
+    te_beacon meetings, ends; // how many of each there have been
+    _Alignas(2 * TE_CACHE_LINE) atomic_int arrivals;
+    _Alignas(2 * TE_CACHE_LINE) te_gang_work *work;
+    const void *order;
+    te_patience patience;
+    int asked;
+    pthread_t host;
+    _Alignas(2 * TE_CACHE_LINE) int64_t alone_since,
+        alone_until; // the latest spell of brief work while the helpers slept
+    te_beacon size;  // 0 until OpenMP has started the threads, and again once they are dismissed
+};
+
+static const te_member alone = {NULL, 0, 1};
+
+static pthread_key_t own_gang;
+static bool has_no_gangs; // their threads do not survive a fork
+
+// --- The helpers ---
+
+static void count_up(te_beacon *beacon) { te_beacon_set(beacon, beacon->value + 1); }
+
+// The last of `count` threads to arrive counts the beacon up.
+static void arrive(te_gang *gang, int count, te_beacon *beacon) {
+    if (count > 1 && ++gang->arrivals < count) return;
+    if (count > 1) atomic_store_explicit(&gang->arrivals, 0, memory_order_relaxed);
+    count_up(beacon);
+}
+
+void te_gang_meet(te_member member) {
+    if (member.threads == 1) return;
+    uint64_t meetings = member.gang->meetings.value;
+    arrive(member.gang, member.threads, &member.gang->meetings);
+    te_beacon_await_change(&member.gang->meetings, meetings, member.gang->patience);
+}
+
+// A thread may miss the calls that are not for it.
+static void serve(te_gang *gang, int thread) {
+    for (uint64_t call = 0;;) {
+        call = te_beacon_await_change(&gang->call, call, gang->patience);
+        int threads = (int)(call % CALL_UNIT);
+        if (threads == 0) break;
+        if (thread >= threads) continue;
+        gang->work(gang->order, (te_member){gang, thread, threads});
+        arrive(gang, threads - 1, &gang->ends);
+    }
+    gang->arrivals++; // ThreadSanitizer sees this, but not the end of the region
+}
+
+// The caller takes the place of the region's first thread, which sleeps.
+static void *host_region(void *argument) {
+    te_gang *gang = argument;
+#pragma omp parallel num_threads(gang->asked)
+    if (omp_get_thread_num() > 0) {
+        serve(gang, omp_get_thread_num());
+    } else {
+        uint64_t size = (uint64_t)omp_get_num_threads();
+        te_beacon_set(&gang->size, size);
+        te_beacon_await_change(&gang->size, size, (te_patience){0, 0});
+    }
+    return NULL;
+}
+
+// --- The caller ---
+
+static void call_on(te_gang *gang, int threads) {
+    te_beacon_set(&gang->call, (gang->call.value / CALL_UNIT + 1) * CALL_UNIT + (uint64_t)threads);
+}
+
+static void dismiss(void *argument) {
+    te_gang *gang = argument;
+    if (has_no_gangs) return;
+    call_on(gang, 0);
+    te_beacon_set(&gang->size, 0);
+    pthread_join(gang->host, NULL);
+    (void)atomic_load(&gang->arrivals);
+    free(gang);
+}
+
+// Returns NULL if it cannot.
+static te_gang *recruit(int threads) {
+    te_gang *gang = aligned_alloc(_Alignof(te_gang), sizeof *gang);
+    if (!gang) return NULL;
+    *gang = (te_gang){.call = TE_BEACON_INITIALIZER,
+                      .meetings = TE_BEACON_INITIALIZER,
+                      .ends = TE_BEACON_INITIALIZER,
+                      .size = TE_BEACON_INITIALIZER,
+                      .patience = te_patience_for(threads > omp_get_num_procs()),
+                      .asked = threads};
+    if (pthread_create(&gang->host, NULL, host_region, gang) != 0) {
+        free(gang);
+        return NULL;
+    }
+    te_beacon_await_change(&gang->size, 0, (te_patience){0, 0});
+    return gang;
+}
+
+// A gang only grows, and at least doubles up to the default, so that it is seldom replaced.
+static te_gang *gang_for(int threads) {
+    te_gang *gang = pthread_getspecific(own_gang);
+    if (gang ? gang->asked >= threads : omp_get_thread_limit() == 1) return gang;
+    if (gang) threads = (int)te_max64(threads, te_min64(2 * (int64_t)gang->asked, te_default_threads()));
+    te_gang *larger = recruit(threads);
+    if (!larger) return gang;
+    bool is_kept = pthread_setspecific(own_gang, larger) == 0;
+    if (gang || !is_kept) dismiss(is_kept ? gang : larger);
+    return is_kept ? larger : gang;
+}
+
+// Waking takes longer than brief work does, so the caller goes on alone until it has been busy for a while. Returns
+// whether it did.
+static bool let_helpers_sleep(te_gang *gang, te_gang_work *work, const void *order) {
+    if (gang->call.sleepers == 0 || gang->patience.awake_ns == 0) return false;
+    int64_t now = te_now_ns();
+    if (now - gang->alone_until > gang->patience.awake_ns) gang->alone_since = now;
+    if (now - gang->alone_since > WORTH_WAKING_NS) return false;
+    work(order, alone);
+    gang->alone_until = te_now_ns();
+    return true;
+}
+
+// Within the caller's own parallel region it has helpers only if OpenMP would nest.
+void te_gang_run(int threads, bool is_brief, te_gang_work *work, const void *order) {
+    te_gang *gang = omp_get_active_level() < omp_get_max_active_levels() ? gang_for(threads) : NULL;
+    threads = gang ? (int)te_min64(threads, (int64_t)gang->size.value) : 1;
+    if (threads == 1) {
+        work(order, alone);
+        return;
+    }
+    if (is_brief && let_helpers_sleep(gang, work, order)) return;
+    // What is not written stays in the other threads' caches.
+    if (gang->work != work) gang->work = work;
+    if (gang->order != order) gang->order = order;
+    uint64_t ends = gang->ends.value;
+    call_on(gang, threads);
+    work(order, (te_member){gang, 0, threads});
+    te_beacon_await_change(&gang->ends, ends, gang->patience);
+}
+
+int te_default_threads(void) { return (int)te_min64(omp_get_max_threads(), TE_MAX_THREADS); }
+
+static void note_fork(void) { has_no_gangs = true; }
+
+static void prepare(void) {
+    has_no_gangs = pthread_atfork(NULL, NULL, note_fork) != 0 || pthread_key_create(&own_gang, dismiss) != 0;
+}
+
+int te_threads_allowed(int wanted) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, prepare);
+    return has_no_gangs ? 1 : wanted;
+}
