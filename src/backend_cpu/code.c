@@ -119,7 +119,7 @@ static bool list_ports(te_code *code, const te_kernel *kernel, te_sweep *sweep) 
     for (int i = 0; i < kernel->instr_count; i++) {
         const te_instr *instr = &kernel->instrs[i];
         bool computes = sweep->uses[i] & TE_COMPUTES;
-        if (computes && te_instr_has_access(instr)) {
+        if (computes && te_instr_has_access(instr) && !te_is_neighbour(instr)) {
             te_port port = access_port(code, kernel, sweep, i);
             if (!TE_PUSH(sweep->ports, port)) return false;
         }

@@ -144,6 +144,9 @@ static inline bool te_stores_tuples(const te_instr *instr) {
     return instr->kind == TE_INSTR_STORE && instr->arg[1] != TE_NO_ARG;
 }
 
+// Only in an unrolled kernel: a load that reads `op` elements past its access, whose port belongs to an earlier load.
+static inline bool te_is_neighbour(const te_instr *instr) { return instr->kind == TE_INSTR_LOAD && instr->op > 0; }
+
 // A load or a scatter whose index picks a whole row of lanes.
 static inline bool te_picks_rows(const te_kernel *kernel, const te_instr *instr, int lane_loop) {
     if ((instr->kind != TE_INSTR_LOAD && instr->kind != TE_INSTR_SCATTER) || instr->arg[1] == TE_NO_ARG) return false;

@@ -213,7 +213,7 @@ static bool prefetches_in_turns(const te_printer *printer, int index) {
 }
 
 static void print_look_ahead(const te_printer *printer, int index, int copy) {
-    if (instr_of(printer, index)->arg[1] != TE_NO_ARG) return;
+    if (instr_of(printer, index)->arg[1] != TE_NO_ARG || te_is_neighbour(instr_of(printer, index))) return;
     te_phrase at = lanes_at(printer, index, copy);
     te_phrase cells = te_say(prefetches_in_turns(printer, index) ? "ahead%d" : "0", index);
     bool may_share_line = copy > 0 && te_has_bit(access_of(printer, index)->unit, printer->sweep->lane_loop);
@@ -420,6 +420,16 @@ static void print_uniform(const te_printer *printer, int index) {
     te_text_line(printer->out, type == TE_BOOL ? "long u%d = any_lane(v%d);" : "long u%d = v%d[0];", index, index);
 }
 
+// The compiler folds this into the address, where a pointer of its own would take a register.
+static void print_neighbour(const te_printer *printer, int index) {
+    const te_instr *load = instr_of(printer, index);
+    int first = 0;
+    while (instr_of(printer, first)->kind != TE_INSTR_LOAD || instr_of(printer, first)->slot != load->slot) first++;
+    LINE("__auto_type p%d = p%d + %d;", index, first, load->op);
+    if (te_is_strided_load(printer->kernel, load, printer->sweep->lane_loop))
+        LINE("long step%d = step%d;", index, first);
+}
+
 void te_print_instr(const te_printer *printer, int index) {
     const te_instr *instr = instr_of(printer, index);
     if (te_stores_tuples(instr)) {
@@ -432,6 +442,7 @@ void te_print_instr(const te_printer *printer, int index) {
         print_store(printer, port);
         return;
     }
+    if (te_is_neighbour(instr)) print_neighbour(printer, index);
     if (instr->kind == TE_INSTR_SCALAR) te_text_line(printer->out, "long w%d = tile->words[%d];", index, instr->slot);
     if (te_is_uniform(printer, index)) {
         print_uniform(printer, index);

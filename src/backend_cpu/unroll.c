@@ -4,7 +4,9 @@
 
 enum {
     FEWEST_LINES = 4096, // less work does not repay a kernel for each size of window
-    MOST_POINTS = 25,
+    MOST_POINTS = 49,
+    MOST_UNSLID_POINTS = 25,
+    MOST_IN_A_ROW = (1 << TE_LOOP_BITS) - 1, // as a variant can hold
     LONGEST_BODY = 256,
     WIDEST_TUPLE = TE_MAX_ARGS, // one store takes them all
     // Of a contraction with few lines.
@@ -45,6 +47,8 @@ static unsigned window_loops(const te_kernel *kernel, const int64_t *row) {
     int last = kernel->loop_count - 1;
     if (kernel->kind == TE_KERNEL_MAP) return row[last] >= 2 && row[last] <= WIDEST_TUPLE ? te_bit(last) : 0;
     unsigned reduced = kernel->kind == TE_KERNEL_REDUCE ? kernel->loops[TE_LOOP_REDUCED] : 0;
+    TE_EACH_BIT (loop, reduced)
+        if (row[loop] > MOST_IN_A_ROW) return 0;
     return te_bit_count(reduced) <= 2 && te_points(reduced, row) <= MOST_POINTS ? reduced : 0;
 }
 
@@ -84,6 +88,14 @@ static bool has_tuples(const te_kernel *kernel, const int64_t *row, unsigned loo
            count_skipping(kernel, row, last - 1, row[last]) > 0;
 }
 
+// Whether the windows of neighbouring lanes lie one element apart, as those of a filter do.
+static bool slides(const te_kernel *kernel, int lane_loop) {
+    unsigned both = te_bit(lane_loop) | te_bit(kernel->loop_count - 1);
+    for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
+        if (instr->kind == TE_INSTR_LOAD && (kernel->accesses[instr->slot].unit & both) == both) return true;
+    return false;
+}
+
 // One loop over plain rows runs well as it is.
 static uint32_t choose_windows(const te_machine *machine, const te_launch *launch) {
     const te_kernel *kernel = launch->kernel;
@@ -97,7 +109,8 @@ static uint32_t choose_windows(const te_machine *machine, const te_launch *launc
     int64_t skip = has_tuples(kernel, row, loops, lanes) ? row[last] : 2;
     if (kernel->kind == TE_KERNEL_MAP && skip != row[last]) return 0;
     int skipping = count_skipping(kernel, row, lane_loop, skip);
-    if (skipping == TE_NONE || (!skipping && !has_rows) || 2 * row[lane_loop] <= lanes ||
+    bool suits = (skipping || has_rows) && te_points(loops, row) <= MOST_UNSLID_POINTS;
+    if (skipping == TE_NONE || !(suits || slides(kernel, lane_loop)) || 2 * row[lane_loop] <= lanes ||
         unrolled_length(kernel, row, loops) > LONGEST_BODY || !rows_agree(launch, loops, lane_loop, skip))
         return 0;
     uint32_t strides = skip > 2 ? TE_VARIANT_TUPLES : skipping ? TE_VARIANT_SKIPPING : 0;
@@ -154,6 +167,12 @@ void te_name_unrolling(const te_kernel *kernel, uint32_t variant, te_text *out) 
         return;
     }
     te_text_print(out, "lanes across windows of %d by %d, unrolled", shape.rows, shape.columns);
+}
+
+// A window of one row is one chain, and the weights of a large one do not stay in registers.
+int te_unrolled_copies(uint32_t variant) {
+    int rows = te_lane_loop(variant, 1), columns = te_lane_loop(variant, 2);
+    return rows == 0 && columns > 2 * WIDEST_TUPLE ? 4 : rows * columns > MOST_UNSLID_POINTS ? 2 : 1;
 }
 
 // --- The new kernel ---
@@ -232,6 +251,12 @@ static int add_sum_of_products(unrolled_kernel *self, te_instr dot) {
                                    .arg = {append(self, product), NO, NO, NO}, .varies = te_line_loops(&self->kernel)});
 }
 
+// Whether a load's columns lie side by side, so that the first one's access can serve them all.
+static bool has_neighbours(const unrolled_kernel *self, const te_kernel *kernel, const te_instr *instr) {
+    return self->kernel.kind == TE_KERNEL_MAP && instr->kind == TE_INSTR_LOAD && instr->arg[1] == NO &&
+           kernel->accesses[instr->slot].unit & self->shape.column_loop;
+}
+
 static int add_copy(unrolled_kernel *self, const te_kernel *kernel, origin from) {
     te_instr instr = kernel->instrs[from.instr];
     if (instr.kind == TE_INSTR_REDUCE) return add_fold(self, instr);
@@ -242,6 +267,11 @@ static int add_copy(unrolled_kernel *self, const te_kernel *kernel, origin from)
         instr.varies |= self->kernel.instrs[instr.arg[a]].varies;
     }
     if (instr.kind == TE_INSTR_DOT) return add_sum_of_products(self, instr);
+    if (from.column > 0 && has_neighbours(self, kernel, &instr)) {
+        instr.slot = self->kernel.instrs[copies_of(self, from.instr)[from.row * self->shape.columns]].slot;
+        instr.op = (uint8_t)from.column;
+        return append(self, instr);
+    }
     if (te_instr_has_access(&instr)) instr.slot = add_access(self, kernel->accesses[instr.slot], from);
     return append(self, instr);
 }

@@ -17,6 +17,9 @@ uint32_t te_choose_unrolling(const te_machine *machine, const te_launch *launch)
 
 void te_name_unrolling(const te_kernel *kernel, uint32_t variant, te_text *out);
 
+// How many vectors of unrolled windows are best done at once.
+int te_unrolled_copies(uint32_t variant);
+
 // The new kernel, for free(). Returns NULL if out of memory.
 te_kernel *te_unroll(const te_kernel *kernel, uint32_t variant);
 

@@ -83,15 +83,16 @@ static bool find_sliding_before(const target *t, int axis, const te_named *resul
     return find_sliding(t, axis - 1, axis, result, other, out) || find_sliding(t, axis, axis - 1, result, other, out);
 }
 
-static void slide_back(target *t, sliding pair, te_named *gradient, te_view *windows) {
+// The taps run backwards over the gradient, unless the filter is reversed instead.
+static void slide_back(target *t, sliding pair, te_named *gradient, te_view *windows, bool is_filter_reversed) {
     te_view *view = &t->view;
     int64_t span = (view->shape.dim[pair.position] - 1) * view->step[pair.position] / pair.unit + pair.reach + 1;
     int last = windows->shape.rank++;
     windows->shape.dim[pair.axis] = span;
-    windows->start[pair.axis] = pair.reach;
+    windows->start[pair.axis] = is_filter_reversed ? 0 : pair.reach;
     windows->shape.dim[last] = view->shape.dim[pair.tap];
     windows->source[last] = pair.axis;
-    windows->step[last] = -view->step[pair.tap] / pair.unit;
+    windows->step[last] = (is_filter_reversed ? 1 : -1) * view->step[pair.tap] / pair.unit;
     gradient->name[last] = t->name[pair.tap];
     view->shape.dim[pair.position] = span;
     view->step[pair.position] = pair.unit;
@@ -99,9 +100,18 @@ static void slide_back(target *t, sliding pair, te_named *gradient, te_view *win
     t->name[pair.tap] = (int8_t)(FIRST_SPARE_NAME + TE_MAX_RANK + pair.tap);
 }
 
+// How many of the gradient's elements are summed for each tap.
+static int64_t count_channels(const target *t, const te_named *gradient) {
+    int64_t count = 1;
+    for (int axis = 0; axis < gradient->node->shape.rank; axis++)
+        if (!memchr(t->name, gradient->name[axis], (size_t)t->view.shape.rank))
+            count *= gradient->node->shape.dim[axis];
+    return count;
+}
+
 // The gradient of a convolution is one too, over windows of the result's gradient, and sums the taps itself. Windows
 // that do not exist are holes, as in TE_DOT_HOLED. Returns whether the target had windows.
-static bool convolve(target *t, te_named *gradient, const te_named *other) {
+static bool convolve(target *t, te_named *gradient, te_named *other) {
     sliding pairs[TE_MAX_RANK / 2];
     int count = 0;
     for (int axis = 1; gradient->node && axis < t->view.shape.rank && gradient->node->shape.rank + count < TE_MAX_RANK;
@@ -116,7 +126,11 @@ static bool convolve(target *t, te_named *gradient, const te_named *other) {
     }
     if (count == 0 || !gradient->node) return false;
     te_view windows = te_view_identity(gradient->node);
-    for (int i = 0; i < count; i++) slide_back(t, pairs[i], gradient, &windows);
+    bool reverses_filter = count_channels(t, gradient) == 1; // such windows are unrolled, which is best done forwards
+    for (int i = 0; i < count; i++) {
+        if (reverses_filter) other->node = te_node_flip(other->node, long_axis(other, t->name[pairs[i].tap]));
+        slide_back(t, pairs[i], gradient, &windows, reverses_filter);
+    }
     gradient->node = te_node_view(gradient->node, &windows);
     return true;
 }
@@ -136,15 +150,6 @@ static void add_product(te_backward *pass, const target *t, te_named left, te_na
     }
     product = te_node_broadcast(te_node_cast(product, t->source->dtype), &t->view.shape);
     te_add_view_gradient(pass, t->source, t->view, product);
-}
-
-// How many of the gradient's elements are summed for each tap.
-static int64_t count_channels(const target *t, const te_named *gradient) {
-    int64_t count = 1;
-    for (int axis = 0; axis < gradient->node->shape.rank; axis++)
-        if (!memchr(t->name, gradient->name[axis], (size_t)t->view.shape.rank))
-            count *= gradient->node->shape.dim[axis];
-    return count;
 }
 
 // The number of phases that a pair is best taken in, or 1. Few channels do not repay weaving the phases together.

@@ -118,6 +118,20 @@ static te_tensor *overlapping_maxima(te_tensor *x) {
 
 static te_tensor *dense_sums(te_tensor *x) { return te_sum(te_window(te_window(x, 2, 2, 1), 3, 3, 1), TE_AXES(4, 5)); }
 
+static te_tensor *filtered(te_tensor *x) {
+    return te_sum(te_mul(te_window(x, 3, 11, 1), sample(TE_SHAPE(11), 2)), TE_AXES(4));
+}
+
+static te_tensor *depthwise(te_tensor *x) {
+    return te_conv2d(x, sample(TE_SHAPE(2, 1, 7, 6), 2), NULL, (te_sliding){.padding = {3, 1}}, 2);
+}
+
+static te_tensor *depthwise_gradient(te_tensor *x) {
+    te_tensor *gradient = NULL;
+    EXPECT_OK(te_grad(te_sum(te_square(depthwise(x)), TE_ALL), 1, &x, &gradient));
+    return gradient;
+}
+
 static te_tensor *pooling_gradient(te_tensor *x) {
     te_tensor *gradient = NULL;
     EXPECT_OK(te_grad(te_sum(te_square(te_max_pool2d(x, 2, 2, (te_sliding){0})), TE_ALL), 1, &x, &gradient));
@@ -131,9 +145,9 @@ static te_tensor *doubled_columns(te_tensor *x) {
 static const struct {
     pooling *compute;
     const char *variant;
-} poolings[] = {{overlapping_maxima, "3 by 3, unrolled"},
-                {dense_sums, "2 by 3, unrolled"},
-                {pooling_gradient, "2 by 2, unrolled"},
+} poolings[] = {{overlapping_maxima, "3 by 3, unrolled"}, {dense_sums, "2 by 3, unrolled"},
+                {filtered, "1 by 11, unrolled"},          {depthwise, "7 by 6, unrolled"},
+                {depthwise_gradient, "7 by 6, unrolled"}, {pooling_gradient, "2 by 2, unrolled"},
                 {doubled_columns, "1 by 2, unrolled"}};
 
 // One image has too few windows to be unrolled. The rows end at different lanes.
