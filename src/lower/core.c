@@ -116,8 +116,10 @@ static te_reason absorb_along_axis(te_use *use) {
     te_group *group = use->group;
     const te_affine *position = use->index->axis[use->term->axis];
     int loop = te_first_bit(position->variables);
-    if (loop < 0 || position->variables != te_bit(loop) || !te_size_equal(group->tape, position->stride[loop], TE_ONE))
-        return TE_REASON_PARTLY_READ;
+    if (loop < 0 || position->variables != te_bit(loop)) return TE_REASON_PARTLY_READ;
+    if (use->term->kind == TE_NODE_SCAN && te_size_less(group->tape, position->stride[loop], TE_ZERO))
+        te_group_reverse_loop(group, loop);
+    if (!te_size_equal(group->tape, position->stride[loop], TE_ONE)) return TE_REASON_PARTLY_READ;
     group->kind = use->term->kind == TE_NODE_SCAN ? TE_KERNEL_SCAN : TE_KERNEL_SORT;
     group->role[loop] = TE_LOOP_REDUCED;
     group->unsplittable = te_bit(loop);

@@ -132,6 +132,9 @@ te_size te_group_points(const te_group *group, unsigned loops);
 // Adds an innermost loop, and returns the position along it.
 const te_affine *te_group_add_loop(te_group *group, te_size extent, te_loop_role role);
 
+// Has a loop run the other way.
+void te_group_reverse_loop(te_group *group, int loop);
+
 // The row-major position within a set of loops.
 const te_affine *te_group_position(te_group *group, unsigned loops);
 

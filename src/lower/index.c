@@ -45,6 +45,15 @@ const te_affine *te_group_add_loop(te_group *group, te_size extent, te_loop_role
     return new_variable(group, loop, extent);
 }
 
+void te_group_reverse_loop(te_group *group, int loop) {
+    te_tape *tape = group->tape;
+    te_size last = te_size_sub(tape, group->extent[loop], TE_ONE);
+    for (te_affine *affine = group->affines; affine; affine = affine->next) {
+        affine->base = te_size_add(tape, affine->base, te_size_mul(tape, affine->stride[loop], last));
+        set_stride(affine, loop, te_size_sub(tape, TE_ZERO, affine->stride[loop]));
+    }
+}
+
 const te_affine *te_group_add_gather(te_group *group, te_use *take, te_size limit) {
     if (!group->gather) group->gather = TE_NEW_ARRAY(group->tape->arena, te_use *, TE_GROUP_VARIABLES);
     take->variable = TE_GROUP_LOOPS + group->gather_count++;

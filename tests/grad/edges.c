@@ -98,3 +98,20 @@ TEST(a_product_with_many_axes_of_size_one_has_a_second_gradient) {
     te_tensor *x = TENSOR(TE_F32, TE_SHAPE(1, 1, 1, 1, 1, 1, 2, 2), 1, 2, 3, 4);
     EXPECT(gradient_of(gradient_of(te_matmul(x, x), x), x), 4, 4, 4, 4);
 }
+
+TEST_EACH(a_running_sum_from_the_end_is_one_launch, 2) {
+    te_tensor *x = counting(TE_SHAPE(2, 3)), *gradient = NULL;
+    EXPECT_OK(te_grad(te_sum(te_mul(te_cumsum(x, _i), MATRIX(2, 3, 1, 2, 4, 8, 16, 32)), TE_ALL), 1, &x, &gradient));
+    EXPECT_EQUAL(launches_of(gradient), 1);
+    if (_i == 0)
+        EXPECT(gradient, 9, 18, 36, 8, 16, 32);
+    else
+        EXPECT(gradient, 7, 6, 4, 56, 48, 32);
+}
+
+TEST(a_running_sum_from_the_end_may_be_written_in_place) {
+    enum { SIZE = 300007 };
+    te_tensor *x = filled(TE_SHAPE(SIZE), 1);
+    EXPECT_OK(te_assign(x, te_flip(te_cumsum(te_flip(x, 0), 0), 0)));
+    EXPECT_SAME(x, te_add(te_neg(te_arange(ctx, TE_F32, SIZE)), SIZE));
+}
