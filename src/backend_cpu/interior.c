@@ -42,13 +42,16 @@ static int64_t share_outside(const te_kernel *kernel, const te_instr *test, cons
 static bool has_large_interior(const te_kernel *kernel, const int64_t *row, int lane_loop) {
     te_interior interior;
     te_find_interior(kernel, &interior);
-    int64_t outside = 0;
+    int64_t margins[TE_MAX_LOOPS] = {0}; // the widest along each loop, which may be there at both ends
     int masks = 0;
     for (int i = 0; i < kernel->instr_count; i++) {
         if (kernel->instrs[i].kind != TE_INSTR_INSIDE || !interior.needs[i]) continue;
-        outside += share_outside(kernel, &kernel->instrs[i], row, lane_loop);
+        int64_t *margin = &margins[te_innermost(kernel->instrs[i].varies)];
+        *margin = te_max64(*margin, share_outside(kernel, &kernel->instrs[i], row, lane_loop));
         masks += te_has_bit(kernel->instrs[i].varies, lane_loop);
     }
+    int64_t outside = 0;
+    TE_EACH_BIT (loop, te_all_loops(kernel)) outside += 2 * margins[loop];
     return masks >= (kernel->kind == TE_KERNEL_MAP ? FEWEST_MASKS : 1) && outside < WHOLE / 2;
 }
 

@@ -23,22 +23,33 @@ static int64_t product(const te_shape *shape, int from, int to) {
     return count;
 }
 
+static te_node *summed(te_node *x, int axis) {
+    return x ? te_node_cast(te_node_reduce(TE_OP_ADD, te_node_as_real(x), te_bit(axis), false), x->dtype) : NULL;
+}
+
 // [before, positions, blocks, step, after], with block k of each position moved k positions on, and the blocks summed.
+// Reversing the blocks lets the sum read the positions forwards, as a window does.
 static te_node *sum_of_blocks(te_node *x) {
     if (!x) return NULL;
     const int64_t *dim = x->shape.dim;
     int64_t blocks = dim[2];
     int64_t positions = dim[1] + blocks - 1;
-    te_node *padded = placed(x, 1, blocks - 1, positions + blocks - 1);
+    te_node *padded = placed(te_node_flip(x, 2), 1, blocks - 1, positions + blocks - 1);
     te_node *flat = te_node_reshape(padded, TE_SHAPE(dim[0], -1, dim[3], dim[4]));
-    te_view skewed = {TE_SHAPE(dim[0], positions, blocks, dim[3], dim[4]),
-                      {0, 1, 1, 2, 3},
-                      {1, blocks, 1 - blocks, 1, 1},
-                      {0, (blocks - 1) * blocks}};
-    return flat
-               ? te_node_cast(te_node_reduce(TE_OP_ADD, te_node_as_real(te_node_view(flat, &skewed)), te_bit(2), false),
-                              x->dtype)
-               : NULL;
+    te_view skewed = {
+        TE_SHAPE(dim[0], positions, blocks, dim[3], dim[4]), {0, 1, 1, 2, 3}, {1, blocks, blocks + 1, 1, 1}, {0}};
+    return flat ? summed(te_node_view(flat, &skewed), 2) : NULL;
+}
+
+// [before, positions, taps, after], with the taps of position k moved k steps on, and the positions summed.
+static te_node *sum_of_positions(te_node *x, int64_t step, int64_t size) {
+    if (!x) return NULL;
+    const int64_t *dim = x->shape.dim;
+    int64_t reach = (dim[1] - 1) * step;
+    te_node *padded = placed(te_node_flip(x, 1), 2, reach, reach + size);
+    te_node *flat = te_node_reshape(padded, TE_SHAPE(dim[0], -1, dim[3]));
+    te_view skewed = {TE_SHAPE(dim[0], dim[1], size, dim[3]), {0, 1, 1, 2}, {1, reach + size + step, 1, 1}, {0}};
+    return flat ? summed(te_node_view(flat, &skewed), 1) : NULL;
 }
 
 // The same for a few blocks, as a sum of padded slices, which fuses.
@@ -57,16 +68,19 @@ static te_node *overlap_and_add(te_node *x, int axis, int64_t step, int64_t few_
     if (!x) return NULL;
     te_shape shape = x->shape;
     int64_t blocks = (shape.dim[axis + 1] + step - 1) / step;
+    int64_t before = product(&shape, 0, axis), after = product(&shape, axis + 2, shape.rank);
+    int64_t size = (shape.dim[axis] + blocks - 1) * step;
     if (blocks == 1) {
         x = placed(x, axis + 1, 0, step);
     } else if (blocks <= few_blocks) {
         x = sum_of_slices(x, axis, step, blocks);
+    } else if (shape.dim[axis] < blocks) {
+        x = sum_of_positions(te_node_reshape(x, TE_SHAPE(before, shape.dim[axis], -1, after)), step, size);
     } else {
         x = placed(x, axis + 1, 0, blocks * step);
-        int64_t after = product(&shape, axis + 2, shape.rank);
-        x = sum_of_blocks(te_node_reshape(x, TE_SHAPE(product(&shape, 0, axis), shape.dim[axis], blocks, step, after)));
+        x = sum_of_blocks(te_node_reshape(x, TE_SHAPE(before, shape.dim[axis], blocks, step, after)));
     }
-    shape.dim[axis] = (shape.dim[axis] + blocks - 1) * step;
+    shape.dim[axis] = size;
     memmove(shape.dim + axis + 1, shape.dim + axis + 2, (size_t)(--shape.rank - axis - 1) * sizeof(int64_t));
     return te_node_reshape(x, shape);
 }

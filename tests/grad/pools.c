@@ -67,3 +67,21 @@ TEST(the_gradient_of_a_pool_stores_no_taps) {
     EXPECT_OK(te_eval(gradient));
     ck_assert_int_lt(statistic(TE_STAT_BYTES_PEAK), (int64_t)(9 * size_of(x) * sizeof(float)));
 }
+
+static const struct {
+    int64_t size, taps, stride;
+} long_windows[] = {{2003, 1990, 1}, {2003, 1500, 7}, {500, 17, 1}, {500, 17, 3}};
+
+// Whichever are fewer are summed: the windows, or the strides that one spans.
+TEST_TABLE(the_gradient_of_windows_sums_the_shorter_way, long_windows) {
+    int64_t size = long_windows[_i].size, taps = long_windows[_i].taps, stride = long_windows[_i].stride;
+    int64_t count = (size - taps) / stride + 1, spanned = (taps + stride - 1) / stride;
+    te_tensor *x = sample(TE_SHAPE(size, 2), 1), *weights = sample(TE_SHAPE(count, 2, taps), 2), *gradient = NULL;
+    double *given = values_of(weights), *added = scratch(2 * (size_t)size * sizeof(double));
+    for (int64_t i = 0; i < count * 2 * taps; i++)
+        added[(i / taps / 2 * stride + i % taps) * 2 + i / taps % 2] += given[i];
+    EXPECT_OK(te_grad(te_sum(te_mul(te_window(x, 0, taps, stride), weights), TE_ALL), 1, &x, &gradient));
+    EXPECT_CONTAINS(CAPTURE(EXPECT_OK(te_dump(gradient, out, TE_DUMP_PLAN))),
+                    text("lines of %d\n", (int)(count < spanned ? count : spanned)));
+    EXPECT_ARRAY(gradient, size_of(x), added);
+}
