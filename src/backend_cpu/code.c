@@ -3,18 +3,25 @@
 #include "backend_cpu/branch.h"
 #include "backend_cpu/job.h"
 
-enum { LONGEST_BRIEF_BODY = 64 };
+enum { LONGEST_BRIEF_BODY = 64, LONGEST_UNROLLED_BRIEF_BODY = 256 };
 
 // Values of 64 bits take two registers each, unless they are most of the kernel's work.
-int te_lane_count(const te_machine *machine, const te_kernel *kernel) {
+static int lane_bytes(const te_kernel *kernel) {
     int balance = 0;
     for (int i = 0; i < kernel->instr_count; i++) {
         te_dtype type = (te_dtype)kernel->instrs[i].type;
-        if (type == TE_F64 || (type == TE_I64 && kernel->instrs[i].kind == TE_INSTR_SCAN))
-            return machine->isa->vector_bytes / 8;
+        if (type == TE_F64 || (type == TE_I64 && kernel->instrs[i].kind == TE_INSTR_SCAN)) return 8;
         if (type != TE_BOOL) balance += type == TE_I64 ? 1 : -kernel->instr_count;
     }
-    return machine->isa->vector_bytes / (balance > 0 ? 8 : 4);
+    return balance > 0 ? 8 : 4;
+}
+
+int te_lane_count(const te_machine *machine, const te_kernel *kernel) {
+    return machine->isa->vector_bytes / lane_bytes(kernel);
+}
+
+bool te_can_shuffle(const te_kernel *kernel, const te_instr *instr) {
+    return te_dtype_size((te_dtype)instr->type) < 8 || lane_bytes(kernel) == 8;
 }
 
 static void mark_uses(const te_builder *builder, te_sweep *sweep) {
@@ -135,7 +142,7 @@ static bool list_ports(te_code *code, const te_kernel *kernel, te_sweep *sweep) 
     return true;
 }
 
-// A longer body gains little, and would take longer to compile.
+// A longer body gains little, and would take longer to compile. That of an unrolled window is mostly loads, though.
 static bool suits_brief_rows(const te_code *code, const te_kernel *kernel, const te_sweep *sweep) {
     bool is_map = kernel->kind == TE_KERNEL_MAP && !(code->variant & TE_VARIANT_JOINED);
     bool is_last_pass = kernel->kind == TE_KERNEL_REDUCE && sweep->loops == te_all_loops(kernel) && !sweep->fold;
@@ -146,7 +153,7 @@ static bool suits_brief_rows(const te_code *code, const te_kernel *kernel, const
         if (sweep->uses[i] & TE_COMPUTES && te_has_bit(kernel->instrs[i].varies, sweep->lane_loop))
             cost += te_instr_cost(&kernel->instrs[i]);
     return (is_map || is_last_pass || has_windows) && kernel->loop_count > 1 && !sweep->is_short &&
-           cost <= LONGEST_BRIEF_BODY;
+           cost <= (code->variant & TE_VARIANT_UNROLLED ? LONGEST_UNROLLED_BRIEF_BODY : LONGEST_BRIEF_BODY);
 }
 
 static bool add_sweeps(te_code *code, const te_kernel *kernel, int registers) {

@@ -128,6 +128,9 @@ static inline bool te_is_fold(const te_instr *instr) {
     return instr->kind == TE_INSTR_REDUCE || instr->kind == TE_INSTR_DOT || instr->kind == TE_INSTR_SCAN;
 }
 
+// Whether the instruction's elements can be shuffled in one register.
+bool te_can_shuffle(const te_kernel *kernel, const te_instr *instr);
+
 // A load with no guard and no index.
 static inline bool te_is_plain_load(const te_instr *instr) {
     return instr->kind == TE_INSTR_LOAD && instr->arg[0] == TE_NO_ARG && instr->arg[1] == TE_NO_ARG;

@@ -79,8 +79,8 @@ int te_natural_lane_loop(const te_kernel *kernel, unsigned loops, unsigned barre
 
 static bool skips(const te_kernel *kernel, int index, const int64_t *row, int loop) {
     const te_instr *instr = &kernel->instrs[index];
-    return instr->kind == TE_INSTR_LOAD && te_dtype_size((te_dtype)instr->type) == 4 &&
-           te_stride(&kernel->accesses[instr->slot], loop, row) == 2;
+    return instr->kind == TE_INSTR_LOAD && te_stride(&kernel->accesses[instr->slot], loop, row) == 2 &&
+           te_can_shuffle(kernel, instr);
 }
 
 // Of what varies along any of `loops`. A reduction computes what belongs to a line once, not at each point.

@@ -202,10 +202,12 @@ static te_phrase load_some(const te_printer *printer, int index, int copy) {
 // One element of each tuple of three or four.
 static te_phrase load_field(const te_printer *printer, int index, int copy) {
     const te_instr *load = instr_of(printer, index);
+    const char *cell = cell_of((te_dtype)load->type);
     te_phrase at = lanes_at(printer, index, copy);
     if (reads_whole_vectors(printer, load))
-        return unless_guarded(printer, load, te_say("load_field(%s, step%d)", at.text, index));
-    return te_say("load_field_where(%s, step%d, %s)", at.text, index, lanes_on(printer, load->arg[0], copy).text);
+        return unless_guarded(printer, load, te_say("load_field_%s(%s, step%d)", cell, at.text, index));
+    return te_say("load_field_where_%s(%s, step%d, %s)", cell, at.text, index,
+                  lanes_on(printer, load->arg[0], copy).text);
 }
 
 static bool prefetches_in_turns(const te_printer *printer, int index) {
@@ -347,8 +349,9 @@ static void print_tuples(const te_printer *printer, int index, int copy) {
     te_phrase fields[TE_MAX_ARGS];
     for (int a = 0; a < TE_MAX_ARGS; a++)
         fields[a] = to_bits((te_dtype)store->type, te_value_name(printer, store->arg[a < width ? a : 0], copy).text);
-    te_text_line(printer->out, "store_tuples(p%d + %d * (%s), %d, %s, %s, %s, %s, %s);", index, width,
-                 first_lane(printer, copy).text, width, fields[0].text, fields[1].text, fields[2].text, fields[3].text,
+    te_text_line(printer->out, "store_tuples_%s(p%d + %d * (%s), %d, %s, %s, %s, %s, %s);",
+                 cell_of((te_dtype)store->type), index, width, first_lane(printer, copy).text, width, fields[0].text,
+                 fields[1].text, fields[2].text, fields[3].text,
                  printer->is_masked ? "least(count - i, LANES)" : "LANES");
 }
 

@@ -59,7 +59,9 @@ static int count_skipping(const te_kernel *kernel, const int64_t *row, int lane_
         if (!te_instr_touches_memory(instr)) continue;
         const te_access *access = &kernel->accesses[instr->slot];
         if (!te_has_bit(access->moves & ~access->unit, lane_loop)) continue;
-        if (te_stride(access, lane_loop, row) != skip || te_dtype_size((te_dtype)instr->type) != 4) return TE_NONE;
+        if (te_stride(access, lane_loop, row) != skip || !te_can_shuffle(kernel, instr)) return TE_NONE;
+        bool is_narrow = te_dtype_size((te_dtype)instr->type) < 4;
+        if (is_narrow && skip > 2 && kernel->kind == TE_KERNEL_REDUCE) return TE_NONE; // a transposed copy is quicker
         count++;
     }
     return count;

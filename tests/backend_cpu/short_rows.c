@@ -2,9 +2,6 @@
 // registers, and gives others a vector each.
 #include "support/test.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 enum { FEWEST_ROWS = 4096, PART = 1024, MOST_LANES = 16 };
 
 typedef te_tensor *formula(te_tensor *x);
@@ -70,22 +67,17 @@ TEST_EACH(tuples_are_padded_with_whole_rows, 2) {
 }
 
 TEST_EACH(tuples_are_updated_in_place_up_to_the_end_of_their_memory, 2) {
-    size_t width = 3 + (size_t)_i, page = (size_t)sysconf(_SC_PAGESIZE);
-    size_t bytes = (width * sizeof(float[FEWEST_ROWS + MOST_LANES]) / page + 1) * page;
-    char *pages = mmap(NULL, bytes + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    EXPECT_TRUE(pages != MAP_FAILED);
-    EXPECT_EQUAL(mprotect(pages + bytes, page, PROT_NONE), 0);
+    size_t width = 3 + (size_t)_i;
     for (size_t rows = FEWEST_ROWS + 1; rows <= FEWEST_ROWS + MOST_LANES; rows++) {
         EXPECT_OK(te_scope_begin(ctx));
         te_shape shape = TE_SHAPE((int64_t)rows, (int64_t)width);
         te_tensor *x = sample(shape, 1),
-                  *wrapped = te_wrap(ctx, TE_F32, shape, (float *)(pages + bytes) - rows * width);
+                  *wrapped = te_wrap(ctx, TE_F32, shape, guarded(rows * width * sizeof(float), true));
         EXPECT_OK(te_assign(wrapped, x));
         EXPECT_OK(te_assign(wrapped, centred(wrapped)));
         EXPECT_SAME(wrapped, part_by_part(centred, x));
         EXPECT_OK(te_scope_end(ctx));
     }
-    munmap(pages, bytes + page);
 }
 
 static te_tensor *running_sums(te_tensor *x) { return te_cumsum(x, 1); }

@@ -92,15 +92,19 @@ char *contents_of(FILE *file) {
     return contents;
 }
 
-static void unmap_three_pages(void *pages) { munmap(pages, 3 * (size_t)getpagesize()); }
+// The first page says how many bytes are mapped.
+static void unmap_guarded(void *pages) { munmap(pages, *(size_t *)pages); }
 
 void *guarded(size_t bytes, bool at_end) {
-    size_t page = (size_t)getpagesize();
-    char *pages = mmap(NULL, 3 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (pages == MAP_FAILED || mprotect(pages + page, page, PROT_READ | PROT_WRITE) != 0)
-        FAIL("cannot map memory: %s", strerror(errno));
-    defer(unmap_three_pages, pages);
-    return at_end ? pages + 2 * page - bytes : pages + page;
+    size_t page = (size_t)getpagesize(), room = (bytes / page + 1) * page;
+    char *pages = mmap(NULL, room + 3 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED) FAIL("cannot map memory: %s", strerror(errno));
+    char *start = pages + 2 * page;
+    *(size_t *)pages = room + 3 * page;
+    defer(unmap_guarded, pages);
+    if (mprotect(start - page, page, PROT_NONE) != 0 || mprotect(start + room, page, PROT_NONE) != 0)
+        FAIL("cannot guard memory: %s", strerror(errno));
+    return at_end ? start + room - bytes : start;
 }
 
 void run_on_a_small_stack(void *(*action)(void *), void *argument) {

@@ -37,7 +37,7 @@ char *contents_of(FILE *file);
 
 FILE *temporary_file(void);
 
-// Zeroed memory of at most a page, which starts, or ends, at a page that may not be touched.
+// Zeroed memory that starts, or ends, at a page that may not be touched.
 void *guarded(size_t bytes, bool at_end);
 
 // Calls `action(argument)` on a thread with 512 KiB of stack, and waits. It must make no assertion.
