@@ -97,7 +97,7 @@ static bool reads_each_so_often(te_tape *tape, const te_use *use, int64_t times)
 // A reduction's masks are costly only along the last axis. A copy that leaves the caches must save many of them.
 static bool is_worth_padding(te_tape *tape, const te_use *use) {
     const te_term *term = use->term;
-    if (use->group->kind == TE_KERNEL_CONTRACT) return use->flags & TE_USE_OPERAND && reads_each_so_often(tape, use, 2);
+    if (use->group->kind == TE_KERNEL_CONTRACT) return use->flags & TE_USE_OPERAND && reads_each_so_often(tape, use, 1);
     if (use->group->kind != TE_KERNEL_REDUCE || term->axis != term->rank - 1) return false;
     bool is_cached = te_size_less(tape, te_term_count(tape, term), te_size_constant(tape, LARGEST_CACHED_PADDING));
     return reads_each_so_often(tape, use, is_cached ? 2 : MANY_READS);

@@ -232,6 +232,7 @@ static te_tensor *slope_of_strided(te_tensor *const in[]) {
 
 TEST(a_gradient_in_phases_has_gradients) {
     EXPECT_SLOPES(slope_of_strided, TE_SHAPE(1, 2, 6, 7), TE_SHAPE(16, 2, 3, 3));
+    EXPECT_SLOPES(slope_of_strided, TE_SHAPE(9, 2, 7, 8), TE_SHAPE(16, 2, 3, 3));
 }
 
 TEST(window_gradients) {
