@@ -15,6 +15,8 @@
 #include <dlfcn.h>
 #include <string.h>
 
+enum { FEWEST_POINTS_FOR_A_VARIANT = 1 << 14 }; // of a kernel with one loop
+
 typedef struct {
     te_device device;
     te_machine machine;
@@ -76,7 +78,8 @@ static te_status download(te_device *device, const te_memory *memory, void *data
 // Some code has a stride or a short extent built in, so all rows must have chosen it.
 static uint32_t agree_on_rows(const te_machine *machine, const te_launch *launch, uint32_t variant) {
     const te_kernel *kernel = launch->kernel;
-    const uint32_t built_in = TE_VARIANT_SKIPPING | TE_VARIANT_SKIPPING << 1 | TE_VARIANT_SHORT_ROWS;
+    uint32_t built_in = TE_VARIANT_SKIPPING | TE_VARIANT_SKIPPING << 1 | TE_VARIANT_SHORT_ROWS;
+    if (variant & TE_VARIANT_TUPLES) built_in |= TE_VARIANT_TUPLES | te_bits_below(TE_LOOP_BITS) << 2 * TE_LOOP_BITS;
     for (int64_t r = 0; r < launch->row_count && launch->row_count > 1 && variant & built_in; r++)
         if (te_skeleton_of(kernel, 0)->choose(machine, kernel, launch->rows + r * kernel->word_count) != variant)
             variant &= ~built_in;
@@ -95,7 +98,7 @@ static uint32_t skeleton_variant(const te_machine *machine, const te_launch *lau
 }
 
 static uint32_t choose_variant(te_device *device, const te_launch *launch) {
-    if (launch->kernel->loop_count == 1) return te_choose_interior(&cpu_of(device)->machine, launch, 0);
+    if (launch->kernel->loop_count == 1 && launch->rows[0] < FEWEST_POINTS_FOR_A_VARIANT) return 0;
     te_float_state saved = te_float_state_enter();
     uint32_t variant = te_choose_joining(launch);
     if (!variant) variant = te_choose_unrolling(&cpu_of(device)->machine, launch);

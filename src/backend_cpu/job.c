@@ -168,10 +168,30 @@ uint32_t te_choose_skipping(const te_kernel *kernel, const int64_t *row, unsigne
     return flag;
 }
 
+// The variant's bits for a map all of whose strided loads take one field of tuples of three or four, or 0.
+static uint32_t choose_fields(const te_machine *machine, const te_kernel *kernel, const int64_t *row, int lane_loop) {
+    if (kernel->kind != TE_KERNEL_MAP || te_lane_count(machine, kernel) < TE_MAX_ARGS ||
+        te_points(te_all_loops(kernel), row) <= SMALL_POINTS)
+        return 0;
+    int64_t width = 0;
+    for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
+        if (!te_is_strided_load(kernel, instr, lane_loop)) continue;
+        int64_t stride = te_stride(&kernel->accesses[instr->slot], lane_loop, row);
+        if (stride < 3 || stride > TE_MAX_ARGS || (width && stride != width) || !te_can_shuffle(kernel, instr))
+            return 0;
+        // Whole tuples of narrow elements are transposed faster.
+        if (kernel->accesses[instr->slot].unit && te_dtype_size((te_dtype)instr->type) < 4) return 0;
+        width = stride;
+    }
+    return width ? TE_VARIANT_TUPLES | (uint32_t)width << 2 * TE_LOOP_BITS : 0;
+}
+
 uint32_t te_choose_lanes(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
     int loop = te_choose_lane_loop(machine, kernel, row, te_all_loops(kernel), 0);
     if (has_short_rows(kernel, row, loop, te_lane_count(machine, kernel)))
         return (uint32_t)loop | TE_VARIANT_SHORT_ROWS;
+    uint32_t fields = choose_fields(machine, kernel, row, loop);
+    if (fields) return (uint32_t)loop | fields;
     return (uint32_t)loop | (kernel->pass_count == 1 ? te_choose_skipping(kernel, row, te_all_loops(kernel), loop) : 0);
 }
 

@@ -83,7 +83,7 @@ enum {
     TE_VARIANT_MATRIX_UNIT = TE_VARIANT_LONG_LINES << 6, // it changes no source
     TE_VARIANT_FEW_LINES = TE_VARIANT_LONG_LINES << 7,   // see unroll.h
     TE_VARIANT_AMX = TE_VARIANT_LONG_LINES << 8,         // which matrix unit it is, for the name
-    TE_VARIANT_TUPLES = TE_VARIANT_LONG_LINES << 9,      // see unroll.h
+    TE_VARIANT_TUPLES = TE_VARIANT_LONG_LINES << 9, // strided loads take fields; the third lane loop is their stride
     TE_VARIANT_SHORT_ROWS = TE_VARIANT_LONG_LINES << 10, // the lane loop fits one vector
     TE_VARIANT_JOINED = TE_VARIANT_LONG_LINES << 11,     // see joined.h
     TE_VARIANT_INTERIOR = TE_VARIANT_LONG_LINES << 12,   // see interior.h

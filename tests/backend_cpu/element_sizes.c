@@ -49,3 +49,23 @@ TEST_TABLE(tuples_are_taken_apart_and_put_together, types) {
     }
     expect_variant(rotated(stored_as(types[_i], sample(TE_SHAPE(MANY_ROWS, 2), 1))), "1 by 2, unrolled");
 }
+
+static te_tensor *first_and_last(te_tensor *x) {
+    return te_add(te_slice(x, 1, 0, 1), te_slice(x, 1, te_dim(x, 1) - 1, te_dim(x, 1)));
+}
+static te_tensor *padded_fields(te_tensor *x) { return te_pad(first_and_last(x), 0, 5, 3, 1); }
+
+TEST_TABLE(fields_are_read_up_to_the_last, types) {
+    for (int64_t rows = 4 * MANY_ROWS; rows <= 4 * MANY_ROWS + MOST_LANES; rows += 5)
+        for (int64_t width = 2; width <= 5; width++) {
+            name_case("%d rows of %d", (int)rows, (int)width);
+            expect_as_in_f32(rows % 2 ? first_and_last : padded_fields, types[_i], TE_SHAPE(rows, width));
+        }
+}
+
+TEST(fields_of_different_widths_may_share_a_launch) {
+    te_tensor *x[] = {sample(TE_SHAPE(5 * MANY_ROWS, 3), 1), sample(TE_SHAPE(4 * MANY_ROWS, 4), 2)};
+    te_tensor *together[] = {first_and_last(x[0]), first_and_last(x[1])};
+    EXPECT_EQUAL(RISE(TE_STAT_LAUNCHES, EXPECT_OK(te_eval_many(2, together))), 1);
+    for (int k = 0; k < 2; k++) EXPECT_SAME(together[k], first_and_last(x[k]));
+}
