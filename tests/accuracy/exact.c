@@ -155,3 +155,24 @@ TEST(float_division_is_exact_beside_whole_multiples) {
         expect_float_division(type, x, y);
     }
 }
+
+// Neighbours have like sizes, so that whole vectors lie on either side of what doubles divide exactly.
+TEST_EACH(i64_division_is_exact_beside_whole_multiples, 2) {
+    enum { RUN = 32, POWERS = 55, PAIRS = RUN * POWERS * POWERS };
+    int64_t *a = scratch(sizeof(int64_t[PAIRS])), *b = scratch(sizeof(int64_t[PAIRS]));
+    int64_t *actual = scratch(sizeof(int64_t[PAIRS]));
+    for (int i = 0; i < PAIRS; i++) {
+        int64_t size = INT64_C(1) << i / RUN % POWERS, divisor = (INT64_C(1) << i / RUN / POWERS) / 5 * 3 + 1 + i % 3;
+        a[i] = ((size - 2) / divisor * divisor + i / 4 % 3 - 1) * (i % 2 ? -1 : 1);
+        b[i] = i / 2 % 2 ? -divisor : divisor;
+    }
+    te_tensor *x = te_from_host(ctx, TE_I64, TE_SHAPE(PAIRS), a), *y = te_from_host(ctx, TE_I64, TE_SHAPE(PAIRS), b);
+    for (int is_beside_f32 = 0; is_beside_f32 < 2; is_beside_f32++) {
+        te_tensor *result = integer_ops[_i].op(TE_ARG(x), TE_ARG(y));
+        if (is_beside_f32) result = te_where(te_gt(filled(TE_SHAPE(PAIRS), 1), 0), result, 0);
+        EXPECT_OK(te_read(result, actual, sizeof(int64_t[PAIRS])));
+        for (int i = 0; i < PAIRS; i++)
+            if (actual[i] != integer_ops[_i].truth(a[i], b[i], 64))
+                FAIL("%s of %" PRId64 " and %" PRId64 " is %" PRId64, integer_ops[_i].name, a[i], b[i], actual[i]);
+    }
+}
