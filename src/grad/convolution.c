@@ -90,10 +90,10 @@ static int64_t phases_of(const te_target *t, sliding pair, const te_named *gradi
     return spacing > 0 && stride % spacing == 0 && stride / spacing <= MOST_PHASES ? stride / spacing : 1;
 }
 
-// A filter lies in the order that suits the forward pass. One that many positions meet is worth storing as the matrix
-// that the gradient multiplies by, with its summed axes last.
+// A filter lies in the order that suits the forward pass. On the CPU, one that many positions meet is worth storing as
+// the matrix that the gradient multiplies by, with its summed axes last.
 static te_named as_matrix(const te_target *t, te_named taps) {
-    if (!taps.node) return taps;
+    if (!taps.node || !taps.node->graph->is_host) return taps;
     te_view view = te_view_identity(taps.node);
     te_named matrix = taps;
     int64_t positions = 1;
