@@ -3,6 +3,8 @@
 #include "backend_cpu/beacon.h"
 #include "base/alloc.h"
 
+#include <sched.h>
+
 // Declared here, so that tools which lack <omp.h> can read this file.
 int omp_get_max_threads(void);
 int omp_get_num_threads(void);
@@ -29,13 +31,41 @@ struct te_gang {
     pthread_t host;
     _Alignas(2 * TE_CACHE_LINE) int64_t alone_since,
         alone_until; // the latest spell of brief work while the helpers slept
-    te_beacon size;  // 0 until OpenMP has started the threads, and again once they are dismissed
+    _Alignas(2 * TE_CACHE_LINE) atomic_int cores[TE_MAX_THREADS]; // where each thread last ran, counted from 1
+    te_beacon size; // 0 until OpenMP has started the threads, and again once they are dismissed
 };
 
 static const te_member alone = {NULL, 0, 1};
 
 static pthread_key_t own_gang;
 static bool has_no_gangs; // their threads do not survive a fork
+
+// --- Cores ---
+
+static int note_core(te_gang *gang, int thread) {
+    int core = sched_getcpu() + 1;
+    if (gang->cores[thread] != core) gang->cores[thread] = core;
+    return core;
+}
+
+static void move_to_a_free_core(te_gang *gang) {
+    cpu_set_t allowed, free_cores;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+    free_cores = allowed;
+    for (int thread = 0; thread < gang->asked; thread++)
+        if (gang->cores[thread] > 0) CPU_CLR((size_t)gang->cores[thread] - 1, &free_cores);
+    if (CPU_COUNT(&free_cores) > 0 && sched_setaffinity(0, sizeof free_cores, &free_cores) == 0)
+        (void)sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
+// Linux leaves two threads that yield to each other on one core for tenths of a second, even beside an idle one.
+static void keep_apart(te_gang *gang, int thread) {
+    int core = note_core(gang, thread), other = 0;
+    while (other < thread && gang->cores[other] != core) other++;
+    if (other == thread || core == 0) return;
+    move_to_a_free_core(gang);
+    note_core(gang, thread);
+}
 
 // --- The helpers ---
 
@@ -61,6 +91,7 @@ static void serve(te_gang *gang, int thread) {
         call = te_beacon_await_change(&gang->call, call, gang->patience);
         int threads = (int)(call % CALL_UNIT);
         if (threads == 0) break;
+        if (gang->patience.spins_ns > 0) keep_apart(gang, thread);
         if (thread >= threads) continue;
         gang->work(gang->order, (te_member){gang, thread, threads});
         arrive(gang, threads - 1, &gang->ends);
@@ -152,6 +183,7 @@ void te_gang_run(int threads, bool is_brief, te_gang_work *work, const void *ord
     // What is not written stays in the other threads' caches.
     if (gang->work != work) gang->work = work;
     if (gang->order != order) gang->order = order;
+    note_core(gang, 0);
     uint64_t ends = gang->ends.value;
     call_on(gang, threads);
     work(order, (te_member){gang, 0, threads});
