@@ -23,12 +23,16 @@ void te_beacon_set(te_beacon *beacon, uint64_t value) {
     pthread_cond_broadcast(&beacon->changed);
 }
 
+// A caller that was cancelled here would leave its helpers in the middle of its work.
 static void sleep_while(te_beacon *beacon, uint64_t old) {
+    int cancellation = PTHREAD_CANCEL_ENABLE;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     pthread_mutex_lock(&beacon->lock);
     beacon->sleepers++;
     while (beacon->value == old) pthread_cond_wait(&beacon->changed, &beacon->lock);
     beacon->sleepers--;
     pthread_mutex_unlock(&beacon->lock);
+    pthread_setcancelstate(cancellation, NULL);
 }
 
 static void spin_while(const te_beacon *beacon, uint64_t old) {

@@ -9,6 +9,7 @@
 int omp_get_max_threads(void);
 int omp_get_num_threads(void);
 int omp_get_thread_num(void);
+void omp_set_dynamic(int is_on);
 int omp_get_thread_limit(void);
 int omp_get_num_procs(void);
 int omp_get_active_level(void);
@@ -29,8 +30,9 @@ struct te_gang {
     te_patience patience;
     int asked;
     pthread_t host;
-    _Alignas(2 * TE_CACHE_LINE) int64_t alone_since,
-        alone_until; // the latest spell of brief work while the helpers slept
+    // The latest spell of brief work while the helpers slept.
+    _Alignas(2 * TE_CACHE_LINE) int64_t alone_since;
+    int64_t alone_until;
     _Alignas(2 * TE_CACHE_LINE) atomic_int cores[TE_MAX_THREADS]; // where each thread last ran, counted from 1
     te_beacon size; // 0 until OpenMP has started the threads, and again once they are dismissed
 };
@@ -102,6 +104,7 @@ static void serve(te_gang *gang, int thread) {
 // The caller takes the place of the region's first thread, which sleeps.
 static void *host_region(void *argument) {
     te_gang *gang = argument;
+    omp_set_dynamic(0); // the load of one moment would fix the size for good
 #pragma omp parallel num_threads(gang->asked)
     if (omp_get_thread_num() > 0) {
         serve(gang, omp_get_thread_num());
@@ -124,7 +127,10 @@ static void dismiss(void *argument) {
     if (has_no_gangs) return;
     call_on(gang, 0);
     te_beacon_set(&gang->size, 0);
+    int cancellation = PTHREAD_CANCEL_ENABLE;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     pthread_join(gang->host, NULL);
+    pthread_setcancelstate(cancellation, NULL);
     (void)atomic_load(&gang->arrivals);
     free(gang);
 }

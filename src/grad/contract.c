@@ -46,7 +46,7 @@ void te_add_product(te_backward *pass, const te_target *t, te_named left, te_nam
     te_node *product = te_node_contract(swaps ? right : left, swaps ? left : right, rank, t->name);
     if (product && form != TE_DOT_PLAIN && product->op == TE_DOT_PLAIN) {
         te_node_link(product, third)->op = (uint8_t)form;
-        product->axis = swaps;
+        product->axis = swaps; // which input `left` has become
     }
     product = te_node_broadcast(te_node_cast(product, t->source->dtype), &t->view.shape);
     te_add_view_gradient(pass, t->source, t->view, product);

@@ -94,6 +94,7 @@ static bool reads_each_so_often(te_tape *tape, const te_use *use, int64_t times)
     return !te_size_less(tape, reads, te_size_mul(tape, te_term_count(tape, use->term), te_size_constant(tape, times)));
 }
 
+// A contraction reads stored windows in place, which repays the copy unless strides skip much of it.
 // A reduction's masks are costly only along the last axis. A copy that leaves the caches must save many of them.
 static bool is_worth_padding(te_tape *tape, const te_use *use) {
     const te_term *term = use->term;

@@ -155,3 +155,27 @@ TEST_TABLE(helpers_wait_by_any_policy_and_end_with_their_thread, wait_policies) 
     for (int tries = 0; tries < 1000 && count_threads() > before; tries++) usleep(10000);
     ck_assert_int_le(count_threads(), before);
 }
+
+static void *run_until_cancelled(void *plan) {
+    while (te_run(plan) == TE_OK) pthread_testcancel();
+    return NULL;
+}
+
+TEST_ON_CPU(a_cancelled_thread_ends_between_launches) {
+    te_tensor *x = filled(TE_SHAPE(1 << 20), 1);
+    EXPECT_OK(te_set(ctx, TE_OPT_THREADS, 4));
+    EXPECT_OK(te_record(ctx));
+    EXPECT_OK(te_assign(x, te_div(x, te_mean(x, TE_ALL))));
+    te_plan *plan = te_compile(ctx);
+    for (int turn = 0; turn < 30; turn++) {
+        pthread_t thread;
+        void *result = NULL;
+        EXPECT_EQUAL(pthread_create(&thread, NULL, run_until_cancelled, plan), 0);
+        usleep(2000);
+        EXPECT_EQUAL(pthread_cancel(thread), 0);
+        pthread_join(thread, &result);
+        EXPECT_TRUE(result == PTHREAD_CANCELED);
+    }
+    te_plan_free(plan);
+    EXPECT_TILED(x, 1 << 20, 1);
+}
