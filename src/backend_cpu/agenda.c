@@ -3,7 +3,7 @@
 #include "backend_cpu/unroll.h"
 #include "backend_cpu/worker.h"
 
-enum { FEW_TASKS = 2 };
+enum { FEW_TASKS = 2, WORK_WORTH_FETCHING = 200000 };
 
 typedef struct {
     te_agenda *agenda;
@@ -16,6 +16,8 @@ typedef struct {
 
 // What the jobs of a launch add up to.
 typedef struct {
+    const te_job *jobs;
+    int threads;
     int64_t tasks[TE_MAX_PHASES], work, shared_bytes;
 } totals;
 
@@ -80,15 +82,20 @@ static void add_step(drafter *self, te_agenda_step step, bool depends) {
     agenda->steps.items[agenda->steps.count++] = step;
 }
 
-// Launches use the shared memory and the threads' cursors in turn, so those that need either always wait.
-static void add_launch(drafter *self, const te_launch *launch) {
+static totals add_jobs(const drafter *self, const te_launch *launch) {
     te_agenda *agenda = self->agenda;
-    const te_job *jobs = agenda->jobs.items + agenda->jobs.count;
-    totals sum = {0};
+    totals sum = {.jobs = agenda->jobs.items + agenda->jobs.count};
     for (int r = 0; r < launch->row_count; r++) add_job(self, launch, r, &sum);
     agenda->shared_bytes = te_max64(agenda->shared_bytes, sum.shared_bytes);
     agenda->work = te_min64(agenda->work + sum.work, INT32_MAX);
-    int threads = te_threads_for(sum.work, (int)te_min64(self->threads, sum.tasks[0]));
+    sum.threads = te_threads_for(sum.work, (int)te_min64(self->threads, sum.tasks[0]));
+    return sum;
+}
+
+// Launches use the shared memory and the threads' cursors in turn, so those that need either always wait.
+static void add_launch(drafter *self, const te_launch *launch, totals sum) {
+    const te_job *jobs = sum.jobs;
+    int threads = sum.threads;
     bool is_brief = te_is_brief(sum.work, threads) && launch->row_count == 1 && jobs->kernel->kind != TE_KERNEL_FOLD;
     self->owes_barrier |= launch->waits;
     for (int phase = 0; phase < TE_MAX_PHASES; phase++) {
@@ -107,6 +114,12 @@ static void add_launch(drafter *self, const te_launch *launch) {
     }
 }
 
+// A thread that goes on alone with more work would take longer to fetch a small result from other cores than to make
+// it.
+static bool feeds_one_thread(const totals *own, const totals *next) {
+    return next->threads == 1 && next->work >= own->work && own->work < WORK_WORTH_FETCHING;
+}
+
 bool te_agenda_draw_up(te_agenda *agenda, const te_machine *machine, int threads, const te_launch *launches,
                        size_t count) {
     if (!make_room(agenda, launches, count)) return false;
@@ -115,7 +128,13 @@ bool te_agenda_draw_up(te_agenda *agenda, const te_machine *machine, int threads
     agenda->streams = agenda->uses_cursors = false;
     agenda->threads = 1;
     drafter self = {.agenda = agenda, .machine = machine, .threads = threads};
-    for (size_t i = 0; i < count; i++) add_launch(&self, &launches[i]);
+    totals next = count ? add_jobs(&self, launches) : (totals){0};
+    for (size_t i = 0; i < count; i++) {
+        totals own = next;
+        if (i + 1 < count) next = add_jobs(&self, &launches[i + 1]);
+        if (i + 1 < count && launches[i + 1].waits && feeds_one_thread(&own, &next)) own.threads = 1;
+        add_launch(&self, &launches[i], own);
+    }
     return true;
 }
 

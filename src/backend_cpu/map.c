@@ -91,7 +91,9 @@ static void plan_scatter(te_job *job) {
     int64_t owners = share_targets(job, threads);
     int64_t share = te_divide_up(te_points(lines, job->row) * te_min64(owners, threads), threads);
     int64_t unit = te_lane_loop(job->code->variant, 0) == reduced ? 1 : TE_CACHE_LINE / 2;
-    if (unit > 1) share = te_max64(share, SHORTEST_SHARED_ROW);
+    const te_instr *scatter = &job->kernel->instrs[te_kernel_find(job->kernel, TE_INSTR_SCATTER)];
+    bool lines_touch = job->kernel->accesses[scatter->slot].unit & lines;
+    if (unit > 1 || lines_touch) share = te_max64(share, SHORTEST_SHARED_ROW);
     te_cut(job, lines, te_min64(te_round_up(share, unit), te_max64(SCATTER_RUN, TASK_POINTS / job->row[reduced])),
            unit);
     job->tasks[0] = owners * te_block_count(job, lines);
