@@ -131,7 +131,7 @@ static void dismiss(void *argument) {
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     pthread_join(gang->host, NULL);
     pthread_setcancelstate(cancellation, NULL);
-    (void)atomic_load(&gang->arrivals);
+    (void)atomic_load(&gang->arrivals); // shows ThreadSanitizer that the helpers have left
     free(gang);
 }
 

@@ -12,6 +12,9 @@ static inline int64_t te_divide_up(int64_t count, int64_t size) {
     return 0 < count && count <= size ? 1 : (count + size - 1) / size;
 }
 
+// Rounds toward minus infinity.
+static inline int64_t te_divide_down(int64_t a, int64_t positive) { return a / positive - (a % positive < 0); }
+
 static inline int64_t te_round_up(int64_t count, int64_t size) { return te_divide_up(count, size) * size; }
 
 // The least power of two that is at least `count`.

@@ -57,11 +57,9 @@ static void look_under_padding(const te_backward *pass, pool *self) {
 
 static int64_t reach_of(slide along) { return (along.taps - 1) * along.spacing; }
 
-static int64_t floor_of(int64_t a, int64_t b) { return a / b - (a % b < 0); }
-
 // The elements fall into runs of `stride`. Those of run q can lie in the windows from q + first to q + last.
-static int64_t first_offset(slide along) { return -floor_of(along.start + reach_of(along), along.stride); }
-static int64_t last_offset(slide along) { return floor_of(along.stride - 1 - along.start, along.stride); }
+static int64_t first_offset(slide along) { return -te_divide_down(along.start + reach_of(along), along.stride); }
+static int64_t last_offset(slide along) { return te_divide_down(along.stride - 1 - along.start, along.stride); }
 static int64_t offsets_of(slide along) { return last_offset(along) - first_offset(along) + 1; }
 
 static int64_t runs_of(const pool *self, int axis) {

@@ -1,9 +1,9 @@
 #include "lower/tape.h"
 
+#include "base/integer.h"
+
 // A guard's value is 1 while it holds.
 enum { CONSTANT, DIM, PARAM, ADD, SUB, MUL, DIV, MOD, ABS, IS_EQUAL, IS_UNEQUAL, IS_LESS, IS_NOT_LESS };
-
-static int64_t floor_div(int64_t a, int64_t positive) { return a / positive - (a % positive < 0); }
 
 static inline int64_t evaluate(te_tape_entry entry, te_node *const nodes[], const int64_t values[]) {
     switch (entry.op) {
@@ -13,8 +13,8 @@ static inline int64_t evaluate(te_tape_entry entry, te_node *const nodes[], cons
     case ADD: return (int64_t)((uint64_t)values[entry.a] + (uint64_t)values[entry.b]);
     case SUB: return (int64_t)((uint64_t)values[entry.a] - (uint64_t)values[entry.b]);
     case MUL: return (int64_t)((uint64_t)values[entry.a] * (uint64_t)values[entry.b]);
-    case DIV: return floor_div(values[entry.a], values[entry.b]);
-    case MOD: return values[entry.a] - floor_div(values[entry.a], values[entry.b]) * values[entry.b];
+    case DIV: return te_divide_down(values[entry.a], values[entry.b]);
+    case MOD: return values[entry.a] - te_divide_down(values[entry.a], values[entry.b]) * values[entry.b];
     case ABS: return values[entry.a] < 0 ? -values[entry.a] : values[entry.a];
     case IS_EQUAL: return values[entry.a] == values[entry.b];
     case IS_UNEQUAL: return values[entry.a] != values[entry.b];
