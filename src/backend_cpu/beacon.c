@@ -1,9 +1,10 @@
 #include "backend_cpu/beacon.h"
 
+#include "base/clock.h"
+
 #include <sched.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <time.h>
 
 enum { SPINS_NS = 20000, AWAKE_NS = 2000000, SPINS_BETWEEN_CLOCKS = 128 };
 
@@ -43,12 +44,6 @@ static void spin_while(const te_beacon *beacon, uint64_t old) {
         __asm__ volatile("isb");
 #endif
     }
-}
-
-int64_t te_now_ns(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
 }
 
 // Yielding all the time would slow the other thread of a core.

@@ -25,9 +25,6 @@ typedef struct {
 // As OMP_WAIT_POLICY says. Threads that outnumber the cores do not spin.
 te_patience te_patience_for(bool is_crowded);
 
-// By a clock that never goes back.
-int64_t te_now_ns(void);
-
 // What the thread wrote before is visible to those that see the new value.
 void te_beacon_set(te_beacon *beacon, uint64_t value);
 

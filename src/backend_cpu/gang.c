@@ -2,6 +2,7 @@
 
 #include "backend_cpu/beacon.h"
 #include "base/alloc.h"
+#include "base/clock.h"
 
 #include <sched.h>
 

@@ -1,5 +1,7 @@
 #include "backend_cpu/process.h"
 
+#include "base/clock.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -35,12 +37,6 @@ static int spawn(char *const arguments[], char *const environment[], int output,
     return error;
 }
 
-static time_t seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec;
-}
-
 // Reads what arrives within the time. Returns how many bytes, 0 if none came, or -1 once the pipe has closed.
 static ssize_t collect(int input, int milliseconds, te_text *printed) {
     if (poll(&(struct pollfd){.fd = input, .events = POLLIN}, 1, milliseconds) <= 0) return 0;
@@ -52,7 +48,7 @@ static ssize_t collect(int input, int milliseconds, te_text *printed) {
 
 // The pipe's closing is only a hint: a child that the host forks meanwhile holds it open.
 static te_process_outcome await(pid_t child, int input, int seconds, te_text *printed) {
-    for (time_t deadline = seconds_now() + seconds; seconds_now() <= deadline;) {
+    for (int64_t deadline = te_now_ns() + seconds * TE_NS_PER_SECOND; te_now_ns() <= deadline;) {
         ssize_t count = collect(input, POLL_MILLISECONDS, printed);
         if (count > 0) continue;
         int status = 0;

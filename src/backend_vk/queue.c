@@ -1,6 +1,6 @@
 #include "backend_vk/gpu.h"
 
-#include <time.h>
+#include "base/clock.h"
 
 // Waking from a sleep takes tens of microseconds, so a wait polls for this long first.
 enum { POLL_NANOSECONDS = 2000000 };
@@ -112,16 +112,10 @@ bool te_vk_has_finished(te_vk_gpu *gpu, uint64_t ticket) {
     return ticket <= value;
 }
 
-static int64_t nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
-
 VkResult te_vk_await(const te_vk_gpu *gpu, uint64_t ticket) {
     if (!te_vk_is_software(&gpu->adapter)) { // which needs the processor for itself
         uint64_t value = 0;
-        for (int64_t end = nanoseconds() + POLL_NANOSECONDS; value < ticket && nanoseconds() < end;) {
+        for (int64_t end = te_now_ns() + POLL_NANOSECONDS; value < ticket && te_now_ns() < end;) {
             VkResult result = gpu->vk.GetSemaphoreCounterValue(gpu->device, gpu->queue.timeline, &value);
             if (result != VK_SUCCESS) return result;
         }

@@ -1,5 +1,6 @@
 #include "runtime/profile.h"
 
+#include "base/clock.h"
 #include "base/float_state.h"
 #include "base/hash.h"
 #include "dump/dump.h"
@@ -28,11 +29,7 @@ struct te_profile {
     char *trace_path;
 };
 
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
+static double now(void) { return (double)te_now_ns() / (double)TE_NS_PER_SECOND; }
 
 te_profile *te_profile_open(void) {
     static atomic_int opened;
