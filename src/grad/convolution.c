@@ -118,10 +118,17 @@ typedef struct {
     te_node *is_finite; // NULL until it is needed
 } filter;
 
+// The least size that may be infinite in a product. Whether operands are rounded is known only when that is forced.
+static double least_infinite(const te_node *x) {
+    static const double F16_OVERFLOW = 0x1.ffep15, BF16_OVERFLOW = 0x1.ffp127;
+    unsigned rounded = x->dtype == TE_F32 ? x->graph->rounded_types : 0;
+    return te_has_bit(rounded, TE_F16) ? F16_OVERFLOW : te_has_bit(rounded, TE_BF16) ? BF16_OVERFLOW : INFINITY;
+}
+
 static te_node *is_all_finite(te_node *x) {
     te_node *size = te_node_unary(TE_OP_ABS, te_node_as_real(x));
     te_node *largest = size ? te_node_reduce(TE_OP_MAXIMUM, size, te_bits_below(size->shape.rank), false) : NULL;
-    return te_node_with_real(TE_OP_LT, largest, INFINITY);
+    return largest ? te_node_with_real(TE_OP_LT, largest, least_infinite(x)) : NULL;
 }
 
 // Under a stride of n, an element meets only every nth tap. So the taps are taken in n phases, each a convolution with

@@ -45,6 +45,7 @@ struct te_graph {
     bool is_host;
     uint64_t walks;               // how many have begun to set the marks of nodes
     unsigned types;               // a bit for each te_dtype that the device has
+    unsigned rounded_types;       // and for each that TE_OPT_MATMUL_ROUNDING can round operands to
     TE_LIST(te_tensor *) tensors; // those that scopes own, outermost first
     TE_LIST(te_scope) scopes;
     size_t innermost_record; // its index in `scopes` plus 1, or 0

@@ -38,6 +38,7 @@ te_context *te_open(const char *device) {
         return NULL;
     }
     ctx->graph.types = ctx->device->traits.types;
+    ctx->graph.rounded_types = ctx->device->traits.matrix_types;
     ctx->graph.is_host = ctx->device->traits.is_host;
     ctx->mode = (te_mode){.is_fused = true, .operand_type = TE_F32};
     const char *dump = getenv("TE_DUMP");

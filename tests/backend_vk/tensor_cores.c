@@ -108,6 +108,19 @@ TEST_EACH(f32_products_round_their_operands_only_when_allowed, 2) {
     EXPECT_ARRAY(te_matmul(a, one), SIDE * SIDE, values);
 }
 
+// Each filter's middle tap is the least that rounds to infinity. The pixels at either end never meet it.
+TEST_EACH(a_tap_that_rounds_to_infinity_spoils_only_what_it_met, 2) {
+    enum { CHANNELS = 32, WIDTH = 70 };
+    te_tensor *taps = tensor_of(TE_F32, TE_SHAPE(3), 3, (double[]){1, _i ? 0x1.ffp127 : 65520, 1});
+    te_tensor *filters = stored(te_mul(filled(TE_SHAPE(CHANNELS, CHANNELS, 1, 3), 1), taps));
+    te_tensor *x = stored(filled(TE_SHAPE(1, CHANNELS, 1, WIDTH), 1)), *gradient = NULL;
+    EXPECT_OK(te_set(ctx, TE_OPT_MATMUL_ROUNDING, _i ? TE_BF16 : TE_F16));
+    EXPECT_OK(te_grad(te_sum(te_conv2d(x, filters, NULL, (te_sliding){0}, 1), TE_ALL), 1, &x, &gradient));
+    te_tensor *row = te_slice(stored(gradient), 1, 0, 1);
+    EXPECT(te_slice(row, 3, 0, 1), CHANNELS);
+    EXPECT(te_slice(row, 3, WIDTH - 1, WIDTH), CHANNELS);
+}
+
 TEST(operands_round_to_no_other_type) {
     ck_assert_int_eq(te_set(ctx, TE_OPT_MATMUL_ROUNDING, TE_I8), TE_ERR_ARGUMENT);
     EXPECT_CONTAINS(te_last_error(), "f16 or bf16");
