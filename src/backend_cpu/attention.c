@@ -24,17 +24,17 @@ enum {
     STATISTICS
 };
 
-static te_kernel *rewrite(const te_kernel *kernel, uint32_t variant) {
+static te_kernel *rewrite(const te_kernel *kernel, te_variant variant) {
     (void)variant;
     return (te_kernel *)te_attention_rewrite(kernel);
 }
 
-static uint32_t choose(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
+static te_variant choose(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
     (void)machine, (void)kernel, (void)row;
     return 0;
 }
 
-static void name(const te_kernel *kernel, uint32_t variant, te_text *out) {
+static void name(const te_kernel *kernel, te_variant variant, te_text *out) {
     (void)variant;
     te_text_print(out, "tiles of %d by %d", ROWS, TILE_DEPTH);
     if (te_kernel_find(kernel, TE_INSTR_GATE) >= 0) te_text_print(out, ", skipped where fully masked");

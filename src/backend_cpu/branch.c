@@ -1,6 +1,6 @@
 #include "backend_cpu/branch.h"
 
-#include "backend_cpu/interior.h"
+#include "backend_cpu/zone.h"
 #include "kernel/source.h"
 
 #include <string.h>
@@ -15,7 +15,7 @@ static bool is_bounds_test(const te_kernel *kernel, int index) {
     return instr->kind == TE_INSTR_INSIDE;
 }
 
-static bool selects_part(const te_kernel *kernel, const te_instr *instr) {
+bool te_selects_part(const te_kernel *kernel, const te_instr *instr) {
     return instr->kind == TE_INSTR_OP && instr->op == TE_OP_SELECT && is_bounds_test(kernel, instr->arg[0]);
 }
 
@@ -35,7 +35,8 @@ static void assign_branches(const te_kernel *kernel, const te_sweep *sweep) {
         if (branch_of[i] == UNUSED || !can_skip(kernel, sweep, i)) branch_of[i] = TE_NONE;
         for (int a = 0; a < TE_MAX_ARGS && sweep->uses[i] & TE_COMPUTES; a++) {
             if (instr->arg[a] == TE_NO_ARG) continue;
-            int wanted = a == 1 && selects_part(kernel, instr) ? i : branch_of[i], *known = &branch_of[instr->arg[a]];
+            int wanted = a == 1 && te_selects_part(kernel, instr) ? i : branch_of[i],
+                *known = &branch_of[instr->arg[a]];
             *known = *known == UNUSED || *known == wanted ? wanted : TE_NONE;
         }
     }
@@ -106,12 +107,12 @@ static void print_branch(const te_printer *printer, int select) { // NOLINT(misc
 void te_print_with_branch(const te_printer *printer, int instr) { // NOLINT(misc-no-recursion)
     const te_sweep *sweep = printer->sweep;
     const te_instr *select = &printer->kernel->instrs[instr];
-    if (printer->is_interior && !printer->interior->needs[instr]) return;
-    if (!selects_part(printer->kernel, select) || sweep->branch_of[select->arg[1]] != instr) {
+    if (te_is_hidden(printer, instr)) return;
+    if (!te_selects_part(printer->kernel, select) || sweep->branch_of[select->arg[1]] != instr) {
         (te_has_rare_way(printer->kernel, sweep, instr) ? print_both_ways : te_print_instr)(printer, instr);
         return;
     }
-    if (te_surely_holds(printer, select->arg[0])) {
+    if (te_outcome_of(printer, select->arg[0]) != TE_UNKNOWN) {
         print_branch(printer, instr);
         te_print_instr(printer, instr);
         return;

@@ -14,4 +14,7 @@ bool te_has_rare_way(const te_kernel *kernel, const te_sweep *sweep, int index);
 // Prints an instruction with all that lies in its branch, if it has one.
 void te_print_with_branch(const te_printer *printer, int instr);
 
+// Whether the instruction is the SELECT that lays a part over its padding.
+bool te_selects_part(const te_kernel *kernel, const te_instr *instr);
+
 #endif

@@ -172,7 +172,7 @@ static bool add_sweeps(te_code *code, const te_kernel *kernel, int registers) {
     return !builder.failed;
 }
 
-te_code *te_code_build(const te_machine *machine, const te_kernel *kernel, uint32_t variant) {
+te_code *te_code_build(const te_machine *machine, const te_kernel *kernel, te_variant variant) {
     te_code *code = te_calloc(1, sizeof *code);
     if (!code) return NULL;
     code->skeleton = te_skeleton_of(kernel, variant);

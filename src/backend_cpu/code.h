@@ -58,7 +58,6 @@ typedef struct {
     bool is_minor;       // it does too little of the work to be worth unrolling
     bool is_short;       // its lane loop fits one vector
     bool has_brief_rows; // it has loops of their own for tiles that are brief
-    bool has_interior;   // and for the lanes that are within all bounds
     bool prefetches;     // its loads ask for what lies ahead along the job's prefetch_loop
     bool is_light;       // it reads faster without, unless its rows are short, so it asks apart from its main loop
     int skip;            // unless 0, the stride of its strided loads with no index, which are then not staged
@@ -79,7 +78,7 @@ typedef struct te_skeleton te_skeleton;
 struct te_code {
     const te_skeleton *skeleton;
     te_kernel *rewritten; // if not NULL, it stands in for the kernel
-    uint32_t variant;
+    te_variant variant;
     int lanes;
     int cost; // of one vector of points
     int stage_count, most_ports;
@@ -103,7 +102,7 @@ typedef struct {
 } te_builder;
 
 // Returns NULL if out of memory.
-te_code *te_code_build(const te_machine *machine, const te_kernel *kernel, uint32_t variant);
+te_code *te_code_build(const te_machine *machine, const te_kernel *kernel, te_variant variant);
 void te_code_free(te_code *code);
 
 // `like` gives the purpose, the loops and the flags. A wanted REDUCE, DOT or SCAN is folded.
@@ -145,6 +144,13 @@ static inline bool te_is_strided_load(const te_kernel *kernel, const te_instr *i
 // Only in an unrolled kernel: a store whose lanes are up to four elements apart, with its other arguments between them.
 static inline bool te_stores_tuples(const te_instr *instr) {
     return instr->kind == TE_INSTR_STORE && instr->arg[1] != TE_NO_ARG;
+}
+
+// Whether the sweep has code that stores past the caches at the port.
+static inline bool te_can_stream(const te_kernel *kernel, const te_sweep *sweep, const te_port *port) {
+    const te_instr *instr = &kernel->instrs[port->instr];
+    return instr->kind == TE_INSTR_STORE && !te_stores_tuples(instr) && port->size >= 2 && port->stage == TE_NONE &&
+           !sweep->is_minor && !sweep->is_short;
 }
 
 // Only in an unrolled kernel: a load that reads `op` elements past its access, whose port belongs to an earlier load.

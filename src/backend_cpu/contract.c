@@ -35,7 +35,7 @@ static bool is_plain(const te_kernel *kernel, const int64_t *row, int which) {
 }
 
 static bool suits_matrix_unit(const te_machine *machine, const te_kernel *kernel, const int64_t *row,
-                              uint32_t variant) {
+                              te_variant variant) {
     te_dtype type = (te_dtype)kernel->instrs[te_kernel_find(kernel, TE_INSTR_DOT)].slot;
     int64_t rows = te_points(kernel->loops[TE_LOOP_ROW], row), columns = te_points(kernel->loops[TE_LOOP_COLUMN], row);
     int64_t depth = te_points(kernel->loops[TE_LOOP_REDUCED], row);
@@ -46,19 +46,19 @@ static bool suits_matrix_unit(const te_machine *machine, const te_kernel *kernel
     return te_matrix_unit_for(machine, type) && (depth >= SHALLOWEST_DOTS || te_may_use_amx(machine));
 }
 
-static uint32_t choose(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
+static te_variant choose(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
     unsigned batch = kernel->loops[TE_LOOP_PARALLEL];
     unsigned results = kernel->loops[TE_LOOP_ROW] | kernel->loops[TE_LOOP_COLUMN];
     if (row[te_innermost(batch)] >= MANY_MATRICES &&
         te_points(results, row) <= TINY_MATRIX / te_points(kernel->loops[TE_LOOP_REDUCED], row))
-        return TE_VARIANT_AS_REDUCTION | (uint32_t)te_innermost(batch);
-    uint32_t variant = 0;
+        return TE_VARIANT_AS_REDUCTION | (te_variant)te_innermost(batch);
+    te_variant variant = 0;
     for (int sweep = 0; sweep <= TE_SWEEP_EPILOGUE; sweep++) {
         unsigned loops = loops_of_sweep(kernel, sweep);
         bool is_operand = sweep != TE_SWEEP_EPILOGUE;
         int loop = is_operand && is_plain(kernel, row, sweep) ? TE_NO_SWEEP
                                                               : te_choose_lane_loop(machine, kernel, row, loops, batch);
-        variant |= (uint32_t)loop << sweep * TE_LOOP_BITS;
+        variant |= (te_variant)loop << sweep * TE_LOOP_BITS;
         if (is_operand && loop != TE_NO_SWEEP) variant |= te_choose_skipping(kernel, row, loops, loop) << sweep;
     }
     if (suits_matrix_unit(machine, kernel, row, variant))
@@ -66,7 +66,7 @@ static uint32_t choose(const te_machine *machine, const te_kernel *kernel, const
     return te_will_read_runs(machine, kernel, row, variant) ? variant | TE_VARIANT_IN_RUNS : variant;
 }
 
-static void name(const te_kernel *kernel, uint32_t variant, te_text *out) {
+static void name(const te_kernel *kernel, te_variant variant, te_text *out) {
     (void)kernel;
     int prologues = !te_is_plain_matrix(variant, 0) + !te_is_plain_matrix(variant, 1);
     const char *unit = variant & TE_VARIANT_AMX ? "AMX" : "dot-product";

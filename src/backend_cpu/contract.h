@@ -22,7 +22,7 @@ typedef struct {
 te_contraction_sizes te_contraction_measure(const te_job *job);
 
 // Whether operand `which` of the DOT is loaded as it is, with one stride for each role.
-static inline bool te_is_plain_matrix(uint32_t variant, int which) {
+static inline bool te_is_plain_matrix(te_variant variant, int which) {
     return te_lane_loop(variant, which) == TE_NO_SWEEP;
 }
 
@@ -35,7 +35,7 @@ enum { TE_LAYER_DEPTH = 96 };
 void te_contraction_plan(te_job *job);
 
 // Whether the plan of this row will read its right operand in runs.
-bool te_will_read_runs(const te_machine *machine, const te_kernel *kernel, const int64_t *row, uint32_t variant);
+bool te_will_read_runs(const te_machine *machine, const te_kernel *kernel, const int64_t *row, te_variant variant);
 
 // A box of the right operand as it lies in memory: `count` runs of `length` columns. Offsets count elements from
 // `data`.

@@ -114,7 +114,7 @@ static void orient(te_job *job, const te_contraction_sizes *sizes) {
                                         .columns = kernel->loops[right ? TE_LOOP_COLUMN : TE_LOOP_ROW]};
 }
 
-bool te_will_read_runs(const te_machine *machine, const te_kernel *kernel, const int64_t *row, uint32_t variant) {
+bool te_will_read_runs(const te_machine *machine, const te_kernel *kernel, const int64_t *row, te_variant variant) {
     if (te_is_plain_matrix(variant, 0) && te_is_plain_matrix(variant, 1)) return false;
     te_job job = {.machine = machine, .kernel = kernel, .code = &(te_code){.variant = variant}, .row = row};
     te_contraction_sizes sizes = element_sizes(&job);

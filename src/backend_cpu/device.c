@@ -5,11 +5,11 @@
 #include "backend_cpu/compiler.h"
 #include "backend_cpu/custom.h"
 #include "backend_cpu/emit.h"
-#include "backend_cpu/interior.h"
 #include "backend_cpu/joined.h"
 #include "backend_cpu/pool.h"
 #include "backend_cpu/team.h"
 #include "backend_cpu/unroll.h"
+#include "backend_cpu/zoning.h"
 #include "base/float_state.h"
 
 #include <dlfcn.h>
@@ -76,9 +76,9 @@ static te_status download(te_device *device, const te_memory *memory, void *data
 }
 
 // Some code has a stride or a short extent built in, so all rows must have chosen it.
-static uint32_t agree_on_rows(const te_machine *machine, const te_launch *launch, uint32_t variant) {
+static te_variant agree_on_rows(const te_machine *machine, const te_launch *launch, te_variant variant) {
     const te_kernel *kernel = launch->kernel;
-    uint32_t built_in = TE_VARIANT_SKIPPING | TE_VARIANT_SKIPPING << 1 | TE_VARIANT_SHORT_ROWS;
+    te_variant built_in = TE_VARIANT_SKIPPING | TE_VARIANT_SKIPPING << 1 | TE_VARIANT_SHORT_ROWS;
     if (variant & TE_VARIANT_TUPLES) built_in |= TE_VARIANT_TUPLES | te_bits_below(TE_LOOP_BITS) << 2 * TE_LOOP_BITS;
     for (int64_t r = 0; r < launch->row_count && launch->row_count > 1 && variant & built_in; r++)
         if (te_skeleton_of(kernel, 0)->choose(machine, kernel, launch->rows + r * kernel->word_count) != variant)
@@ -87,7 +87,7 @@ static uint32_t agree_on_rows(const te_machine *machine, const te_launch *launch
 }
 
 // The largest row decides.
-static uint32_t skeleton_variant(const te_machine *machine, const te_launch *launch) {
+static te_variant skeleton_variant(const te_machine *machine, const te_launch *launch) {
     const te_kernel *kernel = launch->kernel;
     const int64_t *largest = launch->rows;
     for (int r = 1; r < launch->row_count; r++) {
@@ -97,27 +97,27 @@ static uint32_t skeleton_variant(const te_machine *machine, const te_launch *lau
     return agree_on_rows(machine, launch, te_skeleton_of(kernel, 0)->choose(machine, kernel, largest));
 }
 
-static uint32_t choose_variant(te_device *device, const te_launch *launch) {
+static te_variant choose_variant(te_device *device, const te_launch *launch) {
     if (launch->kernel->loop_count == 1 && launch->rows[0] < FEWEST_POINTS_FOR_A_VARIANT) return 0;
     te_float_state saved = te_float_state_enter();
-    uint32_t variant = te_choose_joining(launch);
+    te_variant variant = te_choose_joining(launch);
     if (!variant) variant = te_choose_unrolling(&cpu_of(device)->machine, launch);
     if (!variant) variant = skeleton_variant(&cpu_of(device)->machine, launch);
-    variant |= te_choose_interior(&cpu_of(device)->machine, launch, variant);
+    variant |= te_choose_zones(&cpu_of(device)->machine, launch, variant);
     te_float_state_leave(saved);
     return variant;
 }
 
-static void name_variant(te_device *device, const te_kernel *kernel, uint32_t variant, te_text *out) {
+static void name_variant(te_device *device, const te_kernel *kernel, te_variant variant, te_text *out) {
     (void)device;
     if (kernel->kind == TE_KERNEL_OPAQUE)
         te_text_print(out, "the operator's own function");
     else
         te_skeleton_of(kernel, variant)->name(kernel, variant, out);
-    if (variant & TE_VARIANT_INTERIOR) te_text_print(out, ", masks only at the edges");
+    te_name_zones(variant, out);
 }
 
-static void emit(te_device *device, const te_kernel *kernel, uint32_t variant, te_text *source) {
+static void emit(te_device *device, const te_kernel *kernel, te_variant variant, te_text *source) {
     if (kernel->kind == TE_KERNEL_OPAQUE) return;
     const te_machine *machine = &cpu_of(device)->machine;
     te_code *code = te_code_build(machine, kernel, variant);
@@ -173,7 +173,7 @@ static te_status find_sweeps(te_code *code, int member) {
     return TE_OK;
 }
 
-static te_status load(te_device *device, const te_kernel *kernel, uint32_t variant, const te_text *binary,
+static te_status load(te_device *device, const te_kernel *kernel, te_variant variant, const te_text *binary,
                       te_code **out) {
     te_code *code = te_code_build(&cpu_of(device)->machine, kernel, variant);
     if (!code) return TE_ERR_MEMORY;

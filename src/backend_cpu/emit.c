@@ -3,10 +3,10 @@
 
 #include "backend_cpu/accumulators.h"
 #include "backend_cpu/branch.h"
-#include "backend_cpu/interior.h"
 #include "backend_cpu/job.h"
 #include "backend_cpu/prefetch.h"
 #include "backend_cpu/unroll.h"
+#include "backend_cpu/zone.h"
 
 enum { LIGHT_BODY = 40, HEAVY_BODY = 160, LONG_BODY = 64, HEAVIEST_TURN = 1024, LONGEST_TURN = 256, ROWS_AHEAD = 4 };
 
@@ -264,26 +264,43 @@ static void print_whole_vectors(te_printer *printer, int copies, bool has_head) 
     LINE("}");
 }
 
-static void print_interior_vectors(te_printer *printer, int copies, bool has_head) {
+static void print_zone_vectors(te_printer *printer, int z, int copies, bool has_head) {
     printer->copies = copies;
-    printer->is_interior = true;
-    const char *end = !has_head    ? "inner_to"
-                      : copies > 1 ? "least(least(whole, lined), inner_to)"
-                                   : "least(whole, inner_to)";
-    LINE("for (; i >= inner_from && i + %d * LANES <= %s; i += %d * LANES) {", copies, end, copies);
+    te_phrase end = te_say(!has_head    ? "to%d"
+                           : copies > 1 ? "least(least(whole, lined), to%d)"
+                                        : "least(whole, to%d)",
+                           z);
+    LINE("for (; i >= from%d && i + %d * LANES <= %s; i += %d * LANES) {", z, copies, end.text, copies);
     if (!printer->is_brief) print_stream_limit(printer, has_head);
     if (!printer->is_brief) te_print_prefetches(printer, copies);
     print_level(printer, PER_LANE);
     LINE("}");
-    printer->is_interior = false;
 }
 
-// The vectors at the edges go one at a time, and so does the last of a brief row.
-static void print_interior_and_edges(te_printer *printer, int copies, bool has_head) {
+// A part of a brief row ends in a vector that overlaps the one before, so that the next part needs no masks either.
+static void print_brief_part_end(te_printer *printer, int z) {
+    printer->copies = 1;
+    LINE("for (; i >= from%d && i < to%d && from%d + LANES <= to%d; i += LANES) {", z, z, z, z);
+    LINE("i = least(i, to%d - LANES);", z);
+    print_level(printer, PER_LANE);
+    LINE("}");
+}
+
+static void print_zone(te_printer *printer, int z, int copies, bool has_head) {
+    printer->zone = &printer->zones[z];
+    if (copies > 1) print_zone_vectors(printer, z, copies, has_head);
+    if (printer->is_brief && printer->zone_count > 1)
+        print_brief_part_end(printer, z);
+    else
+        print_zone_vectors(printer, z, 1, has_head);
+    printer->zone = NULL;
+}
+
+// The vectors that lie in no one zone go one at a time, and so does the last of a brief row.
+static void print_zones_and_edges(te_printer *printer, int copies, bool has_head) {
     const char *end = has_head ? "whole" : "count";
     LINE("for (;; i += LANES) {");
-    if (copies > 1) print_interior_vectors(printer, copies, has_head);
-    print_interior_vectors(printer, 1, has_head);
+    for (int z = 0; z < printer->zone_count; z++) print_zone(printer, z, copies, has_head);
     LINE(printer->is_brief ? "if (i >= %s) break;" : "if (i + LANES > %s) break;", end);
     if (printer->is_brief)
         LINE("i = least(i, count - LANES);");
@@ -340,8 +357,8 @@ static void print_lane_loops(te_printer *printer, int copies) {
     if (printer->sweep->abreast) {
         print_turns_abreast(printer, copies);
         if (copies > 1) print_whole_vectors(printer, 1, false);
-    } else if (printer->sweep->has_interior) {
-        print_interior_and_edges(printer, copies, has_head);
+    } else if (printer->zone_count > 0) {
+        print_zones_and_edges(printer, copies, has_head);
     } else if (copies > 0) {
         if (printer->sweep->unrolled_rows && copies > 1) print_unrolled_rows(printer, copies);
         print_whole_vectors(printer, copies, has_head);
@@ -384,10 +401,10 @@ static void print_brief_rows(te_printer *printer) {
     LINE("if (tile->is_brief) {");
     LINE("for (long m = 0; m < middles; m++) {");
     print_level(printer, PER_ROW);
-    te_print_row_interior(printer);
+    te_print_row_zones(printer);
     LINE("long i = 0;");
-    if (printer->sweep->has_interior)
-        print_interior_and_edges(printer, 2, false);
+    if (printer->zone_count > 0)
+        print_zones_and_edges(printer, 2, false);
     else
         print_brief_row(printer);
     print_next_row(printer);
@@ -411,7 +428,7 @@ static void print_sweep(te_printer *printer, const char *name, int copies, int l
     print_pitches(printer);
     print_ports(printer, true);
     print_level(printer, PER_TILE);
-    te_print_tile_interior(printer);
+    te_print_tile_zones(printer);
     // Lines abreast lie far apart, so that each goes on into its neighbour as one stream.
     if (sweep->abreast) LINE("long apart = (outers + %d) / %d;", sweep->abreast - 1, sweep->abreast);
     LINE("for (long o = 0; o < %s; o++) {", sweep->abreast ? "apart" : "outers");
@@ -427,7 +444,7 @@ static void print_sweep(te_printer *printer, const char *name, int copies, int l
         print_rows_ahead(printer);
         te_print_row_prefetches(printer);
         print_level(printer, PER_ROW);
-        te_print_row_interior(printer);
+        te_print_row_zones(printer);
         bool skips_rows = print_owner_test(printer);
         print_lane_loops(printer, copies);
         if (skips_rows) LINE("}");
@@ -445,8 +462,8 @@ te_phrase te_sweep_name(int member, size_t number) {
 
 void te_emit_sweep(te_text *out, const te_isa *isa, const te_kernel *kernel, const te_code *code, size_t number,
                    const char *name) {
-    te_interior interior;
-    te_printer printer = {out, kernel, &code->sweeps.items[number], &interior, .copies = 1};
-    if (printer.sweep->has_interior) te_find_interior(kernel, &interior);
-    print_sweep(&printer, name, copies_for(isa, kernel, code, printer.sweep), code->lanes);
+    const te_sweep *sweep = &code->sweeps.items[number];
+    te_zone zones[TE_MOST_ZONES];
+    te_printer printer = {out, kernel, sweep, zones, te_find_zones(kernel, code, sweep, zones), .copies = 1};
+    print_sweep(&printer, name, copies_for(isa, kernel, code, sweep), code->lanes);
 }

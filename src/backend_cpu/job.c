@@ -158,8 +158,8 @@ int te_choose_lane_loop(const te_machine *machine, const te_kernel *kernel, cons
     return best;
 }
 
-uint32_t te_choose_skipping(const te_kernel *kernel, const int64_t *row, unsigned loops, int lane_loop) {
-    uint32_t flag = 0;
+te_variant te_choose_skipping(const te_kernel *kernel, const int64_t *row, unsigned loops, int lane_loop) {
+    te_variant flag = 0;
     for (int i = 0; i < kernel->instr_count && te_points(loops, row) > SMALL_POINTS; i++) {
         if (!memory_within(kernel, i, loops) || !te_is_strided_load(kernel, &kernel->instrs[i], lane_loop)) continue;
         if (!skips(kernel, i, row, lane_loop)) return 0;
@@ -169,7 +169,7 @@ uint32_t te_choose_skipping(const te_kernel *kernel, const int64_t *row, unsigne
 }
 
 // The variant's bits for a map all of whose strided loads take one field of tuples of three or four, or 0.
-static uint32_t choose_fields(const te_machine *machine, const te_kernel *kernel, const int64_t *row, int lane_loop) {
+static te_variant choose_fields(const te_machine *machine, const te_kernel *kernel, const int64_t *row, int lane_loop) {
     if (kernel->kind != TE_KERNEL_MAP || te_lane_count(machine, kernel) < TE_MAX_ARGS ||
         te_points(te_all_loops(kernel), row) <= SMALL_POINTS)
         return 0;
@@ -183,19 +183,20 @@ static uint32_t choose_fields(const te_machine *machine, const te_kernel *kernel
         if (kernel->accesses[instr->slot].unit && te_dtype_size((te_dtype)instr->type) < 4) return 0;
         width = stride;
     }
-    return width ? TE_VARIANT_TUPLES | (uint32_t)width << 2 * TE_LOOP_BITS : 0;
+    return width ? TE_VARIANT_TUPLES | (te_variant)width << 2 * TE_LOOP_BITS : 0;
 }
 
-uint32_t te_choose_lanes(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
+te_variant te_choose_lanes(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
     int loop = te_choose_lane_loop(machine, kernel, row, te_all_loops(kernel), 0);
     if (has_short_rows(kernel, row, loop, te_lane_count(machine, kernel)))
-        return (uint32_t)loop | TE_VARIANT_SHORT_ROWS;
-    uint32_t fields = choose_fields(machine, kernel, row, loop);
-    if (fields) return (uint32_t)loop | fields;
-    return (uint32_t)loop | (kernel->pass_count == 1 ? te_choose_skipping(kernel, row, te_all_loops(kernel), loop) : 0);
+        return (te_variant)loop | TE_VARIANT_SHORT_ROWS;
+    te_variant fields = choose_fields(machine, kernel, row, loop);
+    if (fields) return (te_variant)loop | fields;
+    return (te_variant)loop |
+           (kernel->pass_count == 1 ? te_choose_skipping(kernel, row, te_all_loops(kernel), loop) : 0);
 }
 
-void te_name_lanes(const te_kernel *kernel, uint32_t variant, te_text *out) {
+void te_name_lanes(const te_kernel *kernel, te_variant variant, te_text *out) {
     int loop = te_lane_loop(variant, 0);
     if (kernel->loops[TE_LOOP_REDUCED])
         te_text_print(out, "lanes %s lines", te_has_bit(kernel->loops[TE_LOOP_REDUCED], loop) ? "along" : "across");

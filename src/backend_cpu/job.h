@@ -39,7 +39,7 @@ typedef struct {
     // From the skeleton's `plan`.
     int64_t tasks[TE_MAX_PHASES];
     int64_t work; // about as many vector instructions
-    int64_t private_bytes, shared_bytes;
+    int64_t private_bytes, shared_bytes, relay_bytes;
     int64_t stage_points;    // of each staged tile; TE_STAGE_POINTS unless the skeleton raises it
     bool streams;            // it moves more than the caches hold
     int prefetch_loop;       // or TE_NONE, or TE_OWN_ROWS
@@ -59,13 +59,13 @@ typedef struct {
 typedef struct te_worker te_worker;
 
 struct te_skeleton {
-    uint32_t (*choose)(const te_machine *machine, const te_kernel *kernel, const int64_t *row);
-    void (*name)(const te_kernel *kernel, uint32_t variant, te_text *out);
+    te_variant (*choose)(const te_machine *machine, const te_kernel *kernel, const int64_t *row);
+    void (*name)(const te_kernel *kernel, te_variant variant, te_text *out);
     void (*build)(te_builder *builder);
     void (*plan)(te_job *job);
     void (*run)(const te_job *job, te_worker *worker, int phase, int64_t task);
     // Optional: the kernel that the sweeps compute, for free().
-    te_kernel *(*rewrite)(const te_kernel *kernel, uint32_t variant);
+    te_kernel *(*rewrite)(const te_kernel *kernel, te_variant variant);
 };
 
 extern const te_skeleton te_map_skeleton, te_reduce_skeleton, te_contract_skeleton, te_scan_skeleton, te_sort_skeleton,
@@ -86,21 +86,22 @@ enum {
     TE_VARIANT_TUPLES = TE_VARIANT_LONG_LINES << 9, // strided loads take fields; the third lane loop is their stride
     TE_VARIANT_SHORT_ROWS = TE_VARIANT_LONG_LINES << 10, // the lane loop fits one vector
     TE_VARIANT_JOINED = TE_VARIANT_LONG_LINES << 11,     // see joined.h
-    TE_VARIANT_INTERIOR = TE_VARIANT_LONG_LINES << 12,   // see interior.h
+    TE_VARIANT_INTERIOR = TE_VARIANT_LONG_LINES << 12,   // see zoning.h
+    TE_VARIANT_PARTS = TE_VARIANT_LONG_LINES << 13,      // likewise
     TE_NO_SWEEP = (1 << TE_LOOP_BITS) - 1                // in place of a lane loop
 };
 
-static inline int te_lane_loop(uint32_t variant, int which) {
+static inline int te_lane_loop(te_variant variant, int which) {
     return (int)(variant >> which * TE_LOOP_BITS & te_bits_below(TE_LOOP_BITS));
 }
 
 // For te_sweep's `skip`. `which` is 1 for a contraction's second operand.
-static inline int te_skip_of(uint32_t variant, int which) {
+static inline int te_skip_of(te_variant variant, int which) {
     if (variant & TE_VARIANT_TUPLES) return te_lane_loop(variant, 2);
-    return variant & (uint32_t)TE_VARIANT_SKIPPING << which ? 2 : 0;
+    return variant & (te_variant)TE_VARIANT_SKIPPING << which ? 2 : 0;
 }
 
-static inline const te_skeleton *te_skeleton_of(const te_kernel *kernel, uint32_t variant) {
+static inline const te_skeleton *te_skeleton_of(const te_kernel *kernel, te_variant variant) {
     static const te_skeleton *const by_kind[] = {&te_map_skeleton,      &te_reduce_skeleton, &te_contract_skeleton,
                                                  &te_scan_skeleton,     &te_sort_skeleton,   &te_scatter_skeleton,
                                                  &te_attention_skeleton};
@@ -139,12 +140,12 @@ int te_choose_lane_loop(const te_machine *machine, const te_kernel *kernel, cons
                         unsigned barred);
 
 // TE_VARIANT_SKIPPING if that suits a sweep over `loops`, else 0.
-uint32_t te_choose_skipping(const te_kernel *kernel, const int64_t *row, unsigned loops, int lane_loop);
+te_variant te_choose_skipping(const te_kernel *kernel, const int64_t *row, unsigned loops, int lane_loop);
 
 // The variant for sweeps over all the loops.
-uint32_t te_choose_lanes(const te_machine *machine, const te_kernel *kernel, const int64_t *row);
+te_variant te_choose_lanes(const te_machine *machine, const te_kernel *kernel, const int64_t *row);
 
 // Says where the lanes lie, and how much must be gathered for that.
-void te_name_lanes(const te_kernel *kernel, uint32_t variant, te_text *out);
+void te_name_lanes(const te_kernel *kernel, te_variant variant, te_text *out);
 
 #endif

@@ -35,16 +35,16 @@ static bool can_join(const te_kernel *kernel, const int64_t *row) {
     return true;
 }
 
-uint32_t te_choose_joining(const te_launch *launch) {
+te_variant te_choose_joining(const te_launch *launch) {
     const te_kernel *kernel = launch->kernel;
     if (kernel->kind != TE_KERNEL_MAP || kernel->loop_count != 2) return 0;
     for (int64_t r = 0; r < launch->row_count; r++)
         if (!can_join(kernel, launch->rows + r * kernel->word_count)) return 0;
-    const uint32_t lane_loop = COLUMNS;
+    const te_variant lane_loop = COLUMNS;
     return TE_VARIANT_JOINED | lane_loop;
 }
 
-static void name(const te_kernel *kernel, uint32_t variant, te_text *out) {
+static void name(const te_kernel *kernel, te_variant variant, te_text *out) {
     (void)kernel;
     (void)variant;
     te_text_print(out, "lanes along short rows, joined end to end");

@@ -6,6 +6,6 @@
 #include "backend_cpu/job.h"
 
 // The variant that joins the launch's rows, or 0 if that does not suit it.
-uint32_t te_choose_joining(const te_launch *launch);
+te_variant te_choose_joining(const te_launch *launch);
 
 #endif

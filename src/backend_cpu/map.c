@@ -1,7 +1,6 @@
 // Maps and scatters: one sweep, and one box for each task.
-#include "backend_cpu/interior.h"
+#include "backend_cpu/relay.h"
 #include "backend_cpu/unroll.h"
-#include "backend_cpu/worker.h"
 
 enum {
     TASK_POINTS = 1 << 14,
@@ -14,12 +13,8 @@ enum {
     SMALL_MAP_PORTS = 32
 };
 
-// Unrolling lengthens a kernel, though its limit keeps it well short of this one.
 static void build(te_builder *builder) {
-    bool has_interior =
-        builder->code->variant & TE_VARIANT_INTERIOR && builder->kernel->instr_count <= TE_MOST_INTERIOR_INSTRS;
     te_add_store_sweep(builder, (te_sweep){.skip = te_skip_of(builder->code->variant, 0),
-                                           .has_interior = has_interior,
                                            .purpose = te_kernel_kind_name(builder->kernel->kind),
                                            .loops = te_all_loops(builder->kernel),
                                            .lane_loop = te_lane_loop(builder->code->variant, 0)});
@@ -49,16 +44,17 @@ static void plan_map(te_job *job) {
     TE_EACH_BIT (loop, loops) job->block[loop] = job->row[loop];
     if (job->work < TASK_WORK / 4) return;
     int64_t points = te_min64(TASK_POINTS, (int64_t)TASK_WORK * code->lanes / code->cost);
-    if (job->work > 256 * TASK_WORK) points *= 4;
+    if (job->work > 256 * TASK_WORK && !te_wants_relay(job)) points *= 4;
     int threads = te_threads_for(job->work, job->threads);
     int64_t all = te_points(loops, job->row);
-    points = threads == 1 ? te_max64(points, te_min64(all, 4 * TASK_POINTS))
-                          : te_divide_up(all, te_divide_up(all, points * threads) * threads);
+    points = threads == 1 && !te_wants_relay(job) ? te_max64(points, te_min64(all, 4 * TASK_POINTS))
+                                                  : te_divide_up(all, te_divide_up(all, points * threads) * threads);
     if (job->streams && transposes(job, te_lane_loop(code->variant, 0))) widen_stages(job);
     te_cut_around_lanes(job, loops, te_lane_loop(code->variant, 0), points, points);
     if (job->kernel->loop_count > 2 && all > job->machine->level2_bytes / 2)
         te_cut_for_runs(job, te_lane_loop(code->variant, 0), points);
     te_even_out(job, loops, te_lane_loop(code->variant, 0), threads);
+    te_plan_relay(job);
     job->tasks[0] = te_block_count(job, loops);
 }
 
@@ -111,7 +107,7 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t task) {
     (void)phase;
     te_box box;
     te_box_select(&box, job, te_all_loops(job->kernel), task);
-    te_sweep_box(worker, job->code->sweeps.items, &box);
+    te_sweep_and_relay(worker, job->code->sweeps.items, &box);
 }
 
 bool te_run_small_map(const te_launch *launch, int *fault) {

@@ -1,6 +1,6 @@
 #include "backend_cpu/prefetch.h"
 
-#include "backend_cpu/interior.h"
+#include "backend_cpu/zone.h"
 
 enum { STREAM_BYTES_AHEAD = 4096, ABREAST_BYTES_AHEAD = 2048 };
 
@@ -92,7 +92,7 @@ te_phrase te_unless_prefetching(const te_printer *printer) {
 // A map or a scan reads such a load straight through.
 static bool is_stream(const te_printer *printer, const te_port *port) {
     const te_kernel *kernel = printer->kernel;
-    if (printer->is_interior && !printer->interior->needs[port->instr]) return false;
+    if (te_is_hidden(printer, port->instr)) return false;
     return (kernel->kind == TE_KERNEL_MAP || kernel->kind == TE_KERNEL_SCAN) && !printer->is_masked &&
            printer->sweep->fold != TE_FOLD_ACROSS_LANES && loads_lanes(printer, port) &&
            kernel->instrs[port->instr].varies == te_all_loops(kernel);
@@ -100,7 +100,8 @@ static bool is_stream(const te_printer *printer, const te_port *port) {
 
 void te_print_prefetches(const te_printer *printer, int vectors) {
     EACH_PORT (port, printer->sweep)
-        if (is_hinted(printer, port) && !printer->known_rows) print_hinted(printer, port, vectors);
+        if (is_hinted(printer, port) && !printer->known_rows && !te_is_hidden(printer, port->instr))
+            print_hinted(printer, port, vectors);
     int streams = 0;
     EACH_PORT (port, printer->sweep) {
         if (!is_stream(printer, port)) continue;

@@ -3,8 +3,9 @@
 //
 // A pass folds one block of the reduced loops at a time, and the blocks are merged with compensation. No cut that
 // affects the order of a sum may depend on the number of threads.
+#include "backend_cpu/branch.h"
+#include "backend_cpu/relay.h"
 #include "backend_cpu/unroll.h"
-#include "backend_cpu/worker.h"
 
 #include <string.h>
 
@@ -38,8 +39,8 @@ enum {
     WORD = 8 // buffers have room for any type
 };
 
-static uint32_t choose(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
-    uint32_t variant = te_choose_lanes(machine, kernel, row);
+static te_variant choose(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
+    te_variant variant = te_choose_lanes(machine, kernel, row);
     int64_t points = te_points(kernel->loops[TE_LOOP_REDUCED], row);
     if (!te_has_bit(kernel->loops[TE_LOOP_REDUCED], te_lane_loop(variant, 0))) points *= ACCUMULATORS;
     return kernel->pass_count > 1 && points > LONGEST_KEPT_LINE ? variant | TE_VARIANT_LONG_LINES : variant;
@@ -51,22 +52,23 @@ static bool is_per_line(const te_kernel *kernel, int index) {
     return !(varies & kernel->loops[TE_LOOP_REDUCED]);
 }
 
-static bool is_along(const te_kernel *kernel, uint32_t variant) {
+static bool is_along(const te_kernel *kernel, te_variant variant) {
     return te_has_bit(kernel->loops[TE_LOOP_REDUCED], te_lane_loop(variant, 0));
 }
 
-static int line_lane_loop(const te_kernel *kernel, uint32_t variant) {
+static int line_lane_loop(const te_kernel *kernel, te_variant variant) {
     return is_along(kernel, variant) ? te_innermost(te_line_loops(kernel)) : te_lane_loop(variant, 0);
 }
 
-// Lets later passes recall what the last sweep computed from a costly op or a gather.
+// Lets later passes recall what the last sweep computed from a costly op, a gather, or the parts of a padded tensor.
 static void remember_costly(te_builder *builder) {
     const te_kernel *kernel = builder->kernel;
     const te_sweep *sweep = &builder->code->sweeps.items[builder->code->sweeps.count - 1];
     for (int i = 0; i < kernel->instr_count; i++) {
         const te_instr *instr = &kernel->instrs[i];
         if (!(sweep->uses[i] & TE_COMPUTES) || is_per_line(kernel, i)) continue;
-        bool is_costly = instr->kind == TE_INSTR_OP && te_ops[instr->op].cost >= COSTLY_OP;
+        bool is_costly =
+            (instr->kind == TE_INSTR_OP && te_ops[instr->op].cost >= COSTLY_OP) || te_selects_part(kernel, instr);
         if (instr->kind == TE_INSTR_LOAD && instr->arg[1] != TE_NO_ARG)
             is_costly = te_has_bit(kernel->instrs[instr->arg[1]].varies, sweep->lane_loop);
         for (int a = 0; a < TE_MAX_ARGS && instr->kind == TE_INSTR_OP; a++)
@@ -104,7 +106,7 @@ static bool can_run_abreast(const te_kernel *kernel, int index) {
 }
 
 // Whether neighbouring lines read the same values, as those of a matrix-vector product do, in a short and plain pass.
-static bool runs_lines_abreast(const te_kernel *kernel, uint32_t variant) {
+static bool runs_lines_abreast(const te_kernel *kernel, te_variant variant) {
     if (kernel->kind != TE_KERNEL_REDUCE || kernel->pass_count > 1 || !is_along(kernel, variant) ||
         variant & TE_VARIANT_SKIPPING || kernel->instr_count > LONGEST_BODY_ABREAST)
         return false;
@@ -121,7 +123,7 @@ static bool runs_lines_abreast(const te_kernel *kernel, uint32_t variant) {
     return shares && folds > 0;
 }
 
-static void name(const te_kernel *kernel, uint32_t variant, te_text *out) {
+static void name(const te_kernel *kernel, te_variant variant, te_text *out) {
     te_name_lanes(kernel, variant, out);
     if (runs_lines_abreast(kernel, variant)) te_text_print(out, ", %d abreast", LINES_ABREAST);
 }
@@ -142,7 +144,7 @@ static int lines_abreast(const te_builder *builder) {
 // instructions of its own for each row, and few others between them.
 static int rows_to_unroll(const te_builder *builder) {
     const te_kernel *kernel = builder->kernel;
-    uint32_t variant = builder->code->variant;
+    te_variant variant = builder->code->variant;
     if (!is_light_pass(kernel) || is_along(kernel, variant) || variant & TE_VARIANT_FEW_LINES) return 0;
     int rows = MOST_STREAMS;
     while (rows > 1 && (rows * streamed_loads(kernel) > MOST_STREAMS ||
@@ -162,7 +164,7 @@ static int widest_turn(const te_builder *builder) {
 
 static void add_pass(te_builder *builder, int pass) {
     const te_kernel *kernel = builder->kernel;
-    uint32_t variant = builder->code->variant;
+    te_variant variant = builder->code->variant;
     for (int i = 0; i < kernel->instr_count; i++) {
         const te_instr *instr = &kernel->instrs[i];
         if (instr->kind == TE_INSTR_STORE)
@@ -373,6 +375,7 @@ static void plan(te_job *job) {
     job->segments = kernel->pass_count == 1 && line_blocks < ENOUGH_TASKS ? count_segments(job, line_blocks) : 1;
     if (along && job->segments == 1) share_lines(job);
     if (te_points(te_all_loops(kernel), job->row) > job->machine->level2_bytes / 2) choose_prefetch(job);
+    te_plan_relay(job);
     job->tasks[0] = te_block_count(job, te_line_loops(kernel)) * job->segments;
     job->tasks[1] = job->segments > 1 ? line_blocks : 0;
     EACH_RESULT (port, job->code) {
@@ -437,11 +440,11 @@ static void run_pass(task_state *task, const te_sweep *sweep, int64_t first, int
     for (int64_t block = first; block < end; block++) {
         te_box_select(&task->box, task->job, kernel->loops[TE_LOOP_REDUCED], block);
         if (block == first) {
-            te_sweep_box(task->worker, sweep, &task->box);
+            te_sweep_and_relay(task->worker, sweep, &task->box);
             continue;
         }
         EACH_FOLD (fold, sweep, kernel) buffers[fold->instr].address += 2 * task->line_bytes;
-        te_sweep_box(task->worker, sweep, &task->box);
+        te_sweep_and_relay(task->worker, sweep, &task->box);
         EACH_FOLD (fold, sweep, kernel) {
             buffers[fold->instr].address -= 2 * task->line_bytes;
             merge(task, fold, total_of(task, fold) + 2 * task->line_bytes, block == first + 1);

@@ -11,12 +11,12 @@
 
 enum { BLOCK_POINTS = 4096, COST = 20, SHORTEST_CHUNK = 1 << 14, MOST_CHUNKS = 256, RANGES_PER_THREAD = 8 };
 
-static uint32_t choose(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
+static te_variant choose(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
     (void)machine, (void)row;
-    return (uint32_t)te_inner_loop(kernel, TE_LOOP_REDUCED);
+    return (te_variant)te_inner_loop(kernel, TE_LOOP_REDUCED);
 }
 
-static void name(const te_kernel *kernel, uint32_t variant, te_text *out) {
+static void name(const te_kernel *kernel, te_variant variant, te_text *out) {
     (void)kernel, (void)variant;
     te_text_print(out, "by leading digits, then by a network");
 }

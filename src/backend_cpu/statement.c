@@ -1,7 +1,7 @@
 #include "backend_cpu/statement.h"
 
 #include "backend_cpu/accumulators.h"
-#include "backend_cpu/interior.h"
+#include "backend_cpu/zone.h"
 #include "kernel/source.h"
 
 #include <stdio.h>
@@ -53,9 +53,7 @@ bool te_is_per_lane(const te_printer *printer, int instr) {
 }
 
 bool te_may_stream(const te_printer *printer, const te_port *port) {
-    const te_instr *instr = instr_of(printer, port->instr);
-    return instr->kind == TE_INSTR_STORE && !te_stores_tuples(instr) && port->size >= 2 && port->stage == TE_NONE &&
-           !printer->sweep->is_minor && !printer->sweep->is_short;
+    return te_can_stream(printer->kernel, printer->sweep, port);
 }
 
 // A load that all lines of a reduction repeat stays in the cache.
@@ -325,9 +323,9 @@ static bool is_exp_below_peak(const te_printer *printer, const te_instr *instr) 
 static te_phrase expression(const te_printer *printer, int index, int copy) {
     const te_instr *instr = instr_of(printer, index);
     if (printer->sweep->uses[index] == TE_RECALLS) return recall(printer, index, copy);
-    if (te_surely_holds(printer, index)) return te_say("splat_b32(1)");
-    if (instr->kind == TE_INSTR_OP && instr->op == TE_OP_SELECT && te_surely_holds(printer, instr->arg[0]))
-        return te_value_name(printer, instr->arg[1], copy);
+    if (te_outcome_of(printer, index) != TE_UNKNOWN) return te_say("splat_b32(%d)", te_surely_holds(printer, index));
+    if (instr->kind == TE_INSTR_OP && instr->op == TE_OP_SELECT && te_outcome_of(printer, instr->arg[0]) != TE_UNKNOWN)
+        return te_value_name(printer, instr->arg[te_surely_holds(printer, instr->arg[0]) ? 1 : 2], copy);
     te_phrase cast = short_cast(printer, index, copy);
     if (*cast.text) return cast;
     if (is_exp_below_peak(printer, instr))

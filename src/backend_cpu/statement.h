@@ -8,19 +8,20 @@
 
 #include "backend_cpu/code.h"
 
-typedef struct te_interior te_interior;
+typedef struct te_zone te_zone;
 
 typedef struct {
     te_text *out;
     const te_kernel *kernel;
     const te_sweep *sweep;
-    const te_interior *interior; // if the sweep has one
-    int copies;                  // of the body being printed
-    int known_rows;              // unless 0, the tile has just so many
-    bool is_brief;               // in the loops for brief rows
-    bool is_interior;            // all lanes are within all bounds
-    bool is_ragged;              // copies that would pass the end of the row overlap the one before instead
-    bool is_masked;              // only the lanes of `on` exist
+    const te_zone *zones; // the sweep has `zone_count`
+    int zone_count;
+    const te_zone *zone; // that all lanes of the body being printed lie in, or NULL
+    int copies;          // of the body being printed
+    int known_rows;      // unless 0, the tile has just so many
+    bool is_brief;       // in the loops for brief rows
+    bool is_ragged;      // copies that would pass the end of the row overlap the one before instead
+    bool is_masked;      // only the lanes of `on` exist
 } te_printer;
 
 #define EACH_PORT(port, sweep)                                                                                         \

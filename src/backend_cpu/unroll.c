@@ -25,7 +25,7 @@ typedef struct {
     int rows, columns;
 } window;
 
-static window window_of(const te_kernel *kernel, uint32_t variant) {
+static window window_of(const te_kernel *kernel, te_variant variant) {
     if (variant & TE_VARIANT_FEW_LINES)
         return (window){0, te_bit(te_lane_loop(variant, 1)), 1, te_lane_loop(variant, 2)};
     int rows = te_lane_loop(variant, 1);
@@ -99,7 +99,7 @@ static bool slides(const te_kernel *kernel, int lane_loop) {
 }
 
 // One loop over plain rows runs well as it is.
-static uint32_t choose_windows(const te_machine *machine, const te_launch *launch) {
+static te_variant choose_windows(const te_machine *machine, const te_launch *launch) {
     const te_kernel *kernel = launch->kernel;
     const int64_t *row = launch->rows;
     unsigned loops = window_loops(kernel, row);
@@ -115,9 +115,9 @@ static uint32_t choose_windows(const te_machine *machine, const te_launch *launc
     if (skipping == TE_NONE || !(suits || slides(kernel, lane_loop)) || 2 * row[lane_loop] <= lanes ||
         unrolled_length(kernel, row, loops) > LONGEST_BODY || !rows_agree(launch, loops, lane_loop, skip))
         return 0;
-    uint32_t strides = skip > 2 ? TE_VARIANT_TUPLES : skipping ? TE_VARIANT_SKIPPING : 0;
-    return TE_VARIANT_UNROLLED | strides | (uint32_t)lane_loop |
-           (uint32_t)(has_rows ? row[last - 1] : 0) << TE_LOOP_BITS | (uint32_t)row[last] << 2 * TE_LOOP_BITS;
+    te_variant strides = skip > 2 ? TE_VARIANT_TUPLES : skipping ? TE_VARIANT_SKIPPING : 0;
+    return TE_VARIANT_UNROLLED | strides | (te_variant)lane_loop |
+           (te_variant)(has_rows ? row[last - 1] : 0) << TE_LOOP_BITS | (te_variant)row[last] << 2 * TE_LOOP_BITS;
 }
 
 static bool has_strided_load(const te_kernel *kernel, int lane_loop) {
@@ -140,7 +140,7 @@ static bool beats_register_tiles(const te_kernel *kernel, const int64_t *row, un
 }
 
 // The lanes follow the memory of the large operand.
-static uint32_t choose_few_lines(const te_machine *machine, const te_launch *launch) {
+static te_variant choose_few_lines(const te_machine *machine, const te_launch *launch) {
     const te_kernel *kernel = launch->kernel;
     const int64_t *row = launch->rows;
     unsigned rows = kernel->loops[TE_LOOP_ROW], columns = kernel->loops[TE_LOOP_COLUMN];
@@ -152,15 +152,15 @@ static uint32_t choose_few_lines(const te_machine *machine, const te_launch *lau
     int lane_loop =
         te_choose_lane_loop(machine, kernel, row, te_all_loops(kernel) & ~few, kernel->loops[TE_LOOP_PARALLEL]);
     if (!beats_register_tiles(kernel, row, few, lane_loop)) return 0;
-    return TE_VARIANT_FEW_LINES | (uint32_t)te_first_bit(without(te_bit(lane_loop), few)) |
-           (uint32_t)te_innermost(few) << TE_LOOP_BITS | (uint32_t)count << 2 * TE_LOOP_BITS;
+    return TE_VARIANT_FEW_LINES | (te_variant)te_first_bit(without(te_bit(lane_loop), few)) |
+           (te_variant)te_innermost(few) << TE_LOOP_BITS | (te_variant)count << 2 * TE_LOOP_BITS;
 }
 
-uint32_t te_choose_unrolling(const te_machine *machine, const te_launch *launch) {
+te_variant te_choose_unrolling(const te_machine *machine, const te_launch *launch) {
     return (launch->kernel->kind == TE_KERNEL_CONTRACT ? choose_few_lines : choose_windows)(machine, launch);
 }
 
-void te_name_unrolling(const te_kernel *kernel, uint32_t variant, te_text *out) {
+void te_name_unrolling(const te_kernel *kernel, te_variant variant, te_text *out) {
     window shape = window_of(kernel, variant);
     if (variant & TE_VARIANT_FEW_LINES) {
         bool is_along =
@@ -172,7 +172,7 @@ void te_name_unrolling(const te_kernel *kernel, uint32_t variant, te_text *out) 
 }
 
 // A window of one row is one chain, and the weights of a large one do not stay in registers.
-int te_unrolled_copies(uint32_t variant) {
+int te_unrolled_copies(te_variant variant) {
     int rows = te_lane_loop(variant, 1), columns = te_lane_loop(variant, 2);
     return rows == 0 && columns > 2 * WIDEST_TUPLE ? 4 : rows * columns > MOST_UNSLID_POINTS ? 2 : 1;
 }
@@ -314,7 +314,7 @@ static te_kernel empty_kernel(const te_kernel *kernel, unsigned gone) {
         .word_count = kernel->word_count};
 }
 
-te_kernel *te_unroll(const te_kernel *kernel, uint32_t variant) {
+te_kernel *te_unroll(const te_kernel *kernel, te_variant variant) {
     window shape = window_of(kernel, variant);
     size_t room = (size_t)kernel->instr_count * (size_t)(shape.rows * shape.columns + 1);
     unrolled_kernel *self =

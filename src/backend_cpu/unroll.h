@@ -13,15 +13,15 @@
 #define TE_MOST_SUMS(registers) ((registers)*5 / 8)
 
 // The variant that unrolls the launch, or 0 if that does not suit it. It holds the extents that it unrolls.
-uint32_t te_choose_unrolling(const te_machine *machine, const te_launch *launch);
+te_variant te_choose_unrolling(const te_machine *machine, const te_launch *launch);
 
-void te_name_unrolling(const te_kernel *kernel, uint32_t variant, te_text *out);
+void te_name_unrolling(const te_kernel *kernel, te_variant variant, te_text *out);
 
 // How many vectors of unrolled windows are best done at once.
-int te_unrolled_copies(uint32_t variant);
+int te_unrolled_copies(te_variant variant);
 
 // The new kernel, for free(). Returns NULL if out of memory.
-te_kernel *te_unroll(const te_kernel *kernel, uint32_t variant);
+te_kernel *te_unroll(const te_kernel *kernel, te_variant variant);
 
 // Makes a row of `unrolled` from one of the kernel that it was made of.
 void te_unroll_row(const te_kernel *unrolled, const te_kernel *kernel, const int64_t *row, int64_t *out);

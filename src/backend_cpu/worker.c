@@ -46,6 +46,7 @@ static int64_t divide_memory(te_worker *worker, const te_job *job, int64_t **str
     TAKE(worker->buffers, kernel->instr_count);
     TAKE(worker->stages, job->code->stage_count);
     TAKE(*stage_data, (int64_t)job->code->stage_count * stage_bytes(job));
+    TAKE(worker->relay, job->relay_bytes);
     TAKE(worker->scratch, job->private_bytes);
 #undef TAKE
     return at - (intptr_t)worker->memory;
@@ -59,16 +60,14 @@ int64_t te_worker_bytes(const te_job *job) {
     return divide_memory(&nobody, job, &strides, &stage_data);
 }
 
-// What was just loaded is in the cache already, and is better stored there.
-static bool is_loaded(const te_worker *worker, int64_t address) {
+bool te_is_loaded(const te_worker *worker, int64_t address) {
     const te_kernel *kernel = worker->job->kernel;
     for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
         if (instr->kind == TE_INSTR_LOAD && worker->accesses[instr->slot].address == address) return true;
     return false;
 }
 
-// A row that begins or ends within a cache line must fetch that line, which only a long one can afford.
-static bool has_rows_to_stream(const te_job *job, const te_instr *store) {
+bool te_has_rows_to_stream(const te_job *job, const te_instr *store) {
     int loop = te_innermost(job->kernel->accesses[store->slot].unit);
     int64_t bytes = job->row[loop] * (int64_t)te_dtype_size((te_dtype)store->type);
     return job->code->variant & TE_VARIANT_JOINED || bytes % TE_CACHE_LINE == 0 || bytes >= SHORTEST_RAGGED_STREAM;
@@ -94,7 +93,7 @@ static void choose_hints(te_worker *worker, const te_job *job) {
             worker->hints[instr->slot] = job->streams;
         else if (instr->kind == TE_INSTR_STORE)
             worker->hints[instr->slot] =
-                job->streams && has_rows_to_stream(job, instr) && !is_loaded(worker, view->address);
+                job->streams && te_has_rows_to_stream(job, instr) && !te_is_loaded(worker, view->address);
         else
             worker->hints[instr->slot] = stride_to_prefetch(worker, instr) * job->prefetch_points;
     }
@@ -108,7 +107,7 @@ static int64_t most_brief_lanes(const te_worker *worker) {
         bool is_store = instr->kind == TE_INSTR_STORE,
              is_indexed = instr->kind == TE_INSTR_LOAD && instr->arg[1] != TE_NO_ARG;
         if ((is_store || is_indexed) && worker->hints[instr->slot]) return 0;
-        if (is_store && is_loaded(worker, worker->accesses[instr->slot].address)) return 0;
+        if (is_store && te_is_loaded(worker, worker->accesses[instr->slot].address)) return 0;
     }
     return (int64_t)job->code->lanes * (job->streams ? BRIEF_STREAMED_VECTORS : BRIEF_VECTORS);
 }

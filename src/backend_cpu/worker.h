@@ -27,6 +27,7 @@ struct te_worker {
     te_place *places;
     te_stage *stages;
     int64_t most_brief_lanes;    // 0 if no tile may be brief
+    char *relay;                 // see relay.h
     char *scratch;               // the job's private bytes
     int64_t owner_bits, owner;   // as in te_tile
     int64_t packed, packed_left; // a skeleton's names for what it has left in `scratch`; TE_NONE in a new job
@@ -36,6 +37,13 @@ int64_t te_worker_bytes(const te_job *job);
 
 // Makes the worker ready for tasks of this job.
 void te_worker_bind(te_worker *worker, const te_job *job);
+
+// Whether the job loads from this address at its point 0. What was just loaded is in the cache already, and is better
+// stored there.
+bool te_is_loaded(const te_worker *worker, int64_t address);
+
+// A row that begins or ends within a cache line must fetch that line, which only a long one can afford.
+bool te_has_rows_to_stream(const te_job *job, const te_instr *store);
 
 // The layout must outlast the sweeps that use the buffer.
 static inline void te_worker_set_buffer(te_worker *worker, int instr, void *data, const te_layout *layout) {

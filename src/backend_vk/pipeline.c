@@ -100,7 +100,7 @@ static VkResult create_pipeline(const te_vk_gpu *gpu, const te_vk_form *form, Vk
     return gpu->vk.CreateComputePipelines(gpu->device, VK_NULL_HANDLE, 1, &info, NULL, out);
 }
 
-te_status te_vk_load(te_device *device, const te_kernel *kernel, uint32_t variant, const te_text *binary,
+te_status te_vk_load(te_device *device, const te_kernel *kernel, te_variant variant, const te_text *binary,
                      te_code **out) {
     const te_vk_gpu *gpu = te_vk_gpu_of(device);
     TE_TRY(te_vk_check(gpu));

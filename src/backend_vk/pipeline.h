@@ -10,7 +10,7 @@ struct te_code {
 };
 
 te_status te_vk_compile(te_device *device, const char *source, te_text *binary);
-te_status te_vk_load(te_device *device, const te_kernel *kernel, uint32_t variant, const te_text *binary,
+te_status te_vk_load(te_device *device, const te_kernel *kernel, te_variant variant, const te_text *binary,
                      te_code **out);
 void te_vk_unload(te_device *device, te_code *code);
 void te_vk_toolchain(te_device *device, te_text *out);

@@ -36,9 +36,9 @@ enum {
     NEAR_STRIDE = 4
 };
 
-static length_class class_of(uint32_t variant) { return (length_class)(variant / LENGTH_UNIT); }
+static length_class class_of(te_variant variant) { return (length_class)(variant / LENGTH_UNIT); }
 
-static te_vk_gait gait_of(uint32_t variant) { return (te_vk_gait)(variant % LENGTH_UNIT / TE_VK_OWN_BIT); }
+static te_vk_gait gait_of(te_variant variant) { return (te_vk_gait)(variant % LENGTH_UNIT / TE_VK_OWN_BIT); }
 
 static bool holds_lines(const te_vk_form *form) {
     return form->kernel->pass_count > 1 && class_of(form->variant) != STREAMED_LINES;

@@ -51,7 +51,7 @@ typedef struct {
 typedef struct {
     const te_vk_limits *limits;
     const te_kernel *kernel;
-    uint32_t variant;
+    te_variant variant;
 } te_vk_form;
 
 // How one row of a launch runs.

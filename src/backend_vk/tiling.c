@@ -291,7 +291,7 @@ void te_vk_name_tiling(const te_vk_form *form, te_text *out) {
 
 // The pieces, and so the order of a sum, must not depend on whether the operands are aligned.
 static int deepest_slice(const te_vk_form *form) {
-    te_vk_form unpacked = {form->limits, form->kernel, form->variant & ~(uint32_t)PACKS_ALL};
+    te_vk_form unpacked = {form->limits, form->kernel, form->variant & ~(te_variant)PACKS_ALL};
     return te_vk_tiling_of(&unpacked).depth * (form->variant & TE_VK_ON_MATRICES ? COPIED_DEEPENING : 1);
 }
 

@@ -55,15 +55,15 @@ static void trim(te_device *device) {
     te_vk_trim(te_vk_gpu_of(device));
 }
 
-static uint32_t choose_variant(te_device *device, const te_launch *launch) {
+static te_variant choose_variant(te_device *device, const te_launch *launch) {
     return te_vk_choose_variant(&te_vk_gpu_of(device)->adapter.limits, launch);
 }
 
-static void name_variant(te_device *device, const te_kernel *kernel, uint32_t variant, te_text *out) {
+static void name_variant(te_device *device, const te_kernel *kernel, te_variant variant, te_text *out) {
     te_vk_name_variant(&(te_vk_form){&te_vk_gpu_of(device)->adapter.limits, kernel, variant}, out);
 }
 
-static void emit(te_device *device, const te_kernel *kernel, uint32_t variant, te_text *source) {
+static void emit(te_device *device, const te_kernel *kernel, te_variant variant, te_text *source) {
     te_vk_emit(&(te_vk_form){&te_vk_gpu_of(device)->adapter.limits, kernel, variant}, source);
 }
 

@@ -6,7 +6,7 @@
 
 typedef struct {
     const te_kernel *kernel;
-    uint32_t variant;
+    te_variant variant;
     te_code *code;         // NULL unless it succeeded
     size_t compiled_bytes; // 0 if it came from disk
 } te_build;

@@ -4,7 +4,7 @@
 #include "cache/build.h"
 
 typedef struct {
-    uint32_t variant;
+    te_variant variant;
     te_code *code; // NULL while it is being built
 } loaded_variant;
 
@@ -56,7 +56,7 @@ void te_kernel_release(te_kernel_cache *cache, const te_kernel *kernel) {
     free(shared);
 }
 
-static loaded_variant *find_variant(const te_kernel *kernel, uint32_t variant) {
+static loaded_variant *find_variant(const te_kernel *kernel, te_variant variant) {
     const te_shared_kernel *shared = (const te_shared_kernel *)kernel;
     for (size_t i = 0; i < shared->variants.count; i++)
         if (shared->variants.items[i].variant == variant) return &shared->variants.items[i];

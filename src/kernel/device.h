@@ -21,6 +21,9 @@ typedef struct {
     void *block;      // the back end's own
 } te_memory;
 
+// Which of a kernel's forms suits a launch. Its bits are the back end's own.
+typedef uint64_t te_variant;
+
 // One kernel over one or more rows of arguments, which are independent of each other. Only maps and reductions of one
 // pass have more than one.
 typedef struct {
@@ -28,13 +31,13 @@ typedef struct {
     const int64_t *rows;
     int row_count;
     bool waits; // it may touch what the launches since the last one that waited have touched; true for the first
-    uint32_t variant;
+    te_variant variant;
     te_code *code;
 } te_launch;
 
 typedef struct {
     const te_kernel *kernel;
-    uint32_t variant;
+    te_variant variant;
 } te_kernel_variant;
 
 // What the planner may know of a device.
@@ -73,14 +76,14 @@ typedef struct {
 
     // Picks one of a few variants from the launch's kernel and rows. Results must not depend on the thread count or on
     // where memory lies. `name_variant` says in a few words what was picked, and says so if it is a slower fallback.
-    uint32_t (*choose_variant)(te_device *device, const te_launch *launch);
-    void (*name_variant)(te_device *device, const te_kernel *kernel, uint32_t variant, te_text *out);
+    te_variant (*choose_variant)(te_device *device, const te_launch *launch);
+    void (*name_variant)(te_device *device, const te_kernel *kernel, te_variant variant, te_text *out);
 
     // Source to binary to code. The binary is cached on disk under the source and `toolchain`, which names all else
     // that it depends on. These three run on several threads at once. Code may be unloaded while work still uses it.
-    void (*emit)(te_device *device, const te_kernel *kernel, uint32_t variant, te_text *source);
+    void (*emit)(te_device *device, const te_kernel *kernel, te_variant variant, te_text *source);
     te_status (*compile)(te_device *device, const char *source, te_text *binary);
-    te_status (*load)(te_device *device, const te_kernel *kernel, uint32_t variant, const te_text *binary,
+    te_status (*load)(te_device *device, const te_kernel *kernel, te_variant variant, const te_text *binary,
                       te_code **out);
     void (*unload)(te_device *device, te_code *code);
     void (*toolchain)(te_device *device, te_text *out);

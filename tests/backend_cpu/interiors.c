@@ -37,11 +37,11 @@ static te_tensor *eagerly(stencil *compute, te_tensor *x) {
     return result;
 }
 
-static te_tensor *whole_numbers(te_dtype type, int64_t rows, int64_t columns) {
-    return stored_as(type, te_round(te_mul(te_normal(ctx, TE_F32, TE_SHAPE(rows, columns), 1), 4)));
+// A roll whose shorter part fills a vector has a loop for that too.
+static void expect_interior(te_tensor *t) {
+    const char *plan = CAPTURE(EXPECT_OK(te_dump(t, out, TE_DUMP_PLAN)));
+    if (!strstr(plan, "parts without masks")) EXPECT_CONTAINS(plan, "masks only at the edges");
 }
-
-static void expect_interior(te_tensor *t) { expect_variant(t, "masks only at the edges"); }
 
 // The widths are those of brief rows and of long ones, and end at every lane.
 TEST_TABLE(interiors_agree_with_eager_mode, stencils) {
@@ -74,7 +74,7 @@ TEST(an_interior_may_bypass_the_caches) {
     ck_assert_double_eq(te_item(te_max(te_abs(te_sub(stored(walled(x)), eagerly(walled, x))), TE_ALL)), 0);
 }
 
-TEST(parts_that_meet_keep_their_masks) {
+TEST(parts_that_meet_have_no_interior) {
     te_tensor *x = whole_numbers(TE_F32, 301, 200);
     te_tensor *halves = te_add(te_roll(x, 1, 100), te_roll(x, 1, 90));
     ck_assert_ptr_null(strstr(CAPTURE(EXPECT_OK(te_dump(halves, out, TE_DUMP_PLAN))), "edges"));

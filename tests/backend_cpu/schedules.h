@@ -8,6 +8,10 @@ typedef te_tensor *formula(te_tensor *a, te_tensor *b);
 
 static inline te_tensor *noise(te_shape shape, unsigned seed) { return stored(te_normal(ctx, TE_F32, shape, seed)); }
 
+static inline te_tensor *whole_numbers(te_dtype type, int64_t rows, int64_t columns) {
+    return stored_as(type, te_round(te_mul(te_normal(ctx, TE_F32, TE_SHAPE(rows, columns), 1), 4)));
+}
+
 static inline void expect_same_on_any_threads(formula *compute, te_tensor *a, te_tensor *b) {
     EXPECT_OK(te_set(ctx, TE_OPT_THREADS, 1));
     te_tensor *alone = stored(compute(a, b));
