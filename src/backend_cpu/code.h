@@ -15,7 +15,7 @@
 typedef struct {
     int64_t at, outer, middle, lane;
     // For a store, whether it may bypass the caches. For a load, how many elements ahead to prefetch. For a row that is
-    // picked by an index, whether to prefetch a later one.
+    // picked by an index, how many rows ahead.
     int64_t hint;
 } te_place;
 

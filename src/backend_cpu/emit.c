@@ -8,7 +8,7 @@
 #include "backend_cpu/unroll.h"
 #include "backend_cpu/zone.h"
 
-enum { LIGHT_BODY = 40, HEAVY_BODY = 160, LONG_BODY = 64, HEAVIEST_TURN = 1024, LONGEST_TURN = 256, ROWS_AHEAD = 4 };
+enum { LIGHT_BODY = 40, HEAVY_BODY = 160, LONG_BODY = 64, HEAVIEST_TURN = 1024, LONGEST_TURN = 256 };
 
 // Where in the loops a statement goes.
 typedef enum {
@@ -170,11 +170,12 @@ static void print_rows_ahead(const te_printer *printer) {
     EACH_PORT (port, printer->sweep)
         if (gathers_rows(printer, port)) indexed = port;
     if (!indexed) return;
-    LINE("if (places[%ld].hint && m + %d < middles) {", indexed - ports, ROWS_AHEAD);
+    LINE("long rows_ahead = least(places[%ld].hint, 3 + middles / 8);", indexed - ports);
+    LINE("if (rows_ahead && m + rows_ahead < middles) {");
     EACH_PORT (port, printer->sweep) {
         if (is_fixed(printer, port) || te_port_folds(printer, port)) continue;
         te_phrase name = te_port_name(printer, port, 0);
-        LINE("__auto_type later_%s = %s + %d * places[%ld].middle;", name.text, name.text, ROWS_AHEAD, port - ports);
+        LINE("__auto_type later_%s = %s + rows_ahead * places[%ld].middle;", name.text, name.text, port - ports);
         LINE("__auto_type %s = later_%s;", name.text, name.text);
     }
     print_level(printer, PER_ROW);

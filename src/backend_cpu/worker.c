@@ -11,6 +11,9 @@ enum {
     PADDED_LANES = 256, // rows of a multiple of so many would meet in a few sets of the cache
     LARGE_STAGE_SIDE = 64,
     SMALL_TILE = 2048,             // points
+    GATHERED_BYTES_AHEAD = 4096,
+    FEWEST_ROWS_AHEAD = 4,
+    MOST_ROWS_AHEAD = 48,
     SHORTEST_RAGGED_STREAM = 1024, // bytes
 };
 
@@ -84,13 +87,20 @@ static int64_t stride_to_prefetch(const te_worker *worker, const te_instr *load)
     return loop == TE_NONE ? 0 : worker->accesses[load->slot].stride[loop];
 }
 
+// Short rows pass quickly, so more of them must be under way to hide the wait for memory.
+static int64_t gathered_rows_ahead(const te_job *job, const te_instr *load) {
+    int64_t points = te_points(job->kernel->accesses[load->slot].unit, job->row);
+    int64_t rows = GATHERED_BYTES_AHEAD / (points * (int64_t)te_dtype_size((te_dtype)load->type));
+    return te_min64(te_max64(rows, FEWEST_ROWS_AHEAD), MOST_ROWS_AHEAD);
+}
+
 static void choose_hints(te_worker *worker, const te_job *job) {
     const te_kernel *kernel = job->kernel;
     for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
         if (!te_instr_touches_memory(instr)) continue;
         const te_view *view = &worker->accesses[instr->slot];
         if (instr->kind != TE_INSTR_STORE && instr->arg[1] != TE_NO_ARG)
-            worker->hints[instr->slot] = job->streams;
+            worker->hints[instr->slot] = job->streams ? gathered_rows_ahead(job, instr) : 0;
         else if (instr->kind == TE_INSTR_STORE)
             worker->hints[instr->slot] =
                 job->streams && te_has_rows_to_stream(job, instr) && !te_is_loaded(worker, view->address);
