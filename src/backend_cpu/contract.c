@@ -455,6 +455,10 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t index) 
     task.reduced = job->kernel->loops[TE_LOOP_REDUCED];
     int64_t parts = plan->row_groups;
     if (plan->is_split) parts = phase == 0 ? te_block_count(job, task.reduced) : plan->strips_per_task;
+    if (plan->is_dealt_by_rows) {
+        int64_t blocks = job->tasks[0] / parts;
+        index = index % blocks * parts + index / blocks;
+    }
     te_box_select(&task.box, job, job->kernel->loops[TE_LOOP_PARALLEL] | plan->columns, index / parts);
     task.product.begun = NULL;
     task.product.columns = te_columns_of(job, task.box.count);

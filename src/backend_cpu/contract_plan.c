@@ -123,6 +123,7 @@ bool te_will_read_runs(const te_machine *machine, const te_kernel *kernel, const
 }
 
 // Tries narrower blocks of columns and more groups of rows, for the split at which the slowest thread ends first.
+// Threads that each take their own rows through all the blocks gain alike from a narrow last one.
 static void share_out(te_job *job, const te_contraction_sizes *sizes, int64_t most_columns, int64_t most_strips) {
     te_contraction *plan = &job->contraction;
     int threads = te_threads_for(job->work, job->threads);
@@ -130,6 +131,7 @@ static void share_out(te_job *job, const te_contraction_sizes *sizes, int64_t mo
     int64_t strips = te_block_count(job, plan->rows);
     int64_t strip = te_points(plan->rows, job->block);
     int64_t best_columns = most_columns;
+    bool packs_in_each_task = te_block_count(job, job->kernel->loops[TE_LOOP_REDUCED]) > 1;
     double least = 0;
     plan->row_groups = te_divide_up(strips, most_strips);
     int64_t fewest_groups = plan->row_groups;
@@ -138,12 +140,15 @@ static void share_out(te_job *job, const te_contraction_sizes *sizes, int64_t mo
         int64_t blocks = batches * te_block_count(job, plan->columns);
         for (int64_t groups = fewest_groups; groups < fewest_groups + threads && groups <= strips; groups++) {
             int64_t rows = te_divide_up(strips, groups) * strip;
+            bool by_rows = packs_in_each_task && batches == 1 && groups % threads == 0;
+            int64_t width = by_rows ? te_divide_up(te_points(plan->columns, job->row), blocks) : columns;
             double time = (double)te_divide_up(blocks * groups, threads) *
-                          (double)(rows * columns + PACK_COST * (rows + 2 * columns));
+                          (double)(rows * width + PACK_COST * (rows + 2 * width));
             if (least > 0 && time >= least) continue;
             least = 0.98 * time;
             best_columns = most;
             plan->row_groups = groups;
+            plan->is_dealt_by_rows = by_rows;
         }
         most = (columns - 1) & -sizes->panel;
     }

@@ -24,6 +24,7 @@ typedef struct {
     bool prefetches_left, prefetches_right; // the next strip of the one, or the next block of the other
     bool prefetches_batch;                  // both operands of the next product
     bool is_series;                         // a task takes several whole products of the batch
+    bool is_dealt_by_rows;                  // neighbouring tasks share a group of rows, and not a block of columns
     bool is_split;                          // each block of the reduced loops is a task of its own
     bool is_layered;                        // the tiles take a block's depth TE_LAYER_DEPTH at a time
 } te_contraction;

@@ -11,6 +11,7 @@ static const struct {
                 {"streamed", 1, 5, 301, 2203},
                 {"prefetched", 1, 29, 1100, 1031},
                 {"several blocks each way", 1, 131, 1101, 523},
+                {"dealt by rows, for its last block is narrow", 1, 277, 521, 705},
                 {"tall and narrow", 1, 3001, 101, 5},
                 {"batched", 61, 31, 67, 45},
                 {"as a reduction", 1001, 3, 4, 5},
