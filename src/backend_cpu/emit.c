@@ -4,41 +4,12 @@
 #include "backend_cpu/accumulators.h"
 #include "backend_cpu/branch.h"
 #include "backend_cpu/job.h"
+#include "backend_cpu/levels.h"
 #include "backend_cpu/prefetch.h"
 #include "backend_cpu/unroll.h"
 #include "backend_cpu/zone.h"
 
 enum { LIGHT_BODY = 40, HEAVY_BODY = 160, LONG_BODY = 64, HEAVIEST_TURN = 1024, LONGEST_TURN = 256 };
-
-// Where in the loops a statement goes.
-typedef enum {
-    PER_TILE = 1,
-    PER_ROW = 2,
-    PER_LANE = 4,
-    PER_LINE = 8 // ahead of the rows that a fold across the lanes runs through
-} level;
-
-static level level_of(const te_printer *printer, int instr) {
-    const te_instr *own = &printer->kernel->instrs[instr];
-    bool is_value = own->kind != TE_INSTR_STORE && !(te_is_fold(own) && printer->sweep->uses[instr] & TE_COMPUTES);
-    if (printer->sweep->fold == TE_FOLD_ACROSS_LANES && is_value && own->varies &&
-        !(own->varies & printer->kernel->loops[TE_LOOP_REDUCED]))
-        return PER_LINE;
-    if (te_is_per_lane(printer, instr)) return PER_LANE;
-    return own->varies ? PER_ROW : PER_TILE;
-}
-
-static void print_level(const te_printer *printer, unsigned levels) {
-    const te_sweep *sweep = printer->sweep;
-    for (const int *instr = sweep->sequence; instr < sweep->sequence + sweep->length; instr++) {
-        if (!(level_of(printer, *instr) & levels) || sweep->branch_of[*instr] != TE_NONE) continue;
-        te_print_with_branch(printer, *instr);
-        if (sweep->abreast && levels & PER_LANE && printer->kernel->instrs[*instr].op == TE_OP_FMA)
-            LINE("keep_order();");
-    }
-    for (int i = 0; i < printer->kernel->instr_count; i++)
-        if (sweep->uses[i] & TE_KEEPS && levels & PER_LANE) te_print_keep(printer, i);
-}
 
 // Lines abreast take a cache line of the narrowest load that each has to itself, as far as the code stays short.
 static int turns_abreast(const te_kernel *kernel, const te_code *code, const te_sweep *sweep) {
@@ -83,108 +54,6 @@ static int copies_for(const te_isa *isa, const te_kernel *kernel, const te_code 
     return (int)te_min64(te_max64(copies, copies_for_chain(kernel, sweep, cost)), folds * 8 > isa->registers ? 2 : 4);
 }
 
-static bool is_position(const te_printer *printer, const te_port *port) {
-    return port->access != TE_NONE && !te_instr_touches_memory(&printer->kernel->instrs[port->instr]);
-}
-
-// Whether every row reads the same.
-static bool is_fixed(const te_printer *printer, const te_port *port) {
-    unsigned varies = printer->kernel->instrs[port->instr].varies;
-    if (port->is_written) return false;
-    return level_of(printer, port->instr) == PER_TILE ||
-           (port->access != TE_NONE && varies == te_bit(printer->sweep->lane_loop));
-}
-
-// Defines the ports that move, at the outer index `o`, or those that do not.
-static void print_ports(const te_printer *printer, bool fixed) {
-    EACH_PORT (port, printer->sweep) {
-        if (is_fixed(printer, port) != fixed) continue;
-        long number = port - printer->sweep->ports.items;
-        te_phrase type = te_say(is_position(printer, port) ? "long " : "%s_cell *", te_cell_name(port->size));
-        for (int line = 0; line < te_port_lines(printer, port); line++) {
-            te_phrase outer = te_say(line ? "least(o + %d * apart, outers - 1)" : "o", line);
-            te_phrase offset = fixed ? (te_phrase){""} : te_say(" + %s * places[%ld].outer", outer.text, number);
-            LINE("%s%s = (%s)places[%ld].at%s;", type.text, te_port_name(printer, port, line).text,
-                 is_position(printer, port) ? "long" : type.text, number, offset.text);
-        }
-    }
-}
-
-static void print_steps(const te_printer *printer) {
-    EACH_PORT (port, printer->sweep) {
-        if (port->access == TE_NONE || port->stage != TE_NONE) continue;
-        const te_access *access = &printer->kernel->accesses[port->access];
-        if (te_may_prefetch(printer, port->instr))
-            LINE("long ahead%d = places[%ld].hint;", port->instr, port - printer->sweep->ports.items);
-        if (printer->sweep->skip &&
-            te_is_strided_load(printer->kernel, &printer->kernel->instrs[port->instr], printer->sweep->lane_loop))
-            LINE("long step%d = %d;", port->instr, printer->sweep->skip);
-        else if (te_has_bit(access->moves & ~access->unit, printer->sweep->lane_loop))
-            LINE("long step%d = places[%ld].lane;", port->instr, port - printer->sweep->ports.items);
-    }
-}
-
-static bool moves_by_rows(const te_printer *printer, const te_port *port) {
-    return !is_fixed(printer, port) && !te_port_folds(printer, port) &&
-           (port->is_written || level_of(printer, port->instr) != PER_LINE);
-}
-
-// GCC would load these again in each row, and so slow a light fold across the lanes by a quarter.
-static void print_pitches(const te_printer *printer) {
-    EACH_PORT (port, printer->sweep) {
-        long number = port - printer->sweep->ports.items;
-        if (moves_by_rows(printer, port)) LINE("long pitch%ld = places[%ld].middle;", number, number);
-    }
-}
-
-static void print_next_row(const te_printer *printer) {
-    EACH_PORT (port, printer->sweep)
-        for (int line = 0; line < te_port_lines(printer, port) && moves_by_rows(printer, port); line++)
-            LINE(printer->sweep->unrolled_rows ? "step_on(%s, pitch%ld);" : "%s += pitch%ld;",
-                 te_port_name(printer, port, line).text, port - printer->sweep->ports.items);
-}
-
-static bool picks_rows(const te_printer *printer, const te_port *port) {
-    return port->access != TE_NONE &&
-           te_picks_rows(printer->kernel, &printer->kernel->instrs[port->instr], printer->sweep->lane_loop);
-}
-
-// Opens a block for the rows that are this tile's to do, if that is not all of them.
-static bool print_owner_test(const te_printer *printer) {
-    EACH_PORT (port, printer->sweep) {
-        if (!port->is_written || !picks_rows(printer, port)) continue;
-        LINE("if ((u%d & tile->owner_bits) == tile->owner) {", printer->kernel->instrs[port->instr].arg[1]);
-        return true;
-    }
-    return false;
-}
-
-static bool gathers_rows(const te_printer *printer, const te_port *port) {
-    return !port->is_written && picks_rows(printer, port);
-}
-
-// Asks for the gathered rows that come a little later, in a block whose ports have moved on. Finding them may raise a
-// fault early, but only one that the tile would raise anyway.
-static void print_rows_ahead(const te_printer *printer) {
-    const te_port *ports = printer->sweep->ports.items, *indexed = NULL;
-    EACH_PORT (port, printer->sweep)
-        if (gathers_rows(printer, port)) indexed = port;
-    if (!indexed) return;
-    LINE("long rows_ahead = least(places[%ld].hint, 3 + middles / 8);", indexed - ports);
-    LINE("if (rows_ahead && m + rows_ahead < middles) {");
-    EACH_PORT (port, printer->sweep) {
-        if (is_fixed(printer, port) || te_port_folds(printer, port)) continue;
-        te_phrase name = te_port_name(printer, port, 0);
-        LINE("__auto_type later_%s = %s + rows_ahead * places[%ld].middle;", name.text, name.text, port - ports);
-        LINE("__auto_type %s = later_%s;", name.text, name.text);
-    }
-    print_level(printer, PER_ROW);
-    EACH_PORT (port, printer->sweep)
-        if (gathers_rows(printer, port))
-            LINE("prefetch_row(p%d + u%d, count);", port->instr, printer->kernel->instrs[port->instr].arg[1]);
-    LINE("}");
-}
-
 // Long rows begin with as many lanes as bring the first store to a cache line, unless that would change the order of a
 // fold. Masked moves of narrow elements are slow, so their rows must be longer. Returns whether they may.
 static bool print_head(const te_printer *printer) {
@@ -218,8 +87,8 @@ static void print_rows(const te_printer *printer) {
     LINE("for (long m = 0; m < %s; m++) {", printer->known_rows ? te_say("%d", printer->known_rows).text : "middles");
     te_print_prefetches(printer, printer->copies);
     print_stream_flags(printer, "");
-    print_level(printer, PER_ROW | PER_LANE);
-    print_next_row(printer);
+    te_print_level(printer, TE_PER_ROW | TE_PER_LANE);
+    te_print_next_row(printer);
     LINE("}");
 }
 
@@ -227,11 +96,11 @@ static void print_rows(const te_printer *printer) {
 static void print_turn(const te_printer *printer) {
     if (printer->sweep->fold != TE_FOLD_ACROSS_LANES) {
         if (!printer->sweep->abreast) te_print_prefetches(printer, printer->copies);
-        print_level(printer, PER_LANE);
+        te_print_level(printer, TE_PER_LANE);
         return;
     }
-    print_ports(printer, false);
-    print_level(printer, PER_LINE);
+    te_print_ports(printer, false);
+    te_print_level(printer, TE_PER_LINE);
     te_print_accumulators(printer, printer->copies);
     print_rows(printer);
     te_print_lane_results(printer);
@@ -274,7 +143,7 @@ static void print_zone_vectors(te_printer *printer, int z, int copies, bool has_
     LINE("for (; i >= from%d && i + %d * LANES <= %s; i += %d * LANES) {", z, copies, end.text, copies);
     if (!printer->is_brief) print_stream_limit(printer, has_head);
     if (!printer->is_brief) te_print_prefetches(printer, copies);
-    print_level(printer, PER_LANE);
+    te_print_level(printer, TE_PER_LANE);
     LINE("}");
 }
 
@@ -283,7 +152,7 @@ static void print_brief_part_end(te_printer *printer, int z) {
     printer->copies = 1;
     LINE("for (; i >= from%d && i < to%d && from%d + LANES <= to%d; i += LANES) {", z, z, z, z);
     LINE("i = least(i, to%d - LANES);", z);
-    print_level(printer, PER_LANE);
+    te_print_level(printer, TE_PER_LANE);
     LINE("}");
 }
 
@@ -307,7 +176,7 @@ static void print_zones_and_edges(te_printer *printer, int copies, bool has_head
         LINE("i = least(i, count - LANES);");
     else
         print_stream_limit(printer, has_head);
-    print_level(printer, PER_LANE);
+    te_print_level(printer, TE_PER_LANE);
     LINE("}");
 }
 
@@ -324,7 +193,7 @@ static void print_unrolled_rows(te_printer *printer, int copies) {
 // Whether copies may share lanes: they need not know where they stand, and load all before they store.
 static bool may_be_ragged(const te_printer *printer) {
     EACH_PORT (port, printer->sweep)
-        if (is_position(printer, port)) return false;
+        if (te_is_position(printer, port)) return false;
     return printer->sweep->fold == TE_FOLD_ACROSS_LANES && printer->kernel->kind != TE_KERNEL_SCAN;
 }
 
@@ -388,12 +257,12 @@ static void print_lane_loops(te_printer *printer, int copies) {
 static void print_brief_row(te_printer *printer) {
     printer->copies = 2;
     LINE("for (; i + 2 * LANES < count; i += 2 * LANES) {");
-    print_level(printer, PER_LANE);
+    te_print_level(printer, TE_PER_LANE);
     LINE("}");
     printer->copies = 1;
     LINE("for (; i < count; i += LANES) {");
     LINE("i = least(i, count - LANES);");
-    print_level(printer, PER_LANE);
+    te_print_level(printer, TE_PER_LANE);
     LINE("}");
 }
 
@@ -401,14 +270,14 @@ static void print_brief_rows(te_printer *printer) {
     printer->is_brief = true;
     LINE("if (tile->is_brief) {");
     LINE("for (long m = 0; m < middles; m++) {");
-    print_level(printer, PER_ROW);
+    te_print_level(printer, TE_PER_ROW);
     te_print_row_zones(printer);
     LINE("long i = 0;");
     if (printer->zone_count > 0)
         print_zones_and_edges(printer, 2, false);
     else
         print_brief_row(printer);
-    print_next_row(printer);
+    te_print_next_row(printer);
     LINE("}");
     LINE("continue;");
     LINE("}");
@@ -425,10 +294,10 @@ static void print_sweep(te_printer *printer, const char *name, int copies, int l
         LINE("const long i = 0;");
         LINE("b32 on = first_lanes(count);");
     }
-    print_steps(printer);
-    print_pitches(printer);
-    print_ports(printer, true);
-    print_level(printer, PER_TILE);
+    te_print_steps(printer);
+    te_print_pitches(printer);
+    te_print_ports(printer, true);
+    te_print_level(printer, TE_PER_TILE);
     te_print_tile_zones(printer);
     // Lines abreast lie far apart, so that each goes on into its neighbour as one stream.
     if (sweep->abreast) LINE("long apart = (outers + %d) / %d;", sweep->abreast - 1, sweep->abreast);
@@ -437,19 +306,19 @@ static void print_sweep(te_printer *printer, const char *name, int copies, int l
         te_print_prefetch_setup(printer);
         print_lane_loops(printer, copies);
     } else {
-        print_ports(printer, false);
+        te_print_ports(printer, false);
         te_print_prefetch_setup(printer);
         te_print_accumulators(printer, sweep->abreast ? sweep->abreast : copies ? copies : 1);
         if (sweep->has_brief_rows) print_brief_rows(printer);
         LINE("for (long m = 0; m < middles; m++) {");
-        print_rows_ahead(printer);
+        te_print_rows_ahead(printer);
         te_print_row_prefetches(printer);
-        print_level(printer, PER_ROW);
+        te_print_level(printer, TE_PER_ROW);
         te_print_row_zones(printer);
-        bool skips_rows = print_owner_test(printer);
+        bool skips_rows = te_print_owner_test(printer);
         print_lane_loops(printer, copies);
         if (skips_rows) LINE("}");
-        print_next_row(printer);
+        te_print_next_row(printer);
         LINE("}");
         te_print_line_results(printer, sweep->abreast ? 1 : copies, lanes);
     }

@@ -1,0 +1,123 @@
+#include "backend_cpu/levels.h"
+
+#include "backend_cpu/branch.h"
+
+static te_level level_of(const te_printer *printer, int instr) {
+    const te_instr *own = &printer->kernel->instrs[instr];
+    bool is_value = own->kind != TE_INSTR_STORE && !(te_is_fold(own) && printer->sweep->uses[instr] & TE_COMPUTES);
+    if (printer->sweep->fold == TE_FOLD_ACROSS_LANES && is_value && own->varies &&
+        !(own->varies & printer->kernel->loops[TE_LOOP_REDUCED]))
+        return TE_PER_LINE;
+    if (te_is_per_lane(printer, instr)) return TE_PER_LANE;
+    return own->varies ? TE_PER_ROW : TE_PER_TILE;
+}
+
+void te_print_level(const te_printer *printer, unsigned levels) {
+    const te_sweep *sweep = printer->sweep;
+    for (const int *instr = sweep->sequence; instr < sweep->sequence + sweep->length; instr++) {
+        if (!(level_of(printer, *instr) & levels) || sweep->branch_of[*instr] != TE_NONE) continue;
+        te_print_with_branch(printer, *instr);
+        if (sweep->abreast && levels & TE_PER_LANE && printer->kernel->instrs[*instr].op == TE_OP_FMA)
+            LINE("keep_order();");
+    }
+    for (int i = 0; i < printer->kernel->instr_count; i++)
+        if (sweep->uses[i] & TE_KEEPS && levels & TE_PER_LANE) te_print_keep(printer, i);
+}
+
+bool te_is_position(const te_printer *printer, const te_port *port) {
+    return port->access != TE_NONE && !te_instr_touches_memory(&printer->kernel->instrs[port->instr]);
+}
+
+// Whether every row reads the same.
+static bool is_fixed(const te_printer *printer, const te_port *port) {
+    unsigned varies = printer->kernel->instrs[port->instr].varies;
+    if (port->is_written) return false;
+    return level_of(printer, port->instr) == TE_PER_TILE ||
+           (port->access != TE_NONE && varies == te_bit(printer->sweep->lane_loop));
+}
+
+void te_print_ports(const te_printer *printer, bool fixed) {
+    EACH_PORT (port, printer->sweep) {
+        if (is_fixed(printer, port) != fixed) continue;
+        long number = port - printer->sweep->ports.items;
+        te_phrase type = te_say(te_is_position(printer, port) ? "long " : "%s_cell *", te_cell_name(port->size));
+        for (int line = 0; line < te_port_lines(printer, port); line++) {
+            te_phrase outer = te_say(line ? "least(o + %d * apart, outers - 1)" : "o", line);
+            te_phrase offset = fixed ? (te_phrase){""} : te_say(" + %s * places[%ld].outer", outer.text, number);
+            LINE("%s%s = (%s)places[%ld].at%s;", type.text, te_port_name(printer, port, line).text,
+                 te_is_position(printer, port) ? "long" : type.text, number, offset.text);
+        }
+    }
+}
+
+void te_print_steps(const te_printer *printer) {
+    EACH_PORT (port, printer->sweep) {
+        if (port->access == TE_NONE || port->stage != TE_NONE) continue;
+        const te_access *access = &printer->kernel->accesses[port->access];
+        if (te_may_prefetch(printer, port->instr))
+            LINE("long ahead%d = places[%ld].hint;", port->instr, port - printer->sweep->ports.items);
+        if (printer->sweep->skip &&
+            te_is_strided_load(printer->kernel, &printer->kernel->instrs[port->instr], printer->sweep->lane_loop))
+            LINE("long step%d = %d;", port->instr, printer->sweep->skip);
+        else if (te_has_bit(access->moves & ~access->unit, printer->sweep->lane_loop))
+            LINE("long step%d = places[%ld].lane;", port->instr, port - printer->sweep->ports.items);
+    }
+}
+
+static bool moves_by_rows(const te_printer *printer, const te_port *port) {
+    return !is_fixed(printer, port) && !te_port_folds(printer, port) &&
+           (port->is_written || level_of(printer, port->instr) != TE_PER_LINE);
+}
+
+// GCC would load these again in each row, and so slow a light fold across the lanes by a quarter.
+void te_print_pitches(const te_printer *printer) {
+    EACH_PORT (port, printer->sweep) {
+        long number = port - printer->sweep->ports.items;
+        if (moves_by_rows(printer, port)) LINE("long pitch%ld = places[%ld].middle;", number, number);
+    }
+}
+
+void te_print_next_row(const te_printer *printer) {
+    EACH_PORT (port, printer->sweep)
+        for (int line = 0; line < te_port_lines(printer, port) && moves_by_rows(printer, port); line++)
+            LINE(printer->sweep->unrolled_rows ? "step_on(%s, pitch%ld);" : "%s += pitch%ld;",
+                 te_port_name(printer, port, line).text, port - printer->sweep->ports.items);
+}
+
+static bool picks_rows(const te_printer *printer, const te_port *port) {
+    return port->access != TE_NONE &&
+           te_picks_rows(printer->kernel, &printer->kernel->instrs[port->instr], printer->sweep->lane_loop);
+}
+
+bool te_print_owner_test(const te_printer *printer) {
+    EACH_PORT (port, printer->sweep) {
+        if (!port->is_written || !picks_rows(printer, port)) continue;
+        LINE("if ((u%d & tile->owner_bits) == tile->owner) {", printer->kernel->instrs[port->instr].arg[1]);
+        return true;
+    }
+    return false;
+}
+
+static bool gathers_rows(const te_printer *printer, const te_port *port) {
+    return !port->is_written && picks_rows(printer, port);
+}
+
+void te_print_rows_ahead(const te_printer *printer) {
+    const te_port *ports = printer->sweep->ports.items, *indexed = NULL;
+    EACH_PORT (port, printer->sweep)
+        if (gathers_rows(printer, port)) indexed = port;
+    if (!indexed) return;
+    LINE("long rows_ahead = least(places[%ld].hint, 3 + middles / 8);", indexed - ports);
+    LINE("if (rows_ahead && m + rows_ahead < middles) {");
+    EACH_PORT (port, printer->sweep) {
+        if (is_fixed(printer, port) || te_port_folds(printer, port)) continue;
+        te_phrase name = te_port_name(printer, port, 0);
+        LINE("__auto_type later_%s = %s + rows_ahead * places[%ld].middle;", name.text, name.text, port - ports);
+        LINE("__auto_type %s = later_%s;", name.text, name.text);
+    }
+    te_print_level(printer, TE_PER_ROW);
+    EACH_PORT (port, printer->sweep)
+        if (gathers_rows(printer, port))
+            LINE("prefetch_row(p%d + u%d, count);", port->instr, printer->kernel->instrs[port->instr].arg[1]);
+    LINE("}");
+}
