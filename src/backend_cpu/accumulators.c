@@ -112,6 +112,12 @@ static void print_merge(const te_printer *printer, const char *condition, int in
     te_text_free(&merged);
 }
 
+static void print_merge_of_copies(const te_printer *printer, int instr, int copies) {
+    for (int half = copies / 2; half > 0; half /= 2)
+        for (int copy = 0; copy < half; copy++)
+            print_merge(printer, "", instr, copy, accumulator(printer, instr, copy + half));
+}
+
 // Folds the lanes of an accumulator into one number, pairwise, and adds what the buffer holds.
 static void print_lane_fold(const te_printer *printer, const te_port *port, int line, int lanes) {
     const char *type = te_source_type(te_held_type(printer->kernel, port->instr));
@@ -125,9 +131,7 @@ static void print_lane_fold(const te_printer *printer, const te_port *port, int 
 void te_print_line_results(const te_printer *printer, int copies, int lanes) {
     EACH_PORT (port, printer->sweep) {
         if (!te_port_folds(printer, port)) continue;
-        for (int half = copies / 2; half > 0 && !is_scan_along_lanes(printer); half /= 2)
-            for (int copy = 0; copy < half; copy++)
-                print_merge(printer, "", port->instr, copy, accumulator(printer, port->instr, copy + half));
+        if (!is_scan_along_lanes(printer)) print_merge_of_copies(printer, port->instr, copies);
         for (int line = 0; line < te_port_lines(printer, port); line++) {
             if (!is_scan_along_lanes(printer)) print_lane_fold(printer, port, line, lanes);
             te_phrase condition = line ? te_say("if (o + %d * apart < outers) ", line) : (te_phrase){""};
@@ -142,4 +146,56 @@ void te_print_lane_results(const te_printer *printer) {
     EACH_PORT (port, printer->sweep)
         for (int copy = 0; copy < printer->copies && te_port_folds(printer, port); copy++)
             te_print_buffer_store(printer, port->instr, copy, accumulator(printer, port->instr, copy).text);
+}
+
+void te_print_waiting_room(const te_printer *printer) {
+    EACH_PORT (port, printer->sweep)
+        if (te_port_folds(printer, port)) LINE("%s waiting%d[LANES];", type_of(printer, port->instr), port->instr);
+}
+
+void te_print_line_waiting(const te_printer *printer, int copies, const char *line) {
+    EACH_PORT (port, printer->sweep) {
+        if (!te_port_folds(printer, port)) continue;
+        print_merge_of_copies(printer, port->instr, copies);
+        LINE("waiting%d[%s] = %s;", port->instr, line, variable_of(port->instr, 0).text);
+    }
+}
+
+static te_phrase waiting_line(const te_printer *printer, int instr, int after_k) {
+    return te_say(is_held_in_halves(printer, instr) ? "whole_of(waiting%d[k + %d])" : "waiting%d[k + %d]", instr,
+                  after_k);
+}
+
+// Leaves the result of each waiting line in its lane of the accumulator. All have their lanes paired alike.
+static void print_fold_of_waiting(const te_printer *printer, int instr, int lanes) {
+    const char *type = te_source_type(te_held_type(printer->kernel, instr));
+    for (int distance = lanes / 2; distance > 0; distance /= 2) {
+        LINE("#pragma GCC unroll %d", distance);
+        LINE("for (long k = 0; k < %d; k++) {", distance);
+        LINE("%s x = %s, y = %s;", type, waiting_line(printer, instr, 0).text,
+             waiting_line(printer, instr, distance).text);
+        LINE("%s higher = pair_up_%s(x, y, %d, 1);", type, type, distance);
+        print_accumulation(printer, "", instr, 0, te_say("pair_up_%s(x, y, %d, 0)", type, distance).text);
+        print_merge(printer, "", instr, 0, te_say("higher"));
+        LINE("waiting%d[k] = %s;", instr, variable_of(instr, 0).text);
+        LINE("}");
+    }
+}
+
+void te_print_waiting_results(const te_printer *printer, int lanes, const char *count) {
+    te_print_accumulators(printer, 1);
+    EACH_PORT (port, printer->sweep) {
+        if (!te_port_folds(printer, port)) continue;
+        int instr = port->instr;
+        const char *type = te_source_type(te_held_type(printer->kernel, instr)), *cell = te_cell_name(port->size);
+        te_phrase place = te_say("t%d, down%ld", instr, port - printer->sweep->ports.items);
+        LINE("for (long k = %s; k < LANES; k++) waiting%d[k] = %s;", count, instr, variable_of(instr, 0).text);
+        print_fold_of_waiting(printer, instr, lanes);
+        LINE("if (continues) {");
+        LINE("%s before = %s_of_bits(load_each_%s(%s, first_lanes(%s)));", type, type, cell, place.text, count);
+        print_merge(printer, "", instr, 0, te_say("before"));
+        LINE("}");
+        LINE("store_apart_%s(%s, bits_of_%s(%s), %s);", cell, place.text, type, accumulator(printer, instr, 0).text,
+             count);
+    }
 }

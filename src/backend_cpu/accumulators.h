@@ -15,4 +15,10 @@ void te_print_scan(const te_printer *printer, int index, int copy);
 void te_print_line_results(const te_printer *printer, int copies, int lanes);
 void te_print_lane_results(const te_printer *printer);
 
+// Short lines instead wait for each other, up to one for each lane. These define where, put a line there, and write the
+// results of the first `count`.
+void te_print_waiting_room(const te_printer *printer);
+void te_print_line_waiting(const te_printer *printer, int copies, const char *line);
+void te_print_waiting_results(const te_printer *printer, int lanes, const char *count);
+
 #endif

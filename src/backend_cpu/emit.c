@@ -6,6 +6,7 @@
 #include "backend_cpu/job.h"
 #include "backend_cpu/levels.h"
 #include "backend_cpu/prefetch.h"
+#include "backend_cpu/short_lines.h"
 #include "backend_cpu/unroll.h"
 #include "backend_cpu/zone.h"
 
@@ -284,21 +285,8 @@ static void print_brief_rows(te_printer *printer) {
     printer->is_brief = false;
 }
 
-static void print_sweep(te_printer *printer, const char *name, int copies, int lanes) {
+static void print_outer_loop(te_printer *printer, int copies, int lanes) {
     const te_sweep *sweep = printer->sweep;
-    LINE("// %s", sweep->purpose);
-    LINE("void %s(const struct tile *tile, const struct place *restrict places) {", name);
-    LINE("long outers = tile->outers, middles = tile->middles, count = tile->lanes%s;",
-         sweep->fold ? ", continues = tile->continues" : "");
-    if (sweep->is_short) {
-        LINE("const long i = 0;");
-        LINE("b32 on = first_lanes(count);");
-    }
-    te_print_steps(printer);
-    te_print_pitches(printer);
-    te_print_ports(printer, true);
-    te_print_level(printer, TE_PER_TILE);
-    te_print_tile_zones(printer);
     // Lines abreast lie far apart, so that each goes on into its neighbour as one stream.
     if (sweep->abreast) LINE("long apart = (outers + %d) / %d;", sweep->abreast - 1, sweep->abreast);
     LINE("for (long o = 0; o < %s; o++) {", sweep->abreast ? "apart" : "outers");
@@ -323,6 +311,27 @@ static void print_sweep(te_printer *printer, const char *name, int copies, int l
         te_print_line_results(printer, sweep->abreast ? 1 : copies, lanes);
     }
     LINE("}");
+}
+
+static void print_sweep(te_printer *printer, const te_code *code, const char *name, int copies) {
+    const te_sweep *sweep = printer->sweep;
+    LINE("// %s", sweep->purpose);
+    LINE("void %s(const struct tile *tile, const struct place *restrict places) {", name);
+    LINE("long outers = tile->outers, middles = tile->middles, count = tile->lanes%s;",
+         sweep->fold ? ", continues = tile->continues" : "");
+    if (sweep->is_short) {
+        LINE("const long i = 0;");
+        LINE("b32 on = first_lanes(count);");
+    }
+    te_print_steps(printer);
+    te_print_pitches(printer);
+    te_print_ports(printer, true);
+    te_print_level(printer, TE_PER_TILE);
+    te_print_tile_zones(printer);
+    if (te_folds_short_lines(code, printer))
+        te_print_short_lines(printer, copies, code->lanes);
+    else
+        print_outer_loop(printer, copies, code->lanes);
     LINE("}");
 }
 
@@ -335,5 +344,5 @@ void te_emit_sweep(te_text *out, const te_isa *isa, const te_kernel *kernel, con
     const te_sweep *sweep = &code->sweeps.items[number];
     te_zone zones[TE_MOST_ZONES];
     te_printer printer = {out, kernel, sweep, zones, te_find_zones(kernel, code, sweep, zones), .copies = 1};
-    print_sweep(&printer, name, copies_for(isa, kernel, code, sweep), code->lanes);
+    print_sweep(&printer, code, name, copies_for(isa, kernel, code, sweep));
 }

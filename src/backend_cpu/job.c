@@ -8,10 +8,13 @@ enum {
     SMALL_POINTS = 2048,
     LONG_ROW = 256,
     MANY_ROWS = 4096,
+    MANY_LINES = 256,
     // Rough costs, in vector instructions.
     ROW_COST = 6,
     SHORT_ROW_COST = 1,
     LANE_FOLD_COST = 14,
+    SHORT_LINE_FOLD_COST = 8,
+    LATER_PASS_COST = 10, // of a short line
     SKIP_COST = 3,
     STAGE_COST = 10,
     GATHER_COST = 40
@@ -103,19 +106,32 @@ static bool has_short_rows(const te_kernel *kernel, const int64_t *row, int loop
            te_points(te_all_loops(kernel) & ~te_bit(loop), row) >= MANY_ROWS;
 }
 
+bool te_has_short_lines(const te_kernel *kernel, const int64_t *row, int64_t longest) {
+    unsigned reduced = kernel->loops[TE_LOOP_REDUCED], lines = te_line_loops(kernel);
+    return kernel->kind == TE_KERNEL_REDUCE && te_bit_count(reduced) == 1 && row[te_innermost(reduced)] <= longest &&
+           te_points(lines, row) >= MANY_LINES && row[te_innermost(lines)] >= MANY_LINES / 4;
+}
+
+// What a row takes besides its vectors and the kernel's own work.
+static int row_cost(const te_machine *machine, const te_kernel *kernel, const int64_t *row, int loop) {
+    int lanes = te_lane_count(machine, kernel), folds = 0;
+    if (machine->isa->has_mask_registers && has_short_rows(kernel, row, loop, lanes)) return SHORT_ROW_COST;
+    if (!te_has_bit(kernel->loops[TE_LOOP_REDUCED], loop)) return ROW_COST * kernel->pass_count;
+    for (int i = 0; i < kernel->instr_count; i++) folds += kernel->instrs[i].kind == TE_INSTR_REDUCE;
+    bool is_short = row[loop] > lanes && te_has_short_lines(kernel, row, (int64_t)TE_SHORT_LINE_VECTORS * lanes);
+    if (!is_short) return ROW_COST * kernel->pass_count + LANE_FOLD_COST * folds;
+    return LATER_PASS_COST * (kernel->pass_count - 1) + SHORT_LINE_FOLD_COST * folds;
+}
+
 // Per point. What is staged costs less if other loops reuse it.
 static double lane_cost(const te_machine *machine, const te_kernel *kernel, const int64_t *row, unsigned loops,
                         int loop) {
     int lanes = te_lane_count(machine, kernel);
     int varying = cost_at_each_point(kernel, te_bit(loop));
     double per_vector = varying + 1;
-    bool is_cheap = machine->isa->has_mask_registers && has_short_rows(kernel, row, loop, lanes);
-    double per_row = is_cheap ? SHORT_ROW_COST : ROW_COST * kernel->pass_count;
-    per_row += cost_at_each_point(kernel, loops) - varying;
+    double per_row = row_cost(machine, kernel, row, loop) + cost_at_each_point(kernel, loops) - varying;
     for (int i = 0; i < kernel->instr_count; i++) {
         const te_instr *instr = &kernel->instrs[i];
-        if (instr->kind == TE_INSTR_REDUCE && te_has_bit(kernel->loops[TE_LOOP_REDUCED], loop))
-            per_row += LANE_FOLD_COST;
         const te_access *access = memory_within(kernel, i, loops);
         if (!access || is_once_per_line(kernel, access)) continue;
         per_row += 1;
@@ -209,5 +225,7 @@ void te_name_lanes(const te_kernel *kernel, te_variant variant, te_text *out) {
     }
     if (strided) te_text_print(out, ", %d strided", strided);
     if (variant & TE_VARIANT_SHORT_ROWS) te_text_print(out, ", one vector for each row");
+    if (variant & TE_VARIANT_SHORT_LINES && !(variant & TE_VARIANT_PARTS))
+        te_text_print(out, ", short lines folded together");
     if (variant & TE_VARIANT_LONG_LINES) te_text_print(out, ", long lines recomputed in each pass");
 }

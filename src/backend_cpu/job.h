@@ -85,11 +85,12 @@ enum {
     TE_VARIANT_FEW_LINES = TE_VARIANT_LONG_LINES << 7,   // see unroll.h
     TE_VARIANT_AMX = TE_VARIANT_LONG_LINES << 8,         // which matrix unit it is, for the name
     TE_VARIANT_TUPLES = TE_VARIANT_LONG_LINES << 9, // strided loads take fields; the third lane loop is their stride
-    TE_VARIANT_SHORT_ROWS = TE_VARIANT_LONG_LINES << 10, // the lane loop fits one vector
-    TE_VARIANT_JOINED = TE_VARIANT_LONG_LINES << 11,     // see joined.h
-    TE_VARIANT_INTERIOR = TE_VARIANT_LONG_LINES << 12,   // see zoning.h
-    TE_VARIANT_PARTS = TE_VARIANT_LONG_LINES << 13,      // likewise
-    TE_NO_SWEEP = (1 << TE_LOOP_BITS) - 1                // in place of a lane loop
+    TE_VARIANT_SHORT_ROWS = TE_VARIANT_LONG_LINES << 10,  // the lane loop fits one vector
+    TE_VARIANT_JOINED = TE_VARIANT_LONG_LINES << 11,      // see joined.h
+    TE_VARIANT_INTERIOR = TE_VARIANT_LONG_LINES << 12,    // see zoning.h
+    TE_VARIANT_PARTS = TE_VARIANT_LONG_LINES << 13,       // likewise
+    TE_VARIANT_SHORT_LINES = TE_VARIANT_LONG_LINES << 14, // see short_lines.h
+    TE_NO_SWEEP = (1 << TE_LOOP_BITS) - 1                 // in place of a lane loop
 };
 
 static inline int te_lane_loop(te_variant variant, int which) {
@@ -111,6 +112,11 @@ static inline const te_skeleton *te_skeleton_of(const te_kernel *kernel, te_vari
     if (variant & TE_VARIANT_FEW_LINES) return &te_few_lines_skeleton;
     return by_kind[variant & TE_VARIANT_AS_REDUCTION ? TE_KERNEL_REDUCE : kernel->kind];
 }
+
+// Whether the kernel reduces many lines of one loop, of at most `longest` points. Up to so many vectors, they suit the
+// loops of short_lines.h.
+enum { TE_SHORT_LINE_VECTORS = 32 };
+bool te_has_short_lines(const te_kernel *kernel, const int64_t *row, int64_t longest);
 
 // Runs a map that is one small tile at once, without a job. Returns false for any other launch.
 bool te_run_small_map(const te_launch *launch, int *fault);

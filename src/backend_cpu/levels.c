@@ -84,6 +84,19 @@ void te_print_next_row(const te_printer *printer) {
                  te_port_name(printer, port, line).text, port - printer->sweep->ports.items);
 }
 
+void te_print_line_pitches(const te_printer *printer) {
+    EACH_PORT (port, printer->sweep) {
+        long number = port - printer->sweep->ports.items;
+        if (!is_fixed(printer, port)) LINE("long down%ld = places[%ld].outer;", number, number);
+    }
+}
+
+void te_print_next_line(const te_printer *printer) {
+    EACH_PORT (port, printer->sweep)
+        if (moves_by_rows(printer, port))
+            LINE("%s += down%ld;", te_port_name(printer, port, 0).text, port - printer->sweep->ports.items);
+}
+
 static bool picks_rows(const te_printer *printer, const te_port *port) {
     return port->access != TE_NONE &&
            te_picks_rows(printer->kernel, &printer->kernel->instrs[port->instr], printer->sweep->lane_loop);

@@ -26,6 +26,10 @@ void te_print_pitches(const te_printer *printer);
 
 void te_print_next_row(const te_printer *printer);
 
+// The same two for the outer loop, of a sweep that has no middle one.
+void te_print_line_pitches(const te_printer *printer);
+void te_print_next_line(const te_printer *printer);
+
 // Opens a block for the rows that are this tile's to do, if that is not all of them.
 bool te_print_owner_test(const te_printer *printer);
 

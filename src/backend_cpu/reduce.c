@@ -15,6 +15,7 @@ enum {
     CHAIN = 128,           // the most additions to one accumulator in a block
     ACCUMULATORS = 64,     // about as many work side by side along a line
     PASS_POINTS = 1 << 14, // what several passes share stays near, and still repays their calls
+    MOST_PASS_POINTS = 1 << 16,
     TASK_POINTS = 1 << 15,
     MOST_LINES = 2048,
     SHARING_LINES = 4096,
@@ -36,20 +37,20 @@ enum {
     LONGEST_BODY_ABREAST = 96,
     LINES_ABREAST = 4, // or half as many, where their sums would crowd the registers
     MOST_FOLDS_ABREAST = 2,
+    TOO_FEW_VECTORS_ABREAST = 3,
     WORD = 8 // buffers have room for any type
 };
-
-static te_variant choose(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
-    te_variant variant = te_choose_lanes(machine, kernel, row);
-    int64_t points = te_points(kernel->loops[TE_LOOP_REDUCED], row);
-    if (!te_has_bit(kernel->loops[TE_LOOP_REDUCED], te_lane_loop(variant, 0))) points *= ACCUMULATORS;
-    return kernel->pass_count > 1 && points > LONGEST_KEPT_LINE ? variant | TE_VARIANT_LONG_LINES : variant;
-}
 
 static bool is_per_line(const te_kernel *kernel, int index) {
     const te_instr *instr = &kernel->instrs[index];
     unsigned varies = instr->kind == TE_INSTR_STORE ? kernel->accesses[instr->slot].moves : instr->varies;
     return !(varies & kernel->loops[TE_LOOP_REDUCED]);
+}
+
+static bool stores_points(const te_kernel *kernel) {
+    for (int i = 0; i < kernel->instr_count; i++)
+        if (kernel->instrs[i].kind == TE_INSTR_STORE && !is_per_line(kernel, i)) return true;
+    return false;
 }
 
 static bool is_along(const te_kernel *kernel, te_variant variant) {
@@ -108,7 +109,7 @@ static bool can_run_abreast(const te_kernel *kernel, int index) {
 // Whether neighbouring lines read the same values, as those of a matrix-vector product do, in a short and plain pass.
 static bool runs_lines_abreast(const te_kernel *kernel, te_variant variant) {
     if (kernel->kind != TE_KERNEL_REDUCE || kernel->pass_count > 1 || !is_along(kernel, variant) ||
-        variant & TE_VARIANT_SKIPPING || kernel->instr_count > LONGEST_BODY_ABREAST)
+        variant & (TE_VARIANT_SKIPPING | TE_VARIANT_SHORT_LINES) || kernel->instr_count > LONGEST_BODY_ABREAST)
         return false;
     int line_loop = te_abreast_loop(kernel);
     int folds = 0, most_folds = variant & TE_VARIANT_FEW_LINES ? kernel->instr_count : MOST_FOLDS_ABREAST;
@@ -121,6 +122,18 @@ static bool runs_lines_abreast(const te_kernel *kernel, te_variant variant) {
         shares |= instr->kind == TE_INSTR_LOAD && !is_own && te_has_bit(instr->varies, te_lane_loop(variant, 0));
     }
     return shares && folds > 0;
+}
+
+static te_variant choose(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
+    te_variant variant = te_choose_lanes(machine, kernel, row);
+    int64_t points = te_points(kernel->loops[TE_LOOP_REDUCED], row);
+    int64_t vectors = runs_lines_abreast(kernel, variant) ? TOO_FEW_VECTORS_ABREAST : TE_SHORT_LINE_VECTORS;
+    if (!is_along(kernel, variant))
+        points *= ACCUMULATORS;
+    else if (te_has_short_lines(kernel, row, vectors * te_lane_count(machine, kernel)) &&
+             (kernel->pass_count > 1 || !stores_points(kernel)))
+        return variant | TE_VARIANT_SHORT_LINES;
+    return kernel->pass_count > 1 && points > LONGEST_KEPT_LINE ? variant | TE_VARIANT_LONG_LINES : variant;
 }
 
 static void name(const te_kernel *kernel, te_variant variant, te_text *out) {
@@ -270,12 +283,6 @@ static void cut_along(te_job *job, int lane_loop) {
     te_cut(job, te_line_loops(kernel), te_min64(te_max64(lines, 1), MOST_LINES), abreast ? abreast : 1);
 }
 
-static bool stores_points(const te_kernel *kernel) {
-    for (int i = 0; i < kernel->instr_count; i++)
-        if (kernel->instrs[i].kind == TE_INSTR_STORE && !is_per_line(kernel, i)) return true;
-    return false;
-}
-
 // Whether the lines of another loop can share what is staged, as when many points meet the same centres.
 static bool lines_share_stages(const te_job *job, int lane_loop) {
     const te_kernel *kernel = job->kernel;
@@ -354,15 +361,22 @@ static int64_t count_segments(const te_job *job, int64_t line_blocks) {
 }
 
 // Whole lines that are read where they lie have the same sums in any block. So those of brief work are cut into equal
-// shares for the threads, and into no more blocks than the caches ask for.
+// shares for the threads, and into no more blocks than the caches ask for. Several passes take blocks that fill a part
+// of the second cache, if that leaves enough to share out.
 static void share_lines(te_job *job) {
     const te_kernel *kernel = job->kernel;
     unsigned loops = te_line_loops(kernel);
     int64_t threads = te_threads_for(job->work, job->threads), lines = te_points(loops, job->row);
-    if (job->code->stage_count > 0 || !te_is_brief(job->work, (int)threads)) return;
-    int64_t most = kernel->pass_count > 1 ? te_points(loops, job->block) : MOST_LINES;
-    int64_t blocks = te_divide_up(lines, most * threads) * threads,
-            unit = te_max64(job->code->sweeps.items->abreast, 1);
+    bool is_brief = te_is_brief(job->work, (int)threads);
+    if (job->code->stage_count > 0 || (!is_brief && kernel->pass_count == 1)) return;
+    int64_t most = MOST_LINES, unit = te_max64(job->code->sweeps.items->abreast, 1);
+    if (kernel->pass_count > 1) {
+        int64_t cached = te_min64(job->machine->level2_bytes / 16, MOST_PASS_POINTS);
+        most = te_min64(most, cached / te_points(kernel->loops[TE_LOOP_REDUCED], job->row));
+        most =
+            te_max64(is_brief ? most : te_min64(most, lines / (TASK_GROWTH * threads)), te_points(loops, job->block));
+    }
+    int64_t blocks = te_divide_up(lines, most * threads) * threads;
     te_cut(job, loops, te_round_up(te_divide_up(lines, blocks), unit), unit);
 }
 
