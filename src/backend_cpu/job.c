@@ -123,12 +123,19 @@ static int row_cost(const te_machine *machine, const te_kernel *kernel, const in
     return LATER_PASS_COST * (kernel->pass_count - 1) + SHORT_LINE_FOLD_COST * folds;
 }
 
+// A contraction packs an operand along the innermost loop of its depth or of its side, and must transpose any other.
+static bool is_transposed_to_pack(const te_kernel *kernel, unsigned loops, int loop) {
+    unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
+    return kernel->kind == TE_KERNEL_CONTRACT && loops & reduced && loop != te_innermost(reduced) &&
+           loop != te_innermost(loops & (kernel->loops[TE_LOOP_ROW] | kernel->loops[TE_LOOP_COLUMN]));
+}
+
 // Per point. What is staged costs less if other loops reuse it.
 static double lane_cost(const te_machine *machine, const te_kernel *kernel, const int64_t *row, unsigned loops,
                         int loop) {
     int lanes = te_lane_count(machine, kernel);
     int varying = cost_at_each_point(kernel, te_bit(loop));
-    double per_vector = varying + 1;
+    double per_vector = varying + 1 + (is_transposed_to_pack(kernel, loops, loop) ? STAGE_COST : 0);
     double per_row = row_cost(machine, kernel, row, loop) + cost_at_each_point(kernel, loops) - varying;
     for (int i = 0; i < kernel->instr_count; i++) {
         const te_instr *instr = &kernel->instrs[i];
