@@ -72,7 +72,7 @@ struct te_skeleton {
 extern const te_skeleton te_map_skeleton, te_reduce_skeleton, te_contract_skeleton, te_scan_skeleton, te_sort_skeleton,
     te_scatter_skeleton, te_attention_skeleton, te_unrolled_skeleton, te_few_lines_skeleton, te_joined_skeleton;
 
-// A variant is the lane loops of up to three sweeps, and these flags.
+// A variant is the lane loops of up to three sweeps, and these flags. zoning.h says what one with parts holds.
 enum {
     TE_LOOP_BITS = 5,
     TE_VARIANT_LONG_LINES = 1 << 3 * TE_LOOP_BITS, // no value is kept from one pass to the next

@@ -10,7 +10,7 @@ enum {
     STAGE_LANES = 16,
     PADDED_LANES = 256, // rows of a multiple of so many would meet in a few sets of the cache
     LARGE_STAGE_SIDE = 64,
-    SMALL_TILE = 2048,             // points
+    SMALL_TILE = 2048, // points
     GATHERED_BYTES_AHEAD = 4096,
     FEWEST_ROWS_AHEAD = 4,
     MOST_ROWS_AHEAD = 48,

@@ -4,6 +4,9 @@
 
 enum { FEWEST_POINTS = 1 << 14, FEWEST_VECTORS = 3, WHOLE = 1024, COSTLIEST_PARTED = 256 };
 
+_Static_assert(TE_FIRST_PART_BIT + TE_MOST_ZONES * TE_MOST_PARTING_TESTS <= 8 * sizeof(te_variant),
+               "a variant has a bit for each test of each part");
+
 // --- An interior ---
 
 // At about how many of WHOLE points a test of bounds fails. At all, if it moves backwards along the lanes.
