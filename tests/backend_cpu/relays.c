@@ -10,7 +10,7 @@ static int64_t rows_beyond_caches(int64_t width) {
 }
 
 static float *numbered(int64_t count) {
-    float *data = malloc((size_t)count * sizeof *data);
+    float *data = calloc((size_t)count, sizeof *data);
     ck_assert_ptr_nonnull(data);
     for (int64_t i = 0; i < count; i++) data[i] = (float)(i % 8191);
     return data;
