@@ -79,6 +79,13 @@ static void list_buffers(te_report *report, te_report_step *step) {
     }
 }
 
+// With those along which an index moves it.
+static unsigned loops_of_access(const te_kernel *kernel, int access) {
+    for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
+        if (te_is_indexed(instr) && instr->slot == access) return te_address_loops(kernel, instr);
+    return kernel->accesses[access].moves;
+}
+
 // Each buffer counts once, with as much of it as the kernel touches.
 static double bytes_moved(const te_planner *planner, const te_group *group, const int64_t *row) {
     const te_kernel *kernel = &group->packed->kernel;
@@ -90,7 +97,7 @@ static double bytes_moved(const te_planner *planner, const te_group *group, cons
             if (group->accessed[j] != term) continue;
             if (j < i) break;
             double points = 1;
-            TE_EACH_BIT (loop, kernel->accesses[j].moves) points *= (double)row[loop];
+            TE_EACH_BIT (loop, loops_of_access(kernel, j)) points *= (double)row[loop];
             touched += points * (double)te_dtype_size(term->dtype);
         }
         if (term && kernel->kind == TE_KERNEL_OPAQUE) touched = term_bytes(planner, term);

@@ -178,6 +178,16 @@ static inline bool te_instr_touches_memory(const te_instr *instr) {
     return instr->kind == TE_INSTR_LOAD || instr->kind == TE_INSTR_STORE || instr->kind == TE_INSTR_SCATTER;
 }
 
+// A gather or a scatter.
+static inline bool te_is_indexed(const te_instr *instr) {
+    return (instr->kind == TE_INSTR_LOAD || instr->kind == TE_INSTR_SCATTER) && instr->arg[1] != TE_NO_ARG;
+}
+
+// The loops along which the element that an instruction touches may change.
+static inline unsigned te_address_loops(const te_kernel *kernel, const te_instr *instr) {
+    return kernel->accesses[instr->slot].moves | (te_is_indexed(instr) ? kernel->instrs[instr->arg[1]].varies : 0);
+}
+
 // The op by which a REDUCE, DOT or SCAN takes in a term.
 static inline te_op te_fold_op(const te_instr *instr) {
     return instr->kind == TE_INSTR_REDUCE ? (te_op)instr->op : TE_OP_ADD;

@@ -44,6 +44,12 @@ TEST_EACH(a_dump_runs_compiles_and_allocates_nothing, FORMAT_COUNT) {
     EXPECT_TILED_NEAR(te_sum(y, TE_AXES(1)), 1e-6, 5, 1);
 }
 
+TEST(gathered_rows_count_among_the_bytes_moved) {
+    te_tensor *table = sample(TE_SHAPE(100, 32), 1);
+    // 8 bytes of indices, and two rows of 128 bytes both read and written.
+    EXPECT_CONTAINS(dump_of(te_take(table, I32(5, 7), 0), TE_DUMP_PLAN), "moves   520 B");
+}
+
 TEST(the_plan_shows_kinds_shapes_formulas_and_bytes) {
     const char *dump = dump_of(classifier(), TE_DUMP_PLAN);
     const char *parts[] = {"contract", "reduce", "f32[5,7]", "f32[7,3]", "f32[5,3]",
