@@ -50,7 +50,8 @@ static void add_job(const drafter *self, const te_launch *launch, int index, tot
     job->code = launch->code;
     job->row = row_of(agenda, launch, index);
     job->threads = self->threads;
-    job->tasks[1] = job->tasks[2] = job->private_bytes = job->shared_bytes = job->relay_bytes = 0;
+    job->tasks[1] = job->tasks[2] = job->private_bytes = job->shared_bytes = job->relay_bytes = job->most_wishes = 0;
+    job->leaps_far = false;
     job->prefetch_loop = TE_NONE;
     job->stage_points = TE_STAGE_POINTS;
     job->code->skeleton->plan(job);

@@ -96,18 +96,36 @@ static int stage_for_access(te_code *code, int instr) {
     return code->stage_count++;
 }
 
+static bool is_staged(const te_kernel *kernel, const te_sweep *sweep, const te_instr *instr) {
+    const te_access *access = &kernel->accesses[instr->slot];
+    bool needs_unit = (instr->kind == TE_INSTR_STORE && !te_stores_tuples(instr)) ||
+                      (te_is_plain_load(instr) && te_has_bit(access->moves, sweep->lane_loop) && !sweep->skip);
+    return needs_unit && !te_has_bit(access->unit, sweep->lane_loop);
+}
+
+bool te_is_wished_for(const te_kernel *kernel, const te_sweep *sweep, const te_instr *instr) {
+    if (!te_instr_touches_memory(instr) || te_is_neighbour(instr)) return false;
+    unsigned moves = kernel->accesses[instr->slot].moves;
+    if (te_is_indexed(instr)) return moves && !te_picks_rows(kernel, instr, sweep->lane_loop);
+    return te_has_bit(moves, sweep->lane_loop) && is_staged(kernel, sweep, instr);
+}
+
+static bool grants_wishes(const te_code *code, const te_kernel *kernel, const te_sweep *sweep) {
+    if (code->skeleton == &te_contract_skeleton || code->skeleton == &te_attention_skeleton ||
+        sweep->loops != te_all_loops(kernel) || sweep->is_minor)
+        return false;
+    for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
+        if (te_is_wished_for(kernel, sweep, instr)) return true;
+    return false;
+}
+
 static te_port access_port(te_code *code, const te_kernel *kernel, const te_sweep *sweep, int index) {
     const te_instr *instr = &kernel->instrs[index];
-    const te_access *access = &kernel->accesses[instr->slot];
-    bool is_store = instr->kind == TE_INSTR_STORE;
-    bool needs_unit = (is_store && !te_stores_tuples(instr)) ||
-                      (te_is_plain_load(instr) && te_has_bit(access->moves, sweep->lane_loop) && !sweep->skip);
-    bool is_staged = needs_unit && !te_has_bit(access->unit, sweep->lane_loop);
     return (te_port){.instr = index,
                      .access = instr->slot,
                      .size = te_instr_touches_memory(instr) ? (int)te_dtype_size((te_dtype)instr->type) : 1,
-                     .stage = is_staged ? stage_for_access(code, index) : TE_NONE,
-                     .is_written = is_store || instr->kind == TE_INSTR_SCATTER};
+                     .stage = is_staged(kernel, sweep, instr) ? stage_for_access(code, index) : TE_NONE,
+                     .is_written = instr->kind == TE_INSTR_STORE || instr->kind == TE_INSTR_SCATTER};
 }
 
 // Only contractions and folds lay out their buffers with no regard for the lanes.
@@ -166,6 +184,7 @@ static bool add_sweeps(te_code *code, const te_kernel *kernel, int registers) {
     for (size_t s = 0; !builder.failed && s < code->sweeps.count; s++) {
         te_sweep *sweep = &code->sweeps.items[s];
         code->has_brief_rows |= sweep->has_brief_rows = suits_brief_rows(code, kernel, sweep);
+        sweep->grants_wishes = grants_wishes(code, kernel, sweep);
         builder.failed =
             !list_ports(code, kernel, sweep) || !te_sequence_sweep(kernel, sweep) || !te_find_branches(kernel, sweep);
     }

@@ -19,7 +19,14 @@ typedef struct {
     int64_t hint;
 } te_place;
 
-// Generated code declares this and te_place alike.
+// Cache lines for sweeps to ask for; see wish.h.
+typedef struct {
+    const int64_t *next, *end;
+    int64_t pace; // lines for TE_WISH_VECTORS vectors
+} te_wishes;
+enum { TE_WISH_VECTORS = 16 };
+
+// Generated code declares this, te_place and te_wishes alike.
 typedef struct {
     const int64_t *words;
     int *fault;
@@ -28,6 +35,7 @@ typedef struct {
     int64_t streams;           // the launch moves more than the caches hold
     int64_t is_brief;          // its rows fill a few vectors, and some of their lanes may be done twice
     int64_t owner_bits, owner; // a scatter of rows takes those whose index has this value in these bits
+    te_wishes *wishes;         // or NULL
 } te_tile;
 
 typedef void te_sweep_function(const te_tile *tile, const te_place *places);
@@ -60,6 +68,7 @@ typedef struct {
     bool has_brief_rows; // it has loops of their own for tiles that are brief
     bool prefetches;     // its loads ask for what lies ahead along the job's prefetch_loop
     bool is_light;       // it reads faster without, unless its rows are short, so it asks apart from its main loop
+    bool grants_wishes;  // it asks for its tile's wishes as it goes
     int skip;            // unless 0, the stride of its strided loads with no index, which are then not staged
     int abreast;         // unless 0, it is unrolled over so many lines, which share loads, and not along the lanes
     int unrolled_rows;   // unless 0, a fold across the lanes has code for so many rows in a run
@@ -158,10 +167,12 @@ static inline bool te_is_neighbour(const te_instr *instr) { return instr->kind =
 
 // A load or a scatter whose index picks a whole row of lanes.
 static inline bool te_picks_rows(const te_kernel *kernel, const te_instr *instr, int lane_loop) {
-    if ((instr->kind != TE_INSTR_LOAD && instr->kind != TE_INSTR_SCATTER) || instr->arg[1] == TE_NO_ARG) return false;
-    return !te_has_bit(kernel->instrs[instr->arg[1]].varies, lane_loop) &&
+    return te_is_indexed(instr) && !te_has_bit(kernel->instrs[instr->arg[1]].varies, lane_loop) &&
            te_has_bit(kernel->accesses[instr->slot].unit, lane_loop);
 }
+
+// Whether the instruction touches memory in a way that the hardware cannot foresee, and wishes can.
+bool te_is_wished_for(const te_kernel *kernel, const te_sweep *sweep, const te_instr *instr);
 
 // Of a fold across wide lanes. More rows move the sums less often, and are more streams for the processor to follow.
 static inline int te_rows_at_once(const te_sweep *sweep) { return sweep->unrolled_rows ? sweep->unrolled_rows : 8; }

@@ -84,6 +84,7 @@ static void print_stream_flags(const te_printer *printer, const char *from) {
 }
 
 static void print_rows(const te_printer *printer) {
+    if (printer->known_rows) te_print_grant(printer, te_say("%d", printer->known_rows * printer->copies).text);
     if (printer->known_rows) LINE("#pragma GCC unroll %d", printer->known_rows);
     LINE("for (long m = 0; m < %s; m++) {", printer->known_rows ? te_say("%d", printer->known_rows).text : "middles");
     te_print_prefetches(printer, printer->copies);
@@ -273,6 +274,7 @@ static void print_brief_rows(te_printer *printer) {
     LINE("for (long m = 0; m < middles; m++) {");
     te_print_level(printer, TE_PER_ROW);
     te_print_row_zones(printer);
+    te_print_grant(printer, "(count + LANES - 1) / LANES");
     LINE("long i = 0;");
     if (printer->zone_count > 0)
         print_zones_and_edges(printer, 2, false);
@@ -319,12 +321,17 @@ static void print_sweep(te_printer *printer, const te_code *code, const char *na
     LINE("void %s(const struct tile *tile, const struct place *restrict places) {", name);
     LINE("long outers = tile->outers, middles = tile->middles, count = tile->lanes%s;",
          sweep->fold ? ", continues = tile->continues" : "");
+    if (sweep->grants_wishes) {
+        LINE("char **wish = tile->wishes->next, **last_wish = tile->wishes->end;");
+        LINE("long pace = tile->wishes->pace;");
+    }
     if (sweep->is_short) {
         LINE("const long i = 0;");
         LINE("b32 on = first_lanes(count);");
     }
     te_print_steps(printer);
     te_print_pitches(printer);
+    te_print_row_distance(printer);
     te_print_ports(printer, true);
     te_print_level(printer, TE_PER_TILE);
     te_print_tile_zones(printer);
@@ -332,6 +339,7 @@ static void print_sweep(te_printer *printer, const te_code *code, const char *na
         te_print_short_lines(printer, copies, code->lanes);
     else
         print_outer_loop(printer, copies, code->lanes);
+    if (sweep->grants_wishes) LINE("tile->wishes->next = wish;");
     LINE("}");
 }
 

@@ -1,5 +1,7 @@
 #include "backend_cpu/job.h"
 
+#include "backend_cpu/reach.h"
+
 enum {
     WORK_PER_THREAD = 8000,
     BRIEF_WORK = 400000, // for each thread
@@ -20,13 +22,17 @@ enum {
     GATHER_COST = 40
 };
 
-static int64_t bytes_moved(const te_job *job) {
+static int64_t bytes_moved(const te_job *job, int64_t *by_index) {
     int64_t bytes = 0;
     for (int i = 0; i < job->kernel->instr_count && bytes < INT64_MAX / 2; i++) {
         const te_instr *instr = &job->kernel->instrs[i];
         if (!te_instr_touches_memory(instr)) continue;
-        unsigned moves = job->kernel->accesses[instr->slot].moves;
-        bytes += te_points(moves, job->row) * (int64_t)te_dtype_size((te_dtype)instr->type);
+        int64_t own = te_bytes_touched(job->kernel, instr, job->row);
+        bytes += own;
+        // All of a scatter's target has just been written, so the part that it touches is no nearer than the rest.
+        if (instr->kind == TE_INSTR_SCATTER)
+            own = te_index_reach(job->kernel, instr, job->row) * (int64_t)te_dtype_size((te_dtype)instr->type);
+        if (te_is_indexed(instr)) *by_index += own;
     }
     return bytes;
 }
@@ -34,9 +40,10 @@ static int64_t bytes_moved(const te_job *job) {
 void te_job_weigh(te_job *job) {
     int64_t points = te_min64(te_points(te_all_loops(job->kernel), job->row), INT64_C(1) << 36);
     job->work = points * job->code->cost >> __builtin_ctz((unsigned)job->code->lanes);
-    int64_t bytes = points > SMALL_POINTS ? bytes_moved(job) : 0;
+    int64_t by_index = 0, bytes = points > SMALL_POINTS ? bytes_moved(job, &by_index) : 0;
     job->work = te_max64(job->work, te_min64(bytes, INT64_C(1) << 40) / BYTES_PER_WORK);
     job->streams = bytes > job->machine->last_level_bytes;
+    job->leaps_far = by_index > job->machine->last_level_bytes / 2;
 }
 
 int te_threads_for(int64_t work, int most) { return (int)te_max64(1, te_min64(work / WORK_PER_THREAD, most)); }

@@ -4,7 +4,7 @@
 
 #include "backend_cpu/code.h"
 
-enum { TE_MAX_PHASES = 3, TE_STAGE_POINTS = 4096 };
+enum { TE_MAX_PHASES = 3, TE_STAGE_POINTS = 4096, TE_LONG_STAGE_ROW = 512 };
 
 // In place of a loop: for each access that the second cache cannot hold, its innermost loop whose stride is not 1.
 enum { TE_OWN_ROWS = TE_NONE - 1 };
@@ -40,9 +40,11 @@ typedef struct {
     // From the skeleton's `plan`.
     int64_t tasks[TE_MAX_PHASES];
     int64_t work; // about as many vector instructions
-    int64_t private_bytes, shared_bytes, relay_bytes;
-    int64_t stage_points;    // of each staged tile; TE_STAGE_POINTS unless the skeleton raises it
+    int64_t private_bytes, shared_bytes, relay_bytes, most_wishes;
+    int64_t stage_points;    // of each staged tile; TE_STAGE_POINTS unless the skeleton raises it, for rows of
+                             // TE_LONG_STAGE_ROW
     bool streams;            // it moves more than the caches hold
+    bool leaps_far;          // its indices lead to more than the last cache is likely to hold
     int prefetch_loop;       // or TE_NONE, or TE_OWN_ROWS
     int64_t prefetch_points; // how far ahead along it
     union {

@@ -111,17 +111,31 @@ bool te_print_owner_test(const te_printer *printer) {
     return false;
 }
 
-static bool gathers_rows(const te_printer *printer, const te_port *port) {
-    return !port->is_written && picks_rows(printer, port);
+static void print_row_prefetch(const te_printer *printer, const te_port *port) {
+    const int32_t *arg = printer->kernel->instrs[port->instr].arg;
+    if (port->is_written)
+        LINE("prefetch_row(p%d + u%d * w%d, count);", port->instr, arg[1], arg[2]);
+    else
+        LINE("prefetch_row(p%d + u%d, count);", port->instr, arg[1]);
+}
+
+static const te_port *first_to_pick_rows(const te_printer *printer) {
+    EACH_PORT (port, printer->sweep)
+        if (picks_rows(printer, port)) return port;
+    return NULL;
+}
+
+void te_print_row_distance(const te_printer *printer) {
+    const te_port *indexed = first_to_pick_rows(printer);
+    if (!indexed || printer->sweep->fold == TE_FOLD_ACROSS_LANES) return;
+    LINE("long rows_ahead = least(places[%ld].hint, 3 + middles / 8);", indexed - printer->sweep->ports.items);
+    LINE("long foreseeing = rows_ahead ? middles - rows_ahead : 0;");
 }
 
 void te_print_rows_ahead(const te_printer *printer) {
-    const te_port *ports = printer->sweep->ports.items, *indexed = NULL;
-    EACH_PORT (port, printer->sweep)
-        if (gathers_rows(printer, port)) indexed = port;
-    if (!indexed) return;
-    LINE("long rows_ahead = least(places[%ld].hint, 3 + middles / 8);", indexed - ports);
-    LINE("if (rows_ahead && m + rows_ahead < middles) {");
+    const te_port *ports = printer->sweep->ports.items;
+    if (!first_to_pick_rows(printer)) return;
+    LINE("if (__builtin_expect(m < foreseeing, 0)) {");
     EACH_PORT (port, printer->sweep) {
         if (is_fixed(printer, port) || te_port_folds(printer, port)) continue;
         te_phrase name = te_port_name(printer, port, 0);
@@ -129,8 +143,9 @@ void te_print_rows_ahead(const te_printer *printer) {
         LINE("__auto_type %s = later_%s;", name.text, name.text);
     }
     te_print_level(printer, TE_PER_ROW);
+    bool skips_rows = te_print_owner_test(printer);
     EACH_PORT (port, printer->sweep)
-        if (gathers_rows(printer, port))
-            LINE("prefetch_row(p%d + u%d, count);", port->instr, printer->kernel->instrs[port->instr].arg[1]);
+        if (picks_rows(printer, port)) print_row_prefetch(printer, port);
+    if (skips_rows) LINE("}");
     LINE("}");
 }

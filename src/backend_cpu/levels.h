@@ -33,8 +33,11 @@ void te_print_next_line(const te_printer *printer);
 // Opens a block for the rows that are this tile's to do, if that is not all of them.
 bool te_print_owner_test(const te_printer *printer);
 
-// Asks for the gathered rows that come a little later, in a block whose ports have moved on. Finding them may raise a
-// fault early, but only one that the tile would raise anyway.
+// Asks for the gathered or scattered rows that come a little later, in a block whose ports have moved on. Finding them
+// may raise a fault early, but only one that the tile would raise anyway.
 void te_print_rows_ahead(const te_printer *printer);
+
+// Defines how far ahead that is, once for the tile.
+void te_print_row_distance(const te_printer *printer);
 
 #endif

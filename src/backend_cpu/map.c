@@ -1,11 +1,14 @@
 // Maps and scatters: one sweep, and one box for each task.
 #include "backend_cpu/relay.h"
 #include "backend_cpu/unroll.h"
+#include "backend_cpu/wish.h"
 
 enum {
     TASK_POINTS = 1 << 14,
     TASK_WORK = 1 << 15,
     LONG_ROW = 256,
+    TRANSPOSED_POINTS =
+        1 << 15,        // of a box that streams: runs long enough for memory both ways, and few enough for the TLB
     SCATTER_RUN = 1024, // elements
     SHORTEST_SHARED_ROW = 128,
     RUNS_PER_OWNER = 8,
@@ -29,11 +32,13 @@ static bool transposes(const te_job *job, int lane_loop) {
     return false;
 }
 
-// Memory needs long runs both ways to reach its speed, so the stages of a large transpose fill half of the second
-// cache.
+// The rows of a large transpose must be long enough to bypass the caches, and its columns should be whole cache lines.
 static void widen_stages(te_job *job) {
-    int64_t points = te_min64(job->machine->level2_bytes / 8, 4 * TASK_POINTS) / job->code->stage_count;
-    job->stage_points = te_max64(points & -TE_STAGE_POINTS, TE_STAGE_POINTS);
+    const te_sweep *sweep = job->code->sweeps.items;
+    int64_t size = sizeof(float);
+    for (const te_port *port = sweep->ports.items; port < sweep->ports.items + sweep->ports.count; port++)
+        if (port->stage != TE_NONE) size = te_min64(size, port->size);
+    job->stage_points = TE_CACHE_LINE / size * TE_LONG_STAGE_ROW;
 }
 
 static void plan_map(te_job *job) {
@@ -49,12 +54,16 @@ static void plan_map(te_job *job) {
     int64_t all = te_points(loops, job->row);
     points = threads == 1 && !te_wants_relay(job) ? te_max64(points, te_min64(all, 4 * TASK_POINTS))
                                                   : te_divide_up(all, te_divide_up(all, points * threads) * threads);
-    if (job->streams && transposes(job, te_lane_loop(code->variant, 0))) widen_stages(job);
+    if (job->streams && transposes(job, te_lane_loop(code->variant, 0))) {
+        points = te_min64(points, TRANSPOSED_POINTS);
+        widen_stages(job);
+    }
     te_cut_around_lanes(job, loops, te_lane_loop(code->variant, 0), points, points);
     if (job->kernel->loop_count > 2 && all > job->machine->level2_bytes / 2)
         te_cut_for_runs(job, te_lane_loop(code->variant, 0), points);
     te_even_out(job, loops, te_lane_loop(code->variant, 0), threads);
     te_plan_relay(job);
+    te_plan_wishes(job, te_points(loops, job->block));
     job->tasks[0] = te_block_count(job, loops);
 }
 
@@ -67,7 +76,7 @@ static int64_t share_targets(te_job *job, int threads) {
     int64_t lanes = job->row[lane_loop], targets = job->row[kernel->instrs[scatter->arg[3]].slot];
     job->owner_bits = 0;
     if (!te_picks_rows(kernel, scatter, lane_loop) ||
-        lanes < (job->streams ? SHORTEST_SHARED_ROW / 4 : 2 * SHORTEST_SHARED_ROW) ||
+        lanes < (job->streams || job->leaps_far ? SHORTEST_SHARED_ROW / 4 : 2 * SHORTEST_SHARED_ROW) ||
         te_points(te_line_loops(kernel), job->row) >= threads * SCATTER_RUN)
         return 1;
     int64_t run = 1, owners = 1;
@@ -105,8 +114,12 @@ static void run_scatter(const te_job *job, te_worker *worker, int phase, int64_t
 
 static void run(const te_job *job, te_worker *worker, int phase, int64_t task) {
     (void)phase;
-    te_box box;
+    te_box box, next;
     te_box_select(&box, job, te_all_loops(job->kernel), task);
+    if (job->most_wishes) {
+        te_box_select(&next, job, te_all_loops(job->kernel), task + 1);
+        te_wish_for(worker, &box, &next);
+    }
     te_sweep_and_relay(worker, job->code->sweeps.items, &box);
 }
 
@@ -119,7 +132,12 @@ bool te_run_small_map(const te_launch *launch, int *fault) {
     if (code->skeleton != &te_map_skeleton || launch->row_count > 1 || inner > 1 || sweep->lane_loop != inner ||
         code->stage_count > 0 || code->most_ports > SMALL_MAP_PORTS)
         return false;
-    te_tile tile = {.words = row, .fault = fault, .outers = 1, .middles = inner ? row[0] : 1, .lanes = row[inner]};
+    te_tile tile = {.words = row,
+                    .fault = fault,
+                    .outers = 1,
+                    .middles = inner ? row[0] : 1,
+                    .lanes = row[inner],
+                    .wishes = &(te_wishes){0}};
     if (tile.middles * tile.lanes > SMALL_MAP_POINTS) return false;
     te_place places[SMALL_MAP_PORTS];
     for (size_t p = 0; p < sweep->ports.count; p++) {

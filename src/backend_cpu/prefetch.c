@@ -98,7 +98,13 @@ static bool is_stream(const te_printer *printer, const te_port *port) {
            kernel->instrs[port->instr].varies == te_all_loops(kernel);
 }
 
+void te_print_grant(const te_printer *printer, const char *vectors) {
+    if (printer->sweep->grants_wishes) LINE("if (wish < last_wish) grant(%s);", vectors);
+}
+
 void te_print_prefetches(const te_printer *printer, int vectors) {
+    if (!printer->known_rows)
+        te_print_grant(printer, te_say("%d", vectors * (printer->sweep->abreast ? printer->sweep->abreast : 1)).text);
     EACH_PORT (port, printer->sweep)
         if (is_hinted(printer, port) && !printer->known_rows && !te_is_hidden(printer, port->instr))
             print_hinted(printer, port, vectors);

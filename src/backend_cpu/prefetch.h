@@ -10,6 +10,9 @@ void te_print_prefetch_setup(const te_printer *printer);
 // Asks for as much as the next `vectors` of each row will load.
 void te_print_prefetches(const te_printer *printer, int vectors);
 
+// Asks for the wishes that go with a number of vectors, which is an expression.
+void te_print_grant(const te_printer *printer, const char *vectors);
+
 // What a light pass along the lanes asks for at the start of each row.
 void te_print_row_prefetches(const te_printer *printer);
 

@@ -6,6 +6,7 @@
 #include "backend_cpu/branch.h"
 #include "backend_cpu/relay.h"
 #include "backend_cpu/unroll.h"
+#include "backend_cpu/wish.h"
 
 #include <string.h>
 
@@ -390,6 +391,9 @@ static void plan(te_job *job) {
     if (along && job->segments == 1) share_lines(job);
     if (te_points(te_all_loops(kernel), job->row) > job->machine->level2_bytes / 2) choose_prefetch(job);
     te_plan_relay(job);
+    if (job->segments == 1)
+        te_plan_wishes(job, te_points(te_line_loops(kernel), job->block) *
+                                te_points(kernel->loops[TE_LOOP_REDUCED], job->row));
     job->tasks[0] = te_block_count(job, te_line_loops(kernel)) * job->segments;
     job->tasks[1] = job->segments > 1 ? line_blocks : 0;
     EACH_RESULT (port, job->code) {
@@ -490,6 +494,17 @@ static void merge_segments(const task_state *task, int64_t line_block) {
     }
 }
 
+static void wish_for_lines(task_state *task, int64_t index) {
+    const te_job *job = task->job;
+    te_box next;
+    te_box_select(&next, job, te_line_loops(job->kernel), index);
+    TE_EACH_BIT (loop, job->kernel->loops[TE_LOOP_REDUCED]) {
+        next.start[loop] = task->box.start[loop] = 0;
+        next.count[loop] = task->box.count[loop] = job->row[loop];
+    }
+    te_wish_for(task->worker, &task->box, &next);
+}
+
 static void run(const te_job *job, te_worker *worker, int phase, int64_t index) {
     unsigned reduced = job->kernel->loops[TE_LOOP_REDUCED];
     task_state task;
@@ -497,6 +512,7 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t index) 
     task.worker = worker;
     int64_t segment = te_box_select(&task.box, job, te_line_loops(job->kernel), index);
     lay_out(&task);
+    if (job->most_wishes) wish_for_lines(&task, index + 1);
     if (phase == 0 && job->segments > 1) {
         run_segment(&task, index, segment);
         return;

@@ -9,8 +9,7 @@ enum {
     STAGE_RUN = 64, // tiles are cut at multiples of so many lanes
     STAGE_LANES = 16,
     PADDED_LANES = 256, // rows of a multiple of so many would meet in a few sets of the cache
-    LARGE_STAGE_SIDE = 64,
-    SMALL_TILE = 2048, // points
+    SMALL_TILE = 2048,  // points
     GATHERED_BYTES_AHEAD = 4096,
     FEWEST_ROWS_AHEAD = 4,
     MOST_ROWS_AHEAD = 48,
@@ -49,6 +48,7 @@ static int64_t divide_memory(te_worker *worker, const te_job *job, int64_t **str
     TAKE(worker->buffers, kernel->instr_count);
     TAKE(worker->stages, job->code->stage_count);
     TAKE(*stage_data, (int64_t)job->code->stage_count * stage_bytes(job));
+    TAKE(worker->wish_list, job->most_wishes + 8);
     TAKE(worker->relay, job->relay_bytes);
     TAKE(worker->scratch, job->private_bytes);
 #undef TAKE
@@ -87,10 +87,14 @@ static int64_t stride_to_prefetch(const te_worker *worker, const te_instr *load)
     return loop == TE_NONE ? 0 : worker->accesses[load->slot].stride[loop];
 }
 
-// Short rows pass quickly, so more of them must be under way to hide the wait for memory.
-static int64_t gathered_rows_ahead(const te_job *job, const te_instr *load) {
-    int64_t points = te_points(job->kernel->accesses[load->slot].unit, job->row);
-    int64_t rows = GATHERED_BYTES_AHEAD / (points * (int64_t)te_dtype_size((te_dtype)load->type));
+// Short rows pass quickly, so more of them must be under way to hide the wait for memory. A scatter of long ones
+// gains nothing.
+static int64_t indexed_rows_ahead(const te_job *job, const te_instr *instr) {
+    int64_t points = te_points(job->kernel->accesses[instr->slot].unit, job->row);
+    int64_t rows = GATHERED_BYTES_AHEAD / (points * (int64_t)te_dtype_size((te_dtype)instr->type));
+    bool gains =
+        instr->kind == TE_INSTR_LOAD ? job->streams || job->leaps_far : job->leaps_far && rows > FEWEST_ROWS_AHEAD;
+    if (!gains) return 0;
     return te_min64(te_max64(rows, FEWEST_ROWS_AHEAD), MOST_ROWS_AHEAD);
 }
 
@@ -99,8 +103,8 @@ static void choose_hints(te_worker *worker, const te_job *job) {
     for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
         if (!te_instr_touches_memory(instr)) continue;
         const te_view *view = &worker->accesses[instr->slot];
-        if (instr->kind != TE_INSTR_STORE && instr->arg[1] != TE_NO_ARG)
-            worker->hints[instr->slot] = job->streams ? gathered_rows_ahead(job, instr) : 0;
+        if (te_is_indexed(instr))
+            worker->hints[instr->slot] = indexed_rows_ahead(job, instr);
         else if (instr->kind == TE_INSTR_STORE)
             worker->hints[instr->slot] =
                 job->streams && te_has_rows_to_stream(job, instr) && !te_is_loaded(worker, view->address);
@@ -135,6 +139,7 @@ void te_worker_bind(te_worker *worker, const te_job *job) {
     worker->job = job;
     worker->packed = worker->packed_left = TE_NONE;
     worker->owner_bits = worker->owner = 0;
+    worker->wishes = (te_wishes){worker->wish_list, worker->wish_list, 0};
     for (int a = 0; a < kernel->access_count; a++) {
         const te_access *access = &kernel->accesses[a];
         const int64_t *word = &job->row[access->word];
@@ -145,7 +150,7 @@ void te_worker_bind(te_worker *worker, const te_job *job) {
     }
     for (int s = 0; s < job->code->stage_count; s++)
         worker->stages[s] = (te_stage){.data = stage_data + (int64_t)s * stage_bytes(job)};
-    if (job->streams || job->prefetch_loop != TE_NONE) choose_hints(worker, job);
+    if (job->streams || job->leaps_far || job->prefetch_loop != TE_NONE) choose_hints(worker, job);
     worker->most_brief_lanes = job->code->has_brief_rows ? most_brief_lanes(worker) : 0;
 }
 
@@ -197,7 +202,7 @@ static void fit_to_stage(tile_shape *shape, int nearest, bool goes_on, const te_
     int64_t *near = nearest == shape->outer ? &shape->outers : &shape->middles;
     int64_t *far = nearest == shape->outer ? &shape->middles : &shape->outers;
     int64_t most_side = job->streams ? STAGE_LANES : 2 * STAGE_LANES;
-    if (job->stage_points > TE_STAGE_POINTS) most_side = LARGE_STAGE_SIDE;
+    if (job->stage_points > TE_STAGE_POINTS) most_side = job->stage_points / TE_LONG_STAGE_ROW;
     int64_t side = nearest == shape->outer || nearest == shape->middle ? te_min64(*near, most_side) : 1;
     if (goes_on) side *= te_min64(*far, 2 * most_side / side);
     side = te_min64(side, job->stage_points / STAGE_RUN);

@@ -26,7 +26,9 @@ struct te_worker {
     int64_t *hints; // for each access, as in te_place
     te_place *places;
     te_stage *stages;
-    int64_t most_brief_lanes;    // 0 if no tile may be brief
+    int64_t most_brief_lanes; // 0 if no tile may be brief
+    te_wishes wishes;         // see wish.h
+    int64_t *wish_list;
     char *relay;                 // see relay.h
     char *scratch;               // the job's private bytes
     int64_t owner_bits, owner;   // as in te_tile
@@ -59,12 +61,13 @@ static inline int64_t te_view_at(const te_view *view, const int64_t *start, unsi
 }
 
 // A tile of its job, with no extents yet.
-static inline te_tile te_worker_tile(const te_worker *worker) {
+static inline te_tile te_worker_tile(te_worker *worker) {
     return (te_tile){.words = worker->job->row,
                      .fault = worker->fault,
                      .streams = worker->job->streams,
                      .owner_bits = worker->owner_bits,
-                     .owner = worker->owner};
+                     .owner = worker->owner,
+                     .wishes = &worker->wishes};
 }
 
 // Folds start afresh in each box.

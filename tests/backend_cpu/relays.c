@@ -1,21 +1,6 @@
 // Results larger than the last cache, in rows too short or ragged for a sweep to store past it.
 #include "schedules.h"
 
-#include <unistd.h>
-
-// Rows of `width` floats that are too many for the last cache, when read and written.
-static int64_t rows_beyond_caches(int64_t width) {
-    long cache = sysconf(_SC_LEVEL3_CACHE_SIZE);
-    return (cache > 0 && cache < 64 << 20 ? cache : 64 << 20) / 7 / width + 1;
-}
-
-static float *numbered(int64_t count) {
-    float *data = calloc((size_t)count, sizeof *data);
-    ck_assert_ptr_nonnull(data);
-    for (int64_t i = 0; i < count; i++) data[i] = (float)(i % 8191);
-    return data;
-}
-
 typedef struct {
     int64_t width, gap, offset; // of the result's rows, between them, and before the first
     int threads;

@@ -4,12 +4,27 @@
 
 #include "support/test.h"
 
+#include <unistd.h>
+
 typedef te_tensor *formula(te_tensor *a, te_tensor *b);
 
 static inline te_tensor *noise(te_shape shape, unsigned seed) { return stored(te_normal(ctx, TE_F32, shape, seed)); }
 
 static inline te_tensor *whole_numbers(te_dtype type, int64_t rows, int64_t columns) {
     return stored_as(type, te_round(te_mul(te_normal(ctx, TE_F32, TE_SHAPE(rows, columns), 1), 4)));
+}
+
+// Rows of `width` floats that are too many for the last cache, when read and written.
+static inline int64_t rows_beyond_caches(int64_t width) {
+    long cache = sysconf(_SC_LEVEL3_CACHE_SIZE);
+    return (cache > 0 && cache < 64 << 20 ? cache : 64 << 20) / 7 / width + 1;
+}
+
+static inline float *numbered(int64_t count) {
+    float *data = calloc((size_t)count, sizeof *data);
+    ck_assert_ptr_nonnull(data);
+    for (int64_t i = 0; i < count; i++) data[i] = (float)(i % 8191);
+    return data;
 }
 
 static inline void expect_same_on_any_threads(formula *compute, te_tensor *a, te_tensor *b) {
