@@ -63,7 +63,7 @@ static te_variant choose(const te_machine *machine, const te_kernel *kernel, con
     }
     if (suits_matrix_unit(machine, kernel, row, variant))
         return variant | TE_VARIANT_MATRIX_UNIT | (te_may_use_amx(machine) ? TE_VARIANT_AMX : 0);
-    return te_will_read_runs(machine, kernel, row, variant) ? variant | TE_VARIANT_IN_RUNS : variant;
+    return variant | te_way_with_windows(machine, kernel, row, variant);
 }
 
 static void name(const te_kernel *kernel, te_variant variant, te_text *out) {
@@ -71,8 +71,8 @@ static void name(const te_kernel *kernel, te_variant variant, te_text *out) {
     int prologues = !te_is_plain_matrix(variant, 0) + !te_is_plain_matrix(variant, 1);
     const char *unit = variant & TE_VARIANT_AMX ? "AMX" : "dot-product";
     te_text_print(out, "%s tiles", variant & TE_VARIANT_MATRIX_UNIT ? unit : "register");
-    if (variant & TE_VARIANT_IN_RUNS) {
-        te_text_print(out, ", windows read in place");
+    if (variant & (TE_VARIANT_IN_RUNS | TE_VARIANT_LISTED)) {
+        te_text_print(out, ", windows %s in place", variant & TE_VARIANT_LISTED ? "listed" : "read");
         prologues--;
     }
     if (prologues) te_text_print(out, ", %s computed while packing", prologues == 1 ? "one operand" : "both operands");
@@ -286,6 +286,10 @@ static void prepare_left(te_contraction_task *task) {
     te_matrix packed = packed_left(task);
     product->rows = te_points(task->rows, task->box.count);
     product->left = packed;
+    if (task->job->contraction.lists_left) {
+        te_list_left(task->worker, &task->sizes, &task->box, product);
+        return;
+    }
     if (te_sweep_of(task, which)->ports.count) {
         int64_t name = name_of_strip(task);
         if (task->worker->packed_left == name) return;
@@ -352,6 +356,7 @@ static void multiply_in_layers(const te_contraction_task *task, te_multiply_rout
         te_product layer = *whole;
         layer.depth = whole->depth * (i + 1) / count - first;
         layer.left = moved(whole->left, 0, first, size);
+        if (whole->left_steps) layer.left_steps += first;
         layer.right = (const char *)whole->right + first * whole->right_step * size;
         if (whole->last_panel.data) layer.last_panel = moved(whole->last_panel, first, 0, size);
         layer.begun = i > 0 ? waiting.data : NULL;
@@ -461,6 +466,7 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t index) 
     }
     te_box_select(&task.box, job, job->kernel->loops[TE_LOOP_PARALLEL] | plan->columns, index / parts);
     task.product.begun = NULL;
+    task.product.left_rows = task.product.left_steps = NULL;
     task.product.columns = te_columns_of(job, task.box.count);
     if (plan->is_series)
         te_run_series(&task);

@@ -34,8 +34,9 @@ enum { TE_LAYER_DEPTH = 96 };
 
 void te_contraction_plan(te_job *job);
 
-// Whether the plan of this row will read its right operand in runs.
-bool te_will_read_runs(const te_machine *machine, const te_kernel *kernel, const int64_t *row, te_variant variant);
+// TE_VARIANT_IN_RUNS or TE_VARIANT_LISTED, if the plan of this row will read an operand so; else 0.
+te_variant te_way_with_windows(const te_machine *machine, const te_kernel *kernel, const int64_t *row,
+                               te_variant variant);
 
 // A box of the right operand as it lies in memory: `count` runs of `length` columns. Offsets count elements from
 // `data`.
@@ -49,8 +50,14 @@ typedef struct {
 // Whether operand `which` of the DOT is no plain matrix, but could be read in place as the right one.
 bool te_has_runs(const te_job *job, int which, const te_contraction_sizes *sizes);
 
-// The stride of such an operand's runs, if they are short and lie so close that they are better read as one; else 0.
+// Whether it is none, but could be read in place as the left one.
+bool te_can_list(const te_job *job, int which);
+
+// The stride of an operand's runs, if they are short and lie so close that they are better read as one; else 0.
 int64_t te_bridge_for(const te_job *job, int which, const te_contraction_sizes *sizes);
+
+// The lanes that all of them take in a step of depth, with those that go to waste.
+int64_t te_lanes_of_runs(const te_job *job, int which, const te_contraction_sizes *sizes);
 
 // How many columns of sums a box with these counts has, gaps included.
 static inline int64_t te_columns_of(const te_job *job, const int64_t *counts) {
@@ -67,5 +74,9 @@ bool te_can_read_registers(const te_worker *worker, const te_contraction_sizes *
 bool te_find_runs(const te_worker *worker, const te_contraction_sizes *sizes, const te_box *box, te_runs *runs);
 
 void te_multiply_runs(te_multiply_routine *multiply, const te_product *whole, const te_runs *runs, int64_t size);
+
+// Makes the box's part of the left operand that of a product, whose depth is set. Its lists take the packed strip's
+// place.
+void te_list_left(te_worker *worker, const te_contraction_sizes *sizes, const te_box *box, te_product *product);
 
 #endif

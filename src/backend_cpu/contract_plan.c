@@ -31,8 +31,12 @@ enum {
     ROWS_AHEAD = 8,    // of an operand that a sweep computes
     // What packing an element costs, in multiplications of one lane.
     PACK_COST = 8,
-    TRANSPOSE_COST = 16
+    TRANSPOSE_COST = 16,
+    PIECE_COST = 200, // and each piece of a row
+    LISTING_COST = 6  // of a listed element that meets only one register
 };
+
+static const double UNALIGNED_COST = 1.08; // of multiplying by runs, whose registers straddle cache lines
 
 // An odd number of cache lines, so that rows spread over all the sets of a cache.
 static int64_t pitch_for(int64_t count, int64_t size) {
@@ -75,6 +79,8 @@ te_contraction_sizes te_contraction_measure(const te_job *job) {
         sizes.right_bytes =
             te_max64(sizes.right_bytes, te_round_up((sizes.depth + columns) * (int64_t)sizeof(int64_t), TE_CACHE_LINE));
     sizes.left_bytes = sizes.strip * sizes.left_pitch * sizes.size;
+    if (job->contraction.lists_left)
+        sizes.left_bytes = te_round_up((sizes.depth + sizes.strip) * (int64_t)sizeof(int64_t), TE_CACHE_LINE);
     sizes.strip_bytes = sizes.strip * sizes.pitch * sizes.size;
     if (job->contraction.unit) make_room_for_tiles(job, &sizes);
     return sizes;
@@ -88,6 +94,19 @@ static int64_t plain_stride(const te_job *job, int which, unsigned loops) {
     return te_stride(&kernel->accesses[load->slot], te_innermost(loops), job->row);
 }
 
+// Of a step of depth, for each row. One register of sums has a load for each multiplication.
+static double lanes_cost(const te_contraction_sizes *sizes, int64_t width) {
+    return (double)te_round_up(width, sizes->lanes) * (width > sizes->lanes ? 1 : 1.25);
+}
+
+// Of each element of a right operand. Windows are packed in the short pieces of their innermost loop.
+static double packing_cost(const te_job *job, int right, unsigned columns) {
+    bool is_transposed = !te_has_bit(columns, te_lane_loop(job->code->variant, right));
+    if (te_is_plain_matrix(job->code->variant, right)) is_transposed = plain_stride(job, right, columns) != 1;
+    double pieces = te_can_list(job, right) ? (double)PIECE_COST / (double)job->row[te_innermost(columns)] : 0;
+    return pieces + (is_transposed ? TRANSPOSE_COST : PACK_COST);
+}
+
 // What a step of depth costs with operand `right` in the lanes, and its share of the epilogue.
 static double orientation_cost(const te_job *job, const te_contraction_sizes *sizes, int right) {
     const te_kernel *kernel = job->kernel;
@@ -95,31 +114,40 @@ static double orientation_cost(const te_job *job, const te_contraction_sizes *si
     unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
     double height = (double)te_points(kernel->loops[right ? TE_LOOP_ROW : TE_LOOP_COLUMN], job->row);
     int64_t width = te_points(columns, job->row);
-    double cost = height * (double)te_round_up(width, sizes->lanes) * (width > sizes->lanes ? 1 : 1.25);
-    bool is_transposed = !te_has_bit(columns, te_lane_loop(job->code->variant, right));
-    if (te_is_plain_matrix(job->code->variant, right)) is_transposed = plain_stride(job, right, columns) != 1;
-    cost += (double)width * (is_transposed ? TRANSPOSE_COST : PACK_COST);
-    if (plain_stride(job, !right, reduced) != 1) cost += height * PACK_COST;
-    if (!te_has_bit(columns, te_lane_loop(job->code->variant, TE_SWEEP_EPILOGUE)))
-        cost += height * (double)width * 2 * TRANSPOSE_COST / (double)te_points(reduced, job->row);
+    bool has_runs = te_has_runs(job, right, sizes), is_listed = !has_runs && te_can_list(job, !right);
+    double cost = has_runs && te_can_list(job, right)
+                      ? height * (double)te_lanes_of_runs(job, right, sizes) * UNALIGNED_COST
+                      : height * lanes_cost(sizes, width) + (double)width * packing_cost(job, right, columns);
+    if (is_listed)
+        cost += width > sizes->lanes ? 0 : height * LISTING_COST;
+    else if (plain_stride(job, !right, reduced) != 1)
+        cost += height * PACK_COST;
+    int stored_loop = te_lane_loop(job->code->variant, TE_SWEEP_EPILOGUE);
+    double transposing = 2 * TRANSPOSE_COST + (is_listed ? (double)PIECE_COST / (double)job->row[stored_loop] : 0);
+    if (!te_has_bit(columns, stored_loop))
+        cost += height * (double)width * transposing / (double)te_points(reduced, job->row);
     return cost;
 }
 
+// The user's order stands unless the other is clearly better, but a convolution has no natural one.
 static void orient(te_job *job, const te_contraction_sizes *sizes) {
     const te_kernel *kernel = job->kernel;
-    int right = orientation_cost(job, sizes, 0) < 0.9 * orientation_cost(job, sizes, 1) ? 0 : 1;
+    double margin = te_can_list(job, 0) || te_can_list(job, 1) ? 1 : 0.9;
+    int right = orientation_cost(job, sizes, 0) < margin * orientation_cost(job, sizes, 1) ? 0 : 1;
     job->contraction = (te_contraction){.left = !right,
                                         .right = right,
                                         .rows = kernel->loops[right ? TE_LOOP_ROW : TE_LOOP_COLUMN],
                                         .columns = kernel->loops[right ? TE_LOOP_COLUMN : TE_LOOP_ROW]};
 }
 
-bool te_will_read_runs(const te_machine *machine, const te_kernel *kernel, const int64_t *row, te_variant variant) {
-    if (te_is_plain_matrix(variant, 0) && te_is_plain_matrix(variant, 1)) return false;
+te_variant te_way_with_windows(const te_machine *machine, const te_kernel *kernel, const int64_t *row,
+                               te_variant variant) {
+    if (te_is_plain_matrix(variant, 0) && te_is_plain_matrix(variant, 1)) return 0;
     te_job job = {.machine = machine, .kernel = kernel, .code = &(te_code){.variant = variant}, .row = row};
     te_contraction_sizes sizes = element_sizes(&job);
     orient(&job, &sizes);
-    return te_has_runs(&job, job.contraction.right, &sizes);
+    if (te_has_runs(&job, job.contraction.right, &sizes)) return TE_VARIANT_IN_RUNS;
+    return te_can_list(&job, job.contraction.left) ? TE_VARIANT_LISTED : 0;
 }
 
 // Tries narrower blocks of columns and more groups of rows, for the split at which the slowest thread ends first.
@@ -238,7 +266,8 @@ static bool cut_into_series(te_job *job, int64_t threads) {
     const te_kernel *kernel = job->kernel;
     int batch = te_innermost(kernel->loops[TE_LOOP_PARALLEL]);
     int64_t share = te_points(kernel->loops[TE_LOOP_PARALLEL], job->row) / (FEWEST_SERIES * threads);
-    if (share < 1 || plan->reads_right_in_runs || te_block_count(job, kernel->loops[TE_LOOP_REDUCED]) > 1 ||
+    if (share < 1 || plan->reads_right_in_runs || plan->lists_left ||
+        te_block_count(job, kernel->loops[TE_LOOP_REDUCED]) > 1 ||
         te_max64(te_points(plan->rows, job->row), te_points(plan->columns, job->row)) > MOST_COLUMNS)
         return false;
     te_cut(job, plan->rows | plan->columns, INT64_MAX, 1);
@@ -266,7 +295,7 @@ static bool can_stream_left(const te_job *job) {
     const te_contraction *plan = &job->contraction;
     unsigned reduced = job->kernel->loops[TE_LOOP_REDUCED];
     int64_t columns = te_points(plan->columns, job->row);
-    if (plan->reads_right_in_runs || columns > FEW_COLUMNS) return false;
+    if (plan->reads_right_in_runs || plan->lists_left || columns > FEW_COLUMNS) return false;
     if (te_is_plain_matrix(job->code->variant, plan->left)) return plain_stride(job, plan->left, reduced) == 1;
     return columns <= FEW_COLUMNS / 2 && te_has_bit(reduced, te_lane_loop(job->code->variant, plan->left));
 }
@@ -347,6 +376,7 @@ static void cut_for_registers(te_job *job, const te_contraction_sizes *sizes) {
     int64_t left_step = plain_stride(job, plan->left, reduced);
     plan->reads_left_in_place = left_step != INT64_MAX && llabs(left_step) * sizes->size <= 4 * TE_CACHE_LINE;
     plan->reads_right_in_runs = te_has_runs(job, plan->right, sizes);
+    plan->lists_left = !plan->reads_right_in_runs && te_can_list(job, plan->left);
     plan->bridge = plan->reads_right_in_runs ? te_bridge_for(job, plan->right, sizes) : 0;
     plan->packs_right_in_rows = should_pack_right_in_rows(job);
     bool streams_left = should_stream_left(job, sizes);

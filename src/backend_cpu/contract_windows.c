@@ -1,10 +1,13 @@
-// Right operands that the register tiles read where they lie, although their loops do not merge: above all the windows
-// of a convolution, which packing would copy once for each element of a filter. The tiles get a table of where each
-// step of depth begins, and take one run of the innermost loop of columns at a time. The short rows of an image would
+// Operands that the register tiles read where they lie, although their loops do not merge: above all the windows of a
+// convolution, which packing would copy once for each element of a filter. The tiles get a table of where each step of
+// depth begins.
+//
+// Of a right operand they take one run of the innermost loop of columns at a time. The short rows of an image would
 // fill neither their registers nor a tile, so those are *bridged*: taken as one run, whose sums in the gaps go unused.
+// A left one is read element by element, so its rows are *listed* too, and may have any strides.
 #include "backend_cpu/contract.h"
 
-static const te_instr *right_operand(const te_job *job, int which) {
+static const te_instr *operand_load(const te_job *job, int which) {
     const te_kernel *kernel = job->kernel;
     return &kernel->instrs[kernel->instrs[te_kernel_find(kernel, TE_INSTR_DOT)].arg[which]];
 }
@@ -15,21 +18,42 @@ int64_t te_bridge_for(const te_job *job, int which, const te_contraction_sizes *
     int inner = te_innermost(columns), outer = te_last_bit(columns & ~te_bit(inner));
     if (outer < 0) return 0;
     int64_t length = job->row[inner];
-    int64_t stride = te_stride(&job->kernel->accesses[right_operand(job, which)->slot], outer, job->row);
+    int64_t stride = te_stride(&job->kernel->accesses[operand_load(job, which)->slot], outer, job->row);
     if (stride <= length || stride > sizes->panel) return 0;
     int64_t read = te_round_up((job->row[outer] - 1) * stride + length, sizes->lanes);
     return 3 * read <= 4 * job->row[outer] * length ? stride : 0;
 }
 
+static bool is_bare_load(const te_job *job, int which) {
+    const te_instr *load = operand_load(job, which);
+    return !te_is_plain_matrix(job->code->variant, which) && te_is_plain_load(load) &&
+           load->type == job->kernel->instrs[te_kernel_find(job->kernel, TE_INSTR_DOT)].type;
+}
+
+// Windows that do not overlap come from memory once, and packing prefetches them better.
+bool te_can_list(const te_job *job, int which) {
+    if (!is_bare_load(job, which)) return false;
+    const te_access *access = &job->kernel->accesses[operand_load(job, which)->slot];
+    int64_t span = 1;
+    TE_EACH_BIT (loop, access->moves) span += llabs(te_stride(access, loop, job->row)) * (job->row[loop] - 1);
+    return span + span / 2 < te_points(access->moves, job->row);
+}
+
 // A run is read in whole registers, of which at most a quarter may go to waste.
 bool te_has_runs(const te_job *job, int which, const te_contraction_sizes *sizes) {
     const te_kernel *kernel = job->kernel;
-    const te_instr *load = right_operand(job, which);
+    const te_instr *load = operand_load(job, which);
     int loop = te_innermost(kernel->loops[which ? TE_LOOP_COLUMN : TE_LOOP_ROW]);
-    return !te_is_plain_matrix(job->code->variant, which) && te_is_plain_load(load) &&
-           load->type == kernel->instrs[te_kernel_find(kernel, TE_INSTR_DOT)].type &&
-           te_has_bit(kernel->accesses[load->slot].unit, loop) &&
+    return is_bare_load(job, which) && te_has_bit(kernel->accesses[load->slot].unit, loop) &&
            (3 * te_round_up(job->row[loop], sizes->lanes) <= 4 * job->row[loop] || te_bridge_for(job, which, sizes));
+}
+
+int64_t te_lanes_of_runs(const te_job *job, int which, const te_contraction_sizes *sizes) {
+    unsigned columns = job->kernel->loops[which ? TE_LOOP_COLUMN : TE_LOOP_ROW];
+    int inner = te_innermost(columns);
+    unsigned others = columns & ~te_bit(inner);
+    int64_t bridge = te_bridge_for(job, which, sizes), rows = bridge ? job->row[te_innermost(others)] : 1;
+    return te_points(others, job->row) / rows * te_round_up((rows - 1) * bridge + job->row[inner], sizes->lanes);
 }
 
 // How many elements the furthest of so many points lies past the first.
@@ -76,7 +100,7 @@ static int64_t length_of_run(const te_view *view, const te_job *job, const te_bo
 
 bool te_can_read_registers(const te_worker *worker, const te_contraction_sizes *sizes, const te_box *box) {
     const te_job *job = worker->job;
-    const te_view *view = &worker->accesses[right_operand(job, job->contraction.right)->slot];
+    const te_view *view = &worker->accesses[operand_load(job, job->contraction.right)->slot];
     unsigned loops = te_all_loops(job->kernel) & ~job->contraction.rows;
     int64_t length = length_of_run(view, job, box);
     int64_t beyond = te_round_up(length, sizes->lanes) - length;
@@ -87,7 +111,7 @@ bool te_can_read_registers(const te_worker *worker, const te_contraction_sizes *
 
 bool te_find_runs(const te_worker *worker, const te_contraction_sizes *sizes, const te_box *box, te_runs *runs) {
     const te_job *job = worker->job;
-    const te_view *view = &worker->accesses[right_operand(job, job->contraction.right)->slot];
+    const te_view *view = &worker->accesses[operand_load(job, job->contraction.right)->slot];
     unsigned columns = job->contraction.columns, reduced = job->kernel->loops[TE_LOOP_REDUCED];
     unsigned loops = job->kernel->loops[TE_LOOP_PARALLEL] | columns | reduced;
     unsigned between = columns & ~loops_of_run(job);
@@ -117,4 +141,19 @@ void te_multiply_runs(te_multiply_routine *multiply, const te_product *whole, co
         multiply(&part);
         part.next[0].runs = part.next[1].runs = 0;
     }
+}
+
+// Blocks of one depth have the same steps.
+void te_list_left(te_worker *worker, const te_contraction_sizes *sizes, const te_box *box, te_product *product) {
+    const te_job *job = worker->job;
+    const te_view *view = &worker->accesses[operand_load(job, job->contraction.left)->slot];
+    unsigned rows = job->contraction.rows, reduced = job->kernel->loops[TE_LOOP_REDUCED];
+    int64_t *steps = (int64_t *)(worker->scratch + sizes->right_bytes), *starts = steps + sizes->depth;
+    if (worker->packed_left != product->depth) list_offsets(steps, view, box, reduced);
+    worker->packed_left = product->depth;
+    list_offsets(starts, view, box, rows);
+    int64_t first = te_view_at(view, box->start, job->kernel->loops[TE_LOOP_PARALLEL] | rows | reduced, sizes->size);
+    product->left = (te_matrix){(void *)first, 1, 0};
+    product->left_rows = starts;
+    product->left_steps = steps;
 }

@@ -17,6 +17,7 @@ typedef struct {
     int64_t strips_per_task;    // a strip is one block of the rows
     int64_t row_groups;         // of that many strips
     bool reads_left_in_place;   // with no packing
+    bool lists_left;            // see contract_windows.c
     bool reads_right_in_place;
     bool reads_right_in_runs;
     bool packs_right_in_rows; // not in panels, even where the columns of a box are one loop
@@ -92,6 +93,7 @@ enum {
     TE_VARIANT_INTERIOR = TE_VARIANT_LONG_LINES << 12,    // see zoning.h
     TE_VARIANT_PARTS = TE_VARIANT_LONG_LINES << 13,       // likewise
     TE_VARIANT_SHORT_LINES = TE_VARIANT_LONG_LINES << 14, // see short_lines.h
+    TE_VARIANT_LISTED = TE_VARIANT_LONG_LINES << 15,      // as TE_VARIANT_IN_RUNS
     TE_NO_SWEEP = (1 << TE_LOOP_BITS) - 1                 // in place of a lane loop
 };
 

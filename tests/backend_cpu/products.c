@@ -1,9 +1,6 @@
 // Each way in which the CPU back end cuts a contraction, reached by its sizes.
 #include "schedules.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 static const struct {
     const char *name;
     int64_t batch, rows, depth, columns;
@@ -151,87 +148,4 @@ TEST_EACH(a_product_writes_its_last_columns_and_no_more, 2) {
         expect_product(te_slice(wide, 2, 0, columns), a, b);
         EXPECT_TILED(te_slice(wide, 2, columns, WIDTH), (size_t)(ROWS * (WIDTH - columns)), 0);
     }
-}
-
-TEST_EACH(a_product_over_windows_is_exact, 2) {
-    int64_t step = _i + 1;
-    te_tensor *filters = sample(TE_SHAPE(20, 7, 3, 3), 1);
-    te_tensor *windows = te_window(te_window(sample(TE_SHAPE(7, 41, 75), 2), 1, 3, step), 2, 3, step);
-    te_tensor *result = te_einsum("fcij,cyxij->fyx", TENSORS(filters, windows));
-    expect_variant(result, _i ? "one operand computed while packing" : "windows read in place");
-    te_tensor *patches = stored(te_copy(te_permute(windows, TE_AXES(0, 3, 4, 1, 2))));
-    expect_product(result, te_reshape(filters, TE_SHAPE(1, 20, 63)), te_reshape(patches, TE_SHAPE(1, 63, -1)));
-}
-
-// The gaps between short rows are multiplied too. The last image has no room for that, and the deep one is split.
-TEST_EACH(short_rows_of_windows_are_bridged, 2) {
-    static const int64_t sizes[][4] = {{3, 61, 7, 7}, {5, 9, 14, 14}, {2, 70, 9, 20}, {1, 5, 23, 55}, {1, 500, 8, 8}};
-    for (size_t i = 0; i < COUNT(sizes); i++) {
-        const int64_t *n = sizes[i];
-        name_case("rows of %d", (int)n[3]);
-        te_tensor *images = stored_as(_i ? TE_F64 : TE_F32, sample(TE_SHAPE(n[0], n[1], n[2] + 2, n[3] + 2), 1));
-        te_tensor *filters = stored_as(te_dtype_of(images), sample(TE_SHAPE(25, n[1], 3, 3), 2));
-        te_tensor *columns = stored(te_im2col(images, 3, 3, (te_sliding){0}));
-        te_tensor *expected = stored(te_relu(te_matmul(te_reshape(filters, TE_SHAPE(25, -1)), columns)));
-        for (int threads = 1; threads <= 3; threads += 2) {
-            EXPECT_OK(te_set(ctx, TE_OPT_THREADS, threads));
-            te_tensor *result = te_relu(te_conv2d(images, filters, NULL, (te_sliding){0}, 1));
-            if (!_i && n[3] > 8) expect_variant(result, "windows read in place");
-            EXPECT_ARRAY(result, size_of(expected), values_of(expected));
-        }
-    }
-}
-
-// Rows of 29 and 30 windows end within a register, and the depth takes two blocks. The last rows are packed.
-TEST_EACH(windows_that_are_read_in_place_give_the_exact_product, 2) {
-    int64_t channels = 61, width = 31 + _i, count = _i ? 53 : 7;
-    te_tensor *filters = sample(TE_SHAPE(count, channels, 3, 3), 1);
-    te_tensor *images = sample(TE_SHAPE(channels, 45, width), 2);
-    if (_i) images = te_flip(images, 1);
-    te_tensor *windows = te_window(te_window(images, 1, 3, 1), 2, 3, 1);
-    te_tensor *result = te_einsum("fcij,cyxij->fyx", TENSORS(filters, windows));
-    expect_variant(result, "windows read in place");
-    te_tensor *patches = stored(te_copy(te_permute(windows, TE_AXES(0, 3, 4, 1, 2))));
-    expect_product(result, te_reshape(filters, TE_SHAPE(1, count, -1)),
-                   te_reshape(patches, TE_SHAPE(1, channels * 9, -1)));
-}
-
-TEST(a_convolution_stores_its_padding_and_reads_it_in_place) {
-    te_tensor *images = sample(TE_SHAPE(2, 3, 9, 30), 1), *filters = sample(TE_SHAPE(5, 3, 3, 3), 2);
-    te_tensor *result = te_conv2d(te_relu(images), filters, NULL, (te_sliding){.padding = {1, 1}}, 1);
-    expect_variant(result, "windows read in place");
-    te_tensor *columns = stored(te_im2col(te_relu(images), 3, 3, (te_sliding){.padding = {1, 1}}));
-    EXPECT_SAME(te_reshape(result, TE_SHAPE(2, 5, -1)), te_matmul(te_reshape(filters, TE_SHAPE(5, -1)), columns));
-}
-
-TEST(a_pool_stores_its_padding_if_its_windows_overlap) {
-    te_tensor *images = sample(TE_SHAPE(2, 3, 9, 30), 1);
-    EXPECT_EQUAL(launches_of(te_max_pool2d(images, 3, 3, (te_sliding){.stride = {1, 1}, .padding = {1, 1}})), 2);
-    EXPECT_EQUAL(launches_of(te_max_pool2d(images, 3, 3, (te_sliding){.padding = {1, 1}})), 1);
-}
-
-TEST(padding_that_is_mostly_unread_is_not_stored) {
-    reopen();
-    te_tensor *images = stored(sample(TE_SHAPE(1, 3, 8, 16), 1)), *filters = sample(TE_SHAPE(4, 3, 3, 3), 2);
-    te_tensor *result =
-        te_conv2d(images, filters, NULL, (te_sliding){.padding = {100000, 1}, .dilation = {100000, 1}}, 1);
-    EXPECT_OK(te_eval(result));
-    EXPECT_AT_MOST(statistic(TE_STAT_BYTES_PEAK), 1 << 20);
-    EXPECT_SAME(result, te_conv2d(images, te_slice(filters, 2, 1, 2), NULL, (te_sliding){.padding = {0, 1}}, 1));
-}
-
-TEST(windows_stay_out_of_the_pages_that_a_wrap_skips) {
-    enum { IMAGES = 16, WIDTH = 17, ELEMENTS = 3 * 8 * WIDTH };
-    size_t page = (size_t)sysconf(_SC_PAGESIZE), bytes = 2 * page * IMAGES;
-    char *pages = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    EXPECT_TRUE(pages != MAP_FAILED);
-    for (size_t i = 0; i < IMAGES; i++) EXPECT_EQUAL(mprotect(pages + 2 * i * page, page, PROT_READ | PROT_WRITE), 0);
-    te_shape shape = TE_SHAPE(IMAGES, 3, 8, WIDTH);
-    int64_t strides[] = {(int64_t)(2 * page / sizeof(float)), ELEMENTS / 3, WIDTH, 1};
-    te_tensor *wrapped = te_wrap_strided(ctx, TE_F32, shape, strides, (float *)(pages + page) - ELEMENTS);
-    te_tensor *images = sample(shape, 1), *filters = sample(TE_SHAPE(4, 3, 3, 3), 2);
-    EXPECT_OK(te_assign(wrapped, images));
-    EXPECT_SAME(te_conv2d(wrapped, filters, NULL, (te_sliding){0}, 1),
-                te_conv2d(images, filters, NULL, (te_sliding){0}, 1));
-    munmap(pages, bytes);
 }

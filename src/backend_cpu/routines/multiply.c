@@ -9,6 +9,7 @@ typedef element vector __attribute__((vector_size(TE_VECTOR_BYTES), aligned(size
 enum {
     LANES = TE_VECTOR_BYTES / sizeof(element),
     VECTORS = TE_TILE_VECTORS(TE_REGISTERS),
+    PANEL = VECTORS * LANES,
     CACHE_WAY = 4096, // bytes
     TALL = 2 * TE_TILE_ROWS,
     TAKES_WISHES = TE_VECTOR_BYTES == 64 // narrower tiles have no loads to spare
@@ -100,16 +101,20 @@ INLINE void store_sums(const te_product *product, int64_t row, int64_t column, v
     }
 }
 
+INLINE const element *right_of_panel(const te_product *product, int64_t panel, int64_t *step) {
+    const bool is_moved = product->last_panel.data && (panel + 1) * PANEL >= product->columns;
+    *step = is_moved ? product->last_panel.row : product->right_step;
+    return is_moved ? product->last_panel.data : (const element *)product->right + panel * product->right_panel;
+}
+
 INLINE void multiply_tile(const te_product *product, const wish_list *wanted, int64_t row, int64_t panel,
                           const int rows, const int vectors) {
-    const int64_t column = panel * VECTORS * LANES;
-    const bool is_moved = product->last_panel.data && column + VECTORS * LANES >= product->columns;
+    const int64_t column = panel * PANEL;
     const int64_t left_row = product->left.row;
     const int64_t left_step = product->left.column;
-    const int64_t right_step = is_moved ? product->last_panel.row : product->right_step;
+    int64_t right_step = 0;
     const element *left = (const element *)product->left.data + row * left_row;
-    const element *right = (const element *)product->right + panel * product->right_panel;
-    if (is_moved) right = product->last_panel.data;
+    const element *right = right_of_panel(product, panel, &right_step);
     prefetch_sums(product, row, column, rows, vectors);
 
     vector sums[TALL][VECTORS];
@@ -135,13 +140,43 @@ INLINE void multiply_tile(const te_product *product, const wish_list *wanted, in
     store_sums(product, row, column, sums, rows, vectors);
 }
 
+// The left operand is windows, which move on through the same few rows of each plane. The hardware cannot follow so
+// many planes.
+INLINE void multiply_listed_tile(const te_product *product, int64_t row, int64_t panel, const int rows,
+                                 const int vectors) {
+    int64_t right_step = 0;
+    const element *right = right_of_panel(product, panel, &right_step), *starts[TALL];
+    UNROLLED for (int r = 0; r < rows; r++) starts[r] =
+        (const element *)product->left.data + product->left_rows[row + r];
+    prefetch_sums(product, row, panel * PANEL, rows, vectors);
+
+    vector sums[TALL][VECTORS];
+    start_sums(product, row, panel * PANEL, sums, rows, vectors);
+    for (const int64_t *step = product->left_steps, *end = step + product->depth; step < end;
+         step++, right += right_step) {
+        vector factors[VECTORS];
+        UNROLLED for (int v = 0; v < vectors; v++) factors[v] = ((const vector *)right)[v];
+        if (TAKES_WISHES && vectors > 2) __builtin_prefetch(starts[rows - 1] + *step + 2 * LANES);
+        UNROLLED for (int r = 0; r < rows; r++) {
+            UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] += starts[r][*step] * factors[v];
+        }
+    }
+    if (product->before) add_before(product, row, panel * PANEL, sums, rows, vectors);
+    store_sums(product, row, panel * PANEL, sums, rows, vectors);
+}
+
 typedef void tile_function(const te_product *product, const wish_list *wanted, int64_t row, int64_t panel);
+typedef void listed_tile_function(const te_product *product, int64_t row, int64_t panel);
 
 #define TILE(rows, vectors)                                                                                            \
     static void tile_##rows##x##vectors(const te_product *product, const wish_list *wanted, int64_t row,               \
                                         int64_t panel) {                                                               \
         multiply_tile(product, wanted, row, panel, rows, vectors);                                                     \
+    }                                                                                                                  \
+    static void listed_tile_##rows##x##vectors(const te_product *product, int64_t row, int64_t panel) {                \
+        multiply_listed_tile(product, row, panel, rows, vectors);                                                      \
     }
+#define LISTED_TILE_NAME(rows, vectors) [(vectors)-1][rows] = listed_tile_##rows##x##vectors,
 #define TILE_NAME(rows, vectors) [(vectors)-1][rows] = tile_##rows##x##vectors,
 #define TILES_OF(X, vectors) X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors) X(5, vectors) X(6, vectors)
 #if TE_REGISTERS == 32
@@ -152,6 +187,7 @@ typedef void tile_function(const te_product *product, const wish_list *wanted, i
 
 TILES(TILE)
 static tile_function *const tiles[VECTORS][TALL + 1] = {TILES(TILE_NAME)};
+static listed_tile_function *const listed_tiles[VECTORS][TALL + 1] = {TILES(LISTED_TILE_NAME)};
 
 // A last tile of one or two rows would wait on its own sums, so the last two share their rows evenly.
 static int64_t rows_of_tile(int64_t rows_left) {
@@ -164,10 +200,14 @@ INLINE int64_t run_tile(const te_product *product, int64_t row, int64_t panel, i
     int64_t left = product->rows - row;
     bool is_tall =
         tiles[vectors - 1][TALL] && left >= TALL && product->left.row % (CACHE_WAY / (int)sizeof(element)) != 0;
+    if (product->left_steps && vectors > 1) is_tall = false; // the rows' addresses would outnumber the registers
     int64_t rows = is_tall ? TALL : rows_of_tile(left);
     wish_list wanted;
-    make_wishes(&wanted, ahead, TAKES_WISHES && !product->right_steps ? product->depth : 0);
-    tiles[vectors - 1][rows](product, &wanted, row, panel);
+    make_wishes(&wanted, ahead, TAKES_WISHES && !product->right_steps && !product->left_steps ? product->depth : 0);
+    if (product->left_steps)
+        listed_tiles[vectors - 1][rows](product, row, panel);
+    else
+        tiles[vectors - 1][rows](product, &wanted, row, panel);
     return rows;
 }
 

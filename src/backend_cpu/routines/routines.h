@@ -32,9 +32,11 @@ enum { TE_LONGEST_SUM = 512 };
 
 // out = before + (begun + left * right). Each element is summed in the order of depth, whatever the shape. A depth
 // above TE_LONGEST_SUM is summed in runs of that length, which bounds the rounding error; it allows no `begun` and no
-// `right_steps`.
+// lists of steps. Only one operand may have such a list.
 typedef struct {
     te_matrix left;
+    // Unless they are NULL, they stand in for its strides: where each row begins, and each step of depth within a row.
+    const int64_t *left_rows, *left_steps;
     const void *right;          // panels of columns, each as wide as the register tile
     int64_t right_step;         // from one step of depth to the next
     const int64_t *right_steps; // unless it is NULL, where each step begins
