@@ -1,6 +1,7 @@
 // From a group's uses to instructions. Their order follows from the group's structure alone, so that equal groups give
 // equal kernels.
 #include "lower/instrs.h"
+#include "lower/pass.h"
 
 enum { MOST_GATE_STEPS = 8 };
 
@@ -226,8 +227,9 @@ void te_emit_group(te_planner *planner, te_group *group) {
 }
 
 void te_emit_groups(te_planner *planner) {
-    for (int i = 0; i < planner->groups.count; i++)
-        (planner->groups.items[i]->kind == TE_KERNEL_OPAQUE ? te_emit_opaque : te_emit_group)(planner,
-                                                                                              planner->groups.items[i]);
+    for (int i = 0; i < planner->groups.count; i++) {
+        te_group *group = te_group_in_pass(planner, i, 1);
+        (group->kind == TE_KERNEL_OPAQUE ? te_emit_opaque : te_emit_group)(planner, group);
+    }
     te_share_one_point_kernels(planner);
 }

@@ -1,5 +1,5 @@
 // What the fuser, which works from the roots down, wants to know about a term before it has seen the term's inputs.
-#include "lower/planner.h"
+#include "lower/pass.h"
 
 enum { PAD_COST = 3, TAKE_COST = TE_CHEAP + 2, MOST_COST = 1 << 20 };
 
@@ -41,7 +41,7 @@ static void require_stored(te_term *term, te_reason reason) {
 
 static void count_readers(te_planner *planner) {
     for (int i = planner->terms.count - 1; i >= 0; i--) {
-        te_term *term = planner->terms.items[i];
+        te_term *term = te_term_in_pass(planner, i, -1);
         if (!is_live(term)) continue;
         for (int k = 0; k < term->input_count; k++) term->in[k]->readers += !repeats_input(term, k);
         if (term->kind == TE_NODE_REDUCE) term->in[0]->reducers++;
@@ -160,7 +160,7 @@ static void join_family(te_planner *planner, te_term *term) {
 // A family updates a target if it computes the target's new value from its old one.
 static void find_updates(te_planner *planner) {
     for (int i = 0; i < planner->terms.count; i++) {
-        const te_term *term = planner->terms.items[i];
+        const te_term *term = te_term_in_pass(planner, i, 1);
         if (!term->wants || te_term_writes_part(term) || !term->family || !term->wants->family) continue;
         te_family *family = te_family_of(term);
         if (family != te_family_of(term->wants) || family->updates_target) continue;
@@ -172,7 +172,7 @@ static void find_updates(te_planner *planner) {
 void te_estimate(te_planner *planner) {
     count_readers(planner);
     for (int i = 0; i < planner->terms.count; i++) {
-        te_term *term = planner->terms.items[i];
+        te_term *term = te_term_in_pass(planner, i, 1);
         if (!is_live(term)) continue;
         for (int k = 0; k < term->input_count; k++)
             if (term->in[k]->generation > term->generation) term->generation = term->in[k]->generation;

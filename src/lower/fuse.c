@@ -1,6 +1,6 @@
 // The fuser's choices. It visits terms from the roots down, so that it knows every use of a term when it decides
 // whether to compute the term at each of them, or to store it; and if so, in which kernel.
-#include "lower/planner.h"
+#include "lower/pass.h"
 
 enum {
     SEATS_TRIED = 4,
@@ -365,7 +365,7 @@ static bool has_read_statistics(const te_term *term) {
 
 void te_fuse(te_planner *planner) {
     for (int i = planner->terms.count - 1; i >= 0; i--) {
-        te_term *term = planner->terms.items[i];
+        te_term *term = te_term_in_pass(planner, i, -1);
         te_fold_stream(planner, term);
         if (!term->uses && term->reason == TE_REASON_NONE && has_read_statistics(term))
             term->reason = TE_REASON_STATISTIC;

@@ -2,7 +2,7 @@
 //
 // A group is ready when its inputs exist and, if it would write over a buffer, all other readers of that have run.
 // Groups that have just become ready go first, since they let temporaries die.
-#include "lower/planner.h"
+#include "lower/pass.h"
 
 typedef struct {
     TE_ARRAY(te_group *) groups;
@@ -227,7 +227,7 @@ void te_order_groups(te_planner *planner) {
     ordering order = {.planner = planner};
     int count = planner->groups.count;
     for (int i = count - 1; i >= 0; i--) {
-        note_reads(&planner->arena, planner->groups.items[i]);
+        note_reads(&planner->arena, te_group_in_pass(planner, i, -1));
         order.calls_left += calls_function(&order, planner->groups.items[i]);
     }
     for (int i = count - 1; i >= 0; i--) {
