@@ -87,7 +87,7 @@ static void sort_items(const te_isa *isa, uint64_t *items, uint64_t *spare, // N
     if (ascend(items, count)) {
         sorted = items;
     } else if (count <= TE_LONGEST_RANKED) {
-        isa->rank((int64_t *)spare, items, count);
+        isa->rank((int64_t *)spare, items, count, 1);
         for (int64_t i = 0; i < count; i++) spare[i] = items[spare[i]];
     } else {
         int shift = deal_by_first_difference(items, spare, count);
@@ -129,10 +129,6 @@ void te_order_items(const te_item_form *form, uint64_t *items, uint64_t *spare, 
 }
 
 void te_sort_line(const te_isa *isa, const uint64_t *keys, uint64_t *order, uint64_t *spare, int64_t count) {
-    if (count <= TE_LONGEST_RANKED) {
-        isa->rank((int64_t *)order, keys, count);
-        return;
-    }
     te_item_form form = {isa, keys, te_differing_bits(keys, count, *keys), count - 1};
     te_make_items(&form, order, 0, count);
     te_order_items(&form, order, spare, count);

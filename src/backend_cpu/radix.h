@@ -29,7 +29,7 @@ void te_deal_items(const uint64_t *from, uint64_t *to, int64_t count, int64_t st
 // Replaces items by their points, in order. `spare` has room for as many.
 void te_order_items(const te_item_form *form, uint64_t *items, uint64_t *spare, int64_t count);
 
-// All of the above, for a line of any length.
+// All of the above, for a line that is too long for the rank routine.
 void te_sort_line(const te_isa *isa, const uint64_t *keys, uint64_t *order, uint64_t *spare, int64_t count);
 
 #endif

@@ -58,8 +58,11 @@ static void sort_block(const te_job *job, te_worker *worker, int64_t task) {
     int64_t length = job->row[sorted_loop(job)], points = te_points(te_all_loops(job->kernel), box.count);
     uint64_t *order = (uint64_t *)worker->scratch, *keys = order + points;
     make_keys(worker, &box, keys, order);
-    for (int64_t at = 0; at < points; at += length)
-        te_sort_line(job->machine->isa, keys + at, order + at, keys + points, length);
+    if (length <= TE_LONGEST_RANKED)
+        job->machine->isa->rank((int64_t *)order, keys, length, points / length);
+    else
+        for (int64_t at = 0; at < points; at += length)
+            te_sort_line(job->machine->isa, keys + at, order + at, keys + points, length);
     sweep_buffer(worker, 1, &box, order);
 }
 

@@ -61,6 +61,19 @@ TEST_TABLE(sorts_are_stable_however_the_keys_are_spread, spreads) {
     }
 }
 
+// They are ranked by counting, several abreast; the last few and the longer ones are not.
+TEST_TABLE(many_short_lines_are_sorted_stably, spreads) {
+    enum { MANY = 21 };
+    for (int64_t length = 2; length <= 33; length++) {
+        name_case("%lld keys", (long long)length);
+        const int64_t *keys = keys_of(spreads[_i], MANY * length);
+        te_tensor *x = te_from_host(ctx, TE_I64, TE_SHAPE(MANY, length), keys), *largest = NULL;
+        expect_order(te_argsort(x, 1), keys, false);
+        te_topk(x, length, 1, &largest);
+        expect_order(largest, keys, true);
+    }
+}
+
 // The key of a value is its place in `ladder`, but for those that count as equal to the one before.
 TEST_EACH(long_lines_of_floats_are_sorted_along_any_axis, 2) {
     static const double ladder[] = {-INFINITY, -3e38, -1, -1e-45, 0.0, -0.0, 1e-45, 1, 1.0000001, INFINITY, -NAN, NAN};

@@ -9,6 +9,7 @@
 #endif
 
 enum { LANES = TE_VECTOR_BYTES / sizeof(int32_t), PAIR = 2 * LANES, LONGEST_INSERTED = 4, SLOT_BITS = 31 };
+enum { ABREAST = TE_VECTOR_BYTES / sizeof(int64_t), LONGEST_COUNTED = 4 * ABREAST };
 
 typedef int32_t vector __attribute__((vector_size(TE_VECTOR_BYTES), aligned(sizeof(int32_t)), may_alias));
 
@@ -135,9 +136,7 @@ static void sort_tie(const uint64_t *keys, int32_t *points, int64_t count) { // 
         sort_points(keys, points, count, false);
 }
 
-te_rank_routine TE_ROUTINE(rank);
-
-void TE_ROUTINE(rank)(int64_t *order, const uint64_t *keys, int64_t count) {
+static void rank_line(int64_t *order, const uint64_t *keys, int64_t count) {
     _Alignas(TE_VECTOR_BYTES) int32_t points[TE_LONGEST_RANKED + PAIR];
     for (int32_t i = 0; i < count + PAIR; i += LANES) *(vector *)(points + i) = (vector){EACH_LANE(PARTNER, 0)} + i;
     if (count <= LONGEST_INSERTED)
@@ -146,4 +145,36 @@ void TE_ROUTINE(rank)(int64_t *order, const uint64_t *keys, int64_t count) {
         sort_points(keys, points, count, true);
 #pragma omp simd
     for (int64_t i = 0; i < count; i++) order[i] = points[i];
+}
+
+// Takes ABREAST lines along the lanes. A key's place is the number of those that go before it.
+static void rank_by_counting(int64_t *order, const uint64_t *keys, int64_t count) {
+    typedef int64_t wide __attribute__((vector_size(ABREAST * sizeof(int64_t))));
+    wide columns[LONGEST_COUNTED], places[LONGEST_COUNTED];
+    for (int64_t i = 0; i < count; i++) {
+        wide column;
+        UNROLLED for (int line = 0; line < ABREAST; line++) column[line] = (int64_t)keys[line * count + i];
+        columns[i] = column ^ INT64_MIN;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        wide place = (wide){0} + i;
+        for (int64_t earlier = 0; earlier < i; earlier++) {
+            wide overtakes = columns[i] < columns[earlier];
+            place += overtakes;
+            places[earlier] -= overtakes;
+        }
+        places[i] = place;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        UNROLLED for (int line = 0; line < ABREAST; line++) order[line * count + places[i][line]] = i;
+    }
+}
+
+te_rank_routine TE_ROUTINE(rank);
+
+void TE_ROUTINE(rank)(int64_t *order, const uint64_t *keys, int64_t count, int64_t lines) {
+    int64_t line = 0;
+    for (; count <= LONGEST_COUNTED && line + ABREAST <= lines; line += ABREAST)
+        rank_by_counting(order + line * count, keys + line * count, count);
+    for (; line < lines; line++) rank_line(order + line * count, keys + line * count, count);
 }

@@ -95,8 +95,8 @@ typedef void te_merge_routine(te_op op, void *totals, void *rests, const void *p
 // the greatest key, and both zeros the same.
 typedef void te_key_routine(uint64_t *keys, const void *values, int64_t count, uint64_t flip);
 
-// Gives the points of 1 to TE_LONGEST_RANKED keys, in the order of a stable sort.
-typedef void te_rank_routine(int64_t *order, const uint64_t *keys, int64_t count);
+// Gives the points of 1 to TE_LONGEST_RANKED keys, in the order of a stable sort, for lines that lie end to end.
+typedef void te_rank_routine(int64_t *order, const uint64_t *keys, int64_t count, int64_t lines);
 enum { TE_LONGEST_RANKED = 2048 };
 
 #endif
