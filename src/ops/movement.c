@@ -7,6 +7,10 @@
 // Up to this many parts are selected among in the kernel that reads them. More are written into one buffer.
 enum { MOST_OVERLAID_PARTS = 4 };
 
+// Parts with a few elements in each of many rows would each pass over all of that buffer's cache lines. So on the CPU
+// they are laid one after another, and the buffer is read transposed.
+enum { MANY_ROWS = 256, THIN_PART = 4 };
+
 te_node *te_node_overlay(te_node *x, int axis, int64_t before, int64_t size, te_node *background) {
     if (!x || !background) return NULL;
     te_shape shape = x->shape;
@@ -46,10 +50,23 @@ static te_status measure_parts(size_t count, te_node *const parts[], int axis, t
     return TE_OK;
 }
 
-static te_node *concat(size_t count, te_node *const parts[], int axis) {
-    te_shape shape;
-    te_dtype type = TE_BOOL;
-    if (!te_node_has_axis(parts[0], &axis) || measure_parts(count, parts, axis, &shape, &type) != TE_OK) return NULL;
+static bool has_thin_parts(const te_shape *shape, int axis, size_t count) {
+    double rows = 1, row = 1;
+    for (int i = 0; i < shape->rank; i++) *(i < axis ? &rows : &row) *= (double)shape->dim[i];
+    return count > MOST_OVERLAID_PARTS && rows >= MANY_ROWS && row <= THIN_PART * (double)count;
+}
+
+static te_node *with_axis_moved(te_node *x, int from, int to) {
+    if (!x) return NULL;
+    te_axes order = {.count = x->shape.rank};
+    for (int i = 0, next = 0; i < order.count; i++) {
+        next += next == from;
+        order.axis[i] = i == to ? from : next++;
+    }
+    return te_node_permute(x, &order);
+}
+
+static te_node *join_parts(size_t count, te_node *const parts[], int axis, te_shape shape, te_dtype type) {
     bool overlays = count <= MOST_OVERLAID_PARTS;
     te_node *result = overlays ? te_node_cast(te_node_int(parts[0], 0), type)
                                : te_node_new(parts[0]->graph, TE_NODE_BLANK, type, &shape);
@@ -67,6 +84,19 @@ static te_node *concat(size_t count, te_node *const parts[], int axis) {
         start += parts[i]->shape.dim[axis];
     }
     return result;
+}
+
+// It may replace the parts.
+static te_node *concat(size_t count, te_node *parts[], int axis) {
+    te_shape shape;
+    te_dtype type = TE_BOOL;
+    if (!te_node_has_axis(parts[0], &axis) || measure_parts(count, parts, axis, &shape, &type) != TE_OK) return NULL;
+    if (!parts[0]->graph->is_host || !has_thin_parts(&shape, axis, count))
+        return join_parts(count, parts, axis, shape, type);
+    for (size_t i = 0; i < count; i++)
+        if (!(parts[i] = with_axis_moved(parts[i], axis, 0))) return NULL;
+    if (measure_parts(count, parts, 0, &shape, &type) != TE_OK) return NULL;
+    return with_axis_moved(join_parts(count, parts, 0, shape, type), 0, axis);
 }
 
 static te_tensor *join(const char *name, size_t count, te_tensor *const parts[], int axis, bool stacks) {

@@ -29,6 +29,20 @@ TEST_TILED(a_concat_is_read_by_every_kind_of_op) {
     EXPECT_TILED(te_mul(te_slice(te_flip(te_concat(TENSORS(a, b), 1), 1), 1, 2, 4), 2), copies, 6, 4);
 }
 
+// The CPU lays such parts one after another, whichever axis joins them.
+TEST_EACH(many_thin_parts_of_many_rows_keep_their_places_and_gradients, 2) {
+    enum { PARTS = 7, ROWS = 300, WIDTH = 12 };
+    static const int64_t starts[PARTS + 1] = {0, 1, 3, 3, 6, 7, 11, WIDTH};
+    te_shape shape = _i ? TE_SHAPE(3, ROWS / 3, WIDTH, 2) : TE_SHAPE(ROWS, WIDTH);
+    int axis = _i ? -2 : 1;
+    te_tensor *whole = counting(shape), *weights = sample(shape, 1), *parts[PARTS], *gradients[PARTS];
+    for (int i = 0; i < PARTS; i++) parts[i] = stored(te_copy(te_slice(whole, axis, starts[i], starts[i + 1])));
+    te_tensor *joined = te_concat(PARTS, parts, axis);
+    EXPECT_OK(te_grad(te_sum(te_mul(joined, weights), TE_ALL), PARTS, parts, gradients));
+    EXPECT_SAME(joined, whole);
+    for (int i = 0; i < PARTS; i++) EXPECT_SAME(gradients[i], te_slice(weights, axis, starts[i], starts[i + 1]));
+}
+
 TEST(parts_that_do_not_fit_are_refused) {
     te_tensor *x = counting(TE_SHAPE(2, 3));
     EXPECT_ERROR(te_concat(TENSORS(x, te_transpose(x)), 0), TE_ERR_SHAPE, "f32[3,2]");
