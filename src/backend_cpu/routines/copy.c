@@ -11,7 +11,7 @@
 
 typedef TE_ELEMENT element __attribute__((may_alias));
 
-enum { LANES = TE_VECTOR_BYTES / sizeof(element) };
+enum { LANES = TE_VECTOR_BYTES / sizeof(element), FEWEST_ROWS_DOWN = 8 };
 
 #define VECTOR(lanes) __attribute__((vector_size((lanes) * sizeof(TE_ELEMENT)), aligned(sizeof(TE_ELEMENT)), may_alias))
 
@@ -180,6 +180,10 @@ INLINE void copy_row(element *to, int64_t to_step, const element *from, int64_t 
     }
 }
 
+INLINE int64_t reach(int64_t to_step, int64_t from_step) {
+    return __builtin_llabs(to_step) + __builtin_llabs(from_step);
+}
+
 te_copy_routine TE_ROUTINE(copy);
 
 void TE_ROUTINE(copy)(te_matrix to, te_matrix from, int64_t rows, int64_t columns) {
@@ -188,6 +192,12 @@ void TE_ROUTINE(copy)(te_matrix to, te_matrix from, int64_t rows, int64_t column
     if (rows > 1 && to.column != from.column) {
         if (to.column == 1 && from.row == 1 && transpose(target, to.row, source, from.column, rows, columns)) return;
         if (from.column == 1 && to.row == 1 && transpose(target, to.column, source, from.row, columns, rows)) return;
+    }
+    // Where memory runs down the columns, going across them would leap at each element.
+    if (rows >= FEWEST_ROWS_DOWN && reach(to.row, from.row) < reach(to.column, from.column)) {
+        for (int64_t column = 0; column < columns; column++)
+            copy_row(target + column * to.column, to.row, source + column * from.column, from.row, rows);
+        return;
     }
     for (int64_t row = 0; row < rows; row++)
         copy_row(target + row * to.row, to.column, source + row * from.row, from.column, columns);
