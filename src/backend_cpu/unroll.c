@@ -8,6 +8,8 @@ enum {
     MOST_UNSLID_POINTS = 25,
     MOST_IN_A_ROW = (1 << TE_LOOP_BITS) - 1, // as a variant can hold
     LONGEST_BODY = 256,
+    DEEPEST_SHALLOW = 8,
+    LONG_ROW = 64,
     WIDEST_TUPLE = TE_MAX_ARGS, // one store takes them all
     // Of a contraction with few lines.
     MOST_SUMS = 8,
@@ -98,7 +100,17 @@ static bool slides(const te_kernel *kernel, int lane_loop) {
     return false;
 }
 
-// One loop over plain rows runs well as it is.
+// Lines of a few points, each from a long plain row, would spend more on their sums' buffer than on their terms.
+static bool is_shallow(const te_kernel *kernel, const int64_t *row, unsigned loops, int lane_loop) {
+    return kernel->kind == TE_KERNEL_REDUCE && te_points(loops, row) <= DEEPEST_SHALLOW && row[lane_loop] >= LONG_ROW;
+}
+
+// Windows of two axes have no better lanes than the rows of a small image, even if those fill little of a vector.
+static bool fills_lanes(int64_t length, int lanes, bool has_rows) {
+    return has_rows ? 4 * length >= lanes && length > 2 : 2 * length > lanes;
+}
+
+// Any other single loop over plain rows runs well as it is.
 static te_variant choose_windows(const te_machine *machine, const te_launch *launch) {
     const te_kernel *kernel = launch->kernel;
     const int64_t *row = launch->rows;
@@ -111,12 +123,14 @@ static te_variant choose_windows(const te_machine *machine, const te_launch *lau
     int64_t skip = has_tuples(kernel, row, loops, lanes) ? row[last] : 2;
     if (kernel->kind == TE_KERNEL_MAP && skip != row[last]) return 0;
     int skipping = count_skipping(kernel, row, lane_loop, skip);
-    bool suits = (skipping || has_rows) && te_points(loops, row) <= MOST_UNSLID_POINTS;
-    if (skipping == TE_NONE || !(suits || slides(kernel, lane_loop)) || 2 * row[lane_loop] <= lanes ||
+    bool suits = (skipping || has_rows || is_shallow(kernel, row, loops, lane_loop)) &&
+                 te_points(loops, row) <= MOST_UNSLID_POINTS;
+    if (skipping == TE_NONE || !(suits || slides(kernel, lane_loop)) || !fills_lanes(row[lane_loop], lanes, has_rows) ||
         unrolled_length(kernel, row, loops) > LONGEST_BODY || !rows_agree(launch, loops, lane_loop, skip))
         return 0;
     te_variant strides = skip > 2 ? TE_VARIANT_TUPLES : skipping ? TE_VARIANT_SKIPPING : 0;
-    return TE_VARIANT_UNROLLED | strides | (te_variant)lane_loop |
+    bool is_short = has_rows && row[lane_loop] < lanes && launch->row_count == 1;
+    return TE_VARIANT_UNROLLED | strides | (is_short ? TE_VARIANT_SHORT_ROWS : 0) | (te_variant)lane_loop |
            (te_variant)(has_rows ? row[last - 1] : 0) << TE_LOOP_BITS | (te_variant)row[last] << 2 * TE_LOOP_BITS;
 }
 
@@ -170,6 +184,7 @@ void te_name_unrolling(const te_kernel *kernel, te_variant variant, te_text *out
         return;
     }
     te_text_print(out, "lanes across windows of %d by %d, unrolled", shape.rows, shape.columns);
+    if (variant & TE_VARIANT_SHORT_ROWS) te_text_print(out, ", one vector for each row");
 }
 
 // A window of one row is one chain, and the weights of a large one do not stay in registers.

@@ -125,3 +125,30 @@ TEST(windows_stay_out_of_the_pages_that_a_wrap_skips) {
                 te_conv2d(images, filters, NULL, (te_sliding){0}, 1));
     munmap(pages, bytes);
 }
+
+// Rows that fill a quarter of the widest vector, most of it, and half of it at every other element.
+static const int64_t small_images[][2] = {{4, 1}, {14, 1}, {13, 2}};
+
+TEST_TABLE(depthwise_filters_are_unrolled_over_small_images, small_images) {
+    enum { CHANNELS = 260 };
+    int64_t side = small_images[_i][0], stride = small_images[_i][1];
+    te_sliding sliding = {.stride = {stride, stride}, .padding = {1, 1}};
+    te_tensor *images = sample(TE_SHAPE(1, CHANNELS, side, side), 1), *filters = sample(TE_SHAPE(CHANNELS, 1, 3, 3), 2);
+    te_tensor *result = te_conv2d(images, filters, NULL, sliding, CHANNELS);
+    expect_variant(result, strstr(te_describe(ctx), "avx512") ? "3 by 3, unrolled, one vector for each row" : "3 by 3");
+    te_tensor *columns = te_reshape(stored(te_im2col(images, 3, 3, sliding)), TE_SHAPE(CHANNELS, 9, -1));
+    expect_product(result, te_reshape(filters, TE_SHAPE(CHANNELS, 1, 9)), columns);
+}
+
+TEST(a_few_long_rows_are_reduced_as_a_window) {
+    enum { PLANES = 5, DEPTH = 6, WIDTH = 1001 };
+    te_tensor *x = sample(TE_SHAPE(PLANES, DEPTH, WIDTH), 1), *excess = te_sub(x, te_sum(x, TE_KEEP(1)));
+    expect_variant(excess, "1 by 6, unrolled");
+    double *expected = values_of(x);
+    for (int64_t line = 0; line < PLANES * WIDTH; line++) {
+        double *first = expected + line / WIDTH * DEPTH * WIDTH + line % WIDTH, sum = 0;
+        for (int64_t k = 0; k < DEPTH; k++) sum += first[k * WIDTH];
+        for (int64_t k = 0; k < DEPTH; k++) first[k * WIDTH] -= sum;
+    }
+    EXPECT_ARRAY(excess, size_of(x), expected);
+}
