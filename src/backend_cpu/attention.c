@@ -147,7 +147,7 @@ static void plan(te_job *job) {
     int64_t depth = te_min64(te_points(kernel->loops[TE_LOOP_REDUCED], job->row), 1 << 20);
     int64_t vectors = te_divide_up(te_points(rows, job->block), job->code->lanes);
     job->work = te_min64(job->tasks[0], 1 << 20) * vectors * depth * (job->code->cost + 4 * widest(job));
-    job->streams = false;
+    job->has_far_stages = job->streams = false;
     job->private_bytes = workspace_bytes(widest(job)) + te_gate_bytes(job);
 }
 

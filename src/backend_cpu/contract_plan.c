@@ -400,7 +400,7 @@ void te_contraction_plan(te_job *job) {
     double results = (double)te_points(te_line_loops(kernel), job->row);
     double work = results * (2 * (double)te_points(reduced, job->row) + job->code->cost) / (double)sizes.lanes;
     job->work = work < 1e15 ? (int64_t)work : (int64_t)1e15;
-    job->streams = results * (double)sizes.size > (double)job->machine->last_level_bytes;
+    job->has_far_stages = job->streams = results * (double)sizes.size > (double)job->machine->last_level_bytes;
     // The hardware foresees neither windows, which come from one small patch after another, nor pieces of rows.
     bool has_windows = te_bit_count(reduced) > 1;
     job->prefetch_loop = has_windows ? te_first_bit(reduced) : TE_OWN_ROWS;

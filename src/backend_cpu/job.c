@@ -7,6 +7,8 @@ enum {
     BRIEF_WORK = 400000, // for each thread
     WORK_PER_SHARED_ROW = 200,
     BYTES_PER_WORK = 10, // that the second cache moves in the time of an instruction
+    LAST_LEVEL_PER_THREAD = 8 << 20,
+    LEAST_LAST_LEVEL_SHARE = 32 << 20,
     SMALL_POINTS = 2048,
     LONG_ROW = 256,
     MANY_ROWS = 4096,
@@ -37,13 +39,20 @@ static int64_t bytes_moved(const te_job *job, int64_t *by_index) {
     return bytes;
 }
 
+// A last cache of hundreds of MiB is there for dozens of cores, and a few threads can count on little of it.
+static int64_t share_of_last_level(const te_machine *machine, int threads) {
+    return te_min64(machine->last_level_bytes,
+                    te_max64(LEAST_LAST_LEVEL_SHARE, (int64_t)threads * LAST_LEVEL_PER_THREAD));
+}
+
 void te_job_weigh(te_job *job) {
     int64_t points = te_min64(te_points(te_all_loops(job->kernel), job->row), INT64_C(1) << 36);
     job->work = points * job->code->cost >> __builtin_ctz((unsigned)job->code->lanes);
     int64_t by_index = 0, bytes = points > SMALL_POINTS ? bytes_moved(job, &by_index) : 0;
     job->work = te_max64(job->work, te_min64(bytes, INT64_C(1) << 40) / BYTES_PER_WORK);
-    job->streams = bytes > job->machine->last_level_bytes;
-    job->leaps_far = by_index > job->machine->last_level_bytes / 2;
+    job->streams = bytes > share_of_last_level(job->machine, job->threads);
+    job->has_far_stages = job->kernel->kind == TE_KERNEL_MAP ? job->streams : bytes > job->machine->last_level_bytes;
+    job->leaps_far = by_index > share_of_last_level(job->machine, 1) / 2;
 }
 
 int te_threads_for(int64_t work, int most) { return (int)te_max64(1, te_min64(work / WORK_PER_THREAD, most)); }

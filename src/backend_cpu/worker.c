@@ -191,7 +191,8 @@ static unsigned loop_going_on(const te_worker *worker, const te_sweep *sweep, co
         TE_EACH_BIT (loop, loops) {
             bool is_one_piece = stride[sweep->lane_loop] == stride[loop] * box->count[loop] &&
                                 stride[sweep->lane_loop] <= 4 * STAGE_LANES;
-            if (stride[loop] == box->count[nearest] && (is_one_piece || !worker->job->streams)) return te_bit(loop);
+            if (stride[loop] == box->count[nearest] && (is_one_piece || !worker->job->has_far_stages))
+                return te_bit(loop);
         }
     }
     return 0;
@@ -201,7 +202,7 @@ static unsigned loop_going_on(const te_worker *worker, const te_sweep *sweep, co
 static void fit_to_stage(tile_shape *shape, int nearest, bool goes_on, const te_job *job) {
     int64_t *near = nearest == shape->outer ? &shape->outers : &shape->middles;
     int64_t *far = nearest == shape->outer ? &shape->middles : &shape->outers;
-    int64_t most_side = job->streams ? STAGE_LANES : 2 * STAGE_LANES;
+    int64_t most_side = job->has_far_stages ? STAGE_LANES : 2 * STAGE_LANES;
     if (job->stage_points > TE_STAGE_POINTS) most_side = job->stage_points / TE_LONG_STAGE_ROW;
     int64_t side = nearest == shape->outer || nearest == shape->middle ? te_min64(*near, most_side) : 1;
     if (goes_on) side *= te_min64(*far, 2 * most_side / side);

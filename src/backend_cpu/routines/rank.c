@@ -9,7 +9,7 @@
 #endif
 
 enum { LANES = TE_VECTOR_BYTES / sizeof(int32_t), PAIR = 2 * LANES, LONGEST_INSERTED = 4, SLOT_BITS = 31 };
-enum { ABREAST = TE_VECTOR_BYTES / sizeof(int64_t), LONGEST_COUNTED = 4 * ABREAST };
+enum { ABREAST = TE_VECTOR_BYTES / sizeof(int64_t), LONGEST_COUNTED = ABREAST < 8 ? 4 * ABREAST : 24 };
 
 typedef int32_t vector __attribute__((vector_size(TE_VECTOR_BYTES), aligned(sizeof(int32_t)), may_alias));
 
