@@ -8,8 +8,8 @@
 enum { MOST_OVERLAID_PARTS = 4 };
 
 // Parts with a few elements in each of many rows would each pass over all of that buffer's cache lines. So on the CPU
-// they are laid one after another, and the buffer is read transposed.
-enum { MANY_ROWS = 256, THIN_PART = 4 };
+// they are laid one after another, and the buffer is read transposed. Wider parts must be more to repay that.
+enum { MANY_ROWS = 1024, THIN_PART = 4 };
 
 te_node *te_node_overlay(te_node *x, int axis, int64_t before, int64_t size, te_node *background) {
     if (!x || !background) return NULL;
@@ -53,7 +53,8 @@ static te_status measure_parts(size_t count, te_node *const parts[], int axis, t
 static bool has_thin_parts(const te_shape *shape, int axis, size_t count) {
     double rows = 1, row = 1;
     for (int i = 0; i < shape->rank; i++) *(i < axis ? &rows : &row) *= (double)shape->dim[i];
-    return count > MOST_OVERLAID_PARTS && rows >= MANY_ROWS && row <= THIN_PART * (double)count;
+    double width = row / (double)count;
+    return count > MOST_OVERLAID_PARTS && rows >= MANY_ROWS && width <= THIN_PART && 2 * width <= (double)count;
 }
 
 static te_node *with_axis_moved(te_node *x, int from, int to) {

@@ -31,7 +31,7 @@ TEST_TILED(a_concat_is_read_by_every_kind_of_op) {
 
 // The CPU lays such parts one after another, whichever axis joins them.
 TEST_EACH(many_thin_parts_of_many_rows_keep_their_places_and_gradients, 2) {
-    enum { PARTS = 7, ROWS = 300, WIDTH = 12 };
+    enum { PARTS = 7, ROWS = 1200, WIDTH = 12 };
     static const int64_t starts[PARTS + 1] = {0, 1, 3, 3, 6, 7, 11, WIDTH};
     te_shape shape = _i ? TE_SHAPE(3, ROWS / 3, WIDTH, 2) : TE_SHAPE(ROWS, WIDTH);
     int axis = _i ? -2 : 1;
