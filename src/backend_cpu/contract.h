@@ -50,7 +50,7 @@ typedef struct {
 // Whether operand `which` of the DOT is no plain matrix, but could be read in place as the right one.
 bool te_has_runs(const te_job *job, int which, const te_contraction_sizes *sizes);
 
-// Whether it is none, but could be read in place as the left one.
+// Whether operand `which` is overlapping windows, which could be listed as the left one.
 bool te_can_list(const te_job *job, int which);
 
 // The stride of an operand's runs, if they are short and lie so close that they are better read as one; else 0.
@@ -75,8 +75,7 @@ bool te_find_runs(const te_worker *worker, const te_contraction_sizes *sizes, co
 
 void te_multiply_runs(te_multiply_routine *multiply, const te_product *whole, const te_runs *runs, int64_t size);
 
-// Makes the box's part of the left operand that of a product, whose depth is set. Its lists take the packed strip's
-// place.
+// Makes the box's part of the left operand that of a product. Its lists take the packed strip's place.
 void te_list_left(te_worker *worker, const te_contraction_sizes *sizes, const te_box *box, te_product *product);
 
 #endif

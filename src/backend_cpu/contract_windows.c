@@ -143,14 +143,16 @@ void te_multiply_runs(te_multiply_routine *multiply, const te_product *whole, co
     }
 }
 
-// Blocks of one depth have the same steps.
+// The strips of one block of the depth share its steps.
 void te_list_left(te_worker *worker, const te_contraction_sizes *sizes, const te_box *box, te_product *product) {
     const te_job *job = worker->job;
     const te_view *view = &worker->accesses[operand_load(job, job->contraction.left)->slot];
     unsigned rows = job->contraction.rows, reduced = job->kernel->loops[TE_LOOP_REDUCED];
     int64_t *steps = (int64_t *)(worker->scratch + sizes->right_bytes), *starts = steps + sizes->depth;
-    if (worker->packed_left != product->depth) list_offsets(steps, view, box, reduced);
-    worker->packed_left = product->depth;
+    int64_t name = 0;
+    TE_EACH_BIT (loop, reduced) name = name * job->row[loop] + box->start[loop];
+    if (worker->packed_left != name) list_offsets(steps, view, box, reduced);
+    worker->packed_left = name;
     list_offsets(starts, view, box, rows);
     int64_t first = te_view_at(view, box->start, job->kernel->loops[TE_LOOP_PARALLEL] | rows | reduced, sizes->size);
     product->left = (te_matrix){(void *)first, 1, 0};

@@ -44,9 +44,9 @@ typedef struct {
     int64_t private_bytes, shared_bytes, relay_bytes, most_wishes;
     int64_t stage_points;    // of each staged tile; TE_STAGE_POINTS unless the skeleton raises it, for rows of
                              // TE_LONG_STAGE_ROW
-    bool streams;            // it moves more than its threads' caches hold
-    bool has_far_stages;     // likewise, but their shapes fix the order of sums, so there it ignores the threads
-    bool leaps_far;          // its indices lead to more than the last cache is likely to hold
+    bool streams;            // it moves more than its threads' share of the caches
+    bool has_far_stages;     // as `streams`; but where the tiles fix the order of a sum, whatever the threads
+    bool leaps_far;          // its indices lead to half of what one thread counts on in the last cache
     int prefetch_loop;       // or TE_NONE, or TE_OWN_ROWS
     int64_t prefetch_points; // how far ahead along it
     union {

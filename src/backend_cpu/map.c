@@ -7,8 +7,8 @@ enum {
     TASK_POINTS = 1 << 14,
     TASK_WORK = 1 << 15,
     LONG_ROW = 256,
-    TRANSPOSED_POINTS =
-        1 << 15,        // of a box that streams: runs long enough for memory both ways, and few enough for the TLB
+    // Of a box that streams: its runs are long enough for memory both ways, and few enough for the TLB.
+    TRANSPOSED_POINTS = 1 << 15,
     SCATTER_RUN = 1024, // elements
     SHORTEST_SHARED_ROW = 128,
     RUNS_PER_OWNER = 8,

@@ -84,5 +84,5 @@ void te_wish_for(te_worker *worker, const te_box *box, const te_box *next) {
     int lane_loop = te_lane_loop(code->variant, 0);
     int64_t rows = te_points(te_all_loops(kernel) & ~te_bit(lane_loop), box->count);
     int64_t vectors = rows * te_divide_up(box->count[lane_loop], code->lanes) * granting_sweeps(code);
-    wishes->pace = te_divide_up((wishes->end - wishes->next) * TE_WISH_VECTORS, vectors);
+    wishes->pace = te_divide_up((wishes->end - wishes->next) * TE_WISH_VECTORS, te_max64(vectors, 1));
 }
