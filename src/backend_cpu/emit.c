@@ -49,7 +49,10 @@ static int copies_for(const te_isa *isa, const te_kernel *kernel, const te_code 
     }
     if (sweep->abreast) return turns_abreast(kernel, code, sweep);
     if (sweep->is_minor || sweep->is_short || (isa->has_mask_registers && sweep->length > 4 * LONG_BODY)) return 0;
-    if (code->variant & TE_VARIANT_UNROLLED) return te_unrolled_copies(code->variant);
+    if (code->variant & TE_VARIANT_UNROLLED) {
+        bool waits = sweep->chain > LIGHT_BODY;
+        return (int)te_max64(te_unrolled_copies(code->variant), waits ? copies_for_chain(kernel, sweep, cost) : 1);
+    }
     if (kernel->kind == TE_KERNEL_SCATTER) return 1;
     int copies = cost > HEAVY_BODY || sweep->length > LONG_BODY ? 1 : cost > LIGHT_BODY ? 2 : 4;
     return (int)te_min64(te_max64(copies, copies_for_chain(kernel, sweep, cost)), folds * 8 > isa->registers ? 2 : 4);
