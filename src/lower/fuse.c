@@ -6,7 +6,7 @@ enum {
     SEATS_TRIED = 4,
     SHORTEST_PACKED_ROW = 8,
     LARGEST_CACHED_PADDING = 1 << 22,
-    MANY_READS = 16,
+    MANY_READS = 10,
 
     CHEAP_FOR_A_LINE = 64,   // for a value that is computed outside the innermost loop
     MOST_OPERAND_LOADS = 2,  // in a prologue, which runs once per tile
