@@ -195,10 +195,29 @@ static te_matrix fetch(task_state *task, int sweep, te_matrix packed) {
     return packed;
 }
 
+// Clears the rows from `first` on, in whole units, in each of `count` lines.
+static void clear_rows(const task_state *task, float *lines, int64_t count, int64_t first) {
+    for (int64_t row = first & -TE_FOLD_ROW_UNIT; row < task->rows; row += TE_FOLD_ROW_UNIT)
+        for (int64_t line = 0; line < count; line++)
+            memset(lines + line * ROWS + row, 0, TE_FOLD_ROW_UNIT * sizeof(float));
+}
+
+// The register tiles also read the lanes past the last row, where stray bits could be slow denormals.
+static void clear_spare_lanes(const task_state *task, float *lines, int64_t count) {
+    clear_rows(task, lines, count, task->rows);
+}
+
+static void clear_sums(const task_state *task, int dot) {
+    if (task->rows > ROWS - TE_FOLD_ROW_UNIT)
+        memset(sums_of(task, dot), 0, (size_t)task->columns * ROWS * sizeof(float));
+    else
+        clear_rows(task, sums_of(task, dot), task->columns, 0);
+}
+
 static void pack_queries(task_state *task, int score) {
     int64_t width = task->job->row[task->job->kernel->instrs[task->parts->scores[score]].op];
     float *packed = queries_of(task, score);
-    if (task->rows < ROWS) memset(packed, 0, (size_t)width * ROWS * sizeof(float));
+    clear_spare_lanes(task, packed, width);
     te_matrix queries = fetch(task, QUERIES + score, (te_matrix){packed, 1, ROWS});
     if (queries.data == packed) return;
     int64_t size = sizeof(float);
@@ -215,11 +234,10 @@ static void start_rows(task_state *task) {
     te_layout_clear(&task->per_row, task->job->kernel);
     task->rows = te_layout_add(&task->per_row, &task->box, loops_in(task, TE_LOOP_ROW), 1);
     task->live = all_rows(task);
-    // The register tiles also read the lanes past the last row, where stray bits could be slow denormals.
-    if (task->rows % task->job->code->lanes) memset(space->tiles, 0, sizeof space->tiles);
     for (int s = 0; s < parts->score_count; s++) pack_queries(task, s);
-    for (int d = 0; d < parts->dot_count; d++)
-        memset(sums_of(task, d), 0, (size_t)task->columns * ROWS * sizeof(float));
+    for (int d = 0; d < parts->dot_count; d++) clear_sums(task, d);
+    for (int d = parts->score_count; d < parts->dot_count; d++)
+        clear_spare_lanes(task, space->tiles[d][0], te_points(loops_in(task, TE_LOOP_REDUCED), task->job->block));
     if (parts->gate != TE_NONE)
         task->gate = te_gate_start(task->worker, &task->job->code->sweeps.items[GATE],
                                    task->worker->scratch + workspace_bytes(task->width), &task->box, &task->per_row);
@@ -258,6 +276,14 @@ static void merge_rows(const task_state *task, te_op op, float *totals, const fl
     task->job->machine->isa->merge[TE_F32](op, totals + first, NULL, parts + first, task->live.count);
 }
 
+static bool has_new_peak(const task_state *task) {
+    const workspace *space = task->space;
+    bool is_found = false;
+    for (int row = task->live.first; row < task->live.first + task->live.count && !is_found; row++)
+        is_found = space->peak[row] != space->earlier_peak[row];
+    return is_found;
+}
+
 // Takes the tile into the peaks, and scales down what was summed under lower ones.
 static void raise_peaks(task_state *task) {
     const te_attention_kernel *parts = task->parts;
@@ -271,7 +297,7 @@ static void raise_peaks(task_state *task) {
     memcpy(space->earlier_peak, space->peak, sizeof space->peak);
     merge_rows(task, TE_OP_MAXIMUM, space->peak, space->tile_peak);
     run_sweep(task, CORRECTION);
-    if (!task->has_sums) return;
+    if (!task->has_sums || !has_new_peak(task)) return;
     merge_rows(task, TE_OP_MUL, space->total, space->correction);
     for (int64_t column = 0; column < task->columns; column++)
         merge_rows(task, TE_OP_MUL, sums_of(task, 0) + column * ROWS, space->correction);
