@@ -247,6 +247,7 @@ te_status te_cpu_open(te_device **out) {
                                .longest_column = 1 << 11,
                                .enough_lines = 1 << 12,
                                .widest_fold = 256,
+                               .fewest_fold_rows = 25,
                                .stores_padding = true}};
     cpu->machine = machine;
     te_team_start(&cpu->team, &cpu->machine);

@@ -49,6 +49,8 @@ typedef struct {
     int64_t longest_row, longest_column, enough_lines;
     // The most points along the columns, or an inner loop, of a fold; 0 if the device has no folds.
     int64_t widest_fold;
+    // Attention of fewer queries for each head of keys runs faster as plain kernels, if the keys are many.
+    int64_t fewest_fold_rows;
     unsigned matrix_types; // a bit for each te_dtype whose products may run on tensor cores or the like
     bool stores_padding;   // it reads overlapping windows faster from that than under masks
 } te_device_traits;

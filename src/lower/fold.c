@@ -1,7 +1,42 @@
 // Folds: contractions whose left operand is computed tile by tile, contractions within it included.
 #include "lower/planner.h"
 
-enum { MOST_SCORES = 2 };
+enum { MOST_SCORES = 2, MOST_SEARCHED = 64, KEYS_PER_STORED_ROW = 32, COLUMNS_PER_STORED_ROW = 2 };
+
+static te_size points_of(te_tape *tape, const te_term *term, unsigned axes) {
+    te_size points = TE_ONE;
+    TE_EACH_BIT (axis, axes) points = te_size_mul(tape, points, term->dim[axis]);
+    return points;
+}
+
+// Whether scores may depend on stored values other than through their products. A mask there could let a fold skip
+// most of the keys.
+static bool may_have_stored_mask(const te_term *scores, int *budget) {
+    if (scores->kind == TE_NODE_DOT) return false;
+    bool is_found = scores->kind == TE_NODE_STORED || --*budget < 0;
+    for (int k = 0; k < scores->input_count && !is_found; k++) is_found = may_have_stored_mask(scores->in[k], budget);
+    return is_found;
+}
+
+// A few rows fill little of a fold's tiles, and their scores take less memory than the values do.
+static bool has_few_rows(te_planner *planner, const te_term *dot, te_size rows, te_size columns) {
+    te_tape *tape = &planner->tape;
+    int64_t fewest = planner->traits->fewest_fold_rows;
+    int budget = MOST_SEARCHED;
+    return fewest > 0 && dot->op == TE_DOT_SOFTMAX && te_size_less(tape, rows, te_size_constant(tape, fewest)) &&
+           !te_size_less(tape, dot->params[0], te_size_mul(tape, rows, te_size_constant(tape, KEYS_PER_STORED_ROW))) &&
+           !te_size_less(tape, columns, te_size_mul(tape, rows, te_size_constant(tape, COLUMNS_PER_STORED_ROW))) &&
+           !may_have_stored_mask(dot->in[2], &budget);
+}
+
+bool te_suits_a_fold(te_planner *planner, const te_term *dot, unsigned rows, unsigned columns) {
+    te_tape *tape = &planner->tape;
+    int64_t widest = planner->program->mode.is_fused ? planner->traits->widest_fold : 0;
+    if (widest == 0 || dot->dtype != TE_F32 || dot->rank + dot->reduced_rank > TE_MAX_RANK) return false;
+    te_size width = points_of(tape, dot, columns);
+    return !te_size_less(tape, te_size_constant(tape, widest), width) &&
+           !has_few_rows(planner, dot, points_of(tape, dot, rows), width);
+}
 
 bool te_fold_precedes_readers(const te_term *fold, const te_group *group) {
     for (int i = 0; i < 2; i++)

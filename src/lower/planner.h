@@ -90,6 +90,9 @@ te_reason te_core_absorb(const te_planner *planner, te_use *use);
 
 bool te_operand_has_axis(const te_term *dot, int k, int own);
 
+// Whether a DOT that is worth streaming, and has these axes as its rows and columns, should be a fold.
+bool te_suits_a_fold(te_planner *planner, const te_term *dot, unsigned rows, unsigned columns);
+
 // Whether `group` can run before all that read the statistics of `fold`.
 bool te_fold_precedes_readers(const te_term *fold, const te_group *group);
 

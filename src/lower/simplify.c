@@ -281,14 +281,6 @@ static te_term *products(const translation *t) {
     return enlist(t->planner, term);
 }
 
-static bool fits_a_fold(const translation *t, unsigned columns) {
-    te_size points = TE_ONE;
-    TE_EACH_BIT (axis, columns) points = te_size_mul(t->tape, points, t->term->dim[axis]);
-    int64_t widest = t->planner->program->mode.is_fused ? t->planner->traits->widest_fold : 0;
-    return widest > 0 && t->term->dtype == TE_F32 && t->term->rank + t->term->reduced_rank <= TE_MAX_RANK &&
-           !te_size_less(t->tape, te_size_constant(t->tape, widest), points);
-}
-
 // Rebuilds the value at the start of `path` over the fold's own softmax. Returns NULL if a value on the way is stored.
 static te_term *over_softmax(const translation *t, int index, te_path path) {
     const te_value *value = &t->planner->program->values.items[index];
@@ -350,7 +342,8 @@ static te_term *dot(const translation *t) {
     unsigned left = kept_axes_of_operand(term, 0);
     unsigned right = kept_axes_of_operand(term, 1);
     bool has_tiles = (left & ~right) && (right & ~left);
-    if (has_tiles && term->op >= TE_DOT_STREAMED && fits_a_fold(t, right & ~left)) return fold(t);
+    if (has_tiles && term->op >= TE_DOT_STREAMED && te_suits_a_fold(t->planner, term, left & ~right, right & ~left))
+        return fold(t);
     term->op = TE_DOT_PLAIN;
     term->in[2] = NULL;
     if (has_tiles || term->rank + term->reduced_rank > TE_MAX_RANK) return enlist(t->planner, term);
