@@ -22,7 +22,7 @@ te_draft *te_draft_start(te_planner *planner, te_group *group) {
     draft->instrs.count = draft->accesses.count = draft->scalars.count = 0;
     draft->final_accesses.count = draft->words.count = draft->holes.count = draft->gate_steps = 0;
     draft->has_scores = draft->is_careful = false;
-    for (int variable = 0; variable < TE_GROUP_VARIABLES; variable++) draft->position[variable] = TE_NONE;
+    for (int variable = 0; variable < TE_GROUP_VARIABLES; variable++) draft->gathers[variable].position = TE_NONE;
     return draft;
 }
 

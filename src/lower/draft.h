@@ -16,6 +16,13 @@ typedef struct {
     te_term *guard;
 } te_draft_holes;
 
+// The instructions of a gather; `position` is TE_NONE until it has any.
+typedef struct {
+    int position, is_stray;
+    int offset; // the position times `stride`
+    te_size stride;
+} te_draft_gather;
+
 // One planner's drafts all use the same arrays, so that a plan of many kernels stays small.
 typedef struct te_draft {
     te_planner *planner;
@@ -23,8 +30,8 @@ typedef struct te_draft {
     TE_ARRAY(te_instr) instrs; // the slot of a SCALAR counts from the first of `scalars`
     TE_ARRAY(te_draft_access) accesses;
     TE_ARRAY(te_word) scalars;
-    int position[TE_GROUP_VARIABLES], is_stray[TE_GROUP_VARIABLES]; // the instructions of each gather, or TE_NONE
-    bool has_scores;                                                // a fold's gate has been seen to
+    te_draft_gather gathers[TE_GROUP_VARIABLES];
+    bool has_scores; // a fold's gate has been seen to
     int gate_steps;
     TE_ARRAY(te_draft_holes) holes; // in the order of their products
     bool is_careful;

@@ -35,26 +35,32 @@ static int resolve_index(te_draft *draft, te_use *index, const te_mask *mask, in
     return mask ? op2(draft, TE_OP_OR, TE_BOOL, fault, is_stray) : fault;
 }
 
-// The position that a gather reads; 0 if its index strays.
-static int emit_gather(te_draft *draft, int variable) {
-    if (draft->position[variable] == TE_NONE) {
-        te_use *take = draft->group->gather[variable];
-        int position = NO;
-        int is_stray =
-            resolve_index(draft, take->in[1], take->mask, size_scalar(draft, take->term->params[0]), &position);
-        draft->is_stray[variable] = is_stray;
-        draft->position[variable] = op2(draft, TE_OP_MAXIMUM, TE_I64, position, constant(draft, TE_I64, 0));
-    }
-    return draft->position[variable];
+// Its position is 0 if its index strays.
+static te_draft_gather *emit_gather(te_draft *draft, int variable) {
+    te_draft_gather *gather = &draft->gathers[variable];
+    if (gather->position != TE_NONE) return gather;
+    te_use *take = draft->group->gather[variable];
+    int position = NO;
+    int is_stray = resolve_index(draft, take->in[1], take->mask, size_scalar(draft, take->term->params[0]), &position);
+    position = op2(draft, TE_OP_MAXIMUM, TE_I64, position, constant(draft, TE_I64, 0));
+    *gather = (te_draft_gather){position, is_stray, position, TE_ONE};
+    return gather;
+}
+
+static int emit_offset(te_draft *draft, int variable, te_size stride) {
+    te_draft_gather *gather = emit_gather(draft, variable);
+    if (stride == TE_ONE) return gather->position;
+    if (stride != gather->stride)
+        gather->offset = op2(draft, TE_OP_MUL, TE_I64, gather->position, size_scalar(draft, stride));
+    gather->stride = stride;
+    return gather->offset;
 }
 
 // The part of a position that comes from gathers, or NO.
 static int emit_gathered(te_draft *draft, const te_affine *position) {
     int sum = NO;
     TE_EACH_BIT (variable, position->variables & ~te_bits_below(TE_GROUP_LOOPS)) {
-        int part = emit_gather(draft, variable);
-        te_size stride = position->stride[variable];
-        if (stride != TE_ONE) part = op2(draft, TE_OP_MUL, TE_I64, part, size_scalar(draft, stride));
+        int part = emit_offset(draft, variable, position->stride[variable]);
         sum = sum == NO ? part : op2(draft, TE_OP_ADD, TE_I64, sum, part);
     }
     return sum;
@@ -175,9 +181,10 @@ static int emit_computed(te_draft *draft, te_use *use) {
     case TE_NODE_NUMBER: return emit_number(draft, term);
     case TE_NODE_MAP: return emit_map(draft, term, arg);
     case TE_NODE_PAD: return op3(draft, TE_OP_SELECT, held, emit_mask(draft, use->inside), arg[0], arg[1]);
-    case TE_NODE_TAKE:
-        emit_gather(draft, use->variable);
-        return op3(draft, TE_OP_SELECT, held, draft->is_stray[use->variable], constant(draft, held, 0), arg[0]);
+    case TE_NODE_TAKE: {
+        int is_stray = emit_gather(draft, use->variable)->is_stray;
+        return op3(draft, TE_OP_SELECT, held, is_stray, constant(draft, held, 0), arg[0]);
+    }
     case TE_NODE_REDUCE: return add(draft, TE_INSTR_REDUCE, term->op, held, 0, arg);
     case TE_NODE_DOT: return emit_product(draft, use, arg);
     case TE_NODE_SOFTMAX: return add(draft, TE_INSTR_SOFTMAX, 0, held, 0, arg);

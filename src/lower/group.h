@@ -138,7 +138,7 @@ void te_group_reverse_loop(te_group *group, int loop);
 // The row-major position within a set of loops.
 const te_affine *te_group_position(te_group *group, unsigned loops);
 
-// Adds a variable for the position that `take` loads, and returns that.
+// Gives the position that `take` loads. Its variable is new, unless another TAKE has the same index and limit.
 const te_affine *te_group_add_gather(te_group *group, te_use *take, te_size limit);
 
 // A zero that the group keeps up to date.

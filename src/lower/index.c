@@ -54,10 +54,18 @@ void te_group_reverse_loop(te_group *group, int loop) {
     }
 }
 
+static bool loads_same_position(const te_group *group, int variable, const te_use *take, te_size limit) {
+    const te_use *known = group->gather[variable];
+    return known->in[1] == take->in[1] && known->mask == take->mask &&
+           te_size_equal(group->tape, group->extent[variable], limit);
+}
+
 const te_affine *te_group_add_gather(te_group *group, te_use *take, te_size limit) {
     if (!group->gather) group->gather = TE_NEW_ARRAY(group->tape->arena, te_use *, TE_GROUP_VARIABLES);
-    take->variable = TE_GROUP_LOOPS + group->gather_count++;
-    group->gather[take->variable] = take;
+    int end = TE_GROUP_LOOPS + group->gather_count;
+    take->variable = TE_GROUP_LOOPS;
+    while (take->variable < end && !loads_same_position(group, take->variable, take, limit)) take->variable++;
+    if (take->variable == end) group->gather[TE_GROUP_LOOPS + group->gather_count++] = take;
     return new_variable(group, take->variable, limit);
 }
 

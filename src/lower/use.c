@@ -4,6 +4,8 @@
 // How far back a term's uses are searched for an equal one. A miss only repeats work.
 enum { USES_SEARCHED = 24 };
 
+enum { MOST_FIELDS = 4 };
+
 static bool masks_equal(te_tape *tape, const te_mask *a, const te_mask *b) {
     for (; a && b && a != b; a = a->outer, b = b->outer)
         if (!te_affine_equal(tape, a->position, b->position) || !te_size_equal(tape, a->size, b->size)) return false;
@@ -167,6 +169,20 @@ static void expand_view(te_use *use) {
     use->in[0] = te_use_of(use->group, view->in[0], index, use->mask, flags);
 }
 
+// Whether the padded part is one field of short tuples, such as the y of a point, along the group's inner loop. It is
+// in range wherever its tuple is. With no mask of its own, it shares what it loads and computes with the other fields.
+static bool is_field(const te_use *use, const te_affine *position) {
+    const te_term *pad = use->term;
+    const te_group *group = use->group;
+    if (pad->axis != pad->rank - 1 || pad->in[0]->rank == 0 || group->loop_count == 0) return false;
+    for (int axis = 0; axis < pad->in[0]->rank; axis++)
+        if (pad->follows[0][axis] == pad->axis) return false;
+    int inner = (int)group->order[group->loop_count - 1];
+    return position->variables == te_bit(inner) &&
+           te_size_equal(group->tape, group->extent[inner], pad->dim[pad->axis]) &&
+           !te_size_less(group->tape, te_size_constant(group->tape, MOST_FIELDS), group->extent[inner]);
+}
+
 static void expand_pad(te_use *use) {
     const te_term *pad = use->term;
     te_tape *tape = use->group->tape;
@@ -179,7 +195,8 @@ static void expand_pad(te_use *use) {
     te_index *index = followed(use, 0, NULL);
     for (int axis = 0; axis < pad->in[0]->rank; axis++)
         if (pad->follows[0][axis] == pad->axis) index->axis[axis] = position;
-    use->in[0] = te_use_of(use->group, pad->in[0], index, inside, flags_for_input(use, 0));
+    const te_mask *mask = is_field(use, position) ? use->mask : inside;
+    use->in[0] = te_use_of(use->group, pad->in[0], index, mask, flags_for_input(use, 0));
     te_use_operand(use, 1, NULL, flags_for_input(use, 1));
 }
 
