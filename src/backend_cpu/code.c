@@ -99,7 +99,8 @@ static int stage_for_access(te_code *code, int instr) {
 static bool is_staged(const te_kernel *kernel, const te_sweep *sweep, const te_instr *instr) {
     const te_access *access = &kernel->accesses[instr->slot];
     bool needs_unit = (instr->kind == TE_INSTR_STORE && !te_stores_tuples(instr)) ||
-                      (te_is_plain_load(instr) && te_has_bit(access->moves, sweep->lane_loop) && !sweep->skip);
+                      (te_is_plain_load(instr) && te_has_bit(access->moves, sweep->lane_loop) &&
+                       !te_is_shuffled(kernel, sweep, instr));
     return needs_unit && !te_has_bit(access->unit, sweep->lane_loop);
 }
 

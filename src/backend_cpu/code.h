@@ -150,6 +150,11 @@ static inline bool te_is_strided_load(const te_kernel *kernel, const te_instr *i
     return te_has_bit(kernel->accesses[instr->slot].moves & ~kernel->accesses[instr->slot].unit, lane_loop);
 }
 
+// Whether the sweep takes a strided load apart in registers.
+static inline bool te_is_shuffled(const te_kernel *kernel, const te_sweep *sweep, const te_instr *instr) {
+    return sweep->skip && te_is_strided_load(kernel, instr, sweep->lane_loop) && te_can_shuffle(kernel, instr);
+}
+
 // Only in an unrolled kernel: a store whose lanes are up to four elements apart, with its other arguments between them.
 static inline bool te_stores_tuples(const te_instr *instr) {
     return instr->kind == TE_INSTR_STORE && instr->arg[1] != TE_NO_ARG;
@@ -162,8 +167,16 @@ static inline bool te_can_stream(const te_kernel *kernel, const te_sweep *sweep,
            !sweep->is_minor && !sweep->is_short;
 }
 
-// Only in an unrolled kernel: a load that reads `op` elements past its access, whose port belongs to an earlier load.
-static inline bool te_is_neighbour(const te_instr *instr) { return instr->kind == TE_INSTR_LOAD && instr->op > 0; }
+// Only in an unrolled kernel: a gather of whole tuples, of `op` elements. Its value is the first of each.
+static inline bool te_gathers_tuples(const te_instr *instr) {
+    return instr->kind == TE_INSTR_LOAD && instr->op > 0 && instr->arg[1] != TE_NO_ARG && instr->arg[2] == TE_NO_ARG;
+}
+
+// Only there too: a load that reads `op` elements past its access, whose port belongs to an earlier load. If that
+// gathers tuples, it is arg[2].
+static inline bool te_is_neighbour(const te_instr *instr) {
+    return instr->kind == TE_INSTR_LOAD && instr->op > 0 && !te_gathers_tuples(instr);
+}
 
 // A load or a scatter whose index picks a whole row of lanes.
 static inline bool te_picks_rows(const te_kernel *kernel, const te_instr *instr, int lane_loop) {

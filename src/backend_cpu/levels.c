@@ -56,8 +56,7 @@ void te_print_steps(const te_printer *printer) {
         const te_access *access = &printer->kernel->accesses[port->access];
         if (te_may_prefetch(printer, port->instr))
             LINE("long ahead%d = places[%ld].hint;", port->instr, port - printer->sweep->ports.items);
-        if (printer->sweep->skip &&
-            te_is_strided_load(printer->kernel, &printer->kernel->instrs[port->instr], printer->sweep->lane_loop))
+        if (te_is_shuffled(printer->kernel, printer->sweep, &printer->kernel->instrs[port->instr]))
             LINE("long step%d = %d;", port->instr, printer->sweep->skip);
         else if (te_has_bit(access->moves & ~access->unit, printer->sweep->lane_loop))
             LINE("long step%d = places[%ld].lane;", port->instr, port - printer->sweep->ports.items);

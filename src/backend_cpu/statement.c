@@ -70,7 +70,7 @@ bool te_may_prefetch(const te_printer *printer, int instr) {
         load->arg[1] != TE_NO_ARG)
         return false;
     const te_access *access = access_of(printer, instr);
-    return te_has_bit(printer->sweep->skip ? access->moves : access->unit, printer->sweep->lane_loop);
+    return te_has_bit(access->unit, printer->sweep->lane_loop) || te_is_shuffled(printer->kernel, printer->sweep, load);
 }
 
 te_phrase te_value_name(const te_printer *printer, int instr, int copy) {
@@ -208,6 +208,17 @@ static te_phrase load_field(const te_printer *printer, int index, int copy) {
                   lanes_on(printer, load->arg[0], copy).text);
 }
 
+// The tuples that gather 7 loads are g7.
+static te_phrase gather_field(const te_printer *printer, int index, int copy) {
+    const te_instr *load = instr_of(printer, index);
+    if (te_is_neighbour(load))
+        return te_say("g%s.field[%d]", te_value_name(printer, load->arg[2], copy).text + 1, load->op);
+    te_phrase name = te_value_name(printer, index, copy);
+    LINE("u32_fields g%s = gather_tuples_%s(p%d, %s, %d, %s);", name.text + 1, cell_of((te_dtype)load->type), index,
+         te_value_name(printer, load->arg[1], copy).text, load->op, lanes_on(printer, TE_NO_ARG, copy).text);
+    return te_say("g%s.field[0]", name.text + 1);
+}
+
 static bool prefetches_in_turns(const te_printer *printer, int index) {
     return te_may_prefetch(printer, index) && !printer->sweep->is_light;
 }
@@ -228,16 +239,17 @@ static void print_look_ahead(const te_printer *printer, int index, int copy) {
 static te_phrase load(const te_printer *printer, int index, int copy) {
     te_dtype type = (te_dtype)instr_of(printer, index)->type;
     if (!varies(printer, index)) return from_bits(type, load_one(printer, index, copy));
+    if (instr_of(printer, index)->op > 0 && te_is_indexed(instr_of(printer, index)))
+        return from_bits(type, gather_field(printer, index, copy));
     if (printer->sweep->abreast) return load_lanes(printer, type, 'p', index, copy);
     bool is_unit = te_has_bit(access_of(printer, index)->unit, printer->sweep->lane_loop);
-    if (te_is_plain_load(instr_of(printer, index)) && (is_unit || !printer->sweep->skip)) {
+    bool is_shuffled = te_is_shuffled(printer->kernel, printer->sweep, instr_of(printer, index));
+    if (te_is_plain_load(instr_of(printer, index)) && !is_shuffled) {
         bool has_cursor = printer->sweep->fold == TE_FOLD_ACROSS_LANES && prefetches_in_turns(printer, index);
         if (printer->is_masked && is_unit && !has_cursor) print_look_ahead(printer, index, copy);
         return load_lanes(printer, type, 'p', index, copy);
     }
-    if (printer->sweep->skip > 2 &&
-        te_is_strided_load(printer->kernel, instr_of(printer, index), printer->sweep->lane_loop))
-        return from_bits(type, load_field(printer, index, copy));
+    if (printer->sweep->skip > 2 && is_shuffled) return from_bits(type, load_field(printer, index, copy));
     if (!is_unit || !te_is_unmasked_load(printer, index)) print_look_ahead(printer, index, copy);
     return from_bits(type, load_some(printer, index, copy));
 }
@@ -443,7 +455,7 @@ void te_print_instr(const te_printer *printer, int index) {
         print_store(printer, port);
         return;
     }
-    if (te_is_neighbour(instr)) print_neighbour(printer, index);
+    if (te_is_neighbour(instr) && !te_is_indexed(instr)) print_neighbour(printer, index);
     if (instr->kind == TE_INSTR_SCALAR) te_text_line(printer->out, "long w%d = tile->words[%d];", index, instr->slot);
     if (te_is_uniform(printer, index)) {
         print_uniform(printer, index);

@@ -54,11 +54,19 @@ static unsigned window_loops(const te_kernel *kernel, const int64_t *row) {
     return te_bit_count(reduced) <= 2 && te_points(reduced, row) <= MOST_POINTS ? reduced : 0;
 }
 
+// Such indices are too wide to shuffle, and are staged whatever their stride.
+static bool is_wide_index(const te_kernel *kernel, const te_instr *instr) {
+    if (!te_is_plain_load(instr) || instr->type != TE_I64 || te_can_shuffle(kernel, instr)) return false;
+    for (const te_instr *other = instr; other < kernel->instrs + kernel->instr_count; other++)
+        if (te_is_indexed(other)) return true;
+    return false;
+}
+
 // How many accesses to memory have the stride `skip` along the lanes; TE_NONE if one has another above 1.
 static int count_skipping(const te_kernel *kernel, const int64_t *row, int lane_loop, int64_t skip) {
     int count = 0;
     for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
-        if (!te_instr_touches_memory(instr)) continue;
+        if (!te_instr_touches_memory(instr) || is_wide_index(kernel, instr)) continue;
         const te_access *access = &kernel->accesses[instr->slot];
         if (!te_has_bit(access->moves & ~access->unit, lane_loop)) continue;
         if (te_stride(access, lane_loop, row) != skip || !te_can_shuffle(kernel, instr)) return TE_NONE;
@@ -272,7 +280,19 @@ static int add_sum_of_products(unrolled_kernel *self, te_instr dot) {
 // Whether a load's columns lie side by side, so that the first one's access can serve them all.
 static bool has_neighbours(const unrolled_kernel *self, const te_kernel *kernel, const te_instr *instr) {
     return self->kernel.kind == TE_KERNEL_MAP && instr->kind == TE_INSTR_LOAD && instr->arg[1] == NO &&
-           kernel->accesses[instr->slot].unit & self->shape.column_loop;
+           kernel->accesses[instr->slot].unit & self->shape.column_loop && !is_wide_index(kernel, instr);
+}
+
+// Whether each lane's index picks a whole tuple from a table, so that one load can fetch all its columns.
+static bool picks_tuples(const unrolled_kernel *self, const te_kernel *kernel, const te_instr *instr) {
+    if (self->kernel.kind != TE_KERNEL_MAP || instr->kind != TE_INSTR_LOAD || !te_is_indexed(instr) ||
+        instr->arg[0] != NO)
+        return false;
+    const te_access *access = &kernel->accesses[instr->slot];
+    unsigned lanes = te_bit(self->kernel.loop_count - 1), index_loops = kernel->instrs[instr->arg[1]].varies;
+    size_t size = te_dtype_size((te_dtype)instr->type);
+    return (size == 1 || size == 4) && self->shape.columns <= WIDEST_TUPLE && access->unit & self->shape.column_loop &&
+           !(access->moves & lanes) && index_loops & lanes && !(index_loops & self->shape.column_loop);
 }
 
 static int add_copy(unrolled_kernel *self, const te_kernel *kernel, origin from) {
@@ -285,11 +305,16 @@ static int add_copy(unrolled_kernel *self, const te_kernel *kernel, origin from)
         instr.varies |= self->kernel.instrs[instr.arg[a]].varies;
     }
     if (instr.kind == TE_INSTR_DOT) return add_sum_of_products(self, instr);
-    if (from.column > 0 && has_neighbours(self, kernel, &instr)) {
-        instr.slot = self->kernel.instrs[copies_of(self, from.instr)[from.row * self->shape.columns]].slot;
+    const te_instr *source = &kernel->instrs[from.instr];
+    bool is_tuple = picks_tuples(self, kernel, source);
+    if (from.column > 0 && (is_tuple || has_neighbours(self, kernel, source))) {
+        int first = copies_of(self, from.instr)[from.row * self->shape.columns];
+        instr.slot = self->kernel.instrs[first].slot;
         instr.op = (uint8_t)from.column;
+        if (is_tuple) instr.arg[2] = first;
         return append(self, instr);
     }
+    if (is_tuple) instr.op = (uint8_t)self->shape.columns;
     if (te_instr_has_access(&instr)) instr.slot = add_access(self, kernel->accesses[instr.slot], from);
     return append(self, instr);
 }

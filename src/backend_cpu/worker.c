@@ -1,27 +1,17 @@
 #include "backend_cpu/worker.h"
 
-#include <string.h>
+#include "backend_cpu/stage.h"
 
 enum {
     BRIEF_VECTORS = 128,
     BRIEF_STREAMED_VECTORS = 16,
     MOST_LANES = 1 << 30,
-    STAGE_RUN = 64, // tiles are cut at multiples of so many lanes
-    STAGE_LANES = 16,
-    PADDED_LANES = 256, // rows of a multiple of so many would meet in a few sets of the cache
-    SMALL_TILE = 2048,  // points
+    STAGE_RUN = 64,    // tiles are cut at multiples of so many lanes
+    SMALL_TILE = 2048, // points
     GATHERED_BYTES_AHEAD = 4096,
     FEWEST_ROWS_AHEAD = 4,
     MOST_ROWS_AHEAD = 48,
     SHORTEST_RAGGED_STREAM = 1024, // bytes
-};
-
-// A dense copy of one tile of a port whose lanes do not lie side by side.
-struct te_stage {
-    char *data;
-    bool is_in_use;
-    te_place place; // in memory
-    int64_t outers, middles, lanes;
 };
 
 // The loops of a sweep's tiles, and their most points. A loop is TE_NONE where none is left for it.
@@ -29,11 +19,6 @@ typedef struct {
     int outer, middle;
     int64_t outers, middles, lanes;
 } tile_shape;
-
-// With room for padding. Not a multiple of the page, for the sake of cache sets.
-static int64_t stage_bytes(const te_job *job) {
-    return (job->stage_points + job->stage_points / PADDED_LANES * STAGE_LANES) * 8 + 5 * TE_CACHE_LINE;
-}
 
 // Hands out the worker's memory or, if it has none, only counts it.
 static int64_t divide_memory(te_worker *worker, const te_job *job, int64_t **strides, char **stage_data) {
@@ -47,7 +32,7 @@ static int64_t divide_memory(te_worker *worker, const te_job *job, int64_t **str
     TAKE(worker->places, job->code->most_ports);
     TAKE(worker->buffers, kernel->instr_count);
     TAKE(worker->stages, job->code->stage_count);
-    TAKE(*stage_data, (int64_t)job->code->stage_count * stage_bytes(job));
+    TAKE(*stage_data, (int64_t)job->code->stage_count * te_stage_bytes(job));
     TAKE(worker->wish_list, job->most_wishes + 8);
     TAKE(worker->relay, job->relay_bytes);
     TAKE(worker->scratch, job->private_bytes);
@@ -149,7 +134,7 @@ void te_worker_bind(te_worker *worker, const te_job *job) {
             *stride++ = te_has_bit(access->moves & ~access->unit, loop) ? *word++ : te_has_bit(access->moves, loop);
     }
     for (int s = 0; s < job->code->stage_count; s++)
-        worker->stages[s] = (te_stage){.data = stage_data + (int64_t)s * stage_bytes(job)};
+        worker->stages[s] = (te_stage){.data = stage_data + (int64_t)s * te_stage_bytes(job)};
     if (job->streams || job->leaps_far || job->prefetch_loop != TE_NONE) choose_hints(worker, job);
     worker->most_brief_lanes = job->code->has_brief_rows ? most_brief_lanes(worker) : 0;
 }
@@ -190,7 +175,7 @@ static unsigned loop_going_on(const te_worker *worker, const te_sweep *sweep, co
         if (port->stage == TE_NONE || stride[sweep->lane_loop] == 1 || stride[nearest] != 1) continue;
         TE_EACH_BIT (loop, loops) {
             bool is_one_piece = stride[sweep->lane_loop] == stride[loop] * box->count[loop] &&
-                                stride[sweep->lane_loop] <= 4 * STAGE_LANES;
+                                stride[sweep->lane_loop] <= 4 * TE_STAGE_LANES;
             if (stride[loop] == box->count[nearest] && (is_one_piece || !worker->job->has_far_stages))
                 return te_bit(loop);
         }
@@ -202,13 +187,13 @@ static unsigned loop_going_on(const te_worker *worker, const te_sweep *sweep, co
 static void fit_to_stage(tile_shape *shape, int nearest, bool goes_on, const te_job *job) {
     int64_t *near = nearest == shape->outer ? &shape->outers : &shape->middles;
     int64_t *far = nearest == shape->outer ? &shape->middles : &shape->outers;
-    int64_t most_side = job->has_far_stages ? STAGE_LANES : 2 * STAGE_LANES;
+    int64_t most_side = job->has_far_stages ? TE_STAGE_LANES : 2 * TE_STAGE_LANES;
     if (job->stage_points > TE_STAGE_POINTS) most_side = job->stage_points / TE_LONG_STAGE_ROW;
     int64_t side = nearest == shape->outer || nearest == shape->middle ? te_min64(*near, most_side) : 1;
     if (goes_on) side *= te_min64(*far, 2 * most_side / side);
     side = te_min64(side, job->stage_points / STAGE_RUN);
     shape->lanes = te_min64(shape->lanes, job->stage_points / side & -STAGE_RUN);
-    int64_t rows = job->stage_points / te_round_up(te_max64(shape->lanes, 1), STAGE_LANES);
+    int64_t rows = job->stage_points / te_round_up(te_max64(shape->lanes, 1), TE_STAGE_LANES);
     *near = te_min64(*near, rows);
     *far = te_min64(*far, rows / *near);
 }
@@ -231,13 +216,15 @@ static tile_shape shape_tiles(const te_worker *worker, const te_sweep *sweep, co
     shape.middles = shape.middle == TE_NONE ? 1 : box->count[shape.middle];
     unsigned outers = loops & ~(sweep->fold || shape.middle == TE_NONE ? middles : te_bit(shape.middle));
     if (sweep->abreast) outers &= te_bit(te_abreast_loop(worker->job->kernel));
-    unsigned next = near && shape.middle == nearest && shape.middles < STAGE_LANES
+    unsigned next = near && shape.middle == nearest && shape.middles < TE_STAGE_LANES
                         ? loop_going_on(worker, sweep, box, nearest, outers)
                         : 0;
     if (next) outers = next;
     shape.outer = loop_for_tile(box, outers & near ? near : outers, shape.lanes * shape.middles);
     shape.outers = shape.outer == TE_NONE ? 1 : box->count[shape.outer];
-    if (nearest != TE_NONE) {
+    if (nearest != TE_NONE && !loops && te_may_stage_records(worker->job)) {
+        shape.lanes = te_min64(shape.lanes, TE_RECORDS_AT_ONCE);
+    } else if (nearest != TE_NONE) {
         int64_t all = shape.outers;
         fit_to_stage(&shape, nearest, next != 0, worker->job);
         if (shape.outers < all && !stages_move_along(worker, sweep, shape.outer)) shape.outers = all;
@@ -246,58 +233,6 @@ static tile_shape shape_tiles(const te_worker *worker, const te_sweep *sweep, co
         shape.middles = te_rows_at_once(sweep);
     }
     return shape;
-}
-
-// Whether the outer loop runs within the middle one, as if they were one.
-static bool has_outers_within(const te_stage *stage) {
-    return stage->outers > 1 && stage->middles > 1 && stage->place.middle == stage->place.outer * stage->outers;
-}
-
-// Where a stage holds its tile. What repeats in memory is held once.
-static te_place place_in_stage(const te_stage *stage) {
-    int64_t pitch = te_round_up(stage->lanes, STAGE_LANES);
-    if (pitch % PADDED_LANES == 0) pitch += STAGE_LANES;
-    if (has_outers_within(stage))
-        return (te_place){.at = (intptr_t)stage->data, .outer = pitch, .middle = pitch * stage->outers, .lane = 1};
-    return (te_place){.at = (intptr_t)stage->data,
-                      .outer = stage->place.outer ? pitch * stage->middles : 0,
-                      .middle = stage->place.middle ? pitch : 0,
-                      .lane = 1};
-}
-
-static void move_stage(const te_machine *machine, const te_stage *stage, int size, bool is_written) {
-    te_place far = stage->place;
-    te_place near = place_in_stage(stage);
-    int64_t planes = stage->outers;
-    int64_t rows = stage->middles;
-    if (rows == 1 || (planes > 1 && llabs(far.outer) < llabs(far.middle))) {
-        far = (te_place){.at = far.at, .outer = far.middle, .middle = far.outer, .lane = far.lane};
-        near = (te_place){.at = near.at, .outer = near.middle, .middle = near.outer};
-        planes = stage->middles;
-        rows = stage->outers;
-    }
-    if (far.outer == far.middle * rows && near.outer == near.middle * rows) {
-        rows *= planes;
-        planes = 1;
-    }
-    te_copy_routine *copy = te_copy_routine_for(machine, size);
-    for (int64_t plane = 0; plane < planes; plane++) {
-        te_matrix memory = {(void *)(far.at + plane * far.outer * size), far.middle, far.lane};
-        te_matrix dense = {(void *)(near.at + plane * near.outer * size), near.middle, 1};
-        copy(is_written ? memory : dense, is_written ? dense : memory, rows, stage->lanes);
-    }
-}
-
-// No sweep reads memory that its job has stored to, so a stage that holds the right tile need not be filled again.
-static te_place enter_stage(const te_worker *worker, const te_port *port, te_place place, const te_tile *tile) {
-    te_stage *stage = &worker->stages[port->stage];
-    int64_t outers = place.outer ? tile->outers : 1;
-    int64_t middles = place.middle ? tile->middles : 1;
-    bool is_filled = port->access != TE_NONE && memcmp(&place, &stage->place, sizeof place) == 0 &&
-                     stage->outers == outers && stage->middles == middles && stage->lanes == tile->lanes;
-    *stage = (te_stage){stage->data, true, place, outers, middles, tile->lanes};
-    if (!port->is_written && !is_filled) move_stage(worker->job->machine, stage, port->size, false);
-    return place_in_stage(stage);
 }
 
 // `started` has the loops whose start may not be 0.
@@ -313,23 +248,11 @@ static inline te_place place_of(const te_worker *worker, const te_sweep *sweep, 
 
 static void run_tile(te_worker *worker, const te_sweep *sweep, const tile_shape *shape, te_tile *tile,
                      const int64_t *start) {
-    bool has_stages = false;
-    for (size_t p = 0; p < sweep->ports.count; p++) {
-        const te_port *port = &sweep->ports.items[p];
-        te_place *place = &worker->places[p];
-        *place = place_of(worker, sweep, port, shape, start, sweep->loops);
-        if (port->stage == TE_NONE || place->lane == 1 || tile->lanes == 1) continue;
-        *place = enter_stage(worker, port, *place, tile);
-        has_stages = true;
-    }
+    for (size_t p = 0; p < sweep->ports.count; p++)
+        worker->places[p] = place_of(worker, sweep, &sweep->ports.items[p], shape, start, sweep->loops);
+    bool writes_stages = worker->job->code->stage_count > 0 && te_enter_stages(worker, sweep, tile);
     call_sweep(worker, sweep, tile);
-    for (size_t p = 0; has_stages && p < sweep->ports.count; p++) {
-        const te_port *port = &sweep->ports.items[p];
-        if (port->stage == TE_NONE) continue;
-        te_stage *stage = &worker->stages[port->stage];
-        if (stage->is_in_use && port->is_written) move_stage(worker->job->machine, stage, port->size, true);
-        stage->is_in_use = false;
-    }
+    if (writes_stages) te_leave_stages(worker, sweep);
 }
 
 static int64_t points_left(const te_box *box, const int64_t *start, int loop, int64_t most) {

@@ -1,0 +1,158 @@
+#include "backend_cpu/stage.h"
+
+#include <string.h>
+
+enum {
+    PADDED_LANES = 256,  // rows of a multiple of so many would meet in a few sets of the cache
+    WIDEST_RECORD = 16,  // that is quicker to transpose whole
+    FIELDS_PER_LOAD = 4, // a transposed copy moves so many in the time of one strided element
+    NARROWEST_BLOCK = 4, // of a transposed copy of parts of records
+    FEWEST_RECORDS = 32
+};
+
+// With room for padding. Not a multiple of the page, for the sake of cache sets.
+int64_t te_stage_bytes(const te_job *job) {
+    return (job->stage_points + job->stage_points / PADDED_LANES * TE_STAGE_LANES) * 8 + 5 * TE_CACHE_LINE;
+}
+
+// Whether the outer loop runs within the middle one, as if they were one.
+static bool has_outers_within(const te_stage *stage) {
+    return stage->outers > 1 && stage->middles > 1 && stage->place.middle == stage->place.outer * stage->outers;
+}
+
+static int64_t pitch_of(int64_t lanes) {
+    int64_t pitch = te_round_up(lanes, TE_STAGE_LANES);
+    return pitch % PADDED_LANES == 0 ? pitch + TE_STAGE_LANES : pitch;
+}
+
+// Where a stage holds its tile. What repeats in memory is held once.
+static te_place place_in_stage(const te_stage *stage) {
+    int64_t pitch = pitch_of(stage->lanes);
+    if (has_outers_within(stage))
+        return (te_place){.at = (intptr_t)stage->data, .outer = pitch, .middle = pitch * stage->outers, .lane = 1};
+    return (te_place){.at = (intptr_t)stage->data,
+                      .outer = stage->place.outer ? pitch * stage->middles : 0,
+                      .middle = stage->place.middle ? pitch : 0,
+                      .lane = 1};
+}
+
+static void move_stage(const te_machine *machine, const te_stage *stage, int size, bool is_written) {
+    te_place far = stage->place;
+    te_place near = place_in_stage(stage);
+    int64_t planes = stage->outers;
+    int64_t rows = stage->middles;
+    if (rows == 1 || (planes > 1 && llabs(far.outer) < llabs(far.middle))) {
+        far = (te_place){.at = far.at, .outer = far.middle, .middle = far.outer, .lane = far.lane};
+        near = (te_place){.at = near.at, .outer = near.middle, .middle = near.outer};
+        planes = stage->middles;
+        rows = stage->outers;
+    }
+    if (far.outer == far.middle * rows && near.outer == near.middle * rows) {
+        rows *= planes;
+        planes = 1;
+    }
+    te_copy_routine *copy = te_copy_routine_for(machine, size);
+    for (int64_t plane = 0; plane < planes; plane++) {
+        te_matrix memory = {(void *)(far.at + plane * far.outer * size), far.middle, far.lane};
+        te_matrix dense = {(void *)(near.at + plane * near.outer * size), near.middle, 1};
+        copy(is_written ? memory : dense, is_written ? dense : memory, rows, stage->lanes);
+    }
+}
+
+// No sweep reads memory that its job has stored to, so a stage that holds the right tile need not be filled again.
+static te_place enter_stage(const te_worker *worker, const te_port *port, te_place place, const te_tile *tile) {
+    te_stage *stage = &worker->stages[port->stage];
+    int64_t outers = place.outer ? tile->outers : 1;
+    int64_t middles = place.middle ? tile->middles : 1;
+    bool is_filled = port->access != TE_NONE && memcmp(&place, &stage->place, sizeof place) == 0 &&
+                     stage->outers == outers && stage->middles == middles && stage->lanes == tile->lanes;
+    *stage = (te_stage){stage->data, port->is_written, place, outers, middles, tile->lanes};
+    if (!port->is_written && !is_filled) move_stage(worker->job->machine, stage, port->size, false);
+    return place_in_stage(stage);
+}
+
+// --- Records ---
+
+// Fields that lie `stride` elements apart in each record, between two addresses in the first.
+typedef struct {
+    int64_t first, last, stride, size;
+    int64_t loads;
+} field_span;
+
+static int64_t width_of(field_span fields) { return (fields.last - fields.first) / fields.size + 1; }
+
+static bool is_field(const te_port *port, const te_place *place, field_span fields) {
+    return port->stage != TE_NONE && !port->is_written && port->size == fields.size && place->lane == fields.stride &&
+           (place->at - fields.first) % fields.size == 0;
+}
+
+static bool lies_in(const te_port *port, const te_place *place, field_span fields) {
+    return is_field(port, place, fields) && place->at >= fields.first && place->at <= fields.last;
+}
+
+// What port `p` and the later ones load of its records, within so many fields.
+static field_span find_fields(const te_worker *worker, const te_sweep *sweep, size_t p, int64_t widest) {
+    const te_place *places = worker->places;
+    field_span fields = {places[p].at, places[p].at, places[p].lane, sweep->ports.items[p].size, 0};
+    for (; p < sweep->ports.count; p++) {
+        if (!is_field(&sweep->ports.items[p], &places[p], fields)) continue;
+        field_span wider = {te_min64(fields.first, places[p].at), te_max64(fields.last, places[p].at), fields.stride,
+                            fields.size, fields.loads + 1};
+        if (width_of(wider) <= te_min64(widest, fields.stride)) fields = wider;
+    }
+    return fields;
+}
+
+// Memory may end with the last field of the last record, so that is never copied whole.
+static void copy_fields(const te_machine *machine, te_matrix dense, field_span fields, int64_t count, bool is_whole) {
+    te_copy_routine *copy = te_copy_routine_for(machine, fields.size);
+    int64_t done = !is_whole ? 0 : width_of(fields) == fields.stride ? count : count - 1;
+    if (done > 0) copy(dense, (te_matrix){(void *)fields.first, 1, fields.stride}, fields.stride, done);
+    if (done == count) return;
+    dense.data = (char *)dense.data + done * fields.size;
+    te_matrix rest = {(void *)(fields.first + done * fields.stride * fields.size), 1, fields.stride};
+    copy(dense, rest, width_of(fields), count - done);
+}
+
+// Puts the fields in the stage of port `p`, unless they are too few for that to pay.
+static bool enter_records(const te_worker *worker, const te_sweep *sweep, size_t p, int64_t count) {
+    const te_port *port = &sweep->ports.items[p];
+    int64_t pitch = pitch_of(count), room = te_stage_bytes(worker->job) / (pitch * port->size);
+    field_span fields = find_fields(worker, sweep, p, room);
+    int64_t most = FIELDS_PER_LOAD * fields.loads;
+    bool is_whole = fields.stride <= te_min64(most, te_min64(room, WIDEST_RECORD));
+    if (fields.loads < 2 || (!is_whole && (width_of(fields) < NARROWEST_BLOCK || width_of(fields) > most)))
+        return false;
+    te_stage *stage = &worker->stages[port->stage];
+    *stage = (te_stage){.data = stage->data};
+    copy_fields(worker->job->machine, (te_matrix){stage->data, pitch, 1}, fields, count, is_whole);
+    for (te_place *place = &worker->places[p]; p < sweep->ports.count; p++, port++, place++)
+        if (lies_in(port, place, fields))
+            *place = (te_place){.at = (intptr_t)stage->data + (place->at - fields.first) * pitch, .lane = 1};
+    return true;
+}
+
+// --- Tiles ---
+
+bool te_enter_stages(te_worker *worker, const te_sweep *sweep, const te_tile *tile) {
+    bool has_records = tile->outers == 1 && tile->middles == 1 && tile->lanes >= FEWEST_RECORDS &&
+                       tile->lanes <= TE_RECORDS_AT_ONCE && te_may_stage_records(worker->job);
+    bool writes = false;
+    for (size_t p = 0; p < sweep->ports.count && tile->lanes > 1; p++) {
+        const te_port *port = &sweep->ports.items[p];
+        te_place *place = &worker->places[p];
+        if (port->stage == TE_NONE || place->lane == 1) continue;
+        if (has_records && !port->is_written && enter_records(worker, sweep, p, tile->lanes)) continue;
+        *place = enter_stage(worker, port, *place, tile);
+        writes |= port->is_written;
+    }
+    return writes;
+}
+
+void te_leave_stages(te_worker *worker, const te_sweep *sweep) {
+    for (const te_port *port = sweep->ports.items; port < sweep->ports.items + sweep->ports.count; port++) {
+        if (port->stage == TE_NONE || !worker->stages[port->stage].awaits_store) continue;
+        move_stage(worker->job->machine, &worker->stages[port->stage], port->size, true);
+        worker->stages[port->stage].awaits_store = false;
+    }
+}

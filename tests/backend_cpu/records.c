@@ -1,0 +1,87 @@
+// Fields of records, which share a transposed copy, and tuples that an index picks, which are loaded whole.
+#include "schedules.h"
+
+// A copy of `x` that ends where its memory does.
+static te_tensor *at_end_of_memory(te_tensor *x) {
+    te_dtype type = te_dtype_of(x);
+    te_tensor *wrapped = te_wrap(ctx, type, te_shape_of(x), guarded(size_of(x) * type_size(type), true));
+    EXPECT_OK(te_assign(wrapped, x));
+    return wrapped;
+}
+
+static const te_dtype types[] = {TE_F32, TE_F64, TE_I8, TE_BF16};
+
+enum { LOADS = 5, RECORDS = 1100 };
+
+// Whole records and parts of them, near fields and far ones, in any order.
+static const struct {
+    int64_t width, fields[LOADS];
+} layouts[] = {{5, {0, 1, 2, 3, 4}},       {7, {6, 2, 3, 5, 4}},     {9, {8, 4, 7, 5, 6}},     {16, {3, 15, 0, 9, 8}},
+               {23, {19, 22, 20, 21, 17}}, {40, {0, 39, 1, 38, 20}}, {70, {69, 50, 60, 55, 2}}};
+
+static void expect_weighted_fields(te_tensor *table, const int64_t fields[LOADS]) {
+    te_tensor *sum = NULL;
+    const double *cells = values_of(table);
+    double *expected = scratch(RECORDS * sizeof *expected);
+    for (int k = 0; k < LOADS; k++) {
+        int64_t column = fields[k];
+        te_tensor *term = te_mul(te_cast(te_slice(table, 1, column, column + 1), TE_F32), 1 << 3 * k);
+        sum = sum ? te_add(sum, term) : term;
+        for (int64_t i = 0; i < RECORDS; i++) expected[i] += cells[i * te_dim(table, 1) + column] * (1 << 3 * k);
+    }
+    EXPECT_ARRAY(sum, RECORDS, expected);
+}
+
+TEST_TABLE(fields_of_records_are_read_up_to_the_end_of_their_memory, types) {
+    for (size_t k = 0; k < COUNT(layouts); k++) {
+        name_case("records of %d", (int)layouts[k].width);
+        te_tensor *table = at_end_of_memory(whole_numbers(types[_i], RECORDS, layouts[k].width));
+        expect_weighted_fields(table, layouts[k].fields);
+        expect_weighted_fields(te_flip(table, 0), layouts[k].fields);
+    }
+}
+
+TEST(one_field_is_assigned_from_the_others) {
+    enum { WIDTH = 6 };
+    te_tensor *table = whole_numbers(TE_F32, RECORDS, WIDTH), *sum = te_slice(table, 1, 0, 1);
+    double *cells = values_of(table);
+    for (int64_t k = 1; k < WIDTH; k++) sum = te_add(sum, te_slice(table, 1, k, k + 1));
+    EXPECT_OK(te_assign(te_slice(table, 1, 0, 1), sum));
+    for (int i = 0; i < RECORDS * WIDTH; i++) cells[i - i % WIDTH] += i % WIDTH ? cells[i] : 0;
+    EXPECT_ARRAY(table, RECORDS * WIDTH, cells);
+}
+
+enum { TUPLES = 29, PICKS = 4099 };
+
+// A column of a wider matrix, with negative indices too.
+static te_tensor *strided_indices(void) {
+    te_tensor *numbers = te_reshape(te_arange(ctx, TE_I64, 5 * PICKS), TE_SHAPE(PICKS, 5));
+    return te_squeeze(te_slice(stored(te_sub(te_mod(te_mul(numbers, 7), 2 * TUPLES), TUPLES)), 1, 4, 5), 1);
+}
+
+static const te_dtype tuple_types[] = {TE_F32, TE_I8, TE_BOOL};
+
+TEST_TABLE(picked_tuples_are_read_up_to_the_end_of_their_memory, tuple_types) {
+    te_tensor *index = tuple_types[_i] == TE_BOOL ? stored(te_copy(strided_indices())) : strided_indices();
+    const double *positions = values_of(index);
+    for (int64_t width = 2; width <= 4; width++) {
+        name_case("tuples of %d", (int)width);
+        te_tensor *table = at_end_of_memory(whole_numbers(tuple_types[_i], TUPLES, width));
+        te_tensor *picked = te_take(table, index, 0);
+        if (tuple_types[_i] != TE_BOOL) expect_variant(picked, ", unrolled");
+        const double *cells = values_of(table);
+        double *expected = scratch((size_t)(PICKS * width) * sizeof *expected);
+        for (int64_t i = 0; i < PICKS * width; i++)
+            expected[i] = cells[((int64_t)positions[i / width] + TUPLES) % TUPLES * width + i % width];
+        EXPECT_ARRAY(picked, (size_t)(PICKS * width), expected);
+    }
+}
+
+// In f64 the vectors have half the lanes.
+TEST_EACH(picked_tuples_are_reduced_in_registers, 2) {
+    te_tensor *index = _i ? stored(te_copy(strided_indices())) : strided_indices();
+    te_tensor *table = at_end_of_memory(whole_numbers(TE_F32, TUPLES, 3));
+    te_tensor *lengths = te_sum(te_square(te_cast(te_take(table, index, 0), _i ? TE_F64 : TE_F32)), TE_AXES(1));
+    expect_variant(lengths, ", unrolled");
+    EXPECT_ARRAY(lengths, PICKS, values_of(te_take(stored(te_sum(te_square(table), TE_AXES(1))), index, 0)));
+}
