@@ -56,6 +56,9 @@ enum { TE_CHEAP = 8, TE_CHEAP_FOR_A_SCALAR = 256 };
 te_term *te_term_new(te_planner *planner, te_node_kind kind, te_dtype type);
 te_term *te_term_copy_of(te_planner *planner, te_term *source);
 
+// Lists maps that compute what a REDUCE would, and returns the last; or NULL if it had better stay one.
+te_term *te_write_out(te_planner *planner, const te_term *reduction);
+
 // Starts a group, with a loop for each axis of `space`, and returns its use of that.
 te_use *te_group_start(te_planner *planner, te_term *head, te_term *space);
 

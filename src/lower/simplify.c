@@ -250,7 +250,9 @@ static void follow_labels(const translation *t) {
 static te_term *reduce(const translation *t) {
     if (!t->term->in[0]) return filled(t, t->value->op == TE_OP_MUL);
     follow_labels(t);
-    return t->term->reduced_rank ? enlist(t->planner, t->term) : t->term->in[0];
+    if (t->term->reduced_rank == 0) return t->term->in[0];
+    te_term *written = te_write_out(t->planner, t->term);
+    return written ? written : enlist(t->planner, t->term);
 }
 
 static unsigned kept_axes_of_operand(const te_term *dot, int k) {

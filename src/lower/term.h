@@ -27,7 +27,7 @@ enum { TE_NONE = -1 };
     X(FEW_LINES, "its lines are too few and too long to keep the device busy through several passes")                  \
     X(WAITING, "its reader updates targets in one launch with others")                                                 \
     X(RESHAPE, "it is read through a reshape that does not factor")                                                    \
-    X(LAYOUT, "it is put in the order in which a product reads it best")                                               \
+    X(LAYOUT, "it is laid out once, in the order in which it is read")                                                 \
     X(BUDGET, "the kernel that reads it is full")                                                                      \
     X(SORTED, "a sort is a kernel of its own")                                                                         \
     X(STATISTIC, "the gradient of attention recomputes the softmax from it")                                           \
