@@ -172,8 +172,7 @@ static inline bool te_gathers_tuples(const te_instr *instr) {
     return instr->kind == TE_INSTR_LOAD && instr->op > 0 && instr->arg[1] != TE_NO_ARG && instr->arg[2] == TE_NO_ARG;
 }
 
-// Only there too: a load that reads `op` elements past its access, whose port belongs to an earlier load. If that
-// gathers tuples, it is arg[2].
+// Only there too: a load that reads `op` elements past its access, whose port belongs to an earlier load, arg[2].
 static inline bool te_is_neighbour(const te_instr *instr) {
     return instr->kind == TE_INSTR_LOAD && instr->op > 0 && !te_gathers_tuples(instr);
 }

@@ -76,56 +76,69 @@ static te_place enter_stage(const te_worker *worker, const te_port *port, te_pla
 // Fields that lie `stride` elements apart in each record, between two addresses in the first.
 typedef struct {
     int64_t first, last, stride, size;
-    int64_t loads;
+    int64_t ports;
+    bool is_written;
 } field_span;
 
 static int64_t width_of(field_span fields) { return (fields.last - fields.first) / fields.size + 1; }
 
 static bool is_field(const te_port *port, const te_place *place, field_span fields) {
-    return port->stage != TE_NONE && !port->is_written && port->size == fields.size && place->lane == fields.stride &&
-           (place->at - fields.first) % fields.size == 0;
+    return port->stage != TE_NONE && port->access != TE_NONE && port->is_written == fields.is_written &&
+           port->size == fields.size && place->lane == fields.stride && (place->at - fields.first) % fields.size == 0;
 }
 
 static bool lies_in(const te_port *port, const te_place *place, field_span fields) {
     return is_field(port, place, fields) && place->at >= fields.first && place->at <= fields.last;
 }
 
-// What port `p` and the later ones load of its records, within so many fields.
+// What port `p` and the later ones touch of its records, within so many fields.
 static field_span find_fields(const te_worker *worker, const te_sweep *sweep, size_t p, int64_t widest) {
     const te_place *places = worker->places;
-    field_span fields = {places[p].at, places[p].at, places[p].lane, sweep->ports.items[p].size, 0};
+    field_span fields = {
+        places[p].at, places[p].at, places[p].lane, sweep->ports.items[p].size, 0, sweep->ports.items[p].is_written};
     for (; p < sweep->ports.count; p++) {
         if (!is_field(&sweep->ports.items[p], &places[p], fields)) continue;
-        field_span wider = {te_min64(fields.first, places[p].at), te_max64(fields.last, places[p].at), fields.stride,
-                            fields.size, fields.loads + 1};
+        field_span wider = {te_min64(fields.first, places[p].at),
+                            te_max64(fields.last, places[p].at),
+                            fields.stride,
+                            fields.size,
+                            fields.ports + 1,
+                            fields.is_written};
         if (width_of(wider) <= te_min64(widest, fields.stride)) fields = wider;
     }
     return fields;
 }
 
-// Memory may end with the last field of the last record, so that is never copied whole.
-static void copy_fields(const te_machine *machine, te_matrix dense, field_span fields, int64_t count, bool is_whole) {
+// Returns false if the fields are too few for that to pay. Memory may end with the last field of the last record, so
+// that is never copied whole.
+static bool load_fields(const te_machine *machine, te_matrix dense, field_span fields, int64_t count, int64_t room) {
+    int64_t most = FIELDS_PER_LOAD * fields.ports, width = width_of(fields);
+    bool is_whole = fields.stride <= te_min64(most, te_min64(room, WIDEST_RECORD));
+    if (!is_whole && (width < NARROWEST_BLOCK || width > most)) return false;
     te_copy_routine *copy = te_copy_routine_for(machine, fields.size);
-    int64_t done = !is_whole ? 0 : width_of(fields) == fields.stride ? count : count - 1;
+    int64_t done = !is_whole ? 0 : width == fields.stride ? count : count - 1;
     if (done > 0) copy(dense, (te_matrix){(void *)fields.first, 1, fields.stride}, fields.stride, done);
-    if (done == count) return;
     dense.data = (char *)dense.data + done * fields.size;
     te_matrix rest = {(void *)(fields.first + done * fields.stride * fields.size), 1, fields.stride};
-    copy(dense, rest, width_of(fields), count - done);
+    if (done < count) copy(dense, rest, width, count - done);
+    return true;
 }
 
-// Puts the fields in the stage of port `p`, unless they are too few for that to pay.
+// Gives the fields a row each in the stage of port `p`, if it can. Stores must leave no gap.
 static bool enter_records(const te_worker *worker, const te_sweep *sweep, size_t p, int64_t count) {
     const te_port *port = &sweep->ports.items[p];
+    te_stage *stage = &worker->stages[port->stage];
     int64_t pitch = pitch_of(count), room = te_stage_bytes(worker->job) / (pitch * port->size);
     field_span fields = find_fields(worker, sweep, p, room);
-    int64_t most = FIELDS_PER_LOAD * fields.loads;
-    bool is_whole = fields.stride <= te_min64(most, te_min64(room, WIDEST_RECORD));
-    if (fields.loads < 2 || (!is_whole && (width_of(fields) < NARROWEST_BLOCK || width_of(fields) > most)))
-        return false;
-    te_stage *stage = &worker->stages[port->stage];
-    *stage = (te_stage){.data = stage->data};
-    copy_fields(worker->job->machine, (te_matrix){stage->data, pitch, 1}, fields, count, is_whole);
+    if (fields.ports < 2 || port->access == TE_NONE) return false;
+    if (port->is_written) {
+        if (fields.ports != width_of(fields)) return false;
+        *stage = (te_stage){stage->data, true,         {.at = fields.first, .middle = 1, .lane = fields.stride},
+                            1,           fields.ports, count};
+    } else {
+        if (!load_fields(worker->job->machine, (te_matrix){stage->data, pitch, 1}, fields, count, room)) return false;
+        *stage = (te_stage){.data = stage->data};
+    }
     for (te_place *place = &worker->places[p]; p < sweep->ports.count; p++, port++, place++)
         if (lies_in(port, place, fields))
             *place = (te_place){.at = (intptr_t)stage->data + (place->at - fields.first) * pitch, .lane = 1};
@@ -142,8 +155,8 @@ bool te_enter_stages(te_worker *worker, const te_sweep *sweep, const te_tile *ti
         const te_port *port = &sweep->ports.items[p];
         te_place *place = &worker->places[p];
         if (port->stage == TE_NONE || place->lane == 1) continue;
-        if (has_records && !port->is_written && enter_records(worker, sweep, p, tile->lanes)) continue;
-        *place = enter_stage(worker, port, *place, tile);
+        if (!has_records || !enter_records(worker, sweep, p, tile->lanes))
+            *place = enter_stage(worker, port, *place, tile);
         writes |= port->is_written;
     }
     return writes;

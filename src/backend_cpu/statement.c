@@ -436,8 +436,7 @@ static void print_uniform(const te_printer *printer, int index) {
 // The compiler folds this into the address, where a pointer of its own would take a register.
 static void print_neighbour(const te_printer *printer, int index) {
     const te_instr *load = instr_of(printer, index);
-    int first = 0;
-    while (instr_of(printer, first)->kind != TE_INSTR_LOAD || instr_of(printer, first)->slot != load->slot) first++;
+    int first = load->arg[2];
     LINE("__auto_type p%d = p%d + %d;", index, first, load->op);
     if (te_is_strided_load(printer->kernel, load, printer->sweep->lane_loop))
         LINE("long step%d = step%d;", index, first);

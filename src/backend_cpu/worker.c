@@ -206,10 +206,18 @@ static int loop_for_tile(const te_box *box, unsigned loops, int64_t points_withi
     return best;
 }
 
+// Whether tiles of one row suit stages that may hold records. Unrolling makes many of those.
+static bool takes_rows_of_records(const te_job *job, int64_t lanes, unsigned other_loops) {
+    return te_may_stage_records(job) &&
+           (!other_loops || (job->code->variant & TE_VARIANT_UNROLLED && lanes >= TE_LONG_RUN_OF_RECORDS));
+}
+
 // `loops` are those of the box with several points, but for the lane loop.
 static tile_shape shape_tiles(const te_worker *worker, const te_sweep *sweep, const te_box *box, unsigned loops) {
     tile_shape shape = {.lanes = te_min64(box->count[sweep->lane_loop], MOST_LANES)};
     int nearest = worker->job->code->stage_count && shape.lanes > 1 ? nearest_loop(worker, sweep, loops) : TE_NONE;
+    if (nearest == sweep->lane_loop && takes_rows_of_records(worker->job, shape.lanes, loops))
+        return (tile_shape){TE_NONE, TE_NONE, 1, 1, te_min64(shape.lanes, TE_RECORDS_AT_ONCE)};
     unsigned near = nearest == TE_NONE ? 0 : te_bit(nearest) & loops;
     unsigned middles = sweep->fold ? loops & worker->job->kernel->loops[TE_LOOP_REDUCED] : loops;
     shape.middle = loop_for_tile(box, middles & near ? near : middles, shape.lanes);
@@ -222,9 +230,7 @@ static tile_shape shape_tiles(const te_worker *worker, const te_sweep *sweep, co
     if (next) outers = next;
     shape.outer = loop_for_tile(box, outers & near ? near : outers, shape.lanes * shape.middles);
     shape.outers = shape.outer == TE_NONE ? 1 : box->count[shape.outer];
-    if (nearest != TE_NONE && !loops && te_may_stage_records(worker->job)) {
-        shape.lanes = te_min64(shape.lanes, TE_RECORDS_AT_ONCE);
-    } else if (nearest != TE_NONE) {
+    if (nearest != TE_NONE) {
         int64_t all = shape.outers;
         fit_to_stage(&shape, nearest, next != 0, worker->job);
         if (shape.outers < all && !stages_move_along(worker, sweep, shape.outer)) shape.outers = all;

@@ -5,7 +5,12 @@
 
 enum { FEW_BLOCKS = 2, FEW_CHEAP_BLOCKS = 3 };
 
-static te_node *zero_like(const te_node *x) { return x ? te_node_cast(te_node_int(x, 0), x->dtype) : NULL; }
+// A literal where the type has any, so that a back end can leave out the zeros in a sum of fields.
+static te_node *zero_like(const te_node *x) {
+    te_node *zero = te_node_cast(te_node_int(x, 0), x->dtype);
+    if (zero && zero->kind == TE_NODE_NUMBER) zero->op = 1;
+    return zero;
+}
 
 static te_node *zeros(const te_node *beside, const te_shape *shape) {
     return te_node_full(te_node_int(beside, 0), beside->dtype, shape);

@@ -2,7 +2,9 @@
 //
 // A part's gradient is laid among zeros, which fuses but costs the whole tensor's size. So once a tensor has had a few
 // small parts, further ones are added in place: by strides, by rows, or failing those element by element.
+#include "base/integer.h"
 #include "grad/backward.h"
+#include "kernel/kernel.h"
 
 // A part is small up to a share of the whole, which is less for the slower way of adding it.
 enum { MOST_PADDED_PARTS = 8, SMALL_SHARE = 8, SHARE_FOR_ELEMENTS = 64 };
@@ -20,7 +22,16 @@ static bool is_small(const te_node *part, const te_node *whole, int share) {
     return part && part->count <= whole->count / share;
 }
 
-static bool is_one_of_many(te_trace *whole) { return ++whole->small_parts > MOST_PADDED_PARTS; }
+static bool is_one_of_many(te_trace *whole, int64_t few) { return ++whole->small_parts > few; }
+
+// The CPU adds the fields of short rows in registers, where each addition in place would be a pass over all the rows.
+static int64_t most_padded_views(const te_node *source, const te_view *view) {
+    int last = source->shape.rank - 1;
+    if (!source->graph->is_host || last < 1 || view->shape.rank != last + 1 || view->shape.dim[last] != 1)
+        return MOST_PADDED_PARTS;
+    int64_t width = source->shape.dim[last];
+    return width <= TE_MOST_FIELDS ? te_max64(2 * width, MOST_PADDED_PARTS) : MOST_PADDED_PARTS;
+}
 
 // The sum to add the next part to. It takes over the gradient so far, and so needs no buffer besides.
 static te_node *sum_of_parts(te_trace *whole) {
@@ -77,7 +88,8 @@ static bool add_view_in_place(te_backward *pass, te_trace *whole, const te_node 
 
 void te_add_view_gradient(te_backward *pass, te_node *source, te_view view, te_node *gradient) {
     te_trace *whole = trace_under(pass, source, true);
-    bool is_due = is_small(gradient, whole->node, SMALL_SHARE) && is_one_of_many(whole);
+    bool is_due =
+        is_small(gradient, whole->node, SMALL_SHARE) && is_one_of_many(whole, most_padded_views(source, &view));
     if (!is_due || !add_view_in_place(pass, whole, source, view, gradient))
         te_add_gradient(pass, source, te_view_gradient(source, view, gradient), NULL);
 }
@@ -99,7 +111,8 @@ static te_node *taken_positions(const te_backward *pass, const te_node *take, te
 void te_add_take_gradient(te_backward *pass, te_node *take, te_node *gradient) {
     te_trace *whole = trace_under(pass, take->in[0], true);
     bool takes_rows = whole == trace_under(pass, take->in[0], false) && !broadcasts_its_source(take);
-    if (!is_small(gradient, take->in[0], takes_rows ? SMALL_SHARE : SHARE_FOR_ELEMENTS) || !is_one_of_many(whole))
+    if (!is_small(gradient, take->in[0], takes_rows ? SMALL_SHARE : SHARE_FOR_ELEMENTS) ||
+        !is_one_of_many(whole, MOST_PADDED_PARTS))
         te_add_gradient(pass, take->in[0], te_movement_gradient(take, 0, gradient), NULL);
     else if (takes_rows)
         add_by_rows(pass, whole, take, gradient);

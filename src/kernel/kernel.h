@@ -17,6 +17,9 @@
 #include "base/dtype.h"
 #include "base/op.h"
 
+// The longest loop whose points may be fields, as x, y and z are those of a position.
+enum { TE_MOST_FIELDS = 16 };
+
 enum { TE_MAX_LOOPS = 20, TE_MAX_ARGS = 4, TE_NO_ARG = -1 };
 
 // Loops are listed role by role, in this order. Within a role they run from outer to inner, and the last is the one
@@ -68,7 +71,9 @@ typedef enum {
     TE_INSTR_SCALAR,   // the argument word `slot`: a value of this type in its low bits; a bool is 0 or 1
     TE_INSTR_CONSTANT, // the small integer `slot`, as this type
     TE_INSTR_POSITION, // the i64 value of access `slot`
-    TE_INSTR_INSIDE,   // bool: 0 <= the value of access `slot` < arg[0], which is an i64 SCALAR
+    // Bool: 0 <= the value of access `slot` < arg[0], which is an i64 SCALAR. Unless `op` is 0 it picks a *field*: it
+    // moves along one short loop, and holds at the point op - 1 of that alone.
+    TE_INSTR_INSIDE,
     // The element at access `slot`, and arg[1] (i64, optional) elements further. Where arg[0] (bool, optional) is
     // false it touches no memory and gives 0. Any byte but 0 loads as true.
     TE_INSTR_LOAD,

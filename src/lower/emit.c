@@ -72,11 +72,23 @@ static int emit_position(te_draft *draft, const te_affine *position) {
     return gathered == NO ? along_loops : op2(draft, TE_OP_ADD, TE_I64, along_loops, gathered);
 }
 
+// The `op` of its INSIDE. Only the CPU unrolls fields, and each field is another kernel.
+static int field_of(const te_draft *draft, const te_mask *mask) {
+    te_tape *tape = draft->group->tape;
+    const te_affine *position = mask->position;
+    if (!mask->picks_field || !draft->planner->traits->is_host || te_bit_count(position->variables) != 1 ||
+        position->stride[te_last_bit(position->variables)] != TE_ONE)
+        return 0;
+    for (int field = 0; field < TE_MOST_FIELDS; field++)
+        if (te_size_equal(tape, position->base, te_size_constant(tape, -field))) return field + 1;
+    return 0;
+}
+
 static int emit_bounds(te_draft *draft, const te_mask *mask) {
     int size = size_scalar(draft, mask->size);
     if (te_last_bit(mask->position->variables) < TE_GROUP_LOOPS) {
         int access = add_access(draft, *mask->position, NULL, false);
-        return add(draft, TE_INSTR_INSIDE, 0, TE_BOOL, access, (int[]){size, NO, NO, NO});
+        return add(draft, TE_INSTR_INSIDE, (te_op)field_of(draft, mask), TE_BOOL, access, (int[]){size, NO, NO, NO});
     }
     int position = emit_position(draft, mask->position);
     int has_begun = op2(draft, TE_OP_GE, TE_BOOL, position, constant(draft, TE_I64, 0));
@@ -198,9 +210,15 @@ static int emit_computed(te_draft *draft, te_use *use) {
     }
 }
 
+static bool only_passes_on(const te_use *use) {
+    const te_term *term = use->term;
+    return !use->is_loaded &&
+           (te_term_rearranges(term) || term->kind == TE_NODE_COPY || (term->kind == TE_NODE_PAD && !use->inside));
+}
+
 // The fuser's limit on a group's weight bounds the recursion. Views weigh nothing, and are skipped in a loop.
 static int emit_use(te_draft *draft, te_use *use) {
-    while (!use->is_loaded && (te_term_rearranges(use->term) || use->term->kind == TE_NODE_COPY)) use = use->in[0];
+    while (only_passes_on(use)) use = use->in[0];
     if (use->instr == TE_NONE) use->instr = use->is_loaded ? emit_load(draft, use) : emit_computed(draft, use);
     return use->instr;
 }

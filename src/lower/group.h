@@ -28,6 +28,7 @@ typedef struct te_mask {
     te_size size;
     const struct te_mask *outer;
     int instr;
+    bool picks_field; // its size is 1, and it moved along one short loop when it was made
 } te_mask;
 
 enum {
@@ -46,7 +47,7 @@ struct te_use {
     bool is_loaded;
     bool is_repeat;            // its group has an earlier use of its term
     te_use *in[TE_MAX_INPUTS]; // unless it is loaded
-    const te_mask *inside;     // of a PAD
+    const te_mask *inside;     // of a PAD; NULL if it reads one input alone, which is then in[0]
     int variable;              // of a TAKE; of a DOT in the tile of a fold, its inner loop
     te_use *next;              // of the same term
     te_use *neighbour;         // in the list of its group

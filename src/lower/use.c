@@ -4,8 +4,6 @@
 // How far back a term's uses are searched for an equal one. A miss only repeats work.
 enum { USES_SEARCHED = 24 };
 
-enum { MOST_FIELDS = 4 };
-
 static bool masks_equal(te_tape *tape, const te_mask *a, const te_mask *b) {
     for (; a && b && a != b; a = a->outer, b = b->outer)
         if (!te_affine_equal(tape, a->position, b->position) || !te_size_equal(tape, a->size, b->size)) return false;
@@ -174,13 +172,23 @@ static void expand_view(te_use *use) {
 static bool is_field(const te_use *use, const te_affine *position) {
     const te_term *pad = use->term;
     const te_group *group = use->group;
-    if (pad->axis != pad->rank - 1 || pad->in[0]->rank == 0 || group->loop_count == 0) return false;
+    if (pad->axis != pad->rank - 1 || group->loop_count == 0) return false;
     for (int axis = 0; axis < pad->in[0]->rank; axis++)
         if (pad->follows[0][axis] == pad->axis) return false;
     int inner = (int)group->order[group->loop_count - 1];
     return position->variables == te_bit(inner) &&
            te_size_equal(group->tape, group->extent[inner], pad->dim[pad->axis]) &&
-           !te_size_less(group->tape, te_size_constant(group->tape, MOST_FIELDS), group->extent[inner]);
+           !te_size_less(group->tape, te_size_constant(group->tape, TE_MOST_FIELDS), group->extent[inner]);
+}
+
+// At a fixed position, as where one field is taken from a stack, only the part or only its background is read.
+static void pass_through_pad(te_use *use, const te_index *index, te_size position) {
+    te_tape *tape = use->group->tape;
+    if (!te_size_less(tape, position, TE_ZERO) && te_size_less(tape, position, use->term->params[1]))
+        use->in[0] = te_use_of(use->group, use->term->in[0], index, use->mask, use->flags);
+    else
+        use->in[0] = te_use_operand(use, 1, NULL, flags_for_input(use, 1));
+    use->group->weight--;
 }
 
 static void expand_pad(te_use *use) {
@@ -189,14 +197,18 @@ static void expand_pad(te_use *use) {
     te_affine *position = te_affine_new(use->group);
     te_affine_add(tape, position, use->index->axis[pad->axis], TE_ONE);
     position->base = te_size_sub(tape, position->base, pad->params[0]);
-    te_mask *inside = TE_NEW(tape->arena, te_mask);
-    *inside = (te_mask){position, pad->params[1], use->mask, TE_NONE};
-    use->inside = inside;
     te_index *index = followed(use, 0, NULL);
     for (int axis = 0; axis < pad->in[0]->rank; axis++)
         if (pad->follows[0][axis] == pad->axis) index->axis[axis] = position;
-    const te_mask *mask = is_field(use, position) ? use->mask : inside;
-    use->in[0] = te_use_of(use->group, pad->in[0], index, mask, flags_for_input(use, 0));
+    if (!position->variables) {
+        pass_through_pad(use, index, position->base);
+        return;
+    }
+    te_mask *inside = TE_NEW(tape->arena, te_mask);
+    *inside = (te_mask){position, pad->params[1], use->mask, TE_NONE, is_field(use, position)};
+    use->inside = inside;
+    use->in[0] =
+        te_use_of(use->group, pad->in[0], index, inside->picks_field ? use->mask : inside, flags_for_input(use, 0));
     te_use_operand(use, 1, NULL, flags_for_input(use, 1));
 }
 

@@ -1,4 +1,5 @@
 // Joining, padding, gathering and scattering.
+#include "kernel/kernel.h"
 #include "ops/build.h"
 
 #include <inttypes.h>
@@ -10,6 +11,9 @@ enum { MOST_OVERLAID_PARTS = 4 };
 // Parts with a few elements in each of many rows would each pass over all of that buffer's cache lines. So on the CPU
 // they are laid one after another, and the buffer is read transposed. Wider parts must be more to repay that.
 enum { MANY_ROWS = 1024, THIN_PART = 4 };
+
+// What the CPU needs to unroll fields: rows in all, and along the axis before theirs.
+enum { MANY_ROWS_OF_FIELDS = 4096, LONG_RUN_OF_FIELDS = 128 };
 
 te_node *te_node_overlay(te_node *x, int axis, int64_t before, int64_t size, te_node *background) {
     if (!x || !background) return NULL;
@@ -57,6 +61,14 @@ static bool has_thin_parts(const te_shape *shape, int axis, size_t count) {
     return count > MOST_OVERLAID_PARTS && rows >= MANY_ROWS && width <= THIN_PART && 2 * width <= (double)count;
 }
 
+// The CPU computes the fields of many short rows in one kernel, where they share their loads, and stores whole rows.
+static bool are_fields(size_t count, te_node *const parts[], int axis) {
+    bool all = parts[0]->graph->is_host && count <= TE_MOST_FIELDS && axis == parts[0]->shape.rank - 1 && axis > 0 &&
+               parts[0]->shape.dim[axis - 1] >= LONG_RUN_OF_FIELDS && parts[0]->count >= MANY_ROWS_OF_FIELDS;
+    for (size_t i = 0; all && i < count; i++) all = parts[i]->shape.dim[axis] == 1;
+    return all;
+}
+
 static te_node *with_axis_moved(te_node *x, int from, int to) {
     if (!x) return NULL;
     te_axes order = {.count = x->shape.rank};
@@ -68,7 +80,7 @@ static te_node *with_axis_moved(te_node *x, int from, int to) {
 }
 
 static te_node *join_parts(size_t count, te_node *const parts[], int axis, te_shape shape, te_dtype type) {
-    bool overlays = count <= MOST_OVERLAID_PARTS;
+    bool overlays = count <= MOST_OVERLAID_PARTS || are_fields(count, parts, axis);
     te_node *result = overlays ? te_node_cast(te_node_int(parts[0], 0), type)
                                : te_node_new(parts[0]->graph, TE_NODE_BLANK, type, &shape);
     int64_t start = 0;
@@ -84,7 +96,7 @@ static te_node *join_parts(size_t count, te_node *const parts[], int axis, te_sh
         }
         start += parts[i]->shape.dim[axis];
     }
-    return result;
+    return overlays && count > MOST_OVERLAID_PARTS ? te_node_copy(result, TE_COPY_LAID_OUT) : result;
 }
 
 // It may replace the parts.
@@ -92,7 +104,7 @@ static te_node *concat(size_t count, te_node *parts[], int axis) {
     te_shape shape;
     te_dtype type = TE_BOOL;
     if (!te_node_has_axis(parts[0], &axis) || measure_parts(count, parts, axis, &shape, &type) != TE_OK) return NULL;
-    if (!parts[0]->graph->is_host || !has_thin_parts(&shape, axis, count))
+    if (!parts[0]->graph->is_host || !has_thin_parts(&shape, axis, count) || are_fields(count, parts, axis))
         return join_parts(count, parts, axis, shape, type);
     for (size_t i = 0; i < count; i++)
         if (!(parts[i] = with_axis_moved(parts[i], axis, 0))) return NULL;

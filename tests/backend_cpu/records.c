@@ -51,6 +51,38 @@ TEST(one_field_is_assigned_from_the_others) {
     EXPECT_ARRAY(table, RECORDS * WIDTH, cells);
 }
 
+// The first field of the loaded row is not needed, and the stores fill a slice of wider rows.
+TEST_TABLE(records_are_stored_up_to_the_end_of_their_memory, types) {
+    enum { ROWS = 4201 };
+    for (int64_t width = 3; width <= 16; width += 4) {
+        name_case("records of %d", (int)width);
+        te_tensor *x = whole_numbers(types[_i], ROWS, width);
+        te_tensor *target = at_end_of_memory(te_full(ctx, types[_i], TE_SHAPE(ROWS, width + 2), 9));
+        te_tensor *is_first = te_pad(te_ge(te_abs(te_slice(x, 1, 1, 2)), 0), 1, 0, width - 1, 0);
+        te_tensor *changed = te_where(is_first, te_neg(te_slice(x, 1, 2, 3)), x);
+        expect_variant(changed, ", unrolled");
+        EXPECT_OK(te_assign(te_slice(target, 1, 2, width + 2), changed));
+        double *expected = values_of(x);
+        for (int64_t i = 0; i < ROWS * width; i += width) expected[i] = -expected[i + 2];
+        EXPECT_ARRAY(changed, (size_t)(ROWS * width), expected);
+        EXPECT_ARRAY(te_slice(target, 1, 2, width + 2), (size_t)(ROWS * width), expected);
+        EXPECT_TILED(te_slice(target, 1, 0, 2), ROWS, 9, 9);
+    }
+}
+
+TEST(four_channels_are_blended_into_three) {
+    enum { HEIGHT = 33, WIDTH = 131 };
+    te_tensor *over = at_end_of_memory(sample(TE_SHAPE(HEIGHT, WIDTH, 4), 1));
+    te_tensor *under = sample(TE_SHAPE(WIDTH, 3), 2), *alpha = te_slice(over, 2, 3, 4);
+    te_tensor *blend = te_add(te_mul(te_slice(over, 2, 0, 3), alpha), te_mul(under, te_sub(1, alpha)));
+    expect_variant(blend, ", unrolled");
+    const double *a = values_of(over), *b = values_of(under);
+    double *expected = scratch(HEIGHT * WIDTH * 3 * sizeof *expected);
+    for (int i = 0; i < HEIGHT * WIDTH * 3; i++)
+        expected[i] = a[i / 3 * 4 + i % 3] * a[i / 3 * 4 + 3] + b[i % (WIDTH * 3)] * (1 - a[i / 3 * 4 + 3]);
+    EXPECT_ARRAY(blend, HEIGHT * WIDTH * 3, expected);
+}
+
 enum { TUPLES = 29, PICKS = 4099 };
 
 // A column of a wider matrix, with negative indices too.

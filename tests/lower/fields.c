@@ -67,6 +67,55 @@ TEST(takes_with_one_index_keep_their_own_limits) {
            5);
 }
 
+// Field k is the product of two neighbours of x, plus k.
+static te_tensor *neighbours_multiplied(te_tensor *x) {
+    te_tensor *fields[16];
+    int64_t width = te_dim(x, -1);
+    for (int64_t k = 0; k < width; k++) fields[k] = te_add(te_mul(field(x, k), field(x, (k + 1) % width)), k);
+    return te_stack((size_t)width, fields, -1);
+}
+
+static const int64_t widths[] = {4, 5, 9, 16};
+
+TEST_TABLE(wide_rows_are_stacked_and_differentiated, widths) {
+    int64_t width = widths[_i], rows = counts[0];
+    te_tensor *x = sample(TE_SHAPE(rows, width), 1), *weights = sample(TE_SHAPE(rows, width), 2), *gradient;
+    te_tensor *y = neighbours_multiplied(x);
+    EXPECT_OK(te_grad(te_sum(te_mul(y, weights), TE_ALL), 1, &x, &gradient));
+    if (on_cpu()) EXPECT_AT_MOST(launches_of(gradient), width < 16 ? 1 : 3);
+    if (on_cpu()) EXPECT_EQUAL(launches_of(y), 1);
+    te_tensor *next = stored(te_roll(x, 1, -1));
+    EXPECT_ARRAY(y, size_of(x), values_of(te_add(te_mul(x, next), te_arange(ctx, TE_F32, width))));
+    te_tensor *slopes = te_add(te_mul(weights, next), te_roll(stored(te_mul(weights, x)), 1, 1));
+    EXPECT_ARRAY(gradient, size_of(x), values_of(slopes));
+}
+
+TEST_TABLE(a_field_of_a_stack_reads_only_its_own_part, counts) {
+    te_tensor *parts[] = {counting(TE_SHAPE(counts[_i])), filled(TE_SHAPE(counts[_i]), 2),
+                          filled(TE_SHAPE(counts[_i]), 3)};
+    for (int k = 0; k < 3; k++) {
+        te_tensor *negated = te_neg(field(te_stack(3, parts, -1), k));
+        EXPECT_CONTAINS(CAPTURE(EXPECT_OK(te_dump(negated, out, TE_DUMP_PLAN))), "out0 = -in0\n");
+        EXPECT_SAME(negated, te_neg(parts[k]));
+    }
+}
+
+// The sum of a field and the zeros around another is 0 where the field is -0.
+TEST_TABLE(fields_keep_the_sign_of_zero_as_sums_do, counts) {
+    te_tensor *minus_zero = stored(te_full(ctx, TE_F32, TE_SHAPE(counts[_i], 1), -0.0));
+    te_tensor *first = te_pad(minus_zero, 1, 0, 5, 0), *last = te_pad(minus_zero, 1, 5, 0, 0);
+    EXPECT_TILED(te_lt(te_reciprocal(first), 0), counts[_i], 1, 0, 0, 0, 0, 0);
+    EXPECT_TILED(te_lt(te_reciprocal(te_add(first, last)), 0), counts[_i], 0, 0, 0, 0, 0, 0);
+}
+
+// Each field of a gradient is a sum with the zeros of the others.
+TEST_TABLE(the_gradient_of_fields_has_no_negative_zero, counts) {
+    te_tensor *x = filled(TE_SHAPE(counts[_i], 5), 0), *gradient, *loss = te_neg(te_square(field(x, 0)));
+    for (int k = 1; k < 4; k++) loss = te_sub(loss, te_square(field(x, k)));
+    EXPECT_OK(te_grad(te_sum(loss, TE_ALL), 1, &x, &gradient));
+    EXPECT_TILED(te_gt(te_reciprocal(gradient), 0), counts[_i], 1, 1, 1, 1, 1);
+}
+
 TEST_TABLE(fields_that_change_places_are_read_before_they_are_written, counts) {
     te_tensor *x = sample(TE_SHAPE(counts[_i], 4), 1), *expected = stored(te_roll(x, 1, 1));
     te_tensor *fields[] = {field(x, 3), field(x, 0), field(x, 1), field(x, 2)};

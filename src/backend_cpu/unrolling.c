@@ -1,0 +1,243 @@
+// Choosing which loops to unroll.
+#include "backend_cpu/stage.h"
+#include "backend_cpu/window.h"
+
+enum {
+    FEWEST_LINES = 4096, // less work does not repay a kernel for each size of window
+    MOST_POINTS = 49,
+    MOST_UNSLID_POINTS = 25,
+    MOST_IN_A_ROW = (1 << TE_LOOP_BITS) - 1, // as a variant can hold
+    LONGEST_BODY = 256,
+    DEEPEST_SHALLOW = 8,
+    LONG_ROW = 64,
+    // Of a contraction with few lines.
+    MOST_SUMS = 8,
+    MOST_SUMS_ACROSS = 6,
+    SMALLEST_LARGE_OPERAND = 1 << 16,
+    SMALLEST_OPERAND_ACROSS = 1 << 21, // not from the machine's caches: a shipped kernel must serve any of them
+    SHORTEST_LINE = 128,
+    SHORTEST_ROW = 32
+};
+
+static bool has_fields(const te_kernel *kernel, unsigned loops) {
+    for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
+        if (te_picks_field(instr, loops)) return true;
+    return false;
+}
+
+// A reduction's window is its reduced loops, and a map's a last loop of up to four points. None if 0.
+static unsigned window_loops(const te_kernel *kernel, const int64_t *row) {
+    int last = kernel->loop_count - 1;
+    if (kernel->kind == TE_KERNEL_MAP) return row[last] >= 2 && row[last] <= TE_WIDEST_TUPLE ? te_bit(last) : 0;
+    unsigned reduced = kernel->kind == TE_KERNEL_REDUCE ? kernel->loops[TE_LOOP_REDUCED] : 0;
+    TE_EACH_BIT (loop, reduced)
+        if (row[loop] > MOST_IN_A_ROW) return 0;
+    return te_bit_count(reduced) <= 2 && te_points(reduced, row) <= MOST_POINTS ? reduced : 0;
+}
+
+// Such indices are too wide to shuffle, and are staged whatever their stride.
+static bool is_wide_index(const te_kernel *kernel, const te_instr *instr) {
+    if (!te_is_plain_load(instr) || instr->type != TE_I64 || te_can_shuffle(kernel, instr)) return false;
+    for (const te_instr *other = instr; other < kernel->instrs + kernel->instr_count; other++)
+        if (te_is_indexed(other)) return true;
+    return false;
+}
+
+// How many accesses to memory have the stride `skip` along the lanes; TE_NONE if one has another above 1.
+static int count_skipping(const te_kernel *kernel, const int64_t *row, int lane_loop, int64_t skip) {
+    int count = 0;
+    for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
+        if (!te_instr_touches_memory(instr) || is_wide_index(kernel, instr)) continue;
+        const te_access *access = &kernel->accesses[instr->slot];
+        if (!te_has_bit(access->moves & ~access->unit, lane_loop)) continue;
+        if (te_stride(access, lane_loop, row) != skip || !te_can_shuffle(kernel, instr)) return TE_NONE;
+        bool is_narrow = te_dtype_size((te_dtype)instr->type) < 4;
+        if (is_narrow && skip > 2 && kernel->kind == TE_KERNEL_REDUCE) return TE_NONE; // a transposed copy is quicker
+        count++;
+    }
+    return count;
+}
+
+static bool selects_field(const te_kernel *kernel, const te_instr *instr, unsigned loops) {
+    return instr->kind == TE_INSTR_OP && instr->op == TE_OP_SELECT &&
+           te_picks_field(&kernel->instrs[instr->arg[0]], loops);
+}
+
+static bool is_field_among_zeros(const te_kernel *kernel, int index, unsigned loops) {
+    const te_instr *instr = &kernel->instrs[index];
+    return selects_field(kernel, instr, loops) && te_is_zero(&kernel->instrs[instr->arg[2]]);
+}
+
+// Whether the instruction only picks a field or adds one to a sum, so that few of its copies remain.
+static bool mostly_vanishes(const te_kernel *kernel, const te_instr *instr, unsigned loops) {
+    if (te_picks_field(instr, loops) || selects_field(kernel, instr, loops)) return true;
+    return instr->kind == TE_INSTR_OP && instr->op == TE_OP_ADD &&
+           (is_field_among_zeros(kernel, instr->arg[0], loops) || is_field_among_zeros(kernel, instr->arg[1], loops));
+}
+
+static int64_t unrolled_length(const te_kernel *kernel, const int64_t *row, unsigned loops) {
+    int64_t length = 0;
+    for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
+        length += mostly_vanishes(kernel, instr, loops)
+                      ? 1
+                      : te_points(instr->kind == TE_INSTR_REDUCE ? loops : instr->varies & loops, row);
+    return length;
+}
+
+static bool rows_agree(const te_launch *launch, unsigned loops, int lane_loop, int64_t skip) {
+    for (int64_t r = 1; r < launch->row_count; r++) {
+        const int64_t *row = launch->rows + r * launch->kernel->word_count;
+        if (count_skipping(launch->kernel, row, lane_loop, skip) == TE_NONE) return false;
+        TE_EACH_BIT (loop, loops)
+            if (row[loop] != launch->rows[loop]) return false;
+    }
+    return true;
+}
+
+static bool has_tuples(const te_kernel *kernel, const int64_t *row, unsigned loops, int lanes) {
+    int last = kernel->loop_count - 1;
+    return loops == te_bit(last) && row[last] > 2 && row[last] <= TE_WIDEST_TUPLE && lanes >= TE_WIDEST_TUPLE &&
+           count_skipping(kernel, row, last - 1, row[last]) > 0;
+}
+
+// Whether the windows of neighbouring lanes lie one element apart, as those of a filter do.
+static bool slides(const te_kernel *kernel, int lane_loop) {
+    unsigned both = te_bit(lane_loop) | te_bit(kernel->loop_count - 1);
+    for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
+        if (instr->kind == TE_INSTR_LOAD && (kernel->accesses[instr->slot].unit & both) == both) return true;
+    return false;
+}
+
+// Lines of a few points, each from a long plain row, would spend more on their sums' buffer than on their terms.
+static bool is_shallow(const te_kernel *kernel, const int64_t *row, unsigned loops, int lane_loop) {
+    return kernel->kind == TE_KERNEL_REDUCE && te_points(loops, row) <= DEEPEST_SHALLOW && row[lane_loop] >= LONG_ROW;
+}
+
+// Windows of two axes have no better lanes than the rows of a small image, even if those fill little of a vector.
+static bool fills_lanes(int64_t length, int lanes, bool has_rows) {
+    return has_rows ? 4 * length >= lanes && length > 2 : 2 * length > lanes;
+}
+
+// Any other single loop over plain rows runs well as it is.
+static te_variant choose_windows(const te_machine *machine, const te_launch *launch) {
+    const te_kernel *kernel = launch->kernel;
+    const int64_t *row = launch->rows;
+    unsigned loops = window_loops(kernel, row);
+    unsigned lines = te_all_loops(kernel) & ~loops;
+    if (!loops || !lines || te_points(lines, row) < FEWEST_LINES) return 0;
+    int lane_loop = te_last_bit(lines);
+    bool has_rows = te_bit_count(loops) == 2;
+    int last = kernel->loop_count - 1, lanes = te_lane_count(machine, kernel);
+    int64_t skip = has_tuples(kernel, row, loops, lanes) ? row[last] : 2;
+    if (kernel->kind == TE_KERNEL_MAP && skip != row[last]) return 0;
+    int skipping = count_skipping(kernel, row, lane_loop, skip);
+    bool suits = (skipping || has_rows || is_shallow(kernel, row, loops, lane_loop)) &&
+                 te_points(loops, row) <= MOST_UNSLID_POINTS;
+    if (skipping == TE_NONE || !(suits || slides(kernel, lane_loop)) || !fills_lanes(row[lane_loop], lanes, has_rows) ||
+        unrolled_length(kernel, row, loops) > LONGEST_BODY || !rows_agree(launch, loops, lane_loop, skip))
+        return 0;
+    te_variant strides = skip > 2 ? TE_VARIANT_TUPLES : skipping ? TE_VARIANT_SKIPPING : 0;
+    bool is_short = has_rows && row[lane_loop] < lanes && launch->row_count == 1;
+    return TE_VARIANT_UNROLLED | strides | (is_short ? TE_VARIANT_SHORT_ROWS : 0) | (te_variant)lane_loop |
+           (te_variant)(has_rows ? row[last - 1] : 0) << TE_LOOP_BITS | (te_variant)row[last] << 2 * TE_LOOP_BITS;
+}
+
+// A load with a guard or an index has no stage.
+static bool has_plain_rows(const te_kernel *kernel) {
+    for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
+        if (instr->kind == TE_INSTR_LOAD && te_has_bit(instr->varies, kernel->loop_count - 1) &&
+            !te_is_plain_load(instr))
+            return false;
+    return true;
+}
+
+// As in blending four channels into three.
+static bool has_tuples_of_any_width(const te_kernel *kernel, const int64_t *row) {
+    int last = kernel->loop_count - 1;
+    unsigned widths = 0;
+    for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
+        if (!te_instr_touches_memory(instr)) continue;
+        int64_t stride = te_stride(&kernel->accesses[instr->slot], last - 1, row);
+        if (stride < 0 || stride > TE_WIDEST_TUPLE) return false;
+        if (stride > 1) widths |= te_bit((int)stride);
+    }
+    return row[last] <= TE_WIDEST_TUPLE && te_bit_count(widths) > 1;
+}
+
+// A map of short rows that cannot be shuffled in registers, since they are too long or their strides differ. Its
+// strided accesses are staged, as records.
+static te_variant choose_records(const te_launch *launch) {
+    const te_kernel *kernel = launch->kernel;
+    const int64_t *row = launch->rows;
+    int last = kernel->loop_count - 1;
+    unsigned loop = te_bit(last);
+    if (kernel->kind != TE_KERNEL_MAP || last == 0 || launch->row_count > 1 || row[last] < 2 ||
+        row[last] > TE_MOST_FIELDS || row[last - 1] < TE_LONG_RUN_OF_RECORDS ||
+        te_points(te_bits_below(last), row) < FEWEST_LINES)
+        return 0;
+    if (!has_plain_rows(kernel) || !(has_fields(kernel, loop) || has_tuples_of_any_width(kernel, row))) return 0;
+    if (unrolled_length(kernel, row, loop) > kernel->instr_count + LONGEST_BODY) return 0;
+    return TE_VARIANT_UNROLLED | (te_variant)(last - 1) | (te_variant)row[last] << 2 * TE_LOOP_BITS;
+}
+
+static bool has_strided_load(const te_kernel *kernel, int lane_loop) {
+    for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
+        if (te_is_strided_load(kernel, instr, lane_loop)) return true;
+    return false;
+}
+
+// Along the lines it spares the register tiles a transpose. Across them it gains only by reading memory in one stream.
+// A strided operand must lie along them and fit one stage, which then serves all the lines.
+static bool beats_register_tiles(const te_kernel *kernel, const int64_t *row, unsigned few, int lane_loop) {
+    unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
+    int64_t depth = te_points(reduced, row);
+    int64_t lines = te_points(te_line_loops(kernel) & ~kernel->loops[TE_LOOP_PARALLEL] & ~few, row);
+    if (row[lane_loop] < SHORTEST_ROW) return false;
+    bool is_along = te_has_bit(reduced, lane_loop);
+    if ((!is_along || depth > TE_STAGE_POINTS) && has_strided_load(kernel, lane_loop)) return false;
+    if (is_along) return depth >= SHORTEST_LINE && lines * depth >= SMALLEST_LARGE_OPERAND;
+    return te_points(few, row) <= MOST_SUMS_ACROSS && lines >= SHORTEST_LINE &&
+           lines * depth >= SMALLEST_OPERAND_ACROSS;
+}
+
+// The lanes follow the memory of the large operand.
+static te_variant choose_few_lines(const te_machine *machine, const te_launch *launch) {
+    const te_kernel *kernel = launch->kernel;
+    const int64_t *row = launch->rows;
+    unsigned rows = kernel->loops[TE_LOOP_ROW], columns = kernel->loops[TE_LOOP_COLUMN];
+    unsigned few = te_points(rows, row) <= te_points(columns, row) ? rows : columns;
+    int64_t count = te_points(few, row);
+    if (te_bit_count(few) > 1 || count < 2 || count > te_min64(MOST_SUMS, TE_MOST_SUMS(machine->isa->registers) / 2) ||
+        unrolled_length(kernel, row, few) > LONGEST_BODY)
+        return 0;
+    int lane_loop =
+        te_choose_lane_loop(machine, kernel, row, te_all_loops(kernel) & ~few, kernel->loops[TE_LOOP_PARALLEL]);
+    if (!beats_register_tiles(kernel, row, few, lane_loop)) return 0;
+    return TE_VARIANT_FEW_LINES | (te_variant)te_first_bit(te_loops_without(te_bit(lane_loop), few)) |
+           (te_variant)te_innermost(few) << TE_LOOP_BITS | (te_variant)count << 2 * TE_LOOP_BITS;
+}
+
+te_variant te_choose_unrolling(const te_machine *machine, const te_launch *launch) {
+    if (launch->kernel->kind == TE_KERNEL_CONTRACT) return choose_few_lines(machine, launch);
+    te_variant variant = choose_windows(machine, launch);
+    return variant ? variant : choose_records(launch);
+}
+
+void te_name_unrolling(const te_kernel *kernel, te_variant variant, te_text *out) {
+    te_window_shape shape = te_window_of(kernel, variant);
+    if (variant & TE_VARIANT_FEW_LINES) {
+        bool is_along =
+            te_has_bit(te_loops_without(kernel->loops[TE_LOOP_REDUCED], shape.column_loop), te_lane_loop(variant, 0));
+        te_text_print(out, "lanes %s lines, %d sums at once", is_along ? "along" : "across", shape.columns);
+        return;
+    }
+    te_text_print(out, "lanes across windows of %d by %d, unrolled", shape.rows, shape.columns);
+    if (kernel->kind == TE_KERNEL_MAP && !te_skip_of(variant, 0)) te_text_print(out, ", through transposed copies");
+    if (variant & TE_VARIANT_SHORT_ROWS) te_text_print(out, ", one vector for each row");
+}
+
+// A window of one row is one chain, and the weights of a large one do not stay in registers.
+int te_unrolled_copies(te_variant variant) {
+    int rows = te_lane_loop(variant, 1), columns = te_lane_loop(variant, 2);
+    return rows == 0 && columns > 2 * TE_WIDEST_TUPLE ? 4 : rows * columns > MOST_UNSLID_POINTS ? 2 : 1;
+}

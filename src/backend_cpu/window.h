@@ -1,0 +1,36 @@
+// The loops that a variant unrolls: what unrolling.c chooses, and unroll.c makes a kernel of.
+#ifndef TE_BACKEND_CPU_WINDOW_H
+#define TE_BACKEND_CPU_WINDOW_H
+
+#include "backend_cpu/unroll.h"
+
+enum { TE_WIDEST_TUPLE = TE_MAX_ARGS }; // one store takes them all
+
+// Its points are numbered row by row. Without a loop for its rows it has one.
+typedef struct {
+    unsigned row_loop, column_loop; // as sets
+    int rows, columns;
+} te_window_shape;
+
+static inline te_window_shape te_window_of(const te_kernel *kernel, te_variant variant) {
+    if (variant & TE_VARIANT_FEW_LINES)
+        return (te_window_shape){0, te_bit(te_lane_loop(variant, 1)), 1, te_lane_loop(variant, 2)};
+    int rows = te_lane_loop(variant, 1);
+    unsigned last = te_bit(kernel->loop_count - 1);
+    return (te_window_shape){rows ? last >> 1 : 0, last, rows ? rows : 1, te_lane_loop(variant, 2)};
+}
+
+// A set of loops, as they are numbered once those of `gone` have left.
+static inline unsigned te_loops_without(unsigned loops, unsigned gone) {
+    for (int loop = te_last_bit(gone); loop >= 0; loop = te_last_bit(gone & te_bits_below(loop)))
+        loops = (loops & te_bits_below(loop)) | (loops >> 1 & ~te_bits_below(loop));
+    return loops;
+}
+
+static inline bool te_picks_field(const te_instr *instr, unsigned loops) {
+    return instr->kind == TE_INSTR_INSIDE && instr->op > 0 && instr->varies == loops;
+}
+
+static inline bool te_is_zero(const te_instr *instr) { return instr->kind == TE_INSTR_CONSTANT && instr->slot == 0; }
+
+#endif
