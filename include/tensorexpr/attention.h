@@ -1,5 +1,6 @@
 // Attention. It runs as fold kernels, which never store the scores, forward or backward. So does attention written by
-// hand as te_matmul(softmax(f(te_matmul(q, kT))), v), for any elementwise f, with or without dropout.
+// hand as te_matmul(softmax(f(te_matmul(q, kT))), v), for any elementwise f, with or without dropout. Only a few
+// queries, as in decoding, may store their scores, which are then smaller than `v`.
 //
 // Blocks of scores that a mask sets to -inf are skipped, so an inf or NaN in them or in `v` may not spread from behind
 // it.

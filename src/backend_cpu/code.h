@@ -34,6 +34,7 @@ typedef struct {
     int64_t continues;         // folds go on from what their buffers hold
     int64_t streams;           // the launch moves more than the caches hold
     int64_t is_brief;          // its rows fill a few vectors, and some of their lanes may be done twice
+    int64_t has_quick_gathers; // as in te_machine
     int64_t owner_bits, owner; // a scatter of rows takes those whose index has this value in these bits
     te_wishes *wishes;         // or NULL
 } te_tile;

@@ -64,6 +64,8 @@ static size_t best_isa(void) {
     return has_avx512 ? 2 : 1;
 }
 
+static bool has_quick_gathers(const te_isa *isa) { return isa->has_mask_registers && __builtin_cpu_is("intel"); }
+
 #else
 
 #if defined(__aarch64__)
@@ -75,6 +77,11 @@ static const te_isa isas[] = {{.name = "portable", .vector_bytes = 16, .register
 #endif
 
 static size_t best_isa(void) { return 0; }
+
+static bool has_quick_gathers(const te_isa *isa) {
+    (void)isa;
+    return false;
+}
 
 #endif
 
@@ -113,5 +120,7 @@ te_status te_machine_detect(te_machine *machine) {
     machine->level2_bytes = cache_bytes(2, _SC_LEVEL2_CACHE_SIZE, 1 << 20);
     machine->last_level_bytes = cache_bytes(3, _SC_LEVEL3_CACHE_SIZE, 8 << 20);
     machine->memory_bytes = te_max64(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), 1 << 30);
-    return choose_isa(machine);
+    TE_TRY(choose_isa(machine));
+    machine->has_quick_gathers = has_quick_gathers(machine->isa);
+    return TE_OK;
 }

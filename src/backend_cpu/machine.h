@@ -41,6 +41,7 @@ typedef struct {
     int64_t level1_bytes, level2_bytes, last_level_bytes; // data caches
     int64_t memory_bytes;
     te_matrix_units units;
+    bool has_quick_gathers; // a gather for each element of short tuples beats a load for each tuple
 } te_machine;
 
 // Picks the best instruction set that the processor has and TE_CPU_ISA allows.

@@ -110,7 +110,7 @@ static field_span find_fields(const te_worker *worker, const te_sweep *sweep, si
 }
 
 // Returns false if the fields are too few for that to pay. Memory may end with the last field of the last record, so
-// that is never copied whole.
+// no more than the fields is copied of that.
 static bool load_fields(const te_machine *machine, te_matrix dense, field_span fields, int64_t count, int64_t room) {
     int64_t most = FIELDS_PER_LOAD * fields.ports, width = width_of(fields);
     bool is_whole = fields.stride <= te_min64(most, te_min64(room, WIDEST_RECORD));

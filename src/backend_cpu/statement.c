@@ -214,8 +214,8 @@ static te_phrase gather_field(const te_printer *printer, int index, int copy) {
     if (te_is_neighbour(load))
         return te_say("g%s.field[%d]", te_value_name(printer, load->arg[2], copy).text + 1, load->op);
     te_phrase name = te_value_name(printer, index, copy);
-    LINE("u32_fields g%s = gather_tuples_%s(p%d, %s, %d, %s);", name.text + 1, cell_of((te_dtype)load->type), index,
-         te_value_name(printer, load->arg[1], copy).text, load->op, lanes_on(printer, TE_NO_ARG, copy).text);
+    LINE("u32_fields g%s = gather_tuples_%s(tile, p%d, %s, %d, %s);", name.text + 1, cell_of((te_dtype)load->type),
+         index, te_value_name(printer, load->arg[1], copy).text, load->op, lanes_on(printer, TE_NO_ARG, copy).text);
     return te_say("g%s.field[0]", name.text + 1);
 }
 

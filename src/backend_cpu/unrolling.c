@@ -177,7 +177,9 @@ static te_variant choose_records(const te_launch *launch) {
         return 0;
     if (!has_plain_rows(kernel) || !(has_fields(kernel, loop) || has_tuples_of_any_width(kernel, row))) return 0;
     if (unrolled_length(kernel, row, loop) > kernel->instr_count + LONGEST_BODY) return 0;
-    return TE_VARIANT_UNROLLED | (te_variant)(last - 1) | (te_variant)row[last] << 2 * TE_LOOP_BITS;
+    // Rows of two would be taken for pairs that lie end to end.
+    te_variant skipping = row[last] > 2 ? te_choose_skipping(kernel, row, te_all_loops(kernel), last - 1) : 0;
+    return TE_VARIANT_UNROLLED | skipping | (te_variant)(last - 1) | (te_variant)row[last] << 2 * TE_LOOP_BITS;
 }
 
 static bool has_strided_load(const te_kernel *kernel, int lane_loop) {
@@ -232,7 +234,8 @@ void te_name_unrolling(const te_kernel *kernel, te_variant variant, te_text *out
         return;
     }
     te_text_print(out, "lanes across windows of %d by %d, unrolled", shape.rows, shape.columns);
-    if (kernel->kind == TE_KERNEL_MAP && !te_skip_of(variant, 0)) te_text_print(out, ", through transposed copies");
+    if (kernel->kind == TE_KERNEL_MAP && te_skip_of(variant, 0) != shape.columns)
+        te_text_print(out, ", through transposed copies");
     if (variant & TE_VARIANT_SHORT_ROWS) te_text_print(out, ", one vector for each row");
 }
 

@@ -65,6 +65,7 @@ static inline te_tile te_worker_tile(te_worker *worker) {
     return (te_tile){.words = worker->job->row,
                      .fault = worker->fault,
                      .streams = worker->job->streams,
+                     .has_quick_gathers = worker->job->machine->has_quick_gathers,
                      .owner_bits = worker->owner_bits,
                      .owner = worker->owner,
                      .wishes = &worker->wishes};

@@ -5,7 +5,8 @@
 #include <inttypes.h>
 #include <tensorexpr/movement.h>
 
-// Up to this many parts are selected among in the kernel that reads them. More are written into one buffer.
+// Up to this many parts are selected among in the kernel that reads them. More, unless they are fields, are written
+// into one buffer.
 enum { MOST_OVERLAID_PARTS = 4 };
 
 // Parts with a few elements in each of many rows would each pass over all of that buffer's cache lines. So on the CPU

@@ -83,6 +83,19 @@ TEST(four_channels_are_blended_into_three) {
     EXPECT_ARRAY(blend, HEIGHT * WIDTH * 3, expected);
 }
 
+// As in taking the colours from a Bayer mosaic. The stack of two goes to every third element.
+TEST_EACH(fields_are_stacked_from_every_other_element, 2) {
+    enum { PAIRS = 4201 };
+    te_tensor *x = at_end_of_memory(counting(TE_SHAPE(PAIRS, 2))), *even = te_slice(x, 1, 0, 1);
+    te_tensor *fields[] = {te_slice(x, 1, 1, 2), te_neg(even), even};
+    te_tensor *target = filled(TE_SHAPE(PAIRS, 3), -1);
+    EXPECT_OK(te_assign(te_slice(target, 1, 0, 2 + _i), te_concat(2 + (size_t)_i, fields, 1)));
+    double *expected = scratch(3 * PAIRS * sizeof *expected);
+    for (int i = 0; i < PAIRS; i++)
+        memcpy(expected + 3 * i, (double[]){2 * i + 1, -2 * i, _i ? 2 * i : -1}, 3 * sizeof *expected);
+    EXPECT_ARRAY(target, 3 * PAIRS, expected);
+}
+
 enum { TUPLES = 29, PICKS = 4099 };
 
 // A column of a wider matrix, with negative indices too.
