@@ -118,6 +118,13 @@ static bool fills_lanes(int64_t length, int lanes, bool has_rows) {
     return has_rows ? 4 * length >= lanes && length > 2 : 2 * length > lanes;
 }
 
+static te_variant unrolled_variant(const int64_t *row, unsigned loops, int lane_loop) {
+    int last = te_last_bit(loops);
+    return TE_VARIANT_UNROLLED | (te_variant)lane_loop |
+           (te_variant)(te_bit_count(loops) == 2 ? row[last - 1] : 0) << TE_LOOP_BITS |
+           (te_variant)row[last] << 2 * TE_LOOP_BITS;
+}
+
 // Any other single loop over plain rows runs well as it is.
 static te_variant choose_windows(const te_machine *machine, const te_launch *launch) {
     const te_kernel *kernel = launch->kernel;
@@ -138,48 +145,57 @@ static te_variant choose_windows(const te_machine *machine, const te_launch *lau
         return 0;
     te_variant strides = skip > 2 ? TE_VARIANT_TUPLES : skipping ? TE_VARIANT_SKIPPING : 0;
     bool is_short = has_rows && row[lane_loop] < lanes && launch->row_count == 1;
-    return TE_VARIANT_UNROLLED | strides | (is_short ? TE_VARIANT_SHORT_ROWS : 0) | (te_variant)lane_loop |
-           (te_variant)(has_rows ? row[last - 1] : 0) << TE_LOOP_BITS | (te_variant)row[last] << 2 * TE_LOOP_BITS;
+    return strides | (is_short ? TE_VARIANT_SHORT_ROWS : 0) | unrolled_variant(row, loops, lane_loop);
 }
 
 // A load with a guard or an index has no stage.
-static bool has_plain_rows(const te_kernel *kernel) {
+static bool has_plain_rows(const te_kernel *kernel, unsigned loops) {
     for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
-        if (instr->kind == TE_INSTR_LOAD && te_has_bit(instr->varies, kernel->loop_count - 1) &&
-            !te_is_plain_load(instr))
-            return false;
+        if (instr->kind == TE_INSTR_LOAD && instr->varies & loops && !te_is_plain_load(instr)) return false;
     return true;
 }
 
-// As in blending four channels into three.
-static bool has_tuples_of_any_width(const te_kernel *kernel, const int64_t *row) {
-    int last = kernel->loop_count - 1;
+// The strides above 1 along a loop, as a set; none if one is negative or exceeds `widest`.
+static unsigned record_widths(const te_kernel *kernel, const int64_t *row, int loop, int64_t widest) {
     unsigned widths = 0;
     for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
         if (!te_instr_touches_memory(instr)) continue;
-        int64_t stride = te_stride(&kernel->accesses[instr->slot], last - 1, row);
-        if (stride < 0 || stride > TE_WIDEST_TUPLE) return false;
+        int64_t stride = te_stride(&kernel->accesses[instr->slot], loop, row);
+        if (stride < 0 || stride > widest) return 0;
         if (stride > 1) widths |= te_bit((int)stride);
     }
-    return row[last] <= TE_WIDEST_TUPLE && te_bit_count(widths) > 1;
+    return widths;
 }
 
-// A map of short rows that cannot be shuffled in registers, since they are too long or their strides differ. Its
-// strided accesses are staged, as records.
+// The loops within a record: the fields of a map, or its tuples if their widths differ, as in blending four channels
+// into three; or both axes of the small matrices that a reduction takes from a batch. None if 0.
+static unsigned record_loops(const te_kernel *kernel, const int64_t *row) {
+    int last = kernel->loop_count - 1;
+    if (kernel->kind == TE_KERNEL_REDUCE) {
+        unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
+        return last == 2 && te_bit_count(reduced) == 2 && record_widths(kernel, row, 0, TE_MOST_FIELDS) ? reduced : 0;
+    }
+    if (kernel->kind != TE_KERNEL_MAP || last == 0 || row[last] < 2) return 0;
+    bool mixes_widths =
+        row[last] <= TE_WIDEST_TUPLE && te_bit_count(record_widths(kernel, row, last - 1, TE_WIDEST_TUPLE)) > 1;
+    return mixes_widths || has_fields(kernel, te_bit(last)) ? te_bit(last) : 0;
+}
+
+// Short rows that cannot be shuffled in registers, since they are too long or their strides differ. Their strided
+// accesses are staged.
 static te_variant choose_records(const te_launch *launch) {
     const te_kernel *kernel = launch->kernel;
     const int64_t *row = launch->rows;
-    int last = kernel->loop_count - 1;
-    unsigned loop = te_bit(last);
-    if (kernel->kind != TE_KERNEL_MAP || last == 0 || launch->row_count > 1 || row[last] < 2 ||
-        row[last] > TE_MOST_FIELDS || row[last - 1] < TE_LONG_RUN_OF_RECORDS ||
-        te_points(te_bits_below(last), row) < FEWEST_LINES)
+    if (launch->row_count > 1 || te_points(te_all_loops(kernel), row) < FEWEST_LINES) return 0;
+    unsigned loops = record_loops(kernel, row), lines = te_all_loops(kernel) & ~loops;
+    int last = kernel->loop_count - 1, lane_loop = te_last_bit(lines);
+    if (!loops || te_points(loops, row) > TE_MOST_FIELDS || te_points(lines, row) < FEWEST_LINES ||
+        row[lane_loop] < TE_LONG_RUN_OF_RECORDS || !has_plain_rows(kernel, loops) ||
+        unrolled_length(kernel, row, loops) > kernel->instr_count + LONGEST_BODY)
         return 0;
-    if (!has_plain_rows(kernel) || !(has_fields(kernel, loop) || has_tuples_of_any_width(kernel, row))) return 0;
-    if (unrolled_length(kernel, row, loop) > kernel->instr_count + LONGEST_BODY) return 0;
     // Rows of two would be taken for pairs that lie end to end.
-    te_variant skipping = row[last] > 2 ? te_choose_skipping(kernel, row, te_all_loops(kernel), last - 1) : 0;
-    return TE_VARIANT_UNROLLED | skipping | (te_variant)(last - 1) | (te_variant)row[last] << 2 * TE_LOOP_BITS;
+    te_variant skipping = row[last] > 2 ? te_choose_skipping(kernel, row, te_all_loops(kernel), lane_loop) : 0;
+    return skipping | unrolled_variant(row, loops, lane_loop);
 }
 
 static bool has_strided_load(const te_kernel *kernel, int lane_loop) {
@@ -225,6 +241,12 @@ te_variant te_choose_unrolling(const te_machine *machine, const te_launch *launc
     return variant ? variant : choose_records(launch);
 }
 
+static bool stages_records(const te_kernel *kernel, te_variant variant) {
+    int skip = te_skip_of(variant, 0);
+    if (kernel->kind == TE_KERNEL_MAP) return skip != te_window_of(kernel, variant).columns;
+    return !skip && has_strided_load(kernel, te_lane_loop(variant, 0));
+}
+
 void te_name_unrolling(const te_kernel *kernel, te_variant variant, te_text *out) {
     te_window_shape shape = te_window_of(kernel, variant);
     if (variant & TE_VARIANT_FEW_LINES) {
@@ -234,8 +256,7 @@ void te_name_unrolling(const te_kernel *kernel, te_variant variant, te_text *out
         return;
     }
     te_text_print(out, "lanes across windows of %d by %d, unrolled", shape.rows, shape.columns);
-    if (kernel->kind == TE_KERNEL_MAP && te_skip_of(variant, 0) != shape.columns)
-        te_text_print(out, ", through transposed copies");
+    if (stages_records(kernel, variant)) te_text_print(out, ", through transposed copies");
     if (variant & TE_VARIANT_SHORT_ROWS) te_text_print(out, ", one vector for each row");
 }
 

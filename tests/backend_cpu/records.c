@@ -96,6 +96,25 @@ TEST_EACH(fields_are_stacked_from_every_other_element, 2) {
     EXPECT_ARRAY(target, 3 * PAIRS, expected);
 }
 
+static te_tensor *less_quadratic_form(te_tensor *matrices, te_tensor *vectors) {
+    te_tensor *terms = te_mul(te_mul(te_transpose(matrices), te_unsqueeze(vectors, 1)), te_unsqueeze(vectors, 2));
+    return te_sub(matrices, te_sum(terms, TE_KEEP(1, 2)));
+}
+
+TEST_EACH(small_matrices_are_reduced_in_registers, 3) {
+    enum { BATCH = 4201 };
+    int64_t side = 2 + _i, size = side * side;
+    te_tensor *matrices = at_end_of_memory(sample(TE_SHAPE(BATCH, side, side), 1));
+    te_tensor *vectors = at_end_of_memory(sample(TE_SHAPE(BATCH, side), 2));
+    expect_variant(less_quadratic_form(matrices, vectors), "unrolled, through transposed copies");
+    const double *a = values_of(matrices), *v = values_of(vectors);
+    double *expected = values_of(matrices);
+    for (int64_t i = 0; i < BATCH * size; i++)
+        for (int64_t k = 0, item = i / size; k < size; k++)
+            expected[i] -= a[item * size + k] * v[item * side + k / side] * v[item * side + k % side];
+    EXPECT_ARRAY(less_quadratic_form(matrices, vectors), (size_t)(BATCH * size), expected);
+}
+
 enum { TUPLES = 29, PICKS = 4099 };
 
 // A column of a wider matrix, with negative indices too.
