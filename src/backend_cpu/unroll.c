@@ -56,16 +56,22 @@ static int add_step(unrolled_kernel *self, te_instr fold, int total, int term) {
     return append(self, fold);
 }
 
-// Each row of the window is a chain of its own. A sum starts from 0, as it does in a loop, so that it is never -0.
-static int add_fold(unrolled_kernel *self, te_instr fold) {
-    const int *terms = copies_of(self, fold.arg[0]);
+// A sum starts from 0, as it does in a loop, so that it is never -0.
+static int add_chain(unrolled_kernel *self, te_instr fold, const int *terms, int count, ptrdiff_t step, bool is_first) {
     te_instr zero = {.kind = TE_INSTR_CONSTANT, .type = fold.type, .arg = {NO, NO, NO, NO}};
-    int total = NO;
-    for (int row = 0; row < self->shape.rows; row++, terms += self->shape.columns) {
-        bool starts_sum = row == 0 && fold.op == TE_OP_ADD;
-        int part = starts_sum ? append(self, zero) : terms[0];
-        for (int column = !starts_sum; column < self->shape.columns; column++)
-            part = add_step(self, fold, part, terms[column]);
+    bool starts_sum = is_first && fold.op == TE_OP_ADD;
+    int total = starts_sum ? append(self, zero) : terms[0];
+    for (int i = !starts_sum; i < count; i++) total = add_step(self, fold, total, terms[i * step]);
+    return total;
+}
+
+// Down one column, if the columns are lines. Otherwise each row of the window is a chain of its own.
+static int add_fold(unrolled_kernel *self, te_instr fold, int column) {
+    const int *terms = copies_of(self, fold.arg[0]);
+    int rows = self->shape.rows, columns = self->shape.columns, total = NO;
+    if (fold.varies & self->shape.column_loop) return add_chain(self, fold, terms + column, rows, columns, true);
+    for (int row = 0; row < rows; row++, terms += columns) {
+        int part = add_chain(self, fold, terms, columns, 1, row == 0);
         total = row == 0 ? part : add_step(self, fold, total, part);
     }
     return total;
@@ -88,17 +94,9 @@ static bool has_neighbours(const unrolled_kernel *self, const te_kernel *kernel,
     return kernel->accesses[instr->slot].unit & self->shape.column_loop && !is_staged;
 }
 
-// Whether each lane's index picks a whole tuple from a table, so that one load can fetch all its columns.
-static bool picks_tuples(const unrolled_kernel *self, const te_kernel *kernel, const te_instr *instr) {
-    if (self->kernel.kind != TE_KERNEL_MAP || instr->kind != TE_INSTR_LOAD || !te_is_indexed(instr) ||
-        instr->arg[0] != NO)
-        return false;
-    const te_access *access = &kernel->accesses[instr->slot];
-    unsigned lanes = te_bit(self->kernel.loop_count - 1), index_loops = kernel->instrs[instr->arg[1]].varies;
-    size_t size = te_dtype_size((te_dtype)instr->type);
-    return (size == 1 || size == 4) && self->shape.columns <= TE_WIDEST_TUPLE &&
-           access->unit & self->shape.column_loop && !(access->moves & lanes) && index_loops & lanes &&
-           !(index_loops & self->shape.column_loop);
+static bool gathers_tuples(const unrolled_kernel *self, const te_kernel *kernel, const te_instr *instr) {
+    return self->kernel.kind == TE_KERNEL_MAP && self->shape.columns <= TE_WIDEST_TUPLE &&
+           te_picks_tuples(kernel, instr, te_bit(self->kernel.loop_count - 1), self->shape.column_loop);
 }
 
 // Adding 0 changes only -0, which a sum with 0 never is.
@@ -120,7 +118,7 @@ static int equal_argument(const te_instr *instrs, const te_instr *instr) {
 
 static int add_copy(unrolled_kernel *self, const te_kernel *kernel, origin from) {
     te_instr instr = kernel->instrs[from.instr];
-    if (instr.kind == TE_INSTR_REDUCE) return add_fold(self, instr);
+    if (instr.kind == TE_INSTR_REDUCE) return add_fold(self, instr, from.column);
     if (te_picks_field(&instr, self->shape.column_loop))
         return append(self, (te_instr){TE_INSTR_CONSTANT, .type = TE_BOOL, .slot = instr.op == from.column + 1,
                                        .arg = {NO, NO, NO, NO}});
@@ -135,7 +133,7 @@ static int add_copy(unrolled_kernel *self, const te_kernel *kernel, origin from)
     int equal = equal_argument(self->kernel.instrs, &instr);
     if (equal != NO) return equal;
     const te_instr *source = &kernel->instrs[from.instr];
-    bool is_tuple = picks_tuples(self, kernel, source);
+    bool is_tuple = gathers_tuples(self, kernel, source);
     if (from.column > 0 && (is_tuple || has_neighbours(self, kernel, source))) {
         int first = copies_of(self, from.instr)[from.row * self->shape.columns];
         instr.slot = self->kernel.instrs[first].slot;
@@ -186,7 +184,7 @@ static te_kernel empty_kernel(const te_kernel *kernel, unsigned gone) {
 
 te_kernel *te_unroll(const te_kernel *kernel, te_variant variant) {
     te_window_shape shape = te_window_of(kernel, variant);
-    size_t room = (size_t)kernel->instr_count * (size_t)(shape.rows * shape.columns + 1);
+    size_t room = (size_t)kernel->instr_count * (size_t)((shape.rows + 1) * shape.columns);
     unrolled_kernel *self =
         te_malloc(sizeof *self + room * (sizeof(te_instr) + sizeof(te_access) + sizeof(origin) + sizeof(int)));
     if (!self) return NULL;

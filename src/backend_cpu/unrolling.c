@@ -148,11 +148,24 @@ static te_variant choose_windows(const te_machine *machine, const te_launch *lau
     return strides | (is_short ? TE_VARIANT_SHORT_ROWS : 0) | unrolled_variant(row, loops, lane_loop);
 }
 
-// A load with a guard or an index has no stage.
-static bool has_plain_rows(const te_kernel *kernel, unsigned loops) {
+// A load with a guard or an index has no stage. `tuples` is a loop along which an index may pick, as a set.
+static bool has_plain_rows(const te_kernel *kernel, unsigned loops, unsigned tuples) {
     for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
-        if (instr->kind == TE_INSTR_LOAD && instr->varies & loops && !te_is_plain_load(instr)) return false;
+        if (instr->kind == TE_INSTR_LOAD && instr->varies & loops && !te_is_plain_load(instr) &&
+            !te_picks_tuples(kernel, instr, tuples >> 1, tuples))
+            return false;
     return true;
+}
+
+// Of a reduction over a few picked tuples, such as the corners of a triangle: the loop along those, as a set; or 0.
+static unsigned loop_of_picked_tuples(const te_kernel *kernel, const int64_t *row) {
+    int loop = kernel->loop_count - 2;
+    if (kernel->kind != TE_KERNEL_REDUCE || kernel->loops[TE_LOOP_REDUCED] != te_bit(loop + 1) || loop < 1 ||
+        row[loop] < 2 || row[loop] > TE_WIDEST_TUPLE)
+        return 0;
+    for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
+        if (te_picks_tuples(kernel, instr, te_bit(loop - 1), te_bit(loop))) return te_bit(loop);
+    return 0;
 }
 
 // The strides above 1 along a loop, as a set; none if one is negative or exceeds `widest`.
@@ -187,14 +200,16 @@ static te_variant choose_records(const te_launch *launch) {
     const te_kernel *kernel = launch->kernel;
     const int64_t *row = launch->rows;
     if (launch->row_count > 1 || te_points(te_all_loops(kernel), row) < FEWEST_LINES) return 0;
-    unsigned loops = record_loops(kernel, row), lines = te_all_loops(kernel) & ~loops;
+    unsigned tuples = loop_of_picked_tuples(kernel, row);
+    unsigned loops = tuples ? tuples | tuples << 1 : record_loops(kernel, row), lines = te_all_loops(kernel) & ~loops;
     int last = kernel->loop_count - 1, lane_loop = te_last_bit(lines);
     if (!loops || te_points(loops, row) > TE_MOST_FIELDS || te_points(lines, row) < FEWEST_LINES ||
-        row[lane_loop] < TE_LONG_RUN_OF_RECORDS || !has_plain_rows(kernel, loops) ||
+        row[lane_loop] < TE_LONG_RUN_OF_RECORDS || !has_plain_rows(kernel, loops, tuples) ||
         unrolled_length(kernel, row, loops) > kernel->instr_count + LONGEST_BODY)
         return 0;
     // Rows of two would be taken for pairs that lie end to end.
-    te_variant skipping = row[last] > 2 ? te_choose_skipping(kernel, row, te_all_loops(kernel), lane_loop) : 0;
+    te_variant skipping =
+        row[last] > 2 && !tuples ? te_choose_skipping(kernel, row, te_all_loops(kernel), lane_loop) : 0;
     return skipping | unrolled_variant(row, loops, lane_loop);
 }
 

@@ -6,7 +6,8 @@
 
 enum { TE_WIDEST_TUPLE = TE_MAX_ARGS }; // one store takes them all
 
-// Its points are numbered row by row. Without a loop for its rows it has one.
+// Its points are numbered row by row. Without a loop for its rows it has one. If only one of two loops is reduced,
+// that is the rows.
 typedef struct {
     unsigned row_loop, column_loop; // as sets
     int rows, columns;
@@ -17,6 +18,8 @@ static inline te_window_shape te_window_of(const te_kernel *kernel, te_variant v
         return (te_window_shape){0, te_bit(te_lane_loop(variant, 1)), 1, te_lane_loop(variant, 2)};
     int rows = te_lane_loop(variant, 1);
     unsigned last = te_bit(kernel->loop_count - 1);
+    if (rows && kernel->loops[TE_LOOP_REDUCED] == last)
+        return (te_window_shape){last, last >> 1, te_lane_loop(variant, 2), rows};
     return (te_window_shape){rows ? last >> 1 : 0, last, rows ? rows : 1, te_lane_loop(variant, 2)};
 }
 
@@ -29,6 +32,17 @@ static inline unsigned te_loops_without(unsigned loops, unsigned gone) {
 
 static inline bool te_picks_field(const te_instr *instr, unsigned loops) {
     return instr->kind == TE_INSTR_INSIDE && instr->op > 0 && instr->varies == loops;
+}
+
+// Whether each lane's index picks from a table a whole tuple, which lies along `columns`, so that one load can fetch
+// it.
+static inline bool te_picks_tuples(const te_kernel *kernel, const te_instr *instr, unsigned lanes, unsigned columns) {
+    if (instr->kind != TE_INSTR_LOAD || !te_is_indexed(instr) || instr->arg[0] != TE_NO_ARG) return false;
+    const te_access *access = &kernel->accesses[instr->slot];
+    unsigned index_loops = kernel->instrs[instr->arg[1]].varies;
+    size_t size = te_dtype_size((te_dtype)instr->type);
+    return (size == 1 || size == 4) && access->unit & columns && !(access->moves & lanes) && index_loops & lanes &&
+           !(index_loops & columns);
 }
 
 static inline bool te_is_zero(const te_instr *instr) { return instr->kind == TE_INSTR_CONSTANT && instr->slot == 0; }

@@ -141,6 +141,25 @@ TEST_TABLE(picked_tuples_are_read_up_to_the_end_of_their_memory, tuple_types) {
     }
 }
 
+static te_tensor *less_largest_corner(te_tensor *corners, te_tensor *weights) {
+    return te_sub(corners, te_max(te_mul(corners, weights), TE_KEEP(1)));
+}
+
+static te_tensor *weighted_corners(te_tensor *corners, te_tensor *weights) {
+    return te_sum(te_mul(corners, weights), TE_AXES(1));
+}
+
+TEST_EACH(a_few_picked_tuples_are_reduced_field_by_field, 3) {
+    int64_t width = 2 + _i, count = 5 - _i;
+    te_tensor *table = at_end_of_memory(whole_numbers(TE_F32, TUPLES, width));
+    te_tensor *index = stored(te_mod(whole_numbers(TE_I64, PICKS, count), TUPLES));
+    te_tensor *weights = sample(TE_SHAPE(PICKS, count, 1), 1), *corners = stored(te_take(table, index, 0));
+    expect_variant(weighted_corners(te_take(table, index, 0), weights), ", unrolled");
+    EXPECT_SAME(weighted_corners(te_take(table, index, 0), weights), weighted_corners(corners, weights));
+    EXPECT_ARRAY(less_largest_corner(te_take(table, index, 0), weights), size_of(corners),
+                 values_of(less_largest_corner(corners, weights)));
+}
+
 // In f64 the vectors have half the lanes.
 TEST_EACH(picked_tuples_are_reduced_in_registers, 2) {
     te_tensor *index = _i ? stored(te_copy(strided_indices())) : strided_indices();
