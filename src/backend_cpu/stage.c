@@ -94,16 +94,18 @@ static bool lies_in(const te_port *port, const te_place *place, field_span field
 // What port `p` and the later ones touch of its records, within so many fields.
 static field_span find_fields(const te_worker *worker, const te_sweep *sweep, size_t p, int64_t widest) {
     const te_place *places = worker->places;
-    field_span fields = {
-        places[p].at, places[p].at, places[p].lane, sweep->ports.items[p].size, 0, sweep->ports.items[p].is_written};
+    const te_port *port = &sweep->ports.items[p];
+    field_span fields = {.first = places[p].at,
+                         .last = places[p].at,
+                         .stride = places[p].lane,
+                         .size = port->size,
+                         .is_written = port->is_written};
     for (; p < sweep->ports.count; p++) {
         if (!is_field(&sweep->ports.items[p], &places[p], fields)) continue;
-        field_span wider = {te_min64(fields.first, places[p].at),
-                            te_max64(fields.last, places[p].at),
-                            fields.stride,
-                            fields.size,
-                            fields.ports + 1,
-                            fields.is_written};
+        field_span wider = fields;
+        wider.first = te_min64(fields.first, places[p].at);
+        wider.last = te_max64(fields.last, places[p].at);
+        wider.ports++;
         if (width_of(wider) <= te_min64(widest, fields.stride)) fields = wider;
     }
     return fields;
@@ -133,8 +135,8 @@ static bool enter_records(const te_worker *worker, const te_sweep *sweep, size_t
     if (fields.ports < 2 || port->access == TE_NONE) return false;
     if (port->is_written) {
         if (fields.ports != width_of(fields)) return false;
-        *stage = (te_stage){stage->data, true,         {.at = fields.first, .middle = 1, .lane = fields.stride},
-                            1,           fields.ports, count};
+        te_place records = {.at = fields.first, .middle = 1, .lane = fields.stride};
+        *stage = (te_stage){stage->data, true, records, .outers = 1, .middles = fields.ports, .lanes = count};
     } else {
         if (!load_fields(worker->job->machine, (te_matrix){stage->data, pitch, 1}, fields, count, room)) return false;
         *stage = (te_stage){.data = stage->data};

@@ -17,8 +17,8 @@ struct te_stage {
 int64_t te_stage_bytes(const te_job *job);
 
 // Several loads, or stores, may touch fields of the same *records*, such as columns of a narrow table. In a tile of one
-// row, of up to so many lanes, one transposed copy then serves them all. A long run repays a tile of its own.
-enum { TE_RECORDS_AT_ONCE = 512, TE_LONG_RUN_OF_RECORDS = 128 };
+// row, of up to so many lanes, one transposed copy then serves them all.
+enum { TE_RECORDS_AT_ONCE = 512 };
 static inline bool te_may_stage_records(const te_job *job) {
     return job->code->stage_count > 1 && job->kernel->pass_count == 1 && job->kernel->kind != TE_KERNEL_CONTRACT &&
            job->kernel->kind != TE_KERNEL_FOLD;

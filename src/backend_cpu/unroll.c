@@ -94,7 +94,7 @@ static bool has_neighbours(const unrolled_kernel *self, const te_kernel *kernel,
     return kernel->accesses[instr->slot].unit & self->shape.column_loop && !is_staged;
 }
 
-// In a body of several passes that is no quicker than a gather for each field.
+// In a body of several passes, loading tuples whole is no quicker than a gather for each field.
 static bool gathers_tuples(const unrolled_kernel *self, const te_kernel *kernel, const te_instr *instr) {
     return self->kernel.kind == TE_KERNEL_MAP && kernel->pass_count == 1 && self->shape.columns <= TE_WIDEST_TUPLE &&
            te_picks_tuples(kernel, instr, te_bit(self->kernel.loop_count - 1), self->shape.column_loop);

@@ -1,5 +1,4 @@
 // Choosing which loops to unroll.
-#include "backend_cpu/stage.h"
 #include "backend_cpu/window.h"
 
 enum {
@@ -199,11 +198,11 @@ static unsigned record_loops(const te_kernel *kernel, const int64_t *row) {
 static te_variant choose_records(const te_launch *launch) {
     const te_kernel *kernel = launch->kernel;
     const int64_t *row = launch->rows;
-    if (launch->row_count > 1 || te_points(te_all_loops(kernel), row) < FEWEST_LINES) return 0;
+    if (launch->row_count > 1 || te_points(te_all_loops(kernel), row) < TE_MANY_RECORDS) return 0;
     unsigned tuples = loop_of_picked_tuples(kernel, row);
     unsigned loops = tuples ? tuples | tuples << 1 : record_loops(kernel, row), lines = te_all_loops(kernel) & ~loops;
     int last = kernel->loop_count - 1, lane_loop = te_last_bit(lines);
-    if (!loops || te_points(loops, row) > TE_MOST_FIELDS || te_points(lines, row) < FEWEST_LINES ||
+    if (!loops || te_points(loops, row) > TE_MOST_FIELDS || te_points(lines, row) < TE_MANY_RECORDS ||
         row[lane_loop] < TE_LONG_RUN_OF_RECORDS || !has_plain_rows(kernel, loops, tuples) ||
         unrolled_length(kernel, row, loops) > kernel->instr_count + LONGEST_BODY)
         return 0;

@@ -20,6 +20,9 @@
 // The longest loop whose points may be fields, as x, y and z are those of a position.
 enum { TE_MOST_FIELDS = 16 };
 
+// What the CPU needs to unroll such a loop: rows in all, and in a run along the loop before it.
+enum { TE_MANY_RECORDS = 4096, TE_LONG_RUN_OF_RECORDS = 128 };
+
 enum { TE_MAX_LOOPS = 20, TE_MAX_ARGS = 4, TE_NO_ARG = -1 };
 
 // Loops are listed role by role, in this order. Within a role they run from outer to inner, and the last is the one

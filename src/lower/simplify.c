@@ -24,14 +24,9 @@ te_term *te_term_new(te_planner *planner, te_node_kind kind, te_dtype type) {
     return term;
 }
 
-static void copy_dims(te_term *term, const te_term *source) {
-    term->rank = source->rank;
-    memcpy(term->dim, source->dim, sizeof term->dim);
-}
-
 te_term *te_term_copy_of(te_planner *planner, te_term *source) {
     te_term *copy = te_term_new(planner, TE_NODE_COPY, source->dtype);
-    copy_dims(copy, source);
+    te_term_copy_dims(copy, source);
     copy->in[copy->input_count++] = source;
     for (int axis = 0; axis < copy->rank; axis++) copy->follows[0][axis] = (int8_t)axis;
     return copy;
@@ -107,7 +102,7 @@ static te_term *constant(const translation *t, int value) {
 static te_term *filled(const translation *t, int value) {
     te_term *term = constant(t, value);
     read_dims(t);
-    copy_dims(term, t->term);
+    te_term_copy_dims(term, t->term);
     return enlist(t->planner, term);
 }
 
@@ -265,7 +260,7 @@ static unsigned kept_axes_of_operand(const te_term *dot, int k) {
 static te_term *products(const translation *t) {
     const te_term *dot = t->term;
     te_term *term = te_term_new(t->planner, TE_NODE_MAP, dot->dtype);
-    copy_dims(term, dot);
+    te_term_copy_dims(term, dot);
     for (int axis = 0; axis < dot->reduced_rank; axis++) term->dim[term->rank++] = dot->params[axis];
     term->op = dot->reduced_rank > 0 ? TE_OP_PRODUCT : TE_OP_MUL;
     term->value = t->index;
@@ -324,7 +319,7 @@ static te_term *statistic(const translation *t) {
     if (!source || !source->softmax) return term->in[0];
     te_term **known = &source->statistics[term->op == TE_OP_ADD];
     if (*known) return *known;
-    copy_dims(term, term->in[0]);
+    te_term_copy_dims(term, term->in[0]);
     term->in[0] = source;
     term->in[--term->input_count] = NULL;
     return *known = enlist(t->planner, term);
@@ -367,7 +362,7 @@ static te_term *along_axis(const translation *t) {
 static te_term *write_part(const translation *t) {
     te_term *term = t->term;
     if (!term->in[1]) return term->in[0];
-    copy_dims(term, term->in[0]);
+    te_term_copy_dims(term, term->in[0]);
     term->in[0] = te_term_unshaped(term->in[0]);
     const te_value *part = input_value(t, 1);
     int extra = term->kind == TE_NODE_SCATTER ? 3 : 1;

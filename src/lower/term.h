@@ -6,6 +6,8 @@
 #include "lower/program.h"
 #include "lower/tape.h"
 
+#include <string.h>
+
 typedef struct te_term te_term;
 typedef struct te_group te_group;
 typedef struct te_use te_use;
@@ -139,6 +141,11 @@ static inline te_term *te_term_unshaped(te_term *term) {
 
 static inline te_size te_term_count(te_tape *tape, const te_term *term) {
     return te_size_product(tape, term->dim, term->rank);
+}
+
+static inline void te_term_copy_dims(te_term *term, const te_term *source) {
+    term->rank = source->rank;
+    memcpy(term->dim, source->dim, sizeof term->dim);
 }
 
 static inline bool te_term_has_dims_of(te_tape *tape, const te_term *term, const te_term *other) {

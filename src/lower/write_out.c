@@ -32,14 +32,15 @@ static bool is_worth_writing_out(te_planner *planner, const te_term *reduction) 
 static te_term *add_term(te_planner *planner, const te_term *model, te_node_kind kind) {
     te_term *term = te_term_new(planner, kind, model->dtype);
     term->value = model->value;
-    term->rank = model->rank;
-    memcpy(term->dim, model->dim, sizeof term->dim);
+    te_term_copy_dims(term, model);
     TE_APPEND(&planner->arena, planner->terms, term);
     return term;
 }
 
-static te_term *add_map(te_planner *planner, const te_term *model, te_node_kind kind, int count, te_term *const in[]) {
-    te_term *map = add_term(planner, model, kind);
+// The model's op on inputs of its shape.
+static te_term *add_map(te_planner *planner, const te_term *model, int count, te_term *const in[]) {
+    te_term *map = add_term(planner, model, TE_NODE_MAP);
+    map->op = model->op;
     for (; map->input_count < count; map->input_count++) {
         map->in[map->input_count] = in[map->input_count];
         for (int axis = 0; axis < map->rank; axis++) map->follows[map->input_count][axis] = (int8_t)axis;
@@ -76,15 +77,13 @@ static te_term *over_planes(te_planner *planner, const te_term *pairs) { // NOLI
         } else if (in[k]->rank == pairs->rank) {
             in[k] = over_planes(planner, in[k]);
         } else if (has_last_two_axes(pairs, k)) {
-            te_term *transposed = add_transposed(planner, in[k]);
-            te_term *planes = add_map(planner, transposed, TE_NODE_COPY, 1, &transposed);
-            planes->value = TE_NONE;
+            te_term *planes = te_term_copy_of(planner, add_transposed(planner, in[k]));
             planes->reason = TE_REASON_LAYOUT;
+            TE_APPEND(&planner->arena, planner->terms, planes);
             in[k] = add_transposed(planner, planes);
         }
     }
-    te_term *map = add_map(planner, pairs, TE_NODE_MAP, pairs->input_count, in);
-    map->op = pairs->op;
+    te_term *map = add_map(planner, pairs, pairs->input_count, in);
     map->custom = pairs->custom;
     memcpy(map->follows, pairs->follows, sizeof map->follows);
     return map;
@@ -104,12 +103,6 @@ static te_term *add_slice(te_planner *planner, const te_term *reduction, te_term
     return slice;
 }
 
-static te_term *add_step(te_planner *planner, const te_term *reduction, te_term *total, te_term *next) {
-    te_term *step = add_map(planner, reduction, TE_NODE_MAP, 2, (te_term *[]){total, next});
-    step->op = reduction->op;
-    return step;
-}
-
 // A sum starts from 0, as a reduction does, so that it is never -0.
 static te_term *add_zero(te_planner *planner, const te_term *reduction) {
     te_term *zero = te_term_new(planner, TE_NODE_NUMBER, reduction->dtype);
@@ -127,7 +120,7 @@ te_term *te_write_out(te_planner *planner, const te_term *reduction) {
     te_term *total = reduction->op == TE_OP_ADD ? add_zero(planner, reduction) : NULL;
     for (int point = 0; te_size_less(tape, te_size_constant(tape, point), reduction->params[0]); point++) {
         te_term *slice = add_slice(planner, reduction, pairs, point);
-        total = total ? add_step(planner, reduction, total, slice) : slice;
+        total = total ? add_map(planner, reduction, 2, (te_term *[]){total, slice}) : slice;
     }
     return total;
 }

@@ -13,9 +13,6 @@ enum { MOST_OVERLAID_PARTS = 4 };
 // they are laid one after another, and the buffer is read transposed. Wider parts must be more to repay that.
 enum { MANY_ROWS = 1024, THIN_PART = 4 };
 
-// What the CPU needs to unroll fields: rows in all, and along the axis before theirs.
-enum { MANY_ROWS_OF_FIELDS = 4096, LONG_RUN_OF_FIELDS = 128 };
-
 te_node *te_node_overlay(te_node *x, int axis, int64_t before, int64_t size, te_node *background) {
     if (!x || !background) return NULL;
     te_shape shape = x->shape;
@@ -65,7 +62,7 @@ static bool has_thin_parts(const te_shape *shape, int axis, size_t count) {
 // The CPU computes the fields of many short rows in one kernel, where they share their loads, and stores whole rows.
 static bool are_fields(size_t count, te_node *const parts[], int axis) {
     bool all = parts[0]->graph->is_host && count <= TE_MOST_FIELDS && axis == parts[0]->shape.rank - 1 && axis > 0 &&
-               parts[0]->shape.dim[axis - 1] >= LONG_RUN_OF_FIELDS && parts[0]->count >= MANY_ROWS_OF_FIELDS;
+               parts[0]->shape.dim[axis - 1] >= TE_LONG_RUN_OF_RECORDS && parts[0]->count >= TE_MANY_RECORDS;
     for (size_t i = 0; all && i < count; i++) all = parts[i]->shape.dim[axis] == 1;
     return all;
 }

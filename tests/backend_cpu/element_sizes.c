@@ -8,10 +8,6 @@ typedef te_tensor *movement(te_tensor *x);
 
 static const te_dtype types[] = {TE_U8, TE_I8, TE_F16, TE_BF16, TE_F64, TE_I64};
 
-static te_tensor *wrapped_like(te_tensor *x, te_dtype type, bool at_end) {
-    return te_wrap(ctx, type, te_shape_of(x), guarded(size_of(x) * type_size(type), at_end));
-}
-
 static void expect_as_in_f32(movement *move, te_dtype type, te_shape shape) {
     for (int at_end = 0; at_end < 2; at_end++) {
         EXPECT_OK(te_scope_begin(ctx));

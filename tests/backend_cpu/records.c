@@ -3,8 +3,7 @@
 
 // A copy of `x` that ends where its memory does.
 static te_tensor *at_end_of_memory(te_tensor *x) {
-    te_dtype type = te_dtype_of(x);
-    te_tensor *wrapped = te_wrap(ctx, type, te_shape_of(x), guarded(size_of(x) * type_size(type), true));
+    te_tensor *wrapped = wrapped_like(x, te_dtype_of(x), true);
     EXPECT_OK(te_assign(wrapped, x));
     return wrapped;
 }

@@ -27,6 +27,11 @@ static inline float *numbered(int64_t count) {
     return data;
 }
 
+// Memory in the shape of `x` that begins, or ends, at a page which may not be touched.
+static inline te_tensor *wrapped_like(te_tensor *x, te_dtype type, bool at_end) {
+    return te_wrap(ctx, type, te_shape_of(x), guarded(size_of(x) * type_size(type), at_end));
+}
+
 static inline void expect_same_on_any_threads(formula *compute, te_tensor *a, te_tensor *b) {
     EXPECT_OK(te_set(ctx, TE_OPT_THREADS, 1));
     te_tensor *alone = stored(compute(a, b));
