@@ -1,6 +1,7 @@
 #include "backend_cpu/statement.h"
 
 #include "backend_cpu/accumulators.h"
+#include "backend_cpu/casts.h"
 #include "backend_cpu/zone.h"
 #include "kernel/source.h"
 
@@ -121,7 +122,7 @@ static te_phrase to_bits(te_dtype type, const char *value) {
 static te_phrase load_lanes(const te_printer *printer, te_dtype type, char port, int instr, int copy) {
     te_phrase at = te_say("%s + %s", te_port_pointer(printer, port, instr, copy).text,
                           first_lane(printer, printer->sweep->abreast ? 0 : copy).text);
-    if ((type == TE_I8 || type == TE_F16) && !printer->is_masked)
+    if ((type == TE_I8 || type == TE_F16 || type == TE_BF16) && !printer->is_masked)
         return te_say("load_%s(%s)", te_dtype_name(type), at.text);
     const char *form = printer->is_masked ? "load_where_%s(%s, on)" : "load_%s(%s)";
     return from_bits(type, te_say(form, cell_of(type), at.text));
@@ -254,8 +255,8 @@ static te_phrase load(const te_printer *printer, int index, int copy) {
     return from_bits(type, load_some(printer, index, copy));
 }
 
-// `ramp` is the function that counts. The copies share its start, which takes several instructions to reach the lanes.
-static te_phrase position(const te_printer *printer, const char *ramp, int index, int copy) {
+// The copies share its start, which takes several instructions to reach the lanes.
+te_phrase te_position_lanes(const te_printer *printer, const char *ramp, int index, int copy) {
     return te_say("%s(%s, %s, %d)", ramp, lanes_at(printer, index, 0).text, te_lane_step(printer, index).text, copy);
 }
 
@@ -291,38 +292,6 @@ static te_phrase fault(const te_printer *printer, int index, int copy) {
     return te_value_name(printer, condition, copy);
 }
 
-// Whether the sweep computes the instruction as a cast of a value that is held in `type`.
-static bool is_cast_from(const te_printer *printer, int index, te_dtype type) {
-    const te_instr *instr = instr_of(printer, index);
-    return printer->sweep->uses[index] & TE_COMPUTES && instr->kind == TE_INSTR_OP && instr->op == TE_OP_CAST &&
-           te_held_type(printer->kernel, instr->arg[0]) == type;
-}
-
-// An op's NaN has no more bits than those of its operands.
-static bool has_bf16_nans(const te_printer *printer, const te_instr *instr) {
-    if (instr->kind != TE_INSTR_OP || instr->op >= TE_OP_SELECT) return false;
-    for (int a = 0; a < te_ops[instr->op].arity; a++) {
-        const te_instr *operand = instr_of(printer, instr->arg[a]);
-        if (operand->type != TE_BF16 && operand->kind != TE_INSTR_SCALAR && operand->kind != TE_INSTR_CONSTANT)
-            return false;
-    }
-    return true;
-}
-
-// A shorter way to some casts, or "". A position that is cast to i32 can be counted in lanes half as wide.
-static te_phrase short_cast(const te_printer *printer, int index, int copy) {
-    te_dtype type = (te_dtype)instr_of(printer, index)->type;
-    int from = instr_of(printer, index)->arg[0];
-    if (type == TE_BF16 && is_cast_from(printer, index, TE_F32) && has_bf16_nans(printer, instr_of(printer, from)))
-        return te_say("round_to_bf16_f32(%s)", te_value_name(printer, from, copy).text);
-    if (type != TE_I32 || !is_cast_from(printer, index, TE_I64)) return (te_phrase){""};
-    if (te_is_uniform(printer, from)) return te_say("splat_i32((int)u%d)", from);
-    if (instr_of(printer, from)->kind == TE_INSTR_POSITION && varies(printer, from) &&
-        printer->sweep->uses[from] & TE_COMPUTES)
-        return position(printer, "narrow_ramp", from, copy);
-    return (te_phrase){""};
-}
-
 // Whether it is the exponential of a value less the largest of its line, as in a softmax.
 static bool is_exp_below_peak(const te_printer *printer, const te_instr *instr) {
     if (instr->kind != TE_INSTR_OP || instr->op != TE_OP_EXP) return false;
@@ -338,14 +307,14 @@ static te_phrase expression(const te_printer *printer, int index, int copy) {
     if (te_outcome_of(printer, index) != TE_UNKNOWN) return te_say("splat_b32(%d)", te_surely_holds(printer, index));
     if (instr->kind == TE_INSTR_OP && instr->op == TE_OP_SELECT && te_outcome_of(printer, instr->arg[0]) != TE_UNKNOWN)
         return te_value_name(printer, instr->arg[te_surely_holds(printer, instr->arg[0]) ? 1 : 2], copy);
-    te_phrase cast = short_cast(printer, index, copy);
+    te_phrase cast = te_short_cast(printer, index, copy);
     if (*cast.text) return cast;
     if (is_exp_below_peak(printer, instr))
         return te_say("exp_to_zero_%s(%s)", te_source_type((te_dtype)instr->type),
                       te_value_name(printer, instr->arg[0], copy).text);
     switch (instr->kind) {
     case TE_INSTR_SCALAR: return te_say("scalar_%s(w%d)", te_source_type((te_dtype)instr->type), index);
-    case TE_INSTR_POSITION: return position(printer, "later_ramp", index, copy);
+    case TE_INSTR_POSITION: return te_position_lanes(printer, "later_ramp", index, copy);
     case TE_INSTR_INSIDE: return inside(printer, index, copy);
     case TE_INSTR_LOAD: return load(printer, index, copy);
     case TE_INSTR_FAULT: return fault(printer, index, copy);
@@ -370,7 +339,7 @@ static void print_whole_store(const te_printer *printer, const char *way, int in
     const te_instr *store = instr_of(printer, index), *value = instr_of(printer, store->arg[0]);
     te_dtype type = (te_dtype)store->type;
     te_phrase at = te_say("p%d + %s", index, first_lane(printer, copy).text);
-    if (type == TE_F16 && value->type == TE_F16 && is_cast_from(printer, store->arg[0], TE_F32))
+    if (type == TE_F16 && value->type == TE_F16 && te_is_cast_from(printer, store->arg[0], TE_F32))
         LINE("%s_f16(%s, %s);", way, at.text, te_value_name(printer, value->arg[0], copy).text);
     else
         LINE("%s_%s(%s, %s);", way, cell_of(type), at.text,

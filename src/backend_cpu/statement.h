@@ -67,6 +67,9 @@ te_phrase te_value_name(const te_printer *printer, int instr, int copy);
 // The step of an instruction's access along the lanes.
 te_phrase te_lane_step(const te_printer *printer, int instr);
 
+// The lanes of a POSITION. `ramp` is the function that counts.
+te_phrase te_position_lanes(const te_printer *printer, const char *ramp, int index, int copy);
+
 // The expression of an OP or a CONSTANT.
 te_phrase te_operation(const te_printer *printer, int index, int copy);
 

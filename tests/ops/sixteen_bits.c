@@ -44,6 +44,28 @@ TEST_TABLE(every_halfway_point_and_its_neighbours_round_right, types) {
     expect_unless_denormal(te_cast(vector_of(TE_F32, POINTS, points), types[_i]), POINTS, points, expected);
 }
 
+static te_tensor *exact_ops(te_tensor *a, te_tensor *b, int which) {
+    te_tensor *larger = te_maximum(a, b);
+    te_tensor *results[] = {te_neg(a),   te_abs(a),  te_sign(a), te_floor(a),      te_ceil(a),
+                            te_round(a), te_relu(a), larger,     te_minimum(a, b), te_where(te_lt(a, 1), b, larger)};
+    return results[which];
+}
+
+// The product that follows would show any digits that were left.
+TEST_EACH(ops_that_add_no_digits_give_what_f32_does, 2 * 10) {
+    te_dtype type = types[_i % 2];
+    te_tensor *a = every_value(type), *b = stored(te_roll(a, 0, 12345));
+    te_tensor *wide = stored_as(type, exact_ops(stored_as(TE_F32, a), stored_as(TE_F32, b), _i / 2));
+    EXPECT_ARRAY(te_mul(exact_ops(a, b, _i / 2), 3), 65536, values_of(te_mul(wide, 3)));
+}
+
+TEST_TABLE(a_plain_number_that_is_picked_is_rounded, types) {
+    te_tensor *x = VECTOR(types[_i], 0, 2);
+    double above_one = 1 + epsilon_of(types[_i]) / 4;
+    EXPECT(te_sub(te_maximum(x, above_one), 1), 0, 1);
+    EXPECT(te_sub(te_neg(te_where(te_lt(x, 1), above_one, x)), -1), 0, -1);
+}
+
 TEST_TABLE(a_nan_with_low_bits_alone_stays_nan, types) {
     te_tensor *x = te_from_host(ctx, TE_F32, TE_SHAPE(2), (uint32_t[]){0x7f800001, 0xffffffff});
     EXPECT(te_cast(x, types[_i]), NAN, NAN);
