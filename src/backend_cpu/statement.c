@@ -2,6 +2,7 @@
 
 #include "backend_cpu/accumulators.h"
 #include "backend_cpu/casts.h"
+#include "backend_cpu/indices.h"
 #include "backend_cpu/zone.h"
 #include "kernel/source.h"
 
@@ -307,8 +308,9 @@ static te_phrase expression(const te_printer *printer, int index, int copy) {
     if (te_outcome_of(printer, index) != TE_UNKNOWN) return te_say("splat_b32(%d)", te_surely_holds(printer, index));
     if (instr->kind == TE_INSTR_OP && instr->op == TE_OP_SELECT && te_outcome_of(printer, instr->arg[0]) != TE_UNKNOWN)
         return te_value_name(printer, instr->arg[te_surely_holds(printer, instr->arg[0]) ? 1 : 2], copy);
-    te_phrase cast = te_short_cast(printer, index, copy);
-    if (*cast.text) return cast;
+    te_phrase shorter = te_short_cast(printer, index, copy);
+    if (!*shorter.text) shorter = te_index_check(printer, index, copy);
+    if (*shorter.text) return shorter;
     if (is_exp_below_peak(printer, instr))
         return te_say("exp_to_zero_%s(%s)", te_source_type((te_dtype)instr->type),
                       te_value_name(printer, instr->arg[0], copy).text);

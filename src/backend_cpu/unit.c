@@ -13,9 +13,10 @@ static void print_prelude(te_text *out, const te_isa *isa, const te_kernel *kern
     for (int lane = 1; lane < lanes; lane++) te_text_print(out, ", %d", lane);
     te_text_print(out, "\n%s", te_cpu_prelude_text);
     if (isa->has_mask_registers)
-        te_text_print(out, "typedef unsigned %s b32;\n\n", lanes > 8 ? "short" : "char");
+        te_text_print(out, "typedef unsigned %s b32;\n", lanes > 8 ? "short" : "char");
     else
-        te_text_print(out, "typedef %s b32;\n\n", pieces == 1 ? "i64" : "i32");
+        te_text_print(out, "typedef %s b32;\n", pieces == 1 ? "i64" : "i32");
+    te_text_print(out, "typedef struct { i64_halves position; b32 strays; } resolution;\n\n");
 }
 
 // AddressSanitizer sees only the memory that plain C touches.

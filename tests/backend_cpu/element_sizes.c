@@ -59,6 +59,29 @@ TEST_TABLE(fields_are_read_up_to_the_last, types) {
         }
 }
 
+// Whole vectors of plain indices, and others with one from the end among them.
+TEST_TABLE(gathers_reach_the_last_element, types) {
+    enum { SIZE = 251, COUNT = 1003 };
+    te_dtype type = types[_i];
+    te_tensor *table = te_wrap(ctx, type, TE_SHAPE(SIZE), guarded(SIZE * type_size(type), true));
+    EXPECT_OK(te_assign(table, te_mod(te_arange(ctx, TE_I32, SIZE), 127)));
+    double indices[COUNT], expected[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        indices[i] = i * 97 % SIZE - (i % 53 == 0 ? SIZE : 0);
+        expected[i] = i * 97 % SIZE % 127;
+    }
+    EXPECT_ARRAY(te_take(table, vector_of(TE_I64, COUNT, indices), 0), COUNT, expected);
+}
+
+TEST_TABLE(picked_columns_are_read_down_to_the_last_row, types) {
+    enum { ROWS = 4096, WIDTH = 13 };
+    te_tensor *numbers = te_reshape(te_mod(te_arange(ctx, TE_I32, ROWS * WIDTH), 127), TE_SHAPE(ROWS, WIDTH));
+    te_tensor *x = wrapped_like(numbers, types[_i], true);
+    EXPECT_OK(te_assign(x, numbers));
+    const double *actual = values_of(te_take(x, I32(12, 0, 5), 1));
+    for (int i = 0; i < 3 * ROWS; i++) EXPECT_EQUAL(actual[i], (i / 3 * WIDTH + (int[]){12, 0, 5}[i % 3]) % 127);
+}
+
 TEST(fields_of_different_widths_may_share_a_launch) {
     te_tensor *x[] = {sample(TE_SHAPE(5 * MANY_ROWS, 3), 1), sample(TE_SHAPE(4 * MANY_ROWS, 4), 2)};
     te_tensor *together[] = {first_and_last(x[0]), first_and_last(x[1])};
