@@ -54,6 +54,7 @@ static void add_job(const drafter *self, const te_launch *launch, int index, tot
     job->leaps_far = false;
     job->prefetch_loop = TE_NONE;
     job->stage_points = TE_STAGE_POINTS;
+    job->strip_rows = 0;
     job->code->skeleton->plan(job);
     agenda->worker_bytes = te_max64(agenda->worker_bytes, te_worker_bytes(job));
     for (int phase = 0; phase < TE_MAX_PHASES; phase++) {

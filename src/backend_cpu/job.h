@@ -4,7 +4,7 @@
 
 #include "backend_cpu/code.h"
 
-enum { TE_MAX_PHASES = 3, TE_STAGE_POINTS = 4096, TE_LONG_STAGE_ROW = 512 };
+enum { TE_MAX_PHASES = 3, TE_STAGE_POINTS = 4096 };
 
 // In place of a loop: for each access that the second cache cannot hold, its innermost loop whose stride is not 1.
 enum { TE_OWN_ROWS = TE_NONE - 1 };
@@ -42,8 +42,8 @@ typedef struct {
     int64_t tasks[TE_MAX_PHASES];
     int64_t work; // about as many vector instructions
     int64_t private_bytes, shared_bytes, relay_bytes, most_wishes;
-    int64_t stage_points;    // of each staged tile; TE_STAGE_POINTS unless the skeleton raises it, for rows of
-                             // TE_LONG_STAGE_ROW
+    int64_t stage_points;    // of each staged tile; TE_STAGE_POINTS but in strips
+    int64_t strip_rows;      // see strips.h; or 0
     bool streams;            // it moves more than its threads' share of the caches
     bool has_far_stages;     // as `streams`; but where the tiles fix the order of a sum, whatever the threads
     bool leaps_far;          // its indices lead to half of what one thread counts on in the last cache

@@ -14,16 +14,18 @@
         [TE_I32] = te_##name##_##isa##_i32, [TE_I64] = te_##name##_##isa##_i64, [TE_F32] = te_##name##_##isa##_f32,    \
         [TE_F64] = te_##name##_##isa##_f64                                                                             \
     }
-#define COPIES(isa) te_copy_##isa##_i8, te_copy_##isa##_i16, te_copy_##isa##_i32, te_copy_##isa##_i64
+#define FOR_SIZES(name, isa)                                                                                           \
+    te_##name##_##isa##_i8, te_##name##_##isa##_i16, te_##name##_##isa##_i32, te_##name##_##isa##_i64
 #define DECLARE_ROUTINES(isa)                                                                                          \
-    te_copy_routine COPIES(isa);                                                                                       \
+    te_copy_routine FOR_SIZES(copy, isa);                                                                              \
+    te_unzip_routine FOR_SIZES(unzip, isa);                                                                            \
     te_multiply_routine FOR_NUMBERS(multiply, isa);                                                                    \
     te_merge_routine FOR_NUMBERS(merge, isa);                                                                          \
     te_key_routine FOR_NUMBERS(keys, isa);                                                                             \
     te_rank_routine te_rank_##isa##_i64
 #define ROUTINES(isa)                                                                                                  \
-    .copy = {COPIES(isa)}, .multiply = BY_TYPE(multiply, isa), .merge = BY_TYPE(merge, isa),                           \
-    .keys = BY_TYPE(keys, isa), .rank = te_rank_##isa##_i64
+    .copy = {FOR_SIZES(copy, isa)}, .unzip = {FOR_SIZES(unzip, isa)}, .multiply = BY_TYPE(multiply, isa),              \
+    .merge = BY_TYPE(merge, isa), .keys = BY_TYPE(keys, isa), .rank = te_rank_##isa##_i64
 
 DECLARE_ROUTINES(base);
 

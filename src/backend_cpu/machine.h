@@ -23,6 +23,7 @@ typedef struct {
     const char *flags[TE_MAX_ISA_FLAGS];
     const char *arithmetic[2], *memory[2]; // its libraries of the kernel dialect, most specific first
     te_copy_routine *copy[4];              // for elements of 1, 2, 4 and 8 bytes
+    te_unzip_routine *unzip[4];            // likewise
     te_multiply_routine *multiply[TE_DTYPE_COUNT];
     te_merge_routine *merge[TE_DTYPE_COUNT];
 

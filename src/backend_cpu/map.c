@@ -1,14 +1,12 @@
 // Maps and scatters: one sweep, and one box for each task.
 #include "backend_cpu/relay.h"
+#include "backend_cpu/strips.h"
 #include "backend_cpu/unroll.h"
 #include "backend_cpu/wish.h"
 
 enum {
     TASK_POINTS = 1 << 14,
     TASK_WORK = 1 << 15,
-    LONG_ROW = 256,
-    // Of a box that streams: its runs are long enough for memory both ways, and few enough for the TLB.
-    TRANSPOSED_POINTS = 1 << 15,
     SCATTER_RUN = 1024, // elements
     SHORTEST_SHARED_ROW = 128,
     RUNS_PER_OWNER = 8,
@@ -23,47 +21,30 @@ static void build(te_builder *builder) {
                                            .lane_loop = te_lane_loop(builder->code->variant, 0)});
 }
 
-// Whether a staged access has long rows of its own, across those of the lanes.
-static bool transposes(const te_job *job, int lane_loop) {
-    const te_kernel *kernel = job->kernel;
-    for (const te_access *access = kernel->accesses; access < kernel->accesses + kernel->access_count; access++)
-        if (te_has_bit(access->moves & ~access->unit, lane_loop) && te_points(access->unit, job->row) >= LONG_ROW)
-            return job->code->stage_count > 0 && job->row[lane_loop] >= LONG_ROW;
-    return false;
-}
-
-// The rows of a large transpose must be long enough to bypass the caches, and its columns should be whole cache lines.
-static void widen_stages(te_job *job) {
-    const te_sweep *sweep = job->code->sweeps.items;
-    int64_t size = sizeof(float);
-    for (const te_port *port = sweep->ports.items; port < sweep->ports.items + sweep->ports.count; port++)
-        if (port->stage != TE_NONE) size = te_min64(size, port->size);
-    job->stage_points = TE_CACHE_LINE / size * TE_LONG_STAGE_ROW;
-}
-
-static void plan_map(te_job *job) {
+static void cut_into_boxes(te_job *job) {
     const te_code *code = job->code;
     unsigned loops = te_all_loops(job->kernel);
-    te_job_weigh(job);
-    job->tasks[0] = 1;
-    TE_EACH_BIT (loop, loops) job->block[loop] = job->row[loop];
-    if (job->work < TASK_WORK / 4) return;
     int64_t points = te_min64(TASK_POINTS, (int64_t)TASK_WORK * code->lanes / code->cost);
     if (job->work > 256 * TASK_WORK && !te_wants_relay(job)) points *= 4;
     int threads = te_threads_for(job->work, job->threads);
     int64_t all = te_points(loops, job->row);
     points = threads == 1 && !te_wants_relay(job) ? te_max64(points, te_min64(all, 4 * TASK_POINTS))
                                                   : te_divide_up(all, te_divide_up(all, points * threads) * threads);
-    if (job->streams && transposes(job, te_lane_loop(code->variant, 0))) {
-        points = te_min64(points, TRANSPOSED_POINTS);
-        widen_stages(job);
-    }
     te_cut_around_lanes(job, loops, te_lane_loop(code->variant, 0), points, points);
     if (job->kernel->loop_count > 2 && all > job->machine->level2_bytes / 2)
         te_cut_for_runs(job, te_lane_loop(code->variant, 0), points);
     te_even_out(job, loops, te_lane_loop(code->variant, 0), threads);
-    te_plan_relay(job);
     te_plan_wishes(job, te_points(loops, job->block));
+}
+
+static void plan_map(te_job *job) {
+    unsigned loops = te_all_loops(job->kernel);
+    te_job_weigh(job);
+    job->tasks[0] = 1;
+    TE_EACH_BIT (loop, loops) job->block[loop] = job->row[loop];
+    if (job->work < TASK_WORK / 4) return;
+    if (!te_cut_into_strips(job)) cut_into_boxes(job);
+    te_plan_relay(job);
     job->tasks[0] = te_block_count(job, loops);
 }
 

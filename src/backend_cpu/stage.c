@@ -7,7 +7,9 @@ enum {
     WIDEST_RECORD = 16,  // that is quicker to transpose whole
     FIELDS_PER_LOAD = 4, // a transposed copy moves so many in the time of one strided element
     NARROWEST_BLOCK = 4, // of a transposed copy of parts of records
-    FEWEST_RECORDS = 32
+    FEWEST_RECORDS = 32,
+    STRIP_BYTES_AHEAD = 4096,
+    COSTLIEST_UNZIPPED = 64
 };
 
 // With room for padding. Not a multiple of the page, for the sake of cache sets.
@@ -36,7 +38,47 @@ static te_place place_in_stage(const te_stage *stage) {
                       .lane = 1};
 }
 
-static void move_stage(const te_machine *machine, const te_stage *stage, int size, bool is_written) {
+static te_matrix from_lane(te_matrix matrix, int64_t lane, int64_t size) {
+    matrix.data = (char *)matrix.data + lane * matrix.column * size;
+    return matrix;
+}
+
+// Each lane has a short run of memory to itself, which the hardware cannot foresee.
+static void load_strip(te_copy_routine *copy, te_matrix dense, te_matrix memory, int64_t rows, int64_t lanes,
+                       int64_t size) {
+    int64_t run = rows * size, pitch = memory.column * size, asked = 0;
+    for (int64_t lane = 0, count = 0; lane < lanes; lane += count) {
+        count = lanes - lane < 2 * TE_STAGE_LANES ? lanes - lane : TE_STAGE_LANES;
+        for (; asked < te_min64(lane + count + STRIP_BYTES_AHEAD / run, lanes); asked++) {
+            const char *start = (char *)memory.data + asked * pitch;
+            for (int64_t at = 0; at < run; at += TE_CACHE_LINE) __builtin_prefetch(start + at, 0, 2);
+            __builtin_prefetch(start + run - 1, 0, 2);
+        }
+        copy(from_lane(dense, lane, size), from_lane(memory, lane, size), rows, count);
+    }
+}
+
+bool te_unzips(const te_job *job, int64_t width, int64_t size) {
+    bool is_light =
+        job->kernel->kind <= TE_KERNEL_REDUCE && job->kernel->pass_count == 1 && job->code->cost <= COSTLIEST_UNZIPPED;
+    return job->streams && is_light && width > TE_MAX_ARGS && width <= WIDEST_RECORD &&
+           width * size <= job->machine->isa->vector_bytes;
+}
+
+static void load_stage(const te_job *job, te_matrix dense, te_matrix memory, int64_t rows, int64_t lanes,
+                       int64_t size) {
+    te_copy_routine *copy = te_copy_routine_for(job->machine, size);
+    if (job->strip_rows && memory.row == 1) {
+        load_strip(copy, dense, memory, rows, lanes, size);
+        return;
+    }
+    int64_t done = 0;
+    if (memory.row == 1 && memory.column == rows && te_unzips(job, rows, size))
+        done = job->machine->isa->unzip[__builtin_ctzll((uint64_t)size)](dense, memory.data, rows, lanes);
+    if (done < lanes) copy(from_lane(dense, done, size), from_lane(memory, done, size), rows, lanes - done);
+}
+
+static void move_stage(const te_job *job, const te_stage *stage, int size, bool is_written) {
     te_place far = stage->place;
     te_place near = place_in_stage(stage);
     int64_t planes = stage->outers;
@@ -51,11 +93,13 @@ static void move_stage(const te_machine *machine, const te_stage *stage, int siz
         rows *= planes;
         planes = 1;
     }
-    te_copy_routine *copy = te_copy_routine_for(machine, size);
     for (int64_t plane = 0; plane < planes; plane++) {
         te_matrix memory = {(void *)(far.at + plane * far.outer * size), far.middle, far.lane};
         te_matrix dense = {(void *)(near.at + plane * near.outer * size), near.middle, 1};
-        copy(is_written ? memory : dense, is_written ? dense : memory, rows, stage->lanes);
+        if (is_written)
+            te_copy_routine_for(job->machine, size)(memory, dense, rows, stage->lanes);
+        else
+            load_stage(job, dense, memory, rows, stage->lanes, size);
     }
 }
 
@@ -67,7 +111,7 @@ static te_place enter_stage(const te_worker *worker, const te_port *port, te_pla
     bool is_filled = port->access != TE_NONE && memcmp(&place, &stage->place, sizeof place) == 0 &&
                      stage->outers == outers && stage->middles == middles && stage->lanes == tile->lanes;
     *stage = (te_stage){stage->data, port->is_written, place, outers, middles, tile->lanes};
-    if (!port->is_written && !is_filled) move_stage(worker->job->machine, stage, port->size, false);
+    if (!port->is_written && !is_filled) move_stage(worker->job, stage, port->size, false);
     return place_in_stage(stage);
 }
 
@@ -113,13 +157,14 @@ static field_span find_fields(const te_worker *worker, const te_sweep *sweep, si
 
 // Returns false if the fields are too few for that to pay. Memory may end with the last field of the last record, so
 // no more than the fields is copied of that.
-static bool load_fields(const te_machine *machine, te_matrix dense, field_span fields, int64_t count, int64_t room) {
+static bool load_fields(const te_job *job, te_matrix dense, field_span fields, int64_t count, int64_t room) {
     int64_t most = FIELDS_PER_LOAD * fields.ports, width = width_of(fields);
     bool is_whole = fields.stride <= te_min64(most, te_min64(room, WIDEST_RECORD));
     if (!is_whole && (width < NARROWEST_BLOCK || width > most)) return false;
-    te_copy_routine *copy = te_copy_routine_for(machine, fields.size);
+    te_copy_routine *copy = te_copy_routine_for(job->machine, fields.size);
     int64_t done = !is_whole ? 0 : width == fields.stride ? count : count - 1;
-    if (done > 0) copy(dense, (te_matrix){(void *)fields.first, 1, fields.stride}, fields.stride, done);
+    if (done > 0)
+        load_stage(job, dense, (te_matrix){(void *)fields.first, 1, fields.stride}, fields.stride, done, fields.size);
     dense.data = (char *)dense.data + done * fields.size;
     te_matrix rest = {(void *)(fields.first + done * fields.stride * fields.size), 1, fields.stride};
     if (done < count) copy(dense, rest, width, count - done);
@@ -138,7 +183,7 @@ static bool enter_records(const te_worker *worker, const te_sweep *sweep, size_t
         te_place records = {.at = fields.first, .middle = 1, .lane = fields.stride};
         *stage = (te_stage){stage->data, true, records, .outers = 1, .middles = fields.ports, .lanes = count};
     } else {
-        if (!load_fields(worker->job->machine, (te_matrix){stage->data, pitch, 1}, fields, count, room)) return false;
+        if (!load_fields(worker->job, (te_matrix){stage->data, pitch, 1}, fields, count, room)) return false;
         *stage = (te_stage){.data = stage->data};
     }
     for (te_place *place = &worker->places[p]; p < sweep->ports.count; p++, port++, place++)
@@ -167,7 +212,7 @@ bool te_enter_stages(te_worker *worker, const te_sweep *sweep, const te_tile *ti
 void te_leave_stages(te_worker *worker, const te_sweep *sweep) {
     for (const te_port *port = sweep->ports.items; port < sweep->ports.items + sweep->ports.count; port++) {
         if (port->stage == TE_NONE || !worker->stages[port->stage].awaits_store) continue;
-        move_stage(worker->job->machine, &worker->stages[port->stage], port->size, true);
+        move_stage(worker->job, &worker->stages[port->stage], port->size, true);
         worker->stages[port->stage].awaits_store = false;
     }
 }

@@ -24,6 +24,10 @@ static inline bool te_may_stage_records(const te_job *job) {
            job->kernel->kind != TE_KERNEL_FOLD;
 }
 
+// Whether a load of records that lie end to end, and have so many elements, prefetches as it fills its stage. That
+// beats wishes where the filling takes most of the time.
+bool te_unzips(const te_job *job, int64_t width, int64_t size);
+
 // Moves the worker's places into stages where they need that, and fills those that are read. Returns whether any is
 // written, which te_leave_stages must then empty.
 bool te_enter_stages(te_worker *worker, const te_sweep *sweep, const te_tile *tile);

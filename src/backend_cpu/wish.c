@@ -1,6 +1,7 @@
 #include "backend_cpu/wish.h"
 
 #include "backend_cpu/reach.h"
+#include "backend_cpu/stage.h"
 
 // The memory of a box: a run of bytes for each point of some loops.
 typedef struct {
@@ -60,11 +61,19 @@ static int64_t *list_runs(int64_t *lines, footprint print, const te_view *view, 
     return lines;
 }
 
+static bool is_unzipped(const te_worker *worker, const te_instr *instr, footprint print) {
+    const te_job *job = worker->job;
+    int64_t width = worker->accesses[instr->slot].stride[te_lane_loop(job->code->variant, 0)];
+    return te_is_plain_load(instr) && !print.loops && job->kernel->accesses[instr->slot].unit &&
+           te_unzips(job, width, (int64_t)te_dtype_size((te_dtype)instr->type));
+}
+
 // What both boxes share is near already, and an index leaves most lines out if they outnumber its points.
 static void add_wishes(te_worker *worker, const te_instr *instr, const te_box *box, const te_box *next) {
     const te_job *job = worker->job;
     int64_t listed = worker->wishes.end - worker->wish_list;
     footprint print = footprint_of(worker, instr, next);
+    if (is_unzipped(worker, instr, print)) return;
     int64_t runs = te_points(print.loops, next->count), lines = print.run_bytes / TE_CACHE_LINE + 2;
     if (lines > (job->most_wishes - listed) / runs || print.address == footprint_of(worker, instr, box).address) return;
     if (te_is_indexed(instr) && runs * lines > te_points(te_address_loops(job->kernel, instr), next->count)) return;

@@ -188,7 +188,7 @@ static void fit_to_stage(tile_shape *shape, int nearest, bool goes_on, const te_
     int64_t *near = nearest == shape->outer ? &shape->outers : &shape->middles;
     int64_t *far = nearest == shape->outer ? &shape->middles : &shape->outers;
     int64_t most_side = job->has_far_stages ? TE_STAGE_LANES : 2 * TE_STAGE_LANES;
-    if (job->stage_points > TE_STAGE_POINTS) most_side = job->stage_points / TE_LONG_STAGE_ROW;
+    if (job->strip_rows) most_side = job->strip_rows;
     int64_t side = nearest == shape->outer || nearest == shape->middle ? te_min64(*near, most_side) : 1;
     if (goes_on) side *= te_min64(*far, 2 * most_side / side);
     side = te_min64(side, job->stage_points / STAGE_RUN);

@@ -40,6 +40,25 @@ TEST(several_passes_over_short_rows_share_the_wishes) {
     }
 }
 
+static const struct {
+    int64_t width;
+    te_dtype type;
+} records[] = {{5, TE_F32}, {8, TE_F32}, {13, TE_F32}, {16, TE_F32}, {7, TE_F64}, {11, TE_BF16}, {6, TE_U8}};
+
+TEST_TABLE(streams_of_records_are_read_up_to_the_last, records) {
+    te_dtype type = records[_i].type;
+    int64_t width = records[_i].width, rows = rows_beyond_caches(width) * 8 / (int64_t)type_size(type);
+    te_tensor *numbers = te_reshape(te_mod(te_arange(ctx, TE_I32, rows * width), 251), TE_SHAPE(rows, width));
+    te_tensor *x = wrapped_like(numbers, type, true);
+    EXPECT_OK(te_assign(x, numbers));
+    const double *actual = values_of(te_matmul(te_cast(x, TE_F32), stored_as(TE_F32, counting(TE_SHAPE(width)))));
+    for (int64_t row = 0; row < rows; row++) {
+        int64_t sum = 0;
+        for (int64_t field = 0; field < width; field++) sum += (row * width + field) % 251 * field;
+        EXPECT_EQUAL(actual[row], (double)sum);
+    }
+}
+
 // Few picks leave most of a row's cache lines out, and many use them all.
 static const int64_t pick_counts[] = {17, 333};
 

@@ -11,7 +11,7 @@
 
 typedef TE_ELEMENT element __attribute__((may_alias));
 
-enum { LANES = TE_VECTOR_BYTES / sizeof(element), FEWEST_ROWS_DOWN = 8 };
+enum { LANES = TE_VECTOR_BYTES / sizeof(element), FEWEST_ROWS_DOWN = 8, STREAM_BYTES_AHEAD = 8192 };
 
 #define VECTOR(lanes) __attribute__((vector_size((lanes) * sizeof(TE_ELEMENT)), aligned(sizeof(TE_ELEMENT)), may_alias))
 
@@ -201,4 +201,27 @@ void TE_ROUTINE(copy)(te_matrix to, te_matrix from, int64_t rows, int64_t column
     }
     for (int64_t row = 0; row < rows; row++)
         copy_row(target + row * to.row, to.column, source + row * from.row, from.column, columns);
+}
+
+INLINE void ask_ahead(const element *at, const int count) {
+    UNROLLED for (int byte = 0; byte < count * (int)sizeof(element); byte += 64)
+        __builtin_prefetch((const char *)at + STREAM_BYTES_AHEAD + byte, 0, 2);
+}
+
+te_unzip_routine TE_ROUTINE(unzip);
+
+// As in spread_<width>, vectors run on into the next record.
+int64_t TE_ROUTINE(unzip)(te_matrix to, const void *records, int64_t width, int64_t count) {
+    element *target = to.data;
+    const element *from = records;
+    int64_t done = 0, end = count - (width % 8 != 0);
+    for (; LANES >= 8 && width <= 8 && done + 8 <= end; done += 8, from += 8 * width) {
+        ask_ahead(from, 8 * 8);
+        transpose_block_8(target + done, to.row, from, width, width, 8);
+    }
+    for (; LANES >= 16 && done + 16 <= end; done += 16, from += 16 * width) {
+        ask_ahead(from, 16 * 16);
+        transpose_block_16(target + done, to.row, from, width, width, 16);
+    }
+    return done;
 }

@@ -22,6 +22,10 @@ typedef struct {
 // Copies between matrices that do not overlap. The columns of at least one have stride 1.
 typedef void te_copy_routine(te_matrix to, te_matrix from, int64_t rows, int64_t columns);
 
+// Gives each field a row of `to`, for records of 5 to 16 elements that lie end to end, and prefetches those that
+// follow. Returns how many it took, which is none if the power of two that holds a record is wider than a register.
+typedef int64_t te_unzip_routine(te_matrix to, const void *records, int64_t width, int64_t count);
+
 // Runs of bytes to bring into the cache.
 typedef struct {
     const char *data;

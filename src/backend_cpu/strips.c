@@ -1,0 +1,42 @@
+#include "backend_cpu/strips.h"
+
+enum {
+    LONG_ROW = 256,
+    SIDE_BYTES = 2 * TE_CACHE_LINE,
+    CROWDING_PITCH =
+        256, // rows that lie multiples of so many bytes apart meet in few sets, and give twice as much each
+    LANE_UNIT = 64
+};
+
+// What the stages of a sweep hold.
+typedef struct {
+    unsigned sides;      // the loops along which their memory runs
+    int64_t point_bytes; // of them all
+    int64_t side;        // the most rows that any of them wants
+} transposes;
+
+static transposes find_transposes(const te_job *job, const te_sweep *sweep) {
+    transposes found = {0};
+    for (const te_port *port = sweep->ports.items; port < sweep->ports.items + sweep->ports.count; port++) {
+        const te_access *access = &job->kernel->accesses[port->access];
+        if (port->stage == TE_NONE) continue;
+        bool is_crowded = te_stride(access, sweep->lane_loop, job->row) * port->size % CROWDING_PITCH == 0;
+        found.sides |= access->unit;
+        found.point_bytes += port->size;
+        found.side = te_max64(found.side, (is_crowded ? 2 : 1) * SIDE_BYTES / port->size);
+    }
+    return found;
+}
+
+bool te_cut_into_strips(te_job *job) {
+    const te_sweep *sweep = job->code->sweeps.items;
+    if (!job->streams || job->row[sweep->lane_loop] < LONG_ROW) return false;
+    transposes found = find_transposes(job, sweep);
+    if (te_bit_count(found.sides) != 1 || te_points(found.sides, job->row) < LONG_ROW) return false;
+    int64_t lanes = job->machine->level2_bytes / 2 / found.point_bytes / found.side;
+    te_cut(job, te_all_loops(job->kernel), 1, 1);
+    lanes = te_cut(job, te_bit(sweep->lane_loop), te_max64(lanes + lanes / 16, LONG_ROW), LANE_UNIT);
+    job->strip_rows = job->block[te_first_bit(found.sides)] = found.side;
+    job->stage_points = found.side * te_round_up(lanes, LANE_UNIT);
+    return true;
+}
