@@ -67,21 +67,24 @@ static void make_room_for_tiles(const te_job *job, te_contraction_sizes *sizes) 
         sizes->left_tiles_bytes + te_max64(sizes->left_bytes, slice_depth * sizes->slice_pitch * sizes->size);
 }
 
+// Short rows lie end to end, so that a sweep may take them as one. The tiles then read and write past a row's end, into
+// the next, which they store later. Only a series has no sums that wait there.
 te_contraction_sizes te_contraction_measure(const te_job *job) {
     te_contraction_sizes sizes = element_sizes(job);
     int64_t columns = te_columns_of(job, job->block);
     sizes.strip = te_points(job->contraction.rows, job->block);
     sizes.depth = te_points(job->kernel->loops[TE_LOOP_REDUCED], job->block);
-    sizes.pitch = pitch_for(columns, sizes.size);
-    sizes.left_pitch = pitch_for(sizes.depth, sizes.size);
+    sizes.pitch = job->contraction.is_series && columns <= sizes.panel ? columns : pitch_for(columns, sizes.size);
+    sizes.left_pitch =
+        !job->contraction.unit && sizes.depth <= TE_SHORT_ROW ? sizes.depth : pitch_for(sizes.depth, sizes.size);
     sizes.right_bytes = sizes.depth * pitch_for(te_round_up(columns, sizes.panel), sizes.size) * sizes.size;
     if (job->contraction.reads_right_in_runs)
         sizes.right_bytes =
             te_max64(sizes.right_bytes, te_round_up((sizes.depth + columns) * (int64_t)sizeof(int64_t), TE_CACHE_LINE));
-    sizes.left_bytes = sizes.strip * sizes.left_pitch * sizes.size;
+    sizes.left_bytes = te_round_up(sizes.strip * sizes.left_pitch * sizes.size, TE_CACHE_LINE);
     if (job->contraction.lists_left)
         sizes.left_bytes = te_round_up((sizes.depth + sizes.strip) * (int64_t)sizeof(int64_t), TE_CACHE_LINE);
-    sizes.strip_bytes = sizes.strip * sizes.pitch * sizes.size;
+    sizes.strip_bytes = sizes.strip * pitch_for(columns, sizes.size) * sizes.size;
     if (job->contraction.unit) make_room_for_tiles(job, &sizes);
     return sizes;
 }
@@ -283,6 +286,12 @@ static bool has_whole_right_rows(const te_job *job) {
     return plain_stride(job, job->contraction.right, job->contraction.columns) == 1;
 }
 
+// Such rows are one stream, which the tiles read in order.
+static bool has_narrow_right_rows(const te_job *job, const te_contraction_sizes *sizes) {
+    int64_t step = plain_stride(job, job->contraction.right, job->kernel->loops[TE_LOOP_REDUCED]);
+    return has_whole_right_rows(job) && llabs(step) <= sizes->lanes;
+}
+
 static bool suits_layers(const te_job *job, const te_contraction_sizes *sizes) {
     int64_t rows = te_points(job->contraction.rows, job->row);
     int64_t step = plain_stride(job, job->contraction.right, job->kernel->loops[TE_LOOP_REDUCED]);
@@ -317,7 +326,7 @@ static void choose_prefetching(te_job *job, const te_contraction_sizes *sizes) {
     te_contraction *plan = &job->contraction;
     int64_t rows = te_points(plan->rows, job->row), columns = te_points(plan->columns, job->row);
     int64_t batches = te_points(job->kernel->loops[TE_LOOP_PARALLEL], job->row), cached = cached_lines(job, sizes);
-    plan->prefetches_right = rows <= SOME_ROWS && columns > 4 * cached;
+    plan->prefetches_right = rows <= SOME_ROWS && columns > 4 * cached && !has_narrow_right_rows(job, sizes);
     plan->prefetches_left = rows > cached;
     plan->prefetches_batch = 2 * (rows + columns) <= cached && batches > 4 * cached / (rows + columns);
 }
@@ -359,6 +368,13 @@ static bool should_stream_right(const te_job *job, const te_contraction_sizes *s
     return has_whole_right_rows(job) && te_points(plan->rows, job->row) <= FEW_ROWS && columns > 2 * sizes->panel;
 }
 
+// Threads will share its depth, and not its rows.
+static bool is_deep_and_small(const te_job *job, int64_t threads) {
+    const te_contraction *plan = &job->contraction;
+    return te_points(plan->rows, job->row) <= SOME_ROWS && te_points(plan->columns, job->row) <= FEW_COLUMNS &&
+           te_block_count(job, job->kernel->loops[TE_LOOP_REDUCED]) >= 2 * threads;
+}
+
 static int64_t most_strip_rows(const te_job *job, const te_contraction_sizes *sizes, bool is_streamed) {
     const te_contraction *plan = &job->contraction;
     int64_t threads = te_threads_for(job->work, job->threads), rows = te_points(plan->rows, job->row);
@@ -366,7 +382,7 @@ static int64_t most_strip_rows(const te_job *job, const te_contraction_sizes *si
     if (plan->is_layered && batches * te_points(plan->columns, job->row) >= 2 * threads * sizes->panel) return rows;
     if (!plan->reads_left_in_place && te_points(job->kernel->loops[TE_LOOP_REDUCED], job->block) > DEPTH)
         return 2 * TE_TILE_ROWS;
-    bool shares_rows = threads > batches && !plan->prefetches_right && !is_streamed;
+    bool shares_rows = threads > batches && !is_deep_and_small(job, threads) && !plan->prefetches_right && !is_streamed;
     return shares_rows ? te_min64(rows / (4 * threads), STRIP_ROWS) : STRIP_ROWS;
 }
 

@@ -21,6 +21,7 @@ enum {
     LATER_PASS_COST = 10, // of a short line
     SKIP_COST = 3,
     STAGE_COST = 10,
+    PLANE_COST = 30, // of starting a transposed copy
     GATHER_COST = 40
 };
 
@@ -146,7 +147,13 @@ static bool is_transposed_to_pack(const te_kernel *kernel, unsigned loops, int l
            loop != te_innermost(loops & (kernel->loops[TE_LOOP_ROW] | kernel->loops[TE_LOOP_COLUMN]));
 }
 
-// Per point. What is staged costs less if other loops reuse it.
+// Of each of a row's vectors. It is less if other loops reuse the stage.
+static double stage_cost(const te_access *access, const int64_t *row, unsigned loops, int64_t vectors) {
+    double start = access->unit ? PLANE_COST / (double)(te_points(access->unit, row) * vectors) : 0;
+    return (STAGE_COST + start) / (te_points(loops & ~access->moves, row) < 4 ? 1 : 4);
+}
+
+// Per point.
 static double lane_cost(const te_machine *machine, const te_kernel *kernel, const int64_t *row, unsigned loops,
                         int loop) {
     int lanes = te_lane_count(machine, kernel);
@@ -166,7 +173,7 @@ static double lane_cost(const te_machine *machine, const te_kernel *kernel, cons
         else if (!is_plain && (is_strided || (offset != TE_NO_ARG && te_has_bit(kernel->instrs[offset].varies, loop))))
             per_vector += GATHER_COST;
         else if (is_strided)
-            per_vector += te_points(loops & ~access->moves, row) < 4 ? STAGE_COST : STAGE_COST / 4.0;
+            per_vector += stage_cost(access, row, loops, te_divide_up(row[loop], lanes));
     }
     return (per_row + per_vector * (double)te_divide_up(row[loop], lanes)) / (double)row[loop];
 }

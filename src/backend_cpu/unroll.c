@@ -86,6 +86,20 @@ static int add_sum_of_products(unrolled_kernel *self, te_instr dot) {
                                    .arg = {append(self, product), NO, NO, NO}, .varies = te_line_loops(&self->kernel)});
 }
 
+// Of one column, in the order of depth, as register tiles have it.
+static int add_dot(unrolled_kernel *self, te_instr dot, int column) {
+    int products[TE_LONGEST_SMALL_SIDE], columns = self->shape.columns;
+    for (int row = 0; row < self->shape.rows; row++) {
+        int a = copies_of(self, dot.arg[0])[row * columns + column],
+            b = copies_of(self, dot.arg[1])[row * columns + column];
+        products[row] =
+            append(self, (te_instr){TE_INSTR_OP, TE_OP_PRODUCT, dot.type, .arg = {a, b, NO, NO},
+                                    .varies = self->kernel.instrs[a].varies | self->kernel.instrs[b].varies});
+    }
+    te_instr sum = {TE_INSTR_REDUCE, TE_OP_ADD, dot.type, .arg = {NO, NO, NO, NO}};
+    return add_chain(self, sum, products, self->shape.rows, 1, true);
+}
+
 // Whether a load's columns lie side by side, so that the first one's access can serve them all.
 static bool has_neighbours(const unrolled_kernel *self, const te_kernel *kernel, const te_instr *instr) {
     if (self->kernel.kind != TE_KERNEL_MAP || instr->kind != TE_INSTR_LOAD || instr->arg[1] != NO) return false;
@@ -120,6 +134,7 @@ static int equal_argument(const te_instr *instrs, const te_instr *instr) {
 static int add_copy(unrolled_kernel *self, const te_kernel *kernel, origin from) {
     te_instr instr = kernel->instrs[from.instr];
     if (instr.kind == TE_INSTR_REDUCE) return add_fold(self, instr, from.column);
+    if (instr.kind == TE_INSTR_DOT && self->kernel.kind == TE_KERNEL_MAP) return add_dot(self, instr, from.column);
     if (te_picks_field(&instr, self->shape.column_loop))
         return append(self, (te_instr){TE_INSTR_CONSTANT, .type = TE_BOOL, .slot = instr.op == from.column + 1,
                                        .arg = {NO, NO, NO, NO}});
@@ -185,7 +200,7 @@ static te_kernel empty_kernel(const te_kernel *kernel, unsigned gone) {
 
 te_kernel *te_unroll(const te_kernel *kernel, te_variant variant) {
     te_window_shape shape = te_window_of(kernel, variant);
-    size_t room = (size_t)kernel->instr_count * (size_t)((shape.rows + 1) * shape.columns);
+    size_t room = (size_t)(kernel->instr_count + 1) * (size_t)((shape.rows + 1) * shape.columns);
     unrolled_kernel *self =
         te_malloc(sizeof *self + room * (sizeof(te_instr) + sizeof(te_access) + sizeof(origin) + sizeof(int)));
     if (!self) return NULL;

@@ -9,6 +9,7 @@ enum {
     LONGEST_BODY = 256,
     DEEPEST_SHALLOW = 8,
     LONG_ROW = 64,
+    LARGEST_SMALL_MATRIX = 32,
     // Of a contraction with few lines.
     MOST_SUMS = 8,
     MOST_SUMS_ACROSS = 6,
@@ -79,7 +80,7 @@ static int64_t unrolled_length(const te_kernel *kernel, const int64_t *row, unsi
     for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
         length += mostly_vanishes(kernel, instr, loops)
                       ? 1
-                      : te_points(instr->kind == TE_INSTR_REDUCE ? loops : instr->varies & loops, row);
+                      : te_points(te_is_fold(instr) ? loops : instr->varies & loops, row);
     return length;
 }
 
@@ -212,6 +213,28 @@ static te_variant choose_records(const te_launch *launch) {
     return skipping | unrolled_variant(row, loops, lane_loop);
 }
 
+// Whether the many rows of a product meet a small matrix, as when points are rotated.
+static bool has_small_matrix(const te_kernel *kernel, const int64_t *row) {
+    int depth = kernel->loop_count - 1, column = depth - 1;
+    if (kernel->loops[TE_LOOP_REDUCED] != te_bit(depth) || kernel->loops[TE_LOOP_COLUMN] != te_bit(column))
+        return false;
+    return te_min64(row[depth], row[column]) >= 2 && te_max64(row[depth], row[column]) <= TE_LONGEST_SMALL_SIDE &&
+           row[depth] * row[column] <= LARGEST_SMALL_MATRIX && row[column - 1] >= TE_LONG_RUN_OF_RECORDS &&
+           te_points(te_bits_below(column), row) >= TE_MANY_RECORDS;
+}
+
+// Register tiles would transpose the rows and the results, and spend little of their time multiplying.
+static te_variant choose_small_matrix(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
+    if (kernel->guard_count > 0 || !has_small_matrix(kernel, row)) return 0;
+    int depth = kernel->loop_count - 1, lane_loop = depth - 2;
+    unsigned loops = te_bit(depth) | te_bit(depth - 1);
+    if (!has_plain_rows(kernel, te_bit(lane_loop), 0) || unrolled_length(kernel, row, loops) > LONGEST_BODY) return 0;
+    bool shuffles = row[depth] <= TE_WIDEST_TUPLE && te_lane_count(machine, kernel) >= TE_WIDEST_TUPLE &&
+                    count_skipping(kernel, row, lane_loop, row[depth]) > 0;
+    te_variant strides = !shuffles ? 0 : row[depth] > 2 ? TE_VARIANT_TUPLES : TE_VARIANT_SKIPPING;
+    return strides | unrolled_variant(row, loops, lane_loop);
+}
+
 static bool has_strided_load(const te_kernel *kernel, int lane_loop) {
     for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
         if (te_is_strided_load(kernel, instr, lane_loop)) return true;
@@ -250,9 +273,10 @@ static te_variant choose_few_lines(const te_machine *machine, const te_launch *l
 }
 
 te_variant te_choose_unrolling(const te_machine *machine, const te_launch *launch) {
-    if (launch->kernel->kind == TE_KERNEL_CONTRACT) return choose_few_lines(machine, launch);
-    te_variant variant = choose_windows(machine, launch);
-    return variant ? variant : choose_records(launch);
+    bool contracts = launch->kernel->kind == TE_KERNEL_CONTRACT;
+    te_variant variant =
+        contracts ? choose_small_matrix(machine, launch->kernel, launch->rows) : choose_windows(machine, launch);
+    return variant ? variant : contracts ? choose_few_lines(machine, launch) : choose_records(launch);
 }
 
 static bool stages_records(const te_kernel *kernel, te_variant variant) {
@@ -269,7 +293,8 @@ void te_name_unrolling(const te_kernel *kernel, te_variant variant, te_text *out
         te_text_print(out, "lanes %s lines, %d sums at once", is_along ? "along" : "across", shape.columns);
         return;
     }
-    te_text_print(out, "lanes across windows of %d by %d, unrolled", shape.rows, shape.columns);
+    const char *what = kernel->kind == TE_KERNEL_CONTRACT ? "products with a matrix" : "windows";
+    te_text_print(out, "lanes across %s of %d by %d, unrolled", what, shape.rows, shape.columns);
     if (stages_records(kernel, variant)) te_text_print(out, ", through transposed copies");
     if (variant & TE_VARIANT_SHORT_ROWS) te_text_print(out, ", one vector for each row");
 }

@@ -5,6 +5,7 @@
 #include "backend_cpu/unroll.h"
 
 enum { TE_WIDEST_TUPLE = TE_MAX_ARGS }; // one store takes them all
+enum { TE_LONGEST_SMALL_SIDE = 8 };     // of a matrix that is unrolled
 
 // Its points are numbered row by row. Without a loop for its rows it has one. If only one of two loops is reduced,
 // that is the rows.

@@ -326,3 +326,23 @@ void te_sweep_box(te_worker *worker, const te_sweep *sweep, const te_box *box) {
     loops &= ~te_bit(sweep->lane_loop);
     if (!run_as_one_tile(worker, sweep, box, loops, started)) run_tiles(worker, sweep, box, loops);
 }
+
+static bool goes_on_along(const te_worker *worker, const te_sweep *sweep, int loop, int64_t lanes) {
+    for (const te_port *port = sweep->ports.items; port < sweep->ports.items + sweep->ports.count; port++) {
+        const int64_t *stride = view_of(worker, port)->stride;
+        if (stride[loop] != stride[sweep->lane_loop] * lanes) return false;
+    }
+    return true;
+}
+
+void te_sweep_joined_rows(te_worker *worker, const te_sweep *sweep, const te_box *box) {
+    te_box joined = *box;
+    int64_t *lanes = &joined.count[sweep->lane_loop];
+    unsigned others = sweep->loops & ~te_bit(sweep->lane_loop);
+    for (int loop = te_last_bit(others); loop >= 0; loop = te_last_bit(others & te_bits_below(loop))) {
+        if (joined.count[loop] == 1 || !goes_on_along(worker, sweep, loop, *lanes)) continue;
+        *lanes *= joined.count[loop];
+        joined.count[loop] = 1;
+    }
+    te_sweep_box(worker, sweep, &joined);
+}

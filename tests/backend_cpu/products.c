@@ -11,6 +11,8 @@ static const struct {
                 {"dealt by rows, for its last block is narrow", 1, 277, 521, 705},
                 {"tall and narrow", 1, 3001, 101, 5},
                 {"batched", 61, 31, 67, 45},
+                {"deep, of narrow rows", 1, 13, 70001, 13},
+                {"the same in tiles of eight rows", 1, 16, 70001, 7},
                 {"as a reduction", 1001, 3, 4, 5},
                 {"in layers", 2, 41, 611, 203},
                 {"in layers, fetched and split", 1, 21, 16100, 150},
@@ -32,6 +34,42 @@ TEST_TABLE(products_are_exact_and_repeat, products) {
     expect_product(te_matmul(a, b), a, b);
     b = te_transpose(sample(TE_SHAPE(batch, columns, depth), 6));
     expect_product(te_matmul(a, b), a, b);
+}
+
+static const int64_t small_matrices[][2] = {{2, 2}, {3, 3}, {4, 4}, {3, 4}, {4, 3}, {2, 3}, {8, 2}, {5, 6}};
+
+TEST_TABLE(many_rows_meet_a_small_matrix, small_matrices) {
+    enum { ROWS = 4133 };
+    int64_t depth = small_matrices[_i][0], columns = small_matrices[_i][1];
+    te_tensor *a = sample(TE_SHAPE(2, ROWS, depth), 1), *b = sample(TE_SHAPE(2, depth, columns), 2);
+    expect_variant(te_matmul(a, b), "products with a matrix");
+    expect_product(te_matmul(a, b), a, b);
+    te_tensor *planes = te_transpose(sample(TE_SHAPE(2, depth, ROWS), 3));
+    expect_product(te_matmul(planes, b), planes, b);
+    te_tensor *wider = te_slice(sample(TE_SHAPE(2, ROWS, depth + 1), 4), 2, 1, depth + 1);
+    expect_product(te_matmul(wider, b), wider, b);
+}
+
+static const te_dtype point_types[] = {TE_F32, TE_F64, TE_BF16, TE_I32, TE_I8};
+
+static te_tensor *moved_points(te_tensor *points, te_tensor *matrix) {
+    return te_relu(te_add(te_matmul(te_neg(points), matrix), te_slice(matrix, 0, 0, 1)));
+}
+
+// Few rows run in register tiles, which sum in the same order.
+TEST_TABLE(points_move_alike_however_many_they_are, point_types) {
+    enum { ROWS = 4133, FEW = 100 };
+    te_dtype type = point_types[_i];
+    te_tensor *given = te_mul(noise(TE_SHAPE(ROWS, 3), 1), 4),
+              *matrix = stored_as(type, te_mul(noise(TE_SHAPE(3, 3), 2), 4));
+    te_tensor *points = wrapped_like(given, type, true);
+    EXPECT_OK(te_assign(points, given));
+    te_tensor *all = stored(moved_points(points, matrix));
+    for (int64_t first = 0; first < ROWS; first += FEW)
+        EXPECT_SAME(te_slice(all, 0, first, first + FEW),
+                    moved_points(te_slice(points, 0, first, first + FEW), matrix));
+    EXPECT_OK(te_assign(points, moved_points(points, matrix)));
+    EXPECT_SAME(points, te_cast(all, type));
 }
 
 // Either operand may be the small one, and the large one may run either way. Some take several blocks of depth.

@@ -30,7 +30,8 @@ static te_tensor *interleaved_and_flipped(te_dtype type, int64_t batch, int64_t 
 static maker *const makers[] = {plain, transposed, computed, interleaved_and_flipped};
 
 TEST_EACH(every_layout_is_exact_on_any_threads, COUNT(makers)) {
-    static const int64_t sizes[][4] = {{101, 9, 7, 5}, {37, 13, 16, 16}, {19, 5, 33, 70}, {23, 47, 3, 21}};
+    static const int64_t sizes[][4] = {
+        {101, 9, 7, 5}, {37, 13, 16, 16}, {19, 5, 33, 70}, {23, 47, 3, 21}, {29, 15, 65, 49}};
     static const te_dtype types[] = {TE_F32, TE_F64, TE_I32, TE_F32};
     for (size_t i = 0; i < COUNT(sizes) * COUNT(makers); i++) {
         const int64_t *n = sizes[i / COUNT(makers)];
@@ -42,6 +43,17 @@ TEST_EACH(every_layout_is_exact_on_any_threads, COUNT(makers)) {
         EXPECT_ARRAY(te_matmul(a, b), size_of(expected), values_of(expected));
         te_tensor *bias = plain(type, n[0], 1, n[3]);
         EXPECT_ARRAY(te_add(te_matmul(a, b), bias), size_of(expected), values_of(te_add(expected, bias)));
+    }
+}
+
+// Their rows are converted end to end, and the tiles read and write past each row's end.
+TEST_EACH(narrow_matrices_of_any_width_are_exact, 2) {
+    te_dtype type = _i ? TE_BF16 : TE_F16;
+    for (int64_t width = 2; width <= 66; width += 4 + width % 3) {
+        name_case("%lld columns", (long long)width);
+        te_tensor *a = plain(type, 41, 13, 7), *b = plain(type, 41, 7, width);
+        te_tensor *expected = by_reduction(te_cast(a, TE_F32), te_cast(b, TE_F32));
+        EXPECT_ARRAY(te_matmul(a, b), size_of(expected), values_of(expected));
     }
 }
 

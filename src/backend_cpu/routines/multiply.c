@@ -12,6 +12,7 @@ enum {
     PANEL = VECTORS * LANES,
     CACHE_WAY = 4096, // bytes
     TALL = 2 * TE_TILE_ROWS,
+    HIDING_ROWS = 8,
     TAKES_WISHES = TE_VECTOR_BYTES == 64 // narrower tiles have no loads to spare
 };
 
@@ -180,9 +181,9 @@ typedef void listed_tile_function(const te_product *product, int64_t row, int64_
 #define TILE_NAME(rows, vectors) [(vectors)-1][rows] = tile_##rows##x##vectors,
 #define TILES_OF(X, vectors) X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors) X(5, vectors) X(6, vectors)
 #if TE_REGISTERS == 32
-#define TILES(X) TILES_OF(X, 1) TILES_OF(X, 2) TILES_OF(X, 3) TILES_OF(X, 4) X(12, 1) X(12, 2)
+#define TILES(X) TILES_OF(X, 1) TILES_OF(X, 2) TILES_OF(X, 3) TILES_OF(X, 4) X(7, 1) X(8, 1) X(12, 1) X(12, 2)
 #else
-#define TILES(X) TILES_OF(X, 1) TILES_OF(X, 2) X(12, 1)
+#define TILES(X) TILES_OF(X, 1) TILES_OF(X, 2) X(7, 1) X(8, 1) X(12, 1)
 #endif
 
 TILES(TILE)
@@ -202,6 +203,9 @@ INLINE int64_t run_tile(const te_product *product, int64_t row, int64_t panel, i
         tiles[vectors - 1][TALL] && left >= TALL && product->left.row % (CACHE_WAY / (int)sizeof(element)) != 0;
     if (product->left_steps && vectors > 1) is_tall = false; // the rows' addresses would outnumber the registers
     int64_t rows = is_tall ? TALL : rows_of_tile(left);
+    // Eight sums of one register each hide their own latency.
+    if (vectors == 1 && left > TE_TILE_ROWS && left <= 2 * HIDING_ROWS && left != TALL)
+        rows = left <= HIDING_ROWS ? left : (left + 1) / 2;
     wish_list wanted;
     make_wishes(&wanted, ahead, TAKES_WISHES && !product->right_steps && !product->left_steps ? product->depth : 0);
     if (product->left_steps)
