@@ -1,13 +1,14 @@
 // Contractions. For each block of the reduced loops, a task packs a block of the right operand, which stays in the
 // caches, and multiplies strips of the left operand by it. Prologues run as operands are packed, and the epilogue
 // on each strip of finished sums. The register tiles themselves are in routines/multiply.c.
-#include "backend_cpu/contract_task.h"
+#include "backend_cpu/contract_tiles.h"
 
 #include <string.h>
 
 enum { TINY_MATRIX = 128, MANY_MATRICES = 64, PACKED_ROWS = 16 };
 
-// The least that repays narrowing for a matrix unit: a product's side, for each byte of an element, and its points.
+// The least that repays narrowing for a matrix unit: a product's side, its depth for each byte of an element, and its
+// points.
 enum { SHORTEST_TILED_SIDE = 8, FEWEST_TILED_POINTS = 1 << 17 };
 
 // Dot-product instructions gain too little to make up for tiles that are mostly padding.
@@ -18,20 +19,12 @@ static unsigned loops_of_sweep(const te_kernel *kernel, int sweep) {
     return te_all_loops(kernel) & ~kernel->loops[absent[sweep]];
 }
 
-// Whether the access runs through `loops` as if they were one.
-static bool is_seamless(const te_access *access, unsigned loops, const int64_t *row) {
-    int64_t step = te_stride(access, te_innermost(loops), row);
-    TE_EACH_BIT (loop, loops)
-        if (te_stride(access, loop, row) != step * te_points(loops & ~te_bits_below(loop + 1), row)) return false;
-    return true;
-}
-
 static bool is_plain(const te_kernel *kernel, const int64_t *row, int which) {
     const te_instr *dot = &kernel->instrs[te_kernel_find(kernel, TE_INSTR_DOT)];
     const te_instr *operand = &kernel->instrs[dot->arg[which]];
     return te_is_plain_load(operand) && operand->type == dot->type &&
-           is_seamless(&kernel->accesses[operand->slot], kernel->loops[which ? TE_LOOP_COLUMN : TE_LOOP_ROW], row) &&
-           is_seamless(&kernel->accesses[operand->slot], kernel->loops[TE_LOOP_REDUCED], row);
+           te_is_seamless(&kernel->accesses[operand->slot], kernel->loops[which ? TE_LOOP_COLUMN : TE_LOOP_ROW], row) &&
+           te_is_seamless(&kernel->accesses[operand->slot], kernel->loops[TE_LOOP_REDUCED], row);
 }
 
 static bool suits_matrix_unit(const te_machine *machine, const te_kernel *kernel, const int64_t *row,
@@ -40,7 +33,7 @@ static bool suits_matrix_unit(const te_machine *machine, const te_kernel *kernel
     int64_t rows = te_points(kernel->loops[TE_LOOP_ROW], row), columns = te_points(kernel->loops[TE_LOOP_COLUMN], row);
     int64_t depth = te_points(kernel->loops[TE_LOOP_REDUCED], row);
     if (te_is_plain_matrix(variant, 0) || te_is_plain_matrix(variant, 1) ||
-        te_min64(te_min64(rows, columns), depth) < SHORTEST_TILED_SIDE * (int64_t)te_dtype_size(type) ||
+        te_min64(te_min64(rows, columns), depth / (int64_t)te_dtype_size(type)) < SHORTEST_TILED_SIDE ||
         rows * columns < FEWEST_TILED_POINTS / depth)
         return false;
     return te_matrix_unit_for(machine, type) && (depth >= SHALLOWEST_DOTS || te_may_use_amx(machine));
@@ -182,53 +175,6 @@ static void read_in_place(te_contraction_task *task, te_matrix right, int64_t na
         product->last_panel, moved(right, 0, product->columns - columns, sizes->size), product->depth, columns);
 }
 
-static te_tiles *right_tiles(const te_contraction_task *task) { return (te_tiles *)task->worker->scratch; }
-static te_tiles *left_tiles(const te_contraction_task *task) {
-    return (te_tiles *)(task->worker->scratch + task->sizes.right_bytes);
-}
-
-static te_matrix packed_left(const te_contraction_task *task) {
-    return (te_matrix){task->worker->scratch + task->sizes.right_bytes + task->sizes.left_tiles_bytes,
-                       task->sizes.left_pitch, 1};
-}
-
-static te_tiles *started(const te_contraction_task *task, te_tiles *tiles) {
-    tiles->steps = te_divide_up(task->product.depth * task->job->contraction.unit->element_bytes, TE_TILED_BYTES);
-    tiles->least = UINT16_MAX;
-    return tiles;
-}
-
-static void narrow_slice(te_contraction_task *task, int64_t first_column, int64_t first_depth) {
-    int which = task->job->contraction.right;
-    te_slice_to_narrow slice = {{packed_left(task).data, task->sizes.slice_pitch, 1},
-                                first_column,
-                                te_points(task->columns, task->box.count),
-                                first_depth,
-                                te_points(task->reduced, task->box.count)};
-    te_sweep_matrix(task, which, te_operand_of(task, which), slice.elements, task->reduced, task->columns);
-    task->job->contraction.unit->narrow_right(right_tiles(task), &slice);
-}
-
-static void narrow_right(te_contraction_task *task, int64_t name) {
-    unsigned sliced = task->job->contraction.sliced;
-    if (task->worker->packed == name) return;
-    task->worker->packed = name;
-    started(task, right_tiles(task));
-    if (!sliced) {
-        narrow_slice(task, 0, 0);
-        return;
-    }
-    int loop = te_innermost(sliced);
-    int64_t start = task->box.start[loop], count = task->box.count[loop];
-    for (int64_t done = 0; done < count; done += TE_NARROWED_SLICE) {
-        task->box.start[loop] = start + done;
-        task->box.count[loop] = te_min64(TE_NARROWED_SLICE, count - done);
-        narrow_slice(task, sliced & task->columns ? done : 0, sliced & task->columns ? 0 : done);
-    }
-    task->box.start[loop] = start;
-    task->box.count[loop] = count;
-}
-
 // Packs panel after panel or whole rows. `name` tells one block from another.
 static void prepare_right(te_contraction_task *task, int64_t name) {
     const te_contraction_sizes *sizes = &task->sizes;
@@ -239,7 +185,7 @@ static void prepare_right(te_contraction_task *task, int64_t name) {
     product->right_steps = NULL;
     task->runs.count = 0;
     if (task->job->contraction.unit) {
-        narrow_right(task, name);
+        te_narrow_right(task, name);
         return;
     }
     if (task->job->contraction.reads_right_in_runs && te_find_runs(task->worker, sizes, &task->box, &task->runs)) {
@@ -283,7 +229,7 @@ static int64_t name_of_strip(const te_contraction_task *task) {
 static void prepare_left(te_contraction_task *task) {
     int which = task->job->contraction.left;
     te_product *product = &task->product;
-    te_matrix packed = packed_left(task);
+    te_matrix packed = te_packed_left(task);
     product->rows = te_points(task->rows, task->box.count);
     product->left = packed;
     if (task->job->contraction.lists_left) {
@@ -294,10 +240,10 @@ static void prepare_left(te_contraction_task *task) {
         int64_t name = name_of_strip(task);
         if (task->worker->packed_left == name) return;
         task->worker->packed_left = name;
-        te_sweep_matrix(task, which, te_operand_of(task, which), packed, task->rows, task->reduced);
         if (task->job->contraction.unit)
-            task->job->contraction.unit->narrow_left(
-                started(task, left_tiles(task)), &(te_slice_to_narrow){packed, 0, product->rows, 0, product->depth});
+            te_narrow_left(task);
+        else
+            te_sweep_matrix(task, which, te_operand_of(task, which), packed, task->rows, task->reduced);
         return;
     }
     te_matrix left = te_matrix_in_memory(task, te_operand_of(task, which), task->rows, task->reduced);
@@ -381,7 +327,7 @@ static void multiply(te_contraction_task *task, const void *before, te_matrix ou
     task->product.out_row = out.row;
     te_multiply_routine *routine = task->job->machine->isa->multiply[task->job->kernel->instrs[task->sizes.dot].type];
     if (task->job->contraction.unit)
-        task->job->contraction.unit->multiply(&task->product, left_tiles(task), right_tiles(task));
+        te_multiply_tiles(task);
     else if (task->runs.count)
         te_multiply_runs(routine, &task->product, &task->runs, task->sizes.size);
     else if (task->job->contraction.is_layered)

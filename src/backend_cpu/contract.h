@@ -21,6 +21,14 @@ typedef struct {
 
 te_contraction_sizes te_contraction_measure(const te_job *job);
 
+// Whether the access runs through `loops` as if they were one.
+static inline bool te_is_seamless(const te_access *access, unsigned loops, const int64_t *row) {
+    int64_t step = te_stride(access, te_innermost(loops), row);
+    TE_EACH_BIT (loop, loops)
+        if (te_stride(access, loop, row) != step * te_points(loops & ~te_bits_below(loop + 1), row)) return false;
+    return true;
+}
+
 // Whether operand `which` of the DOT is loaded as it is, with one stride for each role.
 static inline bool te_is_plain_matrix(te_variant variant, int which) {
     return te_lane_loop(variant, which) == TE_NO_SWEEP;

@@ -33,6 +33,7 @@ enum {
     PACK_COST = 8,
     TRANSPOSE_COST = 16,
     PIECE_COST = 200, // and each piece of a row
+    UNIT_SPEED = 4,   // of a matrix unit, beside the packing
     LISTING_COST = 6  // of a listed element that meets only one register
 };
 
@@ -118,9 +119,10 @@ static double orientation_cost(const te_job *job, const te_contraction_sizes *si
     double height = (double)te_points(kernel->loops[right ? TE_LOOP_ROW : TE_LOOP_COLUMN], job->row);
     int64_t width = te_points(columns, job->row);
     bool has_runs = te_has_runs(job, right, sizes), is_listed = !has_runs && te_can_list(job, !right);
+    double speed = job->code->variant & TE_VARIANT_MATRIX_UNIT ? UNIT_SPEED : 1;
     double cost = has_runs && te_can_list(job, right)
                       ? height * (double)te_lanes_of_runs(job, right, sizes) * UNALIGNED_COST
-                      : height * lanes_cost(sizes, width) + (double)width * packing_cost(job, right, columns);
+                      : height * lanes_cost(sizes, width) / speed + (double)width * packing_cost(job, right, columns);
     if (is_listed)
         cost += width > sizes->lanes ? 0 : height * LISTING_COST;
     else if (plain_stride(job, !right, reduced) != 1)

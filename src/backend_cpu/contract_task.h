@@ -24,6 +24,11 @@ static inline const te_sweep *te_sweep_of(const te_contraction_task *task, int w
 
 static inline int te_batch_loop(const te_job *job) { return te_innermost(job->kernel->loops[TE_LOOP_PARALLEL]); }
 
+static inline te_matrix te_packed_left(const te_contraction_task *task) {
+    return (te_matrix){task->worker->scratch + task->sizes.right_bytes + task->sizes.left_tiles_bytes,
+                       task->sizes.left_pitch, 1};
+}
+
 // The box's part of a load or store, as a matrix along two loops.
 static inline te_matrix te_matrix_in_memory(const te_contraction_task *task, int instr, unsigned rows,
                                             unsigned columns) {

@@ -26,10 +26,10 @@ static const te_dtype types[] = {TE_BF16, TE_I8, TE_U8};
 static const struct {
     const char *name;
     int64_t batch, rows, depth, columns;
-} products[] = {{"whole tiles", 1, 64, 128, 64},      {"several blocks each way", 1, 67, 2101, 1111},
-                {"split by depth", 1, 23, 13001, 19}, {"batched", 5, 49, 67, 81},
-                {"tall and narrow", 1, 1001, 17, 17}, {"low and wide", 1, 16, 33, 1001},
-                {"one register wide", 1, 301, 35, 16}};
+} products[] = {{"whole tiles", 1, 64, 128, 64},       {"several blocks each way", 1, 67, 2101, 1111},
+                {"split by depth", 1, 23, 13001, 19},  {"batched", 5, 49, 67, 81},
+                {"tall and narrow", 1, 1001, 17, 17},  {"low and wide", 1, 16, 33, 1001},
+                {"one register wide", 1, 301, 35, 16}, {"few rows", 1, 9, 1301, 523}};
 
 TEST_EACH(every_type_layout_and_cut_is_exact, COUNT(types) * COUNT(products)) {
     te_dtype type = types[(size_t)_i % COUNT(types)];
@@ -42,6 +42,30 @@ TEST_EACH(every_type_layout_and_cut_is_exact, COUNT(types) * COUNT(products)) {
     expect_exact_product(a, b);
     expect_exact_product(te_transpose(te_reshape(a, TE_SHAPE(batch, depth, rows))),
                          te_transpose(te_reshape(b, TE_SHAPE(batch, columns, depth))));
+}
+
+// Memory ends with its last row, which is longer than the part that is multiplied.
+static te_tensor *corner_in_memory(te_dtype type, int64_t rows, int64_t columns, int seed) {
+    te_shape shape = TE_SHAPE(rows, columns + 3);
+    te_tensor *x = te_wrap(ctx, type, shape, guarded((size_t)count_of(shape) * type_size(type), true));
+    EXPECT_OK(te_assign(x, te_mod(whole_numbers(TE_U8, shape, seed), 5)));
+    return te_slice(x, 1, 3, columns + 3);
+}
+
+// Their sums are exact in f32, and so are rounded only once.
+TEST_EACH(operands_of_the_units_own_type_are_read_in_place, COUNT(types) * COUNT(products)) {
+    te_dtype type = types[(size_t)_i % COUNT(types)];
+    size_t which = (size_t)_i / COUNT(types);
+    name_case("%s, %s", type_name(type), products[which].name);
+    int64_t rows = products[which].rows, depth = products[which].depth, columns = products[which].columns;
+    te_tensor *a = corner_in_memory(type, rows, depth, 1);
+    te_tensor *rights[] = {corner_in_memory(type, depth, columns, 2),
+                           te_transpose(corner_in_memory(type, columns, depth, 3))};
+    for (size_t i = 0; i < COUNT(rights); i++) {
+        te_tensor *wide = te_matmul(stored(te_cast(te_flip(a, 0), TE_F64)), stored(te_cast(rights[i], TE_F64)));
+        EXPECT_ARRAY(te_matmul(te_flip(a, 0), rights[i]), size_of(wide),
+                     values_of(te_cast(te_cast(wide, TE_I64), type)));
+    }
 }
 
 TEST(quantized_weights_give_whole_sums) {
@@ -75,7 +99,10 @@ static const double scales[][2] = {{0x1p-133, 0x1p100}, {0x1p100, 0x1p-133}, {0x
 
 TEST_TABLE(denormals_count, scales) {
     te_tensor *a = whole_numbers(TE_BF16, TE_SHAPE(70, 40), 1), *b = whole_numbers(TE_BF16, TE_SHAPE(40, 70), 2);
-    expect_exact_product(stored(te_mul(a, scales[_i][0])), stored(te_mul(b, scales[_i][1])));
+    a = stored(te_mul(a, scales[_i][0])), b = stored(te_mul(b, scales[_i][1]));
+    expect_exact_product(a, b);
+    te_tensor *narrow = te_matmul(stored_as(TE_BF16, a), stored_as(TE_BF16, b));
+    EXPECT_ARRAY(narrow, size_of(narrow), values_of(te_cast(te_matmul(a, b), TE_BF16)));
 }
 
 // 129 * 129 - 128 * 130 is 1.

@@ -56,6 +56,11 @@ INLINE int64_t list_share(prefetcher *ahead, const char **list, int64_t count, i
     return count;
 }
 
+INLINE void ask_for_share(prefetcher *ahead) {
+    const char *unused[LINES_AT_ONCE];
+    list_share(ahead, unused, 0, 0);
+}
+
 // Deals out the next tile's share of two regions, over up to `depth` steps.
 INLINE void make_wishes(wish_list *wanted, prefetcher ahead[2], int64_t depth) {
     bool is_burst = ahead[0].lines_per_tile + ahead[1].lines_per_tile <= LONGEST_BURST;

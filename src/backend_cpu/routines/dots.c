@@ -1,8 +1,9 @@
 // Products of bf16, i8 and u8 by the instructions of AVX-512 that add a word's dot product to each lane.
+#include "backend_cpu/routines/ahead.h"
 #include "backend_cpu/routines/tiles.h"
 
-// A patch is so many rows of sums, by one or two registers.
-enum { PATCH_ROWS = 8, PATCH_VECTORS = TE_TILED_LINES / SIDE };
+// A patch is 16 registers of sums, which hide their latency: a tile's rows by one register, or half of them by two.
+enum { PATCH_VECTORS = TE_TILED_LINES / SIDE };
 
 // What one instruction does to bf16, in its order, but keeping denormals.
 INLINE __m512i add_dots_gradually(__m512i sums, __m512i a, __m512i b) {
@@ -35,8 +36,9 @@ INLINE int32_t start_of_row(const char *left, int64_t steps, format type) {
 typedef struct {
     const char *left, *right; // its first row, and its first column, in their first tiles
     int64_t steps;
-    int32_t starts[PATCH_ROWS];
+    int32_t starts[SIDE];
     int64_t row, column;
+    prefetcher *ahead;
 } patch;
 
 // In these, all that follows `at` is constant, so that the sums stay in registers.
@@ -47,7 +49,7 @@ INLINE void add_step(__m512i sums[][PATCH_VECTORS], const patch *at, int64_t ste
         __m512i columns[PATCH_VECTORS];
         UNROLLED for (int v = 0; v < vectors; v++) columns[v] =
             flipped(_mm512_load_si512(right + v * at->steps * TILE_BYTES), type);
-        UNROLLED for (ptrdiff_t r = 0; r < PATCH_ROWS; r++) {
+        UNROLLED for (ptrdiff_t r = 0; r < SIDE / vectors; r++) {
             __m512i factors = _mm512_set1_epi32(*(const int32_t *)(left + r * ROW_BYTES));
             UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] =
                 is_gradual ? add_dots_gradually(sums[r][v], factors, columns[v])
@@ -57,30 +59,43 @@ INLINE void add_step(__m512i sums[][PATCH_VECTORS], const patch *at, int64_t ste
 }
 
 INLINE void multiply_patch(const te_product *product, const patch *at, int vectors, format type, bool is_gradual) {
-    __m512i sums[PATCH_ROWS][PATCH_VECTORS];
-    UNROLLED for (int r = 0; r < PATCH_ROWS; r++) {
+    __m512i sums[SIDE][PATCH_VECTORS];
+    UNROLLED for (int r = 0; r < SIDE / vectors; r++) {
         UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = _mm512_set1_epi32(at->starts[r]);
     }
-    for (int64_t step = 0; step < at->steps; step++) add_step(sums, at, step, vectors, type, is_gradual);
+    for (int64_t step = 0; step < at->steps; step++) {
+        ask_for_share(at->ahead);
+        add_step(sums, at, step, vectors, type, is_gradual);
+    }
     UNROLLED for (int v = 0; v < vectors; v++) {
         const int64_t column = at->column + (int64_t)v * SIDE;
         const __mmask16 inside = first_lanes(product->columns - column);
-        UNROLLED for (int r = 0; r < PATCH_ROWS; r++) if (at->row + r < product->rows)
+        UNROLLED for (int r = 0; r < SIDE / vectors; r++) if (at->row + r < product->rows)
             store_sums(product, sums[r][v], at->row + r, column, inside, type);
+    }
+}
+
+INLINE void multiply_halves(const te_product *product, patch at, format type, bool is_gradual) {
+    for (int half = 0; half < 2 && at.row < product->rows; half++) {
+        multiply_patch(product, &at, PATCH_VECTORS, type, is_gradual);
+        at.row += SIDE / 2, at.left += TILE_BYTES / 2;
+        for (int r = 0; r < SIDE / 2; r++) at.starts[r] = at.starts[r + SIDE / 2];
     }
 }
 
 INLINE void multiply(const te_product *product, const te_tiles *left, const te_tiles *right, format type) {
     const bool is_gradual = type == BF16 && may_meet_denormals(left, right);
-    for (patch at = {.steps = left->steps}; at.row < product->rows; at.row += PATCH_ROWS) {
-        at.left = tile_at(left, at.row, 0) + at.row % SIDE * ROW_BYTES;
-        for (ptrdiff_t r = 0; r < PATCH_ROWS; r++) at.starts[r] = start_of_row(at.left + r * ROW_BYTES, at.steps, type);
+    const int64_t patches = te_divide_up(product->rows, SIDE) * te_divide_up(product->columns, SIDE);
+    prefetcher ahead = spread_over(&product->next[0], patches * left->steps);
+    for (patch at = {.steps = left->steps, .ahead = &ahead}; at.row < product->rows; at.row += SIDE) {
+        at.left = tile_at(left, at.row, 0);
+        for (ptrdiff_t r = 0; r < SIDE; r++) at.starts[r] = start_of_row(at.left + r * ROW_BYTES, at.steps, type);
         for (at.column = 0; at.column < product->columns; at.column += TE_TILED_LINES) {
             at.right = tile_at(right, at.column, 0);
             if (is_gradual)
-                multiply_patch(product, &at, PATCH_VECTORS, type, true);
+                multiply_halves(product, at, type, true);
             else if (product->columns - at.column > SIDE)
-                multiply_patch(product, &at, PATCH_VECTORS, type, false);
+                multiply_halves(product, at, type, false);
             else
                 multiply_patch(product, &at, 1, type, false);
         }

@@ -1,4 +1,4 @@
-// Turns slices of an operand, which hold 32 bits for each element, into tiles.
+// Turns slices of an operand into tiles.
 #include "backend_cpu/routines/tiles.h"
 
 INLINE __m512i with_part(__m512i words, __m512i elements, int part, format type) {
@@ -8,9 +8,18 @@ INLINE __m512i with_part(__m512i words, __m512i elements, int part, format type)
                                   _mm512_slli_epi32(elements, 8 * (unsigned)part));
 }
 
+// As they would be in the type of the sums, but for the bits that with_part leaves out.
+INLINE __m512i load_elements(const char *from, __mmask16 inside, format type, bool is_narrow) {
+    if (!is_narrow) return _mm512_maskz_loadu_epi32(inside, from);
+    if (type != BF16) return _mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(inside, from));
+    return _mm512_slli_epi32(_mm512_cvtepu16_epi32(_mm256_maskz_loadu_epi16(inside, from)), 16);
+}
+
+INLINE int64_t element_bytes(format type, bool is_narrow) { return is_narrow ? 4 / per_word(type) : 4; }
+
 // What lies beyond `rows` and `columns` becomes 0. Lowers each lane of `least` as te_tiles says.
-INLINE void fill_tile(char *tile, const int32_t *from, int64_t pitch, int64_t rows, int64_t columns, __m512i *least,
-                      format type, bool is_left) {
+INLINE void fill_tile(char *tile, const char *from, int64_t pitch, int64_t ahead, int64_t rows, int64_t columns,
+                      __m512i *least, format type, bool is_left, bool is_narrow) {
     for (int64_t r = 0; r < SIDE; r++) {
         __m512i words = _mm512_setzero_si512();
         UNROLLED for (int part = 0; part < per_word(type); part++) {
@@ -18,7 +27,9 @@ INLINE void fill_tile(char *tile, const int32_t *from, int64_t pitch, int64_t ro
             __mmask16 inside = row < rows ? first_lanes(columns - column) : 0;
             // Even with no lane on, a load is slow on a page that has never been touched.
             if (!inside) continue;
-            words = with_part(words, _mm512_maskz_loadu_epi32(inside, from + row * pitch + column), part, type);
+            const char *at = from + row * pitch + column * element_bytes(type, is_narrow);
+            if (is_narrow && ahead && column == 0) __builtin_prefetch(at + ahead, 0, 2);
+            words = with_part(words, load_elements(at, inside, type, is_narrow), part, type);
         }
         _mm512_store_si512(tile + r * ROW_BYTES, words);
         __m512i magnitudes = _mm512_and_si512(words, _mm512_set1_epi16(INT16_MAX));
@@ -31,8 +42,9 @@ INLINE uint32_t least_lane(__m512i lanes) {
     return _mm512_reduce_min_epu32(_mm512_min_epu32(low, _mm512_srli_epi32(lanes, 16)));
 }
 
-INLINE void narrow(te_tiles *tiles, const te_slice_to_narrow *slice, format type, bool is_left) {
-    const int64_t step = SIDE * per_word(type), pitch = slice->elements.row;
+INLINE void fill_tiles(te_tiles *tiles, const te_slice_to_narrow *slice, format type, bool is_left, bool is_narrow) {
+    const int64_t step = SIDE * per_word(type), size = element_bytes(type, is_narrow);
+    const int64_t pitch = slice->elements.row * size, ahead = slice->rows_ahead * pitch;
     __m512i least = _mm512_set1_epi16((short)tiles->least);
     for (int64_t line = 0; line < slice->lines || line % TE_TILED_LINES; line += SIDE) {
         for (int64_t depth = 0; depth < slice->depth; depth += step) {
@@ -40,14 +52,21 @@ INLINE void narrow(te_tiles *tiles, const te_slice_to_narrow *slice, format type
             int64_t row = is_left ? line : depth, column = is_left ? depth : line;
             int64_t rows = (is_left ? slice->lines : slice->depth) - row;
             int64_t columns = (is_left ? slice->depth : slice->lines) - column;
-            const int32_t *from = (const int32_t *)slice->elements.data + row * pitch + column;
+            const char *from = (const char *)slice->elements.data + row * pitch + column * size;
             if (line + SIDE <= slice->lines && depth + step <= slice->depth)
-                fill_tile(tile, from, pitch, INT16_MAX, INT16_MAX, &least, type, is_left);
+                fill_tile(tile, from, pitch, ahead, INT16_MAX, INT16_MAX, &least, type, is_left, is_narrow);
             else
-                fill_tile(tile, from, pitch, rows, columns, &least, type, is_left);
+                fill_tile(tile, from, pitch, ahead, rows, columns, &least, type, is_left, is_narrow);
         }
     }
     tiles->least = (uint16_t)least_lane(least);
+}
+
+INLINE void narrow(te_tiles *tiles, const te_slice_to_narrow *slice, format type, bool is_left) {
+    if (slice->is_narrow)
+        fill_tiles(tiles, slice, type, is_left, true);
+    else
+        fill_tiles(tiles, slice, type, is_left, false);
 }
 
 void te_narrow_left_bf16(te_tiles *tiles, const te_slice_to_narrow *slice) { narrow(tiles, slice, BF16, true); }

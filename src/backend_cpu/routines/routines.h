@@ -72,10 +72,12 @@ typedef struct {
     _Alignas(TE_TILED_BYTES) char data[];
 } te_tiles;
 
-// A part of an operand, in the type of the sums. It begins where tiles do.
+// A part of an operand, in the type of the sums unless it is narrow already. It begins where tiles do.
 typedef struct {
     te_matrix elements; // its columns have stride 1
     int64_t first_line, lines, first_depth, depth;
+    bool is_narrow;
+    int64_t rows_ahead; // unless 0, it prefetches so many rows further down
 } te_slice_to_narrow;
 
 typedef void te_narrow_routine(te_tiles *tiles, const te_slice_to_narrow *slice);
