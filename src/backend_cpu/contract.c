@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { TINY_MATRIX = 128, MANY_MATRICES = 64, PACKED_ROWS = 16 };
+enum { TINY_MATRIX = 128, MANY_MATRICES = 64, PACKED_ROWS = 16, MANY_WITHIN = 16 };
 
 // The least that repays narrowing for a matrix unit: a product's side, its depth for each byte of an element, and its
 // points.
@@ -39,6 +39,15 @@ static bool suits_matrix_unit(const te_machine *machine, const te_kernel *kernel
     return te_matrix_unit_for(machine, type) && (depth >= SHALLOWEST_DOTS || te_may_use_amx(machine));
 }
 
+// A strip of rows, or a block of columns, has few points of a loop that has many within it.
+static unsigned outer_loops(const te_kernel *kernel, const int64_t *row) {
+    unsigned outer = 0;
+    for (te_loop_role role = TE_LOOP_ROW; role <= TE_LOOP_COLUMN; role++)
+        TE_EACH_BIT (loop, kernel->loops[role])
+            if (te_points(kernel->loops[role] & ~te_bits_below(loop + 1), row) >= MANY_WITHIN) outer |= te_bit(loop);
+    return outer;
+}
+
 static te_variant choose(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
     unsigned batch = kernel->loops[TE_LOOP_PARALLEL];
     unsigned results = kernel->loops[TE_LOOP_ROW] | kernel->loops[TE_LOOP_COLUMN];
@@ -46,11 +55,12 @@ static te_variant choose(const te_machine *machine, const te_kernel *kernel, con
         te_points(results, row) <= TINY_MATRIX / te_points(kernel->loops[TE_LOOP_REDUCED], row))
         return TE_VARIANT_AS_REDUCTION | (te_variant)te_innermost(batch);
     te_variant variant = 0;
+    unsigned barred = batch | outer_loops(kernel, row);
     for (int sweep = 0; sweep <= TE_SWEEP_EPILOGUE; sweep++) {
         unsigned loops = loops_of_sweep(kernel, sweep);
         bool is_operand = sweep != TE_SWEEP_EPILOGUE;
         int loop = is_operand && is_plain(kernel, row, sweep) ? TE_NO_SWEEP
-                                                              : te_choose_lane_loop(machine, kernel, row, loops, batch);
+                                                              : te_choose_lane_loop(machine, kernel, row, loops, barred);
         variant |= (te_variant)loop << sweep * TE_LOOP_BITS;
         if (is_operand && loop != TE_NO_SWEEP) variant |= te_choose_skipping(kernel, row, loops, loop) << sweep;
     }

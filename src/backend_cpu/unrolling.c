@@ -242,14 +242,15 @@ static bool has_strided_load(const te_kernel *kernel, int lane_loop) {
 }
 
 // Along the lines it spares the register tiles a transpose. Across them it gains only by reading memory in one stream.
-// A strided operand must lie along them and fit one stage, which then serves all the lines.
+// A strided operand must lie along them, in one loop, and fit one stage, which then serves all the lines.
 static bool beats_register_tiles(const te_kernel *kernel, const int64_t *row, unsigned few, int lane_loop) {
     unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
     int64_t depth = te_points(reduced, row);
     int64_t lines = te_points(te_line_loops(kernel) & ~kernel->loops[TE_LOOP_PARALLEL] & ~few, row);
     if (row[lane_loop] < SHORTEST_ROW) return false;
     bool is_along = te_has_bit(reduced, lane_loop);
-    if ((!is_along || depth > TE_STAGE_POINTS) && has_strided_load(kernel, lane_loop)) return false;
+    bool fits_stage = is_along && depth <= TE_STAGE_POINTS && te_bit_count(reduced) == 1;
+    if (!fits_stage && has_strided_load(kernel, lane_loop)) return false;
     if (is_along) return depth >= SHORTEST_LINE && lines * depth >= SMALLEST_LARGE_OPERAND;
     return te_points(few, row) <= MOST_SUMS_ACROSS && lines >= SHORTEST_LINE &&
            lines * depth >= SMALLEST_OPERAND_ACROSS;
