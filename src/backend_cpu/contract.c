@@ -59,8 +59,9 @@ static te_variant choose(const te_machine *machine, const te_kernel *kernel, con
     for (int sweep = 0; sweep <= TE_SWEEP_EPILOGUE; sweep++) {
         unsigned loops = loops_of_sweep(kernel, sweep);
         bool is_operand = sweep != TE_SWEEP_EPILOGUE;
-        int loop = is_operand && is_plain(kernel, row, sweep) ? TE_NO_SWEEP
-                                                              : te_choose_lane_loop(machine, kernel, row, loops, barred);
+        int loop = is_operand && is_plain(kernel, row, sweep)
+                       ? TE_NO_SWEEP
+                       : te_choose_lane_loop(machine, kernel, row, loops, barred);
         variant |= (te_variant)loop << sweep * TE_LOOP_BITS;
         if (is_operand && loop != TE_NO_SWEEP) variant |= te_choose_skipping(kernel, row, loops, loop) << sweep;
     }

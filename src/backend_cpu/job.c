@@ -125,8 +125,10 @@ static bool has_short_rows(const te_kernel *kernel, const int64_t *row, int loop
 
 bool te_has_short_lines(const te_kernel *kernel, const int64_t *row, int64_t longest) {
     unsigned reduced = kernel->loops[TE_LOOP_REDUCED], lines = te_line_loops(kernel);
+    int inner = te_innermost(lines);
+    if (row[inner] < TE_FEW_LINES_IN_A_ROW) inner = te_innermost(lines & ~te_bit(inner));
     return kernel->kind == TE_KERNEL_REDUCE && te_bit_count(reduced) == 1 && row[te_innermost(reduced)] <= longest &&
-           te_points(lines, row) >= MANY_LINES && row[te_innermost(lines)] >= MANY_LINES / 4;
+           te_points(lines, row) >= MANY_LINES && row[inner] >= MANY_LINES / 4;
 }
 
 // What a row takes besides its vectors and the kernel's own work.
@@ -135,7 +137,8 @@ static int row_cost(const te_machine *machine, const te_kernel *kernel, const in
     if (machine->isa->has_mask_registers && has_short_rows(kernel, row, loop, lanes)) return SHORT_ROW_COST;
     if (!te_has_bit(kernel->loops[TE_LOOP_REDUCED], loop)) return ROW_COST * kernel->pass_count;
     for (int i = 0; i < kernel->instr_count; i++) folds += kernel->instrs[i].kind == TE_INSTR_REDUCE;
-    bool is_short = row[loop] > lanes && te_has_short_lines(kernel, row, (int64_t)TE_SHORT_LINE_VECTORS * lanes);
+    bool is_short = row[loop] > lanes && row[te_innermost(te_line_loops(kernel))] >= TE_FEW_LINES_IN_A_ROW &&
+                    te_has_short_lines(kernel, row, (int64_t)TE_SHORT_LINE_VECTORS * lanes);
     if (!is_short) return ROW_COST * kernel->pass_count + LANE_FOLD_COST * folds;
     return LATER_PASS_COST * (kernel->pass_count - 1) + SHORT_LINE_FOLD_COST * folds;
 }

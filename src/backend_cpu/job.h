@@ -119,8 +119,8 @@ static inline const te_skeleton *te_skeleton_of(const te_kernel *kernel, te_vari
 }
 
 // Whether the kernel reduces many lines of one loop, of at most `longest` points. Up to so many vectors, they suit the
-// loops of short_lines.h.
-enum { TE_SHORT_LINE_VECTORS = 32 };
+// loops of short_lines.h. Those run along the last loop of lines or, if that has only a few, along the one before.
+enum { TE_SHORT_LINE_VECTORS = 32, TE_FEW_LINES_IN_A_ROW = 8 };
 bool te_has_short_lines(const te_kernel *kernel, const int64_t *row, int64_t longest);
 
 // Runs a map that is one small tile at once, without a job. Returns false for any other launch.

@@ -128,7 +128,8 @@ static bool runs_lines_abreast(const te_kernel *kernel, te_variant variant) {
 static te_variant choose(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
     te_variant variant = te_choose_lanes(machine, kernel, row);
     int64_t points = te_points(kernel->loops[TE_LOOP_REDUCED], row);
-    int64_t vectors = runs_lines_abreast(kernel, variant) ? TOO_FEW_VECTORS_ABREAST : TE_SHORT_LINE_VECTORS;
+    bool is_abreast = runs_lines_abreast(kernel, variant) && row[te_abreast_loop(kernel)] >= TE_FEW_LINES_IN_A_ROW;
+    int64_t vectors = is_abreast ? TOO_FEW_VECTORS_ABREAST : TE_SHORT_LINE_VECTORS;
     if (!is_along(kernel, variant))
         points *= ACCUMULATORS;
     else if (te_has_short_lines(kernel, row, vectors * te_lane_count(machine, kernel)) &&

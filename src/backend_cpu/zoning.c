@@ -119,9 +119,9 @@ te_variant te_choose_zones(const te_machine *machine, const te_launch *launch, t
     te_variant parts = has_parts ? choose_parts(kernel, row, lane_loop, lanes) : 0;
     if (parts) return parts;
     bool is_map = variant & TE_VARIANT_UNROLLED || (kernel->kind == TE_KERNEL_MAP && !(variant & TE_VARIANT_JOINED));
-    if (is_map && row[lane_loop] >= (int64_t)FEWEST_VECTORS * lanes && has_large_interior(kernel, row, lane_loop))
-        return TE_VARIANT_INTERIOR;
-    for (int loop = 0; loop < kernel->loop_count && has_parts && !parts && row[lane_loop] >= lanes; loop++)
+    bool has_long_rows = row[lane_loop] >= (int64_t)FEWEST_VECTORS * lanes;
+    if (is_map && has_long_rows && has_large_interior(kernel, row, lane_loop)) return TE_VARIANT_INTERIOR;
+    for (int loop = 0; loop < kernel->loop_count && has_parts && !parts && has_long_rows; loop++)
         if (loop != lane_loop) parts = choose_parts(kernel, row, loop, 1);
     return parts;
 }

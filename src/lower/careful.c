@@ -45,7 +45,7 @@ static te_group *twin_of(te_group *group) {
 void te_draft_finish_guarded(te_draft *draft) {
     te_arena *arena = &draft->planner->arena;
     for (int i = 0; i < draft->holes.count; i++)
-        TE_APPEND(arena, draft->accesses, (te_draft_access){.term = draft->holes.items[i].guard});
+        TE_APPEND(arena, draft->accesses, (te_draft_access){.term = draft->holes.items[i].guard, .limit = TE_NONE});
     int count = draft->instrs.count;
     te_instr *instrs = TE_NEW_ARRAY(arena, te_instr, count);
     memcpy(instrs, draft->instrs.items, (size_t)count * sizeof *instrs);

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+enum { LONG_ROW = 128 };
+
 // A loop of the kernel. It has the strides of the group's loop `source`, or is of extent 1 if that is TE_NONE.
 typedef struct {
     int source;
@@ -46,18 +48,46 @@ static int votes_for_inner(const te_draft *draft, int loop) {
     return votes;
 }
 
+// Whether a test of bounds picks whole rows, and could count their elements instead. On the CPU, that lets a map over
+// a concatenation of short rows run along whole parts.
+static bool bounds_rows(const te_draft *draft, const te_draft_access *access, final_loop outer, final_loop inner) {
+    return access->limit != TE_NONE && draft->planner->traits->is_host && draft->group->kind == TE_KERNEL_MAP &&
+           stride_of(access, outer.source) == TE_ONE && stride_of(access, inner.source) == TE_ZERO;
+}
+
 static bool can_merge(const te_draft *draft, final_loop outer, final_loop inner) {
     te_tape *tape = draft->group->tape;
-    for (int i = 0; i < draft->accesses.count; i++) {
-        unsigned moves = draft->accesses.items[i].position.variables;
-        if (te_has_bit(moves, outer.source) != te_has_bit(moves, inner.source)) return false;
+    const te_draft_access *accesses = draft->accesses.items, *end = accesses + draft->accesses.count;
+    bool has_bounds = false;
+    for (const te_draft_access *access = accesses; access < end; access++) {
+        unsigned moves = access->position.variables;
+        if (te_has_bit(moves, outer.source) == te_has_bit(moves, inner.source)) continue;
+        if (!(has_bounds = bounds_rows(draft, access, outer, inner))) return false;
     }
-    for (int i = 0; i < draft->accesses.count; i++) {
-        const te_draft_access *access = &draft->accesses.items[i];
+    for (const te_draft_access *access = accesses; access < end; access++) {
         te_size span = te_size_mul(tape, stride_of(access, inner.source), inner.extent);
-        if (!te_size_equal(tape, stride_of(access, outer.source), span)) return false;
+        if (!bounds_rows(draft, access, outer, inner) && !te_size_equal(tape, stride_of(access, outer.source), span))
+            return false;
     }
-    return true;
+    return !has_bounds || te_size_less(tape, inner.extent, te_size_constant(tape, LONG_ROW));
+}
+
+// 0 <= p < n is 0 <= p * extent + i < n * extent, for each point i of the inner loop.
+static void bound_elements(const te_draft *draft, te_draft_access *access, final_loop inner) {
+    te_tape *tape = draft->group->tape;
+    te_affine scaled = {.variables = te_bit(inner.source)};
+    scaled.stride[inner.source] = TE_ONE;
+    te_affine_add(tape, &scaled, &access->position, inner.extent);
+    access->position = scaled;
+    te_size *limit = &draft->scalars.items[access->limit].size;
+    *limit = te_size_mul(tape, *limit, inner.extent);
+}
+
+static final_loop merged(const te_draft *draft, final_loop outer, final_loop inner) {
+    for (int i = 0; i < draft->accesses.count; i++)
+        if (bounds_rows(draft, &draft->accesses.items[i], outer, inner))
+            bound_elements(draft, &draft->accesses.items[i], inner);
+    return (final_loop){inner.source, te_size_mul(draft->group->tape, outer.extent, inner.extent)};
 }
 
 static void remove_loop(loop_list *list, int place) {
@@ -68,8 +98,7 @@ static void merge_loops(const te_draft *draft, loop_list *list) {
     for (int inner = list->count - 1; inner >= 0; inner--) {
         for (int outer = list->count - 1; outer >= 0; outer--) {
             if (outer == inner || !can_merge(draft, list->loop[outer], list->loop[inner])) continue;
-            list->loop[inner].extent =
-                te_size_mul(draft->group->tape, list->loop[outer].extent, list->loop[inner].extent);
+            list->loop[inner] = merged(draft, list->loop[outer], list->loop[inner]);
             remove_loop(list, outer);
             inner -= outer < inner;
             outer = list->count;

@@ -8,6 +8,7 @@ typedef struct {
     te_affine position; // over loops only
     te_term *term;      // NULL if it is not to memory
     bool is_written;
+    int limit; // of a test of bounds that picks no field: its size, among the scalars. Else TE_NONE.
 } te_draft_access;
 
 // A DOT or a product whose terms do not count where `operand` is -0.

@@ -18,7 +18,7 @@ static int size_scalar(te_draft *draft, te_size size) {
 
 static int add_access(te_draft *draft, te_affine position, te_term *term, bool is_written) {
     position.variables &= te_group_loops(draft->group);
-    TE_APPEND(&draft->planner->arena, draft->accesses, (te_draft_access){position, term, is_written});
+    TE_APPEND(&draft->planner->arena, draft->accesses, (te_draft_access){position, term, is_written, TE_NONE});
     return draft->accesses.count - 1;
 }
 
@@ -87,8 +87,9 @@ static int field_of(const te_draft *draft, const te_mask *mask) {
 static int emit_bounds(te_draft *draft, const te_mask *mask) {
     int size = size_scalar(draft, mask->size);
     if (te_last_bit(mask->position->variables) < TE_GROUP_LOOPS) {
-        int access = add_access(draft, *mask->position, NULL, false);
-        return add(draft, TE_INSTR_INSIDE, (te_op)field_of(draft, mask), TE_BOOL, access, (int[]){size, NO, NO, NO});
+        int access = add_access(draft, *mask->position, NULL, false), field = field_of(draft, mask);
+        if (!field) draft->accesses.items[access].limit = draft->instrs.items[size].slot;
+        return add(draft, TE_INSTR_INSIDE, (te_op)field, TE_BOOL, access, (int[]){size, NO, NO, NO});
     }
     int position = emit_position(draft, mask->position);
     int has_begun = op2(draft, TE_OP_GE, TE_BOOL, position, constant(draft, TE_I64, 0));

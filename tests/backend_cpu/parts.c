@@ -28,10 +28,26 @@ TEST_EACH(parts_of_rows_meet_at_any_lane, 3) {
     }
 }
 
+// Short rows are swept as whole parts, and long ones each by itself.
 TEST_EACH(parts_may_lie_along_an_outer_axis, 2) {
-    te_tensor *x = counting(TE_SHAPE(29, 23, 51)), *joined = rejoined(x, _i, 3);
-    expect_parts(joined);
-    EXPECT_SAME(joined, x);
+    static const int64_t widths[] = {3, 5, 16, 127, 128, 151};
+    for (size_t w = 0; w < COUNT(widths); w++) {
+        name_case("rows of %d", (int)widths[w]);
+        te_tensor *x = counting(TE_SHAPE(97, 71, widths[w])), *joined = rejoined(x, _i, 3);
+        expect_parts(joined);
+        EXPECT_SAME(joined, x);
+    }
+}
+
+TEST(padding_around_short_rows_is_counted_in_elements) {
+    enum { ROWS = 45, COLUMNS = 37, CHANNELS = 3 };
+    te_tensor *padded = te_pad(te_pad(counting(TE_SHAPE(ROWS, COLUMNS, CHANNELS)), 1, 2, 1, -1), 0, 1, 3, -2);
+    const double *actual = values_of(te_slice(padded, 1, 1, COLUMNS + 3));
+    for (int i = 0; i < (ROWS + 4) * (COLUMNS + 2) * CHANNELS; i++) {
+        int row = i / CHANNELS / (COLUMNS + 2) - 1, column = i / CHANNELS % (COLUMNS + 2) - 1;
+        int inside = column < 0 || column >= COLUMNS ? -1 : (row * COLUMNS + column) * CHANNELS + i % CHANNELS;
+        EXPECT_EQUAL(actual[i], row < 0 || row >= ROWS ? -2 : inside);
+    }
 }
 
 static const te_dtype types[] = {TE_I8, TE_BF16, TE_F64, TE_I64};

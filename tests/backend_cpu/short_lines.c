@@ -44,6 +44,12 @@ TEST(a_nan_spoils_only_its_line) {
     EXPECT_ARRAY(max_of(x), LINES, expected);
 }
 
+TEST(a_batch_of_low_matrices_meets_its_vectors) {
+    te_tensor *matrices = sample(TE_SHAPE(301, 3, 70), 1), *vectors = sample(TE_SHAPE(301, 70, 1), 2);
+    expect_short_lines(te_matmul(matrices, vectors));
+    expect_product(te_matmul(matrices, vectors), matrices, vectors);
+}
+
 // The lines lie in two loops that do not merge.
 TEST(lines_may_be_a_crop) {
     te_tensor *all = te_reshape(whole_numbers(TE_F32, 7 * 70, 60), TE_SHAPE(7, 70, 60));
