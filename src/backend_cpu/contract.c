@@ -7,9 +7,9 @@
 
 enum { TINY_MATRIX = 128, MANY_MATRICES = 64, PACKED_ROWS = 16, MANY_WITHIN = 16 };
 
-// The least that repays narrowing for a matrix unit: a product's side, its depth for each byte of an element, and its
-// points.
-enum { SHORTEST_TILED_SIDE = 8, FEWEST_TILED_POINTS = 1 << 17 };
+// The least that repays narrowing for a matrix unit: a product's side, for each byte of an element unless it is deep,
+// and its points.
+enum { SHORTEST_TILED_SIDE = 8, DEEP = 256, FEWEST_TILED_POINTS = 1 << 17 };
 
 // Dot-product instructions gain too little to make up for tiles that are mostly padding.
 enum { SHALLOWEST_DOTS = 32 };
@@ -32,9 +32,9 @@ static bool suits_matrix_unit(const te_machine *machine, const te_kernel *kernel
     te_dtype type = (te_dtype)kernel->instrs[te_kernel_find(kernel, TE_INSTR_DOT)].slot;
     int64_t rows = te_points(kernel->loops[TE_LOOP_ROW], row), columns = te_points(kernel->loops[TE_LOOP_COLUMN], row);
     int64_t depth = te_points(kernel->loops[TE_LOOP_REDUCED], row);
+    int64_t shortest = SHORTEST_TILED_SIDE * (depth >= DEEP ? 1 : (int64_t)te_dtype_size(type));
     if (te_is_plain_matrix(variant, 0) || te_is_plain_matrix(variant, 1) ||
-        te_min64(te_min64(rows, columns), depth / (int64_t)te_dtype_size(type)) < SHORTEST_TILED_SIDE ||
-        rows * columns < FEWEST_TILED_POINTS / depth)
+        te_min64(te_min64(rows, columns), depth) < shortest || rows * columns < FEWEST_TILED_POINTS / depth)
         return false;
     return te_matrix_unit_for(machine, type) && (depth >= SHALLOWEST_DOTS || te_may_use_amx(machine));
 }
