@@ -1,5 +1,6 @@
 #include "backend_cpu/worker.h"
 
+#include "backend_cpu/reach.h"
 #include "backend_cpu/stage.h"
 
 enum {
@@ -9,6 +10,7 @@ enum {
     STAGE_RUN = 64,    // tiles are cut at multiples of so many lanes
     SMALL_TILE = 2048, // points
     GATHERED_BYTES_AHEAD = 4096,
+    NEAR_SECOND_CACHES = 4,
     FEWEST_ROWS_AHEAD = 4,
     MOST_ROWS_AHEAD = 48,
     SHORTEST_RAGGED_STREAM = 1024, // bytes
@@ -72,13 +74,19 @@ static int64_t stride_to_prefetch(const te_worker *worker, const te_instr *load)
     return loop == TE_NONE ? 0 : worker->accesses[load->slot].stride[loop];
 }
 
+// A scatter waits for each target, even in the last cache. Owners have more tests to run if they look ahead.
+static bool waits_for_targets(const te_job *job, const te_instr *scatter) {
+    int64_t near = NEAR_SECOND_CACHES * job->machine->level2_bytes / (int64_t)te_dtype_size((te_dtype)scatter->type);
+    return job->leaps_far || (!job->owner_bits && te_index_reach(job->kernel, scatter, job->row) > near);
+}
+
 // Short rows pass quickly, so more of them must be under way to hide the wait for memory. A scatter of long ones
 // gains nothing.
 static int64_t indexed_rows_ahead(const te_job *job, const te_instr *instr) {
     int64_t points = te_points(job->kernel->accesses[instr->slot].unit, job->row);
     int64_t rows = GATHERED_BYTES_AHEAD / (points * (int64_t)te_dtype_size((te_dtype)instr->type));
-    bool gains =
-        instr->kind == TE_INSTR_LOAD ? job->streams || job->leaps_far : job->leaps_far && rows > FEWEST_ROWS_AHEAD;
+    bool gains = instr->kind == TE_INSTR_LOAD ? job->streams || job->leaps_far
+                                              : waits_for_targets(job, instr) && rows > FEWEST_ROWS_AHEAD;
     if (!gains) return 0;
     return te_min64(te_max64(rows, FEWEST_ROWS_AHEAD), MOST_ROWS_AHEAD);
 }
@@ -135,7 +143,8 @@ void te_worker_bind(te_worker *worker, const te_job *job) {
     }
     for (int s = 0; s < job->code->stage_count; s++)
         worker->stages[s] = (te_stage){.data = stage_data + (int64_t)s * te_stage_bytes(job)};
-    if (job->streams || job->leaps_far || job->prefetch_loop != TE_NONE) choose_hints(worker, job);
+    if (job->streams || job->leaps_far || job->prefetch_loop != TE_NONE || kernel->kind == TE_KERNEL_SCATTER)
+        choose_hints(worker, job);
     worker->most_brief_lanes = job->code->has_brief_rows ? most_brief_lanes(worker) : 0;
 }
 
