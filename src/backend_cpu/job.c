@@ -103,6 +103,11 @@ static bool skips(const te_kernel *kernel, int index, const int64_t *row, int lo
            te_can_shuffle(kernel, instr);
 }
 
+static bool runs_backwards(const te_kernel *kernel, const te_instr *instr, const int64_t *row, int loop) {
+    return kernel->kind == TE_KERNEL_MAP && te_is_plain_load(instr) &&
+           te_stride(&kernel->accesses[instr->slot], loop, row) == -1 && te_can_shuffle(kernel, instr);
+}
+
 // Of what varies along any of `loops`. A reduction computes what belongs to a line once, not at each point.
 static int cost_at_each_point(const te_kernel *kernel, unsigned loops) {
     unsigned points = kernel->kind == TE_KERNEL_REDUCE ? kernel->loops[TE_LOOP_REDUCED] : loops;
@@ -171,7 +176,8 @@ static double lane_cost(const te_machine *machine, const te_kernel *kernel, cons
         bool is_plain = instr->kind == TE_INSTR_STORE || te_is_plain_load(instr);
         int offset = instr->arg[1];
         bool is_strided = te_has_bit(access->moves & ~access->unit, loop);
-        if (skips(kernel, i, row, loop) && (is_plain || offset == TE_NO_ARG))
+        if ((skips(kernel, i, row, loop) && (is_plain || offset == TE_NO_ARG)) ||
+            runs_backwards(kernel, instr, row, loop))
             per_vector += SKIP_COST;
         else if (!is_plain && (is_strided || (offset != TE_NO_ARG && te_has_bit(kernel->instrs[offset].varies, loop))))
             per_vector += GATHER_COST;
@@ -235,11 +241,25 @@ static te_variant choose_fields(const te_machine *machine, const te_kernel *kern
     return width ? TE_VARIANT_TUPLES | (te_variant)width << 2 * TE_LOOP_BITS : 0;
 }
 
+// Likewise if they all run backwards. Tests of bounds are better served by parts without masks.
+static te_variant choose_backwards(const te_kernel *kernel, const int64_t *row, int lane_loop) {
+    te_variant bits = 0;
+    if (kernel->kind != TE_KERNEL_MAP || te_points(te_all_loops(kernel), row) <= SMALL_POINTS) return 0;
+    for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
+        if (instr->kind == TE_INSTR_INSIDE) return 0;
+        if (!te_is_strided_load(kernel, instr, lane_loop)) continue;
+        if (!runs_backwards(kernel, instr, row, lane_loop)) return 0;
+        bits = TE_VARIANT_TUPLES | (te_variant)TE_BACKWARDS << 2 * TE_LOOP_BITS;
+    }
+    return bits;
+}
+
 te_variant te_choose_lanes(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
     int loop = te_choose_lane_loop(machine, kernel, row, te_all_loops(kernel), 0);
+    te_variant backwards = choose_backwards(kernel, row, loop);
     if (has_short_rows(kernel, row, loop, te_lane_count(machine, kernel)))
-        return (te_variant)loop | TE_VARIANT_SHORT_ROWS;
-    te_variant fields = choose_fields(machine, kernel, row, loop);
+        return (te_variant)loop | TE_VARIANT_SHORT_ROWS | backwards;
+    te_variant fields = backwards ? backwards : choose_fields(machine, kernel, row, loop);
     if (fields) return (te_variant)loop | fields;
     return (te_variant)loop |
            (kernel->pass_count == 1 ? te_choose_skipping(kernel, row, te_all_loops(kernel), loop) : 0);
@@ -257,6 +277,7 @@ void te_name_lanes(const te_kernel *kernel, te_variant variant, te_text *out) {
         strided += access && te_has_bit(access->moves & ~access->unit, loop);
     }
     if (strided) te_text_print(out, ", %d strided", strided);
+    if (te_skip_of(variant, 0) < 0) te_text_print(out, ", reversed in registers");
     if (variant & TE_VARIANT_SHORT_ROWS) te_text_print(out, ", one vector for each row");
     if (variant & TE_VARIANT_SHORT_LINES && !(variant & TE_VARIANT_PARTS))
         te_text_print(out, ", short lines folded together");

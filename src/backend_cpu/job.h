@@ -95,6 +95,7 @@ enum {
     TE_VARIANT_PARTS = TE_VARIANT_LONG_LINES << 13,       // likewise
     TE_VARIANT_SHORT_LINES = TE_VARIANT_LONG_LINES << 14, // see short_lines.h
     TE_VARIANT_LISTED = TE_VARIANT_LONG_LINES << 15,      // as TE_VARIANT_IN_RUNS
+    TE_BACKWARDS = (1 << TE_LOOP_BITS) - 1,               // in place of the stride of TE_VARIANT_TUPLES, for -1
     TE_NO_SWEEP = (1 << TE_LOOP_BITS) - 1                 // in place of a lane loop
 };
 
@@ -104,7 +105,7 @@ static inline int te_lane_loop(te_variant variant, int which) {
 
 // For te_sweep's `skip`. `which` is 1 for a contraction's second operand.
 static inline int te_skip_of(te_variant variant, int which) {
-    if (variant & TE_VARIANT_TUPLES) return te_lane_loop(variant, 2);
+    if (variant & TE_VARIANT_TUPLES) return te_lane_loop(variant, 2) == TE_BACKWARDS ? -1 : te_lane_loop(variant, 2);
     return variant & (te_variant)TE_VARIANT_SKIPPING << which ? 2 : 0;
 }
 

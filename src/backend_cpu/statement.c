@@ -233,7 +233,7 @@ static void print_look_ahead(const te_printer *printer, int index, int copy) {
     te_phrase condition =
         may_share_line ? te_say("if (%d * LANES * sizeof *p%d %% 64 == 0) ", copy, index) : (te_phrase){""};
     te_text_line(printer->out, "%slook_ahead(%s, %s);", condition.text, at.text, cells.text);
-    if (printer->sweep->skip)
+    if (printer->sweep->skip > 0)
         LINE("if (%d * LANES * sizeof *p%d > 64) look_ahead(%s + LANES, %s);", printer->sweep->skip, index, at.text,
              cells.text);
 }
@@ -251,6 +251,9 @@ static te_phrase load(const te_printer *printer, int index, int copy) {
         if (printer->is_masked && is_unit && !has_cursor) print_look_ahead(printer, index, copy);
         return load_lanes(printer, type, 'p', index, copy);
     }
+    if (printer->sweep->skip < 0 && is_shuffled)
+        return from_bits(type, te_say(printer->is_masked ? "load_backwards_where_%s(%s, on)" : "load_backwards_%s(%s)",
+                                      cell_of(type), lanes_at(printer, index, copy).text));
     if (printer->sweep->skip > 2 && is_shuffled) return from_bits(type, load_field(printer, index, copy));
     if (!is_unit || !te_is_unmasked_load(printer, index)) print_look_ahead(printer, index, copy);
     return from_bits(type, load_some(printer, index, copy));

@@ -82,6 +82,21 @@ TEST_TABLE(picked_columns_are_read_down_to_the_last_row, types) {
     for (int i = 0; i < 3 * ROWS; i++) EXPECT_EQUAL(actual[i], (i / 3 * WIDTH + (int[]){12, 0, 5}[i % 3]) % 127);
 }
 
+// Long rows, brief ones and those of one vector, whose first cell is the first of the memory.
+TEST_TABLE(flipped_rows_are_read_down_to_their_first_cell, types) {
+    static const int64_t widths[] = {5, 13, 16, 37, 1003};
+    for (size_t w = 0; w < COUNT(widths); w++) {
+        int64_t width = widths[w], rows = width < 100 ? MANY_ROWS : 7;
+        te_tensor *numbers = te_reshape(te_mod(te_arange(ctx, TE_I32, rows * width), 127), TE_SHAPE(rows, width));
+        te_tensor *x = wrapped_like(numbers, types[_i], false);
+        EXPECT_OK(te_assign(x, numbers));
+        if (width > 100) expect_variant(te_copy(te_flip(x, 1)), "reversed in registers");
+        const double *actual = values_of(te_copy(te_flip(x, 1)));
+        for (int64_t i = 0; i < rows * width; i++)
+            EXPECT_EQUAL(actual[i], (double)((i + width - 1 - i % width * 2) % 127));
+    }
+}
+
 TEST(fields_of_different_widths_may_share_a_launch) {
     te_tensor *x[] = {sample(TE_SHAPE(5 * MANY_ROWS, 3), 1), sample(TE_SHAPE(4 * MANY_ROWS, 4), 2)};
     te_tensor *together[] = {first_and_last(x[0]), first_and_last(x[1])};
