@@ -49,8 +49,11 @@ static const char *const gcc_flags[] = {"-Og", "--param=asan-instrumentation-wit
 // needs -fexpensive-optimizations to clear the upper halves of registers on return. The passes that are turned off
 // find nothing to do in this code, and the linker needs no plugin.
 static const char *const gcc_flags[] = {
-    "-O1",           "-fexpensive-optimizations", "-fschedule-insns",  "-fsched-pressure",
-    "-falign-loops", "-fno-thread-jumps",         "-fno-tree-bit-ccp", "-fno-use-linker-plugin"};
+    "-O1", "-fexpensive-optimizations", "-fschedule-insns", "-fsched-pressure", "-falign-loops",
+    // Turned off:
+    "-fno-thread-jumps", "-fno-tree-bit-ccp", "-fno-tree-pta", "-fno-tree-slsr", "-fno-ssa-backprop", "-fno-dse",
+    "-fno-tree-dse", "-fno-shrink-wrap", "-fno-tree-phiprop", "-fno-tree-copy-prop", "-fno-split-wide-types",
+    "-ftrack-macro-expansion=0", "-fno-use-linker-plugin"};
 #endif
 
 enum { MAX_FLAGS = TE_COUNT_OF(common_flags) + TE_COUNT_OF(gcc_flags) + TE_MAX_ISA_FLAGS };
