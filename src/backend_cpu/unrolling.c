@@ -139,7 +139,7 @@ static te_variant choose_windows(const te_machine *machine, const te_launch *lau
     if (kernel->kind == TE_KERNEL_MAP && skip != row[last]) return 0;
     int skipping = count_skipping(kernel, row, lane_loop, skip);
     bool suits = (skipping || has_rows || is_shallow(kernel, row, loops, lane_loop)) &&
-                 te_points(loops, row) <= MOST_UNSLID_POINTS;
+                 (te_points(loops, row) <= MOST_UNSLID_POINTS || (skipping && has_rows));
     if (skipping == TE_NONE || !(suits || slides(kernel, lane_loop)) || !fills_lanes(row[lane_loop], lanes, has_rows) ||
         unrolled_length(kernel, row, loops) > LONGEST_BODY || !rows_agree(launch, loops, lane_loop, skip))
         return 0;
@@ -273,6 +273,7 @@ static te_variant choose_few_lines(const te_machine *machine, const te_launch *l
            (te_variant)te_innermost(few) << TE_LOOP_BITS | (te_variant)count << 2 * TE_LOOP_BITS;
 }
 
+// A contraction's launch has one row.
 te_variant te_choose_unrolling(const te_machine *machine, const te_launch *launch) {
     bool contracts = launch->kernel->kind == TE_KERNEL_CONTRACT;
     te_variant variant =

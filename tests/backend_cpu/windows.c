@@ -140,6 +140,18 @@ TEST_TABLE(depthwise_filters_are_unrolled_over_small_images, small_images) {
     expect_product(result, te_reshape(filters, TE_SHAPE(CHANNELS, 1, 9)), columns);
 }
 
+TEST(large_windows_two_elements_apart_are_unrolled) {
+    enum { CHANNELS = 9, TAPS = 7 };
+    te_sliding sliding = {.stride = {2, 2}, .padding = {3, 3}};
+    te_tensor *images = sample(TE_SHAPE(1, CHANNELS, 45, 53), 1),
+              *filters = sample(TE_SHAPE(CHANNELS, 1, TAPS, TAPS), 2);
+    te_tensor *result = te_conv2d(images, filters, NULL, sliding, CHANNELS);
+    expect_variant(result, "7 by 7, unrolled");
+    te_tensor *columns =
+        te_reshape(stored(te_im2col(images, TAPS, TAPS, sliding)), TE_SHAPE(CHANNELS, TAPS * TAPS, -1));
+    expect_product(result, te_reshape(filters, TE_SHAPE(CHANNELS, 1, TAPS * TAPS)), columns);
+}
+
 TEST(a_few_long_rows_are_reduced_as_a_window) {
     enum { PLANES = 5, DEPTH = 6, WIDTH = 1001 };
     te_tensor *x = sample(TE_SHAPE(PLANES, DEPTH, WIDTH), 1), *excess = te_sub(x, te_sum(x, TE_KEEP(1)));
