@@ -68,8 +68,9 @@ static void make_room_for_tiles(const te_job *job, te_contraction_sizes *sizes) 
         sizes->left_tiles_bytes + te_max64(sizes->left_bytes, slice_depth * sizes->slice_pitch * sizes->size);
 }
 
-// Short rows lie end to end, so that a sweep may take them as one. The tiles then read and write past a row's end, into
-// the next, which they store later. Only a series has no sums that wait there.
+// Short rows lie end to end, so that a sweep may take them as one. The tiles store whole registers, but row after row,
+// so each row of sums covers the overhang of the one before; the bytes of a strip leave room for that of the last.
+// Sums that wait for a later block would be spoilt by it, and only a series has none.
 te_contraction_sizes te_contraction_measure(const te_job *job) {
     te_contraction_sizes sizes = element_sizes(job);
     int64_t columns = te_columns_of(job, job->block);

@@ -12,7 +12,8 @@ static te_tiles *started(const te_contraction_task *task, te_tiles *tiles) {
     return tiles;
 }
 
-// The box's part of an operand, if that is such a matrix and its rows lie along `columns`. Else its data is NULL.
+// The box's part of an operand, if that is a plain matrix of the unit's type whose rows lie along `columns`. Else its
+// data is NULL.
 static te_matrix narrow_matrix(const te_contraction_task *task, int which, unsigned rows, unsigned columns) {
     const te_kernel *kernel = task->job->kernel;
     const te_instr *load = &kernel->instrs[te_operand_of(task, which)];

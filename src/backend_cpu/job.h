@@ -42,7 +42,7 @@ typedef struct {
     int64_t tasks[TE_MAX_PHASES];
     int64_t work; // about as many vector instructions
     int64_t private_bytes, shared_bytes, relay_bytes, most_wishes;
-    int64_t stage_points;    // of each staged tile; TE_STAGE_POINTS but in strips
+    int64_t stage_points;    // of each staged tile; TE_STAGE_POINTS, unless the job runs in strips
     int64_t strip_rows;      // see strips.h; or 0
     bool streams;            // it moves more than its threads' share of the caches
     bool has_far_stages;     // as `streams`; but where the tiles fix the order of a sum, whatever the threads

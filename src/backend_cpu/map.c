@@ -10,7 +10,6 @@ enum {
     SCATTER_RUN = 1024, // elements
     SHORTEST_SHARED_ROW = 128,
     RUNS_PER_OWNER = 8,
-    MANY_OWNERS = 4,
     SMALL_MAP_POINTS = 2048,
     SMALL_MAP_PORTS = 32
 };
@@ -49,12 +48,6 @@ static void plan_map(te_job *job) {
     job->tasks[0] = te_block_count(job, loops);
 }
 
-// Each owner tests every row, and few of them guess wrong too often.
-static int64_t shortest_owned_row(const te_job *job, int threads) {
-    if (!job->streams && !job->leaps_far) return 2 * SHORTEST_SHARED_ROW;
-    return threads >= MANY_OWNERS ? SHORTEST_SHARED_ROW / 4 : SHORTEST_SHARED_ROW + 1;
-}
-
 // Threads that shared short rows would fight over their cache lines, and memory serves pieces of rows slowly. So each
 // takes the rows that go to some of the targets, in runs of about a page. Gives the number of such owners.
 static int64_t share_targets(te_job *job, int threads) {
@@ -63,7 +56,8 @@ static int64_t share_targets(te_job *job, int threads) {
     const te_instr *scatter = &kernel->instrs[te_kernel_find(kernel, TE_INSTR_SCATTER)];
     int64_t lanes = job->row[lane_loop], targets = job->row[kernel->instrs[scatter->arg[3]].slot];
     job->owner_bits = 0;
-    if (!te_picks_rows(kernel, scatter, lane_loop) || lanes < shortest_owned_row(job, threads) ||
+    if (!te_picks_rows(kernel, scatter, lane_loop) ||
+        lanes < (job->streams || job->leaps_far ? SHORTEST_SHARED_ROW / 4 : 2 * SHORTEST_SHARED_ROW) ||
         te_points(te_line_loops(kernel), job->row) >= threads * SCATTER_RUN)
         return 1;
     int64_t run = 1, owners = 1;

@@ -1,10 +1,13 @@
 #include "backend_cpu/strips.h"
 
+#include "backend_cpu/stage.h"
+
 enum {
     LONG_ROW = 256,
+    LONGEST_ROW = 4096, // a larger cache is better spent on more rows
     SIDE_BYTES = 2 * TE_CACHE_LINE,
-    CROWDING_PITCH =
-        256, // rows that lie multiples of so many bytes apart meet in few sets, and give twice as much each
+    // Rows that lie multiples of so many bytes apart meet in few sets of the caches, so their strips are twice as high.
+    CROWDING_PITCH = 256,
     LANE_UNIT = 64
 };
 
@@ -33,9 +36,11 @@ bool te_cut_into_strips(te_job *job) {
     if (!job->streams || job->row[sweep->lane_loop] < LONG_ROW) return false;
     transposes found = find_transposes(job, sweep);
     if (te_bit_count(found.sides) != 1 || te_points(found.sides, job->row) < LONG_ROW) return false;
-    int64_t lanes = job->machine->level2_bytes / 2 / found.point_bytes / found.side;
+    int64_t points = job->machine->level2_bytes / 2 / found.point_bytes;
+    found.side = te_max64(found.side, points / LONGEST_ROW & -TE_STAGE_LANES);
+    int64_t lanes = points / found.side * 17 / 16; // a row that is just over stays whole
     te_cut(job, te_all_loops(job->kernel), 1, 1);
-    lanes = te_cut(job, te_bit(sweep->lane_loop), te_max64(lanes + lanes / 16, LONG_ROW), LANE_UNIT);
+    lanes = te_cut(job, te_bit(sweep->lane_loop), te_max64(lanes, LONG_ROW), LANE_UNIT);
     job->strip_rows = job->block[te_first_bit(found.sides)] = found.side;
     job->stage_points = found.side * te_round_up(lanes, LANE_UNIT);
     return true;

@@ -3,7 +3,7 @@
 // TE_VARIANT_UNROLLED: a reduction or a map whose last one or two loops are a small window becomes a map over the
 // others. If it has TE_VARIANT_TUPLES too, the windows are three or four neighbours, such as x, y and z, and lie end to
 // end. Strided accesses that neither this nor TE_VARIANT_SKIPPING covers are staged as records (stage.h).
-// So does a contraction whose depth and columns are such a window.
+// A contraction is unrolled likewise if its depth and its columns are such a window.
 // TE_VARIANT_FEW_LINES: a contraction with few rows, or few columns, becomes a reduction with a sum for each. It
 // reads and decodes its large operand once, where it lies.
 #ifndef TE_BACKEND_CPU_UNROLL_H

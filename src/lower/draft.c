@@ -62,7 +62,8 @@ static bool can_merge(const te_draft *draft, final_loop outer, final_loop inner)
     for (const te_draft_access *access = accesses; access < end; access++) {
         unsigned moves = access->position.variables;
         if (te_has_bit(moves, outer.source) == te_has_bit(moves, inner.source)) continue;
-        if (!(has_bounds = bounds_rows(draft, access, outer, inner))) return false;
+        if (!bounds_rows(draft, access, outer, inner)) return false;
+        has_bounds = true;
     }
     for (const te_draft_access *access = accesses; access < end; access++) {
         te_size span = te_size_mul(tape, stride_of(access, inner.source), inner.extent);
@@ -83,7 +84,8 @@ static void bound_elements(const te_draft *draft, te_draft_access *access, final
     *limit = te_size_mul(tape, *limit, inner.extent);
 }
 
-static final_loop merged(const te_draft *draft, final_loop outer, final_loop inner) {
+// Rewrites the tests of bounds, each of which has a scalar of its own, and returns the one loop.
+static final_loop join_loops(const te_draft *draft, final_loop outer, final_loop inner) {
     for (int i = 0; i < draft->accesses.count; i++)
         if (bounds_rows(draft, &draft->accesses.items[i], outer, inner))
             bound_elements(draft, &draft->accesses.items[i], inner);
@@ -98,7 +100,7 @@ static void merge_loops(const te_draft *draft, loop_list *list) {
     for (int inner = list->count - 1; inner >= 0; inner--) {
         for (int outer = list->count - 1; outer >= 0; outer--) {
             if (outer == inner || !can_merge(draft, list->loop[outer], list->loop[inner])) continue;
-            list->loop[inner] = merged(draft, list->loop[outer], list->loop[inner]);
+            list->loop[inner] = join_loops(draft, list->loop[outer], list->loop[inner]);
             remove_loop(list, outer);
             inner -= outer < inner;
             outer = list->count;
