@@ -4,7 +4,8 @@ target_link_libraries(tensorexpr PRIVATE OpenMP::OpenMP_C ${CMAKE_DL_LIBS})
 # OpenMP's threads outlive dlclose, so the code they run must too.
 target_link_options(tensorexpr PRIVATE LINKER:-z,nodelete)
 
-foreach(library prelude portable rare scalar x86 x86_memory f16c avx2 avx2_memory avx512 avx512_memory neon)
+foreach(library prelude portable portable_memory rare scalar x86 x86_memory f16c avx2 avx2_memory avx512 avx512_memory
+                neon)
   te_embed(te_backend_cpu te_cpu_${library}_text backend_cpu/library/${library}.txt)
 endforeach()
 

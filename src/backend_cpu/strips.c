@@ -35,6 +35,7 @@ bool te_cut_into_strips(te_job *job) {
     const te_sweep *sweep = job->code->sweeps.items;
     if (!job->streams || job->row[sweep->lane_loop] < LONG_ROW) return false;
     transposes found = find_transposes(job, sweep);
+    if (found.side == 0 || found.point_bytes == 0) return false;
     if (te_bit_count(found.sides) != 1 || te_points(found.sides, job->row) < LONG_ROW) return false;
     int64_t points = job->machine->level2_bytes / 2 / found.point_bytes;
     found.side = te_max64(found.side, points / LONGEST_ROW & -TE_STAGE_LANES);

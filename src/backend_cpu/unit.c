@@ -4,7 +4,8 @@
 #include "backend_cpu/custom.h"
 #include "kernel/source.h"
 
-extern const char te_cpu_prelude_text[], te_cpu_portable_text[], te_cpu_rare_text[], te_cpu_f16c_text[];
+extern const char te_cpu_prelude_text[], te_cpu_portable_text[], te_cpu_portable_memory_text[], te_cpu_rare_text[],
+    te_cpu_f16c_text[];
 
 static void print_prelude(te_text *out, const te_isa *isa, const te_kernel *kernel, int lanes) {
     int pieces = lanes * 8 / isa->vector_bytes;
@@ -27,6 +28,7 @@ static void link_libraries(te_text *out, const te_isa *isa, int lanes, const cha
                                 isa->arithmetic[0],
                                 isa->arithmetic[1],
                                 te_cpu_portable_text,
+                                te_cpu_portable_memory_text,
                                 te_cpu_rare_text};
     const char *libraries[TE_COUNT_OF(candidates) + 1] = {NULL};
     for (size_t i = 0, count = 0; i < TE_COUNT_OF(candidates); i++)

@@ -212,16 +212,15 @@ te_unzip_routine TE_ROUTINE(unzip);
 
 // As in spread_<width>, vectors run on into the next record.
 int64_t TE_ROUTINE(unzip)(te_matrix to, const void *records, int64_t width, int64_t count) {
-    element *target = to.data;
     const element *from = records;
     int64_t done = 0, end = count - (width % 8 != 0);
-    for (; LANES >= 8 && width <= 8 && done + 8 <= end; done += 8, from += 8 * width) {
+    for (; done + 8 <= end && width <= 8 && LANES >= 8; done += 8, from += 8 * width) {
         ask_ahead(from, 8 * 8);
-        transpose_block_8(target + done, to.row, from, width, width, 8);
+        transpose_block_8((element *)to.data + done, to.row, from, width, width, 8);
     }
-    for (; LANES >= 16 && done + 16 <= end; done += 16, from += 16 * width) {
+    for (; done + 16 <= end && LANES >= 16; done += 16, from += 16 * width) {
         ask_ahead(from, 16 * 16);
-        transpose_block_16(target + done, to.row, from, width, width, 16);
+        transpose_block_16((element *)to.data + done, to.row, from, width, width, 16);
     }
     return done;
 }

@@ -17,18 +17,24 @@ INLINE __m512i load_elements(const char *from, __mmask16 inside, format type, bo
 
 INLINE int64_t element_bytes(format type, bool is_narrow) { return is_narrow ? 4 / per_word(type) : 4; }
 
-// What lies beyond `rows` and `columns` becomes 0. Lowers each lane of `least` as te_tiles says.
-INLINE void fill_tile(char *tile, const char *from, int64_t pitch, int64_t ahead, int64_t rows, int64_t columns,
-                      __m512i *least, format type, bool is_left, bool is_narrow) {
+// The elements of one tile. What lies beyond `rows` and `columns` becomes 0.
+typedef struct {
+    const char *first;
+    int64_t pitch, ahead; // in bytes
+    int64_t rows, columns;
+} source;
+
+// Lowers each lane of `least` as te_tiles says.
+INLINE void fill_tile(char *tile, source from, __m512i *least, format type, bool is_left, bool is_narrow) {
     for (int64_t r = 0; r < SIDE; r++) {
         __m512i words = _mm512_setzero_si512();
         UNROLLED for (int part = 0; part < per_word(type); part++) {
             int64_t row = is_left ? r : r + SIDE * part, column = is_left ? SIDE * part : 0;
-            __mmask16 inside = row < rows ? first_lanes(columns - column) : 0;
+            __mmask16 inside = row < from.rows ? first_lanes(from.columns - column) : 0;
             // Even with no lane on, a load is slow on a page that has never been touched.
             if (!inside) continue;
-            const char *at = from + row * pitch + column * element_bytes(type, is_narrow);
-            if (is_narrow && ahead && column == 0) __builtin_prefetch(at + ahead, 0, 2);
+            const char *at = from.first + row * from.pitch + column * element_bytes(type, is_narrow);
+            if (is_narrow && from.ahead && column == 0) __builtin_prefetch(at + from.ahead, 0, 2);
             words = with_part(words, load_elements(at, inside, type, is_narrow), part, type);
         }
         _mm512_store_si512(tile + r * ROW_BYTES, words);
@@ -54,9 +60,9 @@ INLINE void fill_tiles(te_tiles *tiles, const te_slice_to_narrow *slice, format 
             int64_t columns = (is_left ? slice->depth : slice->lines) - column;
             const char *from = (const char *)slice->elements.data + row * pitch + column * size;
             if (line + SIDE <= slice->lines && depth + step <= slice->depth)
-                fill_tile(tile, from, pitch, ahead, INT16_MAX, INT16_MAX, &least, type, is_left, is_narrow);
+                fill_tile(tile, (source){from, pitch, ahead, INT16_MAX, INT16_MAX}, &least, type, is_left, is_narrow);
             else
-                fill_tile(tile, from, pitch, ahead, rows, columns, &least, type, is_left, is_narrow);
+                fill_tile(tile, (source){from, pitch, ahead, rows, columns}, &least, type, is_left, is_narrow);
         }
     }
     tiles->least = (uint16_t)least_lane(least);
