@@ -1,6 +1,6 @@
 #include "backend_cpu/box.h"
 
-enum { RUN_BYTES = 512, SIDE_POINTS = 64, LANE_UNIT = 64, FEW_BLOCKS = 16 };
+enum { RUN_BYTES = 512, SIDE_POINTS = 64, FEW_BLOCKS = 16 };
 
 static int64_t share(int64_t most, int64_t points) { return points > 1 ? most / points : most; }
 
@@ -31,7 +31,7 @@ int64_t te_cut_around_lanes(te_job *job, unsigned loops, int lane_loop, int64_t 
         if (te_has_bit(access->moves & ~access->unit, lane_loop)) sides |= access->unit & others;
     }
     int64_t points = te_cut(job, sides, SIDE_POINTS, 16);
-    points *= te_cut(job, te_bit(lane_loop), te_min64(share(most, points), most_lanes), LANE_UNIT);
+    points *= te_cut(job, te_bit(lane_loop), te_min64(share(most, points), most_lanes), TE_LANE_UNIT);
     return points * te_cut(job, others & ~sides, share(most, points), 1);
 }
 
@@ -71,7 +71,7 @@ static bool lengthen_all_runs(const te_job *job, int64_t blocks[]) {
 void te_cut_for_runs(te_job *job, int lane_loop, int64_t most) {
     unsigned loops = te_all_loops(job->kernel);
     if (!lengthen_all_runs(job, job->block)) return;
-    TE_EACH_BIT (loop, loops) job->block[loop] = loop == lane_loop ? te_min64(job->row[loop], LANE_UNIT) : 1;
+    TE_EACH_BIT (loop, loops) job->block[loop] = loop == lane_loop ? te_min64(job->row[loop], TE_LANE_UNIT) : 1;
     (void)lengthen_all_runs(job, job->block);
     for (int loop = te_last_bit(loops); loop >= 0; loop = next_outward(loops, loop))
         job->block[loop] =
@@ -92,7 +92,7 @@ void te_even_out(te_job *job, unsigned loops, int lane_loop, int64_t shares) {
     if (loop < 0) return;
     int64_t own = te_divide_up(job->row[loop], job->block[loop]), others = count / own;
     while (own * others % shares != 0) own++;
-    int64_t block = te_round_up(te_divide_up(job->row[loop], own), loop == lane_loop ? LANE_UNIT : 1);
+    int64_t block = te_round_up(te_divide_up(job->row[loop], own), loop == lane_loop ? TE_LANE_UNIT : 1);
     job->block[loop] = te_min64(block, job->block[loop]);
 }
 

@@ -4,6 +4,8 @@
 
 #include "backend_cpu/job.h"
 
+enum { TE_LANE_UNIT = 64 }; // the lane loop is cut at multiples of so many points
+
 typedef struct {
     int64_t start[TE_MAX_LOOPS], count[TE_MAX_LOOPS];
 } te_box;

@@ -101,17 +101,12 @@ static void build(te_builder *builder) {
     }
 }
 
-static te_matrix moved(te_matrix matrix, int64_t rows, int64_t columns, int64_t size) {
-    matrix.data = (char *)matrix.data + (rows * matrix.row + columns * matrix.column) * size;
-    return matrix;
-}
-
 // The tiles read whole registers, and stray bits there could be slow denormals.
 static void clear_last_register(const te_contraction_task *task, te_matrix packed, int64_t columns) {
     const te_contraction_sizes *sizes = &task->sizes;
     static const int64_t zeros[TE_CACHE_LINE / sizeof(int64_t)];
     if (columns % sizes->lanes == 0) return;
-    te_copy_routine_for(task->job->machine, sizes->size)(moved(packed, 0, columns & -sizes->lanes, sizes->size),
+    te_copy_routine_for(task->job->machine, sizes->size)(te_submatrix(packed, 0, columns & -sizes->lanes, sizes->size),
                                                          (te_matrix){(void *)zeros, 0, 1}, task->product.depth,
                                                          sizes->lanes);
 }
@@ -146,9 +141,9 @@ static void copy_panels(const te_contraction_task *task, te_matrix from) {
         te_matrix to = {task->worker->scratch + done / sizes->panel * product->right_panel * sizes->size,
                         product->right_step, 1};
         for (int64_t column = done; column < product->columns; column += sizes->panel) {
-            copy(moved(to, row, 0, sizes->size), moved(from, row, column, sizes->size),
+            copy(te_submatrix(to, row, 0, sizes->size), te_submatrix(from, row, column, sizes->size),
                  te_min64(rows, product->depth - row), te_min64(sizes->panel, product->columns - column));
-            to = moved(to, 0, product->right_panel, sizes->size);
+            to = te_submatrix(to, 0, product->right_panel, sizes->size);
         }
     }
 }
@@ -162,7 +157,7 @@ static void compute_panels(te_contraction_task *task, int which) {
         task->box.start[loop] = start + column;
         task->box.count[loop] = te_min64(sizes->panel, task->product.columns - column);
         te_sweep_matrix(task, which, te_operand_of(task, which), to, task->reduced, task->columns);
-        to = moved(to, 0, task->product.right_panel, sizes->size);
+        to = te_submatrix(to, 0, task->product.right_panel, sizes->size);
     }
     task->box.start[loop] = start;
     task->box.count[loop] = task->product.columns;
@@ -183,7 +178,7 @@ static void read_in_place(te_contraction_task *task, te_matrix right, int64_t na
     task->worker->packed = name;
     clear_last_register(task, product->last_panel, columns);
     te_copy_routine_for(task->job->machine, sizes->size)(
-        product->last_panel, moved(right, 0, product->columns - columns, sizes->size), product->depth, columns);
+        product->last_panel, te_submatrix(right, 0, product->columns - columns, sizes->size), product->depth, columns);
 }
 
 // Packs panel after panel or whole rows. `name` tells one block from another.
@@ -219,7 +214,8 @@ static void prepare_right(te_contraction_task *task, int64_t name) {
     task->worker->packed = name;
     te_matrix packed = {task->worker->scratch, product->right_step, 1};
     if (task->job->contraction.bridge) memset(packed.data, 0, (size_t)sizes->right_bytes);
-    clear_last_register(task, moved(packed, 0, product->columns / sizes->panel * product->right_panel, sizes->size),
+    clear_last_register(task,
+                        te_submatrix(packed, 0, product->columns / sizes->panel * product->right_panel, sizes->size),
                         product->columns % sizes->panel);
     if (!te_sweep_of(task, which)->ports.count)
         copy_panels(task, te_matrix_in_memory(task, te_operand_of(task, which), task->reduced, task->columns));
@@ -292,7 +288,7 @@ static te_matrix strip_of_sums(const te_contraction_task *task, int64_t strip) {
 
 // The layer of an operand that follows `steps`, whose rows are its steps of depth.
 static te_region region_after(te_matrix steps, int64_t depth, int64_t width, int64_t size) {
-    return (te_region){moved(steps, depth, 0, size).data, depth, width * size, steps.row * size};
+    return (te_region){te_submatrix(steps, depth, 0, size).data, depth, width * size, steps.row * size};
 }
 
 static void ask_for_next_layer(const te_contraction_task *task, te_product *layer) {
@@ -312,10 +308,10 @@ static void multiply_in_layers(const te_contraction_task *task, te_multiply_rout
         int64_t first = whole->depth * i / count;
         te_product layer = *whole;
         layer.depth = whole->depth * (i + 1) / count - first;
-        layer.left = moved(whole->left, 0, first, size);
+        layer.left = te_submatrix(whole->left, 0, first, size);
         if (whole->left_steps) layer.left_steps += first;
         layer.right = (const char *)whole->right + first * whole->right_step * size;
-        if (whole->last_panel.data) layer.last_panel = moved(whole->last_panel, first, 0, size);
+        if (whole->last_panel.data) layer.last_panel = te_submatrix(whole->last_panel, first, 0, size);
         layer.begun = i > 0 ? waiting.data : NULL;
         if (i + 1 < count) {
             layer.before = NULL;

@@ -56,7 +56,7 @@ static void load_slices(const te_contraction_task *task, te_matrix right) {
     int64_t step = TE_TILED_BYTES / unit->element_bytes;
     te_slice_to_narrow slice = {right, .lines = task->product.columns, .is_narrow = true, .rows_ahead = step};
     for (; slice.first_depth < task->product.depth; slice.first_depth += step) {
-        slice.elements.data = (char *)right.data + slice.first_depth * right.row * unit->element_bytes;
+        slice.elements = te_submatrix(right, slice.first_depth, 0, unit->element_bytes);
         slice.depth = te_min64(step, task->product.depth - slice.first_depth);
         unit->narrow_right(right_tiles(task), &slice);
     }
@@ -91,7 +91,7 @@ void te_multiply_tiles(te_contraction_task *task) {
     te_matrix left = narrow_matrix(task, plan->left, task->rows, task->reduced);
     int64_t size = plan->unit->element_bytes;
     if (left.data)
-        product->next[0] = (te_region){(char *)left.data + product->rows * left.row * size, product->rows,
+        product->next[0] = (te_region){te_submatrix(left, product->rows, 0, size).data, product->rows,
                                        product->depth * size, left.row * size};
     plan->unit->multiply(product, left_tiles(task), right_tiles(task));
 }

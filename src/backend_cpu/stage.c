@@ -38,11 +38,6 @@ static te_place place_in_stage(const te_stage *stage) {
                       .lane = 1};
 }
 
-static te_matrix from_lane(te_matrix matrix, int64_t lane, int64_t size) {
-    matrix.data = (char *)matrix.data + lane * matrix.column * size;
-    return matrix;
-}
-
 // Each lane has a short run of memory to itself, which the hardware cannot foresee.
 static void load_strip(te_copy_routine *copy, te_matrix dense, te_matrix memory, int64_t rows, int64_t lanes,
                        int64_t size) {
@@ -54,7 +49,7 @@ static void load_strip(te_copy_routine *copy, te_matrix dense, te_matrix memory,
             for (int64_t at = 0; at < run; at += TE_CACHE_LINE) __builtin_prefetch(start + at, 0, 2);
             __builtin_prefetch(start + run - 1, 0, 2);
         }
-        copy(from_lane(dense, lane, size), from_lane(memory, lane, size), rows, count);
+        copy(te_submatrix(dense, 0, lane, size), te_submatrix(memory, 0, lane, size), rows, count);
     }
 }
 
@@ -75,7 +70,7 @@ static void load_stage(const te_job *job, te_matrix dense, te_matrix memory, int
     int64_t done = 0;
     if (memory.row == 1 && memory.column == rows && te_unzips(job, rows, size))
         done = job->machine->isa->unzip[__builtin_ctzll((uint64_t)size)](dense, memory.data, rows, lanes);
-    if (done < lanes) copy(from_lane(dense, done, size), from_lane(memory, done, size), rows, lanes - done);
+    if (done < lanes) copy(te_submatrix(dense, 0, done, size), te_submatrix(memory, 0, done, size), rows, lanes - done);
 }
 
 static void move_stage(const te_job *job, const te_stage *stage, int size, bool is_written) {

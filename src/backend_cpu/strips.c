@@ -7,8 +7,7 @@ enum {
     LONGEST_ROW = 4096, // a larger cache is better spent on more rows
     SIDE_BYTES = 2 * TE_CACHE_LINE,
     // Rows that lie multiples of so many bytes apart meet in few sets of the caches, so their strips are twice as high.
-    CROWDING_PITCH = 256,
-    LANE_UNIT = 64
+    CROWDING_PITCH = 256
 };
 
 // What the stages of a sweep hold.
@@ -41,8 +40,8 @@ bool te_cut_into_strips(te_job *job) {
     found.side = te_max64(found.side, points / LONGEST_ROW & -TE_STAGE_LANES);
     int64_t lanes = points / found.side * 17 / 16; // a row that is just over stays whole
     te_cut(job, te_all_loops(job->kernel), 1, 1);
-    lanes = te_cut(job, te_bit(sweep->lane_loop), te_max64(lanes, LONG_ROW), LANE_UNIT);
+    lanes = te_cut(job, te_bit(sweep->lane_loop), te_max64(lanes, LONG_ROW), TE_LANE_UNIT);
     job->strip_rows = job->block[te_first_bit(found.sides)] = found.side;
-    job->stage_points = found.side * te_round_up(lanes, LANE_UNIT);
+    job->stage_points = found.side * te_round_up(lanes, TE_LANE_UNIT);
     return true;
 }

@@ -19,6 +19,12 @@ typedef struct {
     int64_t row, column;
 } te_matrix;
 
+// The part of a matrix from a row and a column on, for elements of `size` bytes.
+static inline te_matrix te_submatrix(te_matrix matrix, int64_t row, int64_t column, int64_t size) {
+    matrix.data = (char *)matrix.data + (row * matrix.row + column * matrix.column) * size;
+    return matrix;
+}
+
 // Copies between matrices that do not overlap. The columns of at least one have stride 1.
 typedef void te_copy_routine(te_matrix to, te_matrix from, int64_t rows, int64_t columns);
 
