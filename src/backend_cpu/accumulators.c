@@ -30,8 +30,17 @@ static const te_instr *factors_of(const te_printer *printer, const te_instr *fol
     return fold->op == TE_OP_ADD && is_product && printer->sweep->uses[fold->arg[0]] & TE_COMPUTES ? term : NULL;
 }
 
+// Whether the accumulator takes one term and no more, as it is. A sum must still turn -0 into 0.
+static bool is_only_term(const te_printer *printer, const te_instr *fold) {
+    return printer->sweep->is_short && printer->sweep->fold == TE_FOLD_ALONG_LANES && te_fold_op(fold) != TE_OP_ADD;
+}
+
 static void spell_fold(te_text *out, const te_printer *printer, const te_instr *fold, int copy, const char *sum) {
     const te_instr *factors = factors_of(printer, fold);
+    if (is_only_term(printer, fold)) {
+        te_text_print(out, "%s", te_value_name(printer, fold->arg[0], copy).text);
+        return;
+    }
     if (!factors) {
         te_source_fold(out, te_fold_op(fold), (te_dtype)fold->type, sum,
                        te_value_name(printer, fold->arg[0], copy).text);

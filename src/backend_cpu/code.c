@@ -55,7 +55,7 @@ static void keep_what_is_recalled(const te_builder *builder, const te_sweep *swe
 void te_add_sweep(te_builder *builder, te_sweep like) {
     if (builder->failed) return;
     te_code *code = builder->code;
-    like.is_short = code->variant & TE_VARIANT_SHORT_ROWS;
+    like.is_short = code->variant & TE_VARIANT_SHORT_ROWS && like.lane_loop == te_lane_loop(code->variant, 0);
     like.uses = te_calloc((size_t)builder->kernel->instr_count, sizeof *like.uses);
     if (!like.uses || !TE_PUSH(code->sweeps, like)) {
         free(like.uses);

@@ -301,10 +301,11 @@ static void print_outer_loop(te_printer *printer, int copies, int lanes) {
     } else {
         te_print_ports(printer, false);
         te_print_prefetch_setup(printer);
+        if (te_rows_are_lines(printer)) te_print_rows_ahead(printer, "o");
         te_print_accumulators(printer, sweep->abreast ? sweep->abreast : copies ? copies : 1);
         if (sweep->has_brief_rows) print_brief_rows(printer);
         LINE("for (long m = 0; m < middles; m++) {");
-        te_print_rows_ahead(printer);
+        if (!te_rows_are_lines(printer)) te_print_rows_ahead(printer, "m");
         te_print_row_prefetches(printer);
         te_print_level(printer, TE_PER_ROW);
         te_print_row_zones(printer);

@@ -18,6 +18,7 @@ enum {
     SHORT_ROW_COST = 1,
     LANE_FOLD_COST = 14,
     SHORT_LINE_FOLD_COST = 8,
+    ONE_VECTOR_FOLD_COST = 5,
     LATER_PASS_COST = 10, // of a short line
     SKIP_COST = 3,
     STAGE_COST = 10,
@@ -136,16 +137,29 @@ bool te_has_short_lines(const te_kernel *kernel, const int64_t *row, int64_t lon
            te_points(lines, row) >= MANY_LINES && row[inner] >= MANY_LINES / 4;
 }
 
+bool te_has_lines_of_one_vector(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
+    return machine->isa->has_mask_registers && te_has_short_lines(kernel, row, te_lane_count(machine, kernel));
+}
+
+// What a line takes to start its passes and to fold its lanes. Short lines save most of that, unless they come only a
+// few at a time.
+static int line_cost(const te_machine *machine, const te_kernel *kernel, const int64_t *row, int loop) {
+    int lanes = te_lane_count(machine, kernel), folds = te_count_folds(kernel), passes = kernel->pass_count;
+    if (row[te_innermost(te_line_loops(kernel))] >= TE_FEW_LINES_IN_A_ROW) {
+        if (te_has_lines_of_one_vector(machine, kernel, row))
+            return SHORT_ROW_COST * passes + ONE_VECTOR_FOLD_COST * folds;
+        if (row[loop] > lanes && te_has_short_lines(kernel, row, (int64_t)TE_SHORT_LINE_VECTORS * lanes))
+            return LATER_PASS_COST * (passes - 1) + SHORT_LINE_FOLD_COST * folds;
+    }
+    return ROW_COST * passes + LANE_FOLD_COST * folds;
+}
+
 // What a row takes besides its vectors and the kernel's own work.
 static int row_cost(const te_machine *machine, const te_kernel *kernel, const int64_t *row, int loop) {
-    int lanes = te_lane_count(machine, kernel), folds = 0;
-    if (machine->isa->has_mask_registers && has_short_rows(kernel, row, loop, lanes)) return SHORT_ROW_COST;
-    if (!te_has_bit(kernel->loops[TE_LOOP_REDUCED], loop)) return ROW_COST * kernel->pass_count;
-    for (int i = 0; i < kernel->instr_count; i++) folds += kernel->instrs[i].kind == TE_INSTR_REDUCE;
-    bool is_short = row[loop] > lanes && row[te_innermost(te_line_loops(kernel))] >= TE_FEW_LINES_IN_A_ROW &&
-                    te_has_short_lines(kernel, row, (int64_t)TE_SHORT_LINE_VECTORS * lanes);
-    if (!is_short) return ROW_COST * kernel->pass_count + LANE_FOLD_COST * folds;
-    return LATER_PASS_COST * (kernel->pass_count - 1) + SHORT_LINE_FOLD_COST * folds;
+    if (machine->isa->has_mask_registers && has_short_rows(kernel, row, loop, te_lane_count(machine, kernel)))
+        return SHORT_ROW_COST;
+    bool is_line = kernel->kind == TE_KERNEL_REDUCE && te_has_bit(kernel->loops[TE_LOOP_REDUCED], loop);
+    return is_line ? line_cost(machine, kernel, row, loop) : ROW_COST * kernel->pass_count;
 }
 
 // A contraction packs an operand along the innermost loop of its depth or of its side, and must transpose any other.
@@ -155,10 +169,19 @@ static bool is_transposed_to_pack(const te_kernel *kernel, unsigned loops, int l
            loop != te_innermost(loops & (kernel->loops[TE_LOOP_ROW] | kernel->loops[TE_LOOP_COLUMN]));
 }
 
+// The rows of a stage are transposed a vector's worth at a time, so a few more cost as much as the rest of those.
+static double ragged_share(int64_t rows, int64_t lanes, size_t size) {
+    return rows > TE_MOST_FIELDS && size >= 4 ? (double)te_round_up(rows, lanes) / (double)rows : 1;
+}
+
 // Of each of a row's vectors. It is less if other loops reuse the stage.
-static double stage_cost(const te_access *access, const int64_t *row, unsigned loops, int64_t vectors) {
-    double start = access->unit ? PLANE_COST / (double)(te_points(access->unit, row) * vectors) : 0;
-    return (STAGE_COST + start) / (te_points(loops & ~access->moves, row) < 4 ? 1 : 4);
+static double stage_cost(const te_kernel *kernel, const te_instr *instr, const int64_t *row, unsigned loops, int loop,
+                         int lanes) {
+    const te_access *access = &kernel->accesses[instr->slot];
+    int64_t rows = te_points(access->unit, row);
+    double start = access->unit ? PLANE_COST / (double)(rows * te_divide_up(row[loop], lanes)) : 0;
+    double copy = STAGE_COST * ragged_share(rows, lanes, te_dtype_size((te_dtype)instr->type));
+    return (copy + start) / (te_points(loops & ~access->moves, row) < 4 ? 1 : 4);
 }
 
 // Per point.
@@ -182,7 +205,7 @@ static double lane_cost(const te_machine *machine, const te_kernel *kernel, cons
         else if (!is_plain && (is_strided || (offset != TE_NO_ARG && te_has_bit(kernel->instrs[offset].varies, loop))))
             per_vector += GATHER_COST;
         else if (is_strided)
-            per_vector += stage_cost(access, row, loops, te_divide_up(row[loop], lanes));
+            per_vector += stage_cost(kernel, instr, row, loops, loop, lanes);
     }
     return (per_row + per_vector * (double)te_divide_up(row[loop], lanes)) / (double)row[loop];
 }

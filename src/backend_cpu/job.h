@@ -124,6 +124,9 @@ static inline const te_skeleton *te_skeleton_of(const te_kernel *kernel, te_vari
 enum { TE_SHORT_LINE_VECTORS = 32, TE_FEW_LINES_IN_A_ROW = 8 };
 bool te_has_short_lines(const te_kernel *kernel, const int64_t *row, int64_t longest);
 
+// Whether they fit one vector, too. Every move is masked then, which is cheap only with mask registers.
+bool te_has_lines_of_one_vector(const te_machine *machine, const te_kernel *kernel, const int64_t *row);
+
 // Runs a map that is one small tile at once, without a job. Returns false for any other launch.
 bool te_run_small_map(const te_launch *launch, int *fault);
 

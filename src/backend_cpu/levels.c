@@ -124,21 +124,27 @@ static const te_port *first_to_pick_rows(const te_printer *printer) {
     return NULL;
 }
 
+bool te_rows_are_lines(const te_printer *printer) {
+    return printer->sweep->fold == TE_FOLD_ALONG_LANES && te_bit_count(printer->kernel->loops[TE_LOOP_REDUCED]) == 1;
+}
+
 void te_print_row_distance(const te_printer *printer) {
     const te_port *indexed = first_to_pick_rows(printer);
     if (!indexed || printer->sweep->fold == TE_FOLD_ACROSS_LANES) return;
-    LINE("long rows_ahead = least(places[%ld].hint, 3 + middles / 8);", indexed - printer->sweep->ports.items);
-    LINE("long foreseeing = rows_ahead ? middles - rows_ahead : 0;");
+    const char *rows = te_rows_are_lines(printer) ? "outers" : "middles";
+    LINE("long rows_ahead = least(places[%ld].hint, 3 + %s / 8);", indexed - printer->sweep->ports.items, rows);
+    LINE("long foreseeing = rows_ahead ? %s - rows_ahead : 0;", rows);
 }
 
-void te_print_rows_ahead(const te_printer *printer) {
+void te_print_rows_ahead(const te_printer *printer, const char *row) {
     const te_port *ports = printer->sweep->ports.items;
     if (!first_to_pick_rows(printer)) return;
-    LINE("if (__builtin_expect(m < foreseeing, 0)) {");
+    LINE("if (__builtin_expect(%s < foreseeing, 0)) {", row);
     EACH_PORT (port, printer->sweep) {
         if (is_fixed(printer, port) || te_port_folds(printer, port)) continue;
         te_phrase name = te_port_name(printer, port, 0);
-        LINE("__auto_type later_%s = %s + rows_ahead * places[%ld].middle;", name.text, name.text, port - ports);
+        LINE("__auto_type later_%s = %s + rows_ahead * places[%ld].%s;", name.text, name.text, port - ports,
+             te_rows_are_lines(printer) ? "outer" : "middle");
         LINE("__auto_type %s = later_%s;", name.text, name.text);
     }
     te_print_level(printer, TE_PER_ROW);

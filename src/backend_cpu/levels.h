@@ -33,9 +33,12 @@ void te_print_next_line(const te_printer *printer);
 // Opens a block for the rows that are this tile's to do, if that is not all of them.
 bool te_print_owner_test(const te_printer *printer);
 
-// Asks for the gathered or scattered rows that come a little later, in a block whose ports have moved on. Finding them
-// may raise a fault early, but only one that the tile would raise anyway.
-void te_print_rows_ahead(const te_printer *printer);
+// Whether each line is one row, so that rows follow each other along the outer loop and not the middle one.
+bool te_rows_are_lines(const te_printer *printer);
+
+// Asks for the gathered or scattered rows that come a little after the one whose number is `row`, in a block whose
+// ports have moved on. Finding them may raise a fault early, but only one that the tile would raise anyway.
+void te_print_rows_ahead(const te_printer *printer, const char *row);
 
 // Defines how far ahead that is, once for the tile.
 void te_print_row_distance(const te_printer *printer);

@@ -91,6 +91,13 @@ static int streamed_loads(const te_kernel *kernel) {
     return count;
 }
 
+static int64_t widest_streamed(const te_kernel *kernel) {
+    int64_t size = 0;
+    for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
+        if (is_streamed(kernel, instr)) size = te_max64(size, (int64_t)te_dtype_size((te_dtype)instr->type));
+    return size;
+}
+
 // The less a single pass computes for each byte that it streams, the more loads the processor has under way by itself.
 static bool is_light_pass(const te_kernel *kernel) {
     int bytes = 0;
@@ -132,6 +139,8 @@ static te_variant choose(const te_machine *machine, const te_kernel *kernel, con
     int64_t vectors = is_abreast ? TOO_FEW_VECTORS_ABREAST : TE_SHORT_LINE_VECTORS;
     if (!is_along(kernel, variant))
         points *= ACCUMULATORS;
+    else if (te_has_lines_of_one_vector(machine, kernel, row))
+        return variant | TE_VARIANT_SHORT_LINES | TE_VARIANT_SHORT_ROWS;
     else if (te_has_short_lines(kernel, row, vectors * te_lane_count(machine, kernel)) &&
              (kernel->pass_count > 1 || !stores_points(kernel)))
         return variant | TE_VARIANT_SHORT_LINES;
@@ -143,16 +152,11 @@ static void name(const te_kernel *kernel, te_variant variant, te_text *out) {
     if (runs_lines_abreast(kernel, variant)) te_text_print(out, ", %d abreast", LINES_ABREAST);
 }
 
-static int count_folds(const te_kernel *kernel) {
-    int folds = 0;
-    for (int i = 0; i < kernel->instr_count; i++) folds += te_is_fold(&kernel->instrs[i]);
-    return folds;
-}
-
 static int lines_abreast(const te_builder *builder) {
     const te_kernel *kernel = builder->kernel;
     if (!runs_lines_abreast(kernel, builder->code->variant)) return 0;
-    return count_folds(kernel) * LINES_ABREAST <= TE_MOST_SUMS(builder->registers) ? LINES_ABREAST : LINES_ABREAST / 2;
+    return te_count_folds(kernel) * LINES_ABREAST <= TE_MOST_SUMS(builder->registers) ? LINES_ABREAST
+                                                                                      : LINES_ABREAST / 2;
 }
 
 // A processor's own prefetcher follows each load instruction. So a light pass across the lanes reads fastest with
@@ -173,7 +177,7 @@ static int widest_turn(const te_builder *builder) {
     const te_kernel *kernel = builder->kernel;
     int cost = rows_to_unroll(builder) * te_kernel_cost(kernel, kernel->loops[TE_LOOP_REDUCED]);
     int vectors = builder->registers / 2;
-    while (vectors * count_folds(kernel) > builder->registers / 2 || vectors * cost > LONGEST_TURN) vectors /= 2;
+    while (vectors * te_count_folds(kernel) > builder->registers / 2 || vectors * cost > LONGEST_TURN) vectors /= 2;
     return vectors;
 }
 
@@ -329,10 +333,11 @@ static void choose_lines_ahead(te_job *job) {
 
 // A light pass needs help only where its loads keep leaping, or changing places with those of a row's last lanes.
 static bool has_short_rows(const te_job *job) {
-    int64_t vectors = job->row[te_lane_loop(job->code->variant, 0)] / job->code->lanes;
-    int64_t bytes = vectors * job->machine->isa->vector_bytes;
-    bool along = is_along(job->kernel, job->code->variant);
-    return bytes >= (along ? 2 : 1) * TE_CACHE_LINE && bytes <= (along ? SHORT_LINE_BYTES : SHORT_ROW_BYTES);
+    int64_t length = job->row[te_lane_loop(job->code->variant, 0)];
+    int64_t bytes = length / job->code->lanes * job->machine->isa->vector_bytes;
+    if (!is_along(job->kernel, job->code->variant)) return bytes >= TE_CACHE_LINE && bytes <= SHORT_ROW_BYTES;
+    return (bytes > TE_CACHE_LINE || length * widest_streamed(job->kernel) > TE_CACHE_LINE) &&
+           bytes <= SHORT_LINE_BYTES;
 }
 
 // Along the lanes, the slowest pass fetches the next lines. Across them, each tile fetches the next.

@@ -5,18 +5,22 @@
 #include "backend_cpu/levels.h"
 #include "backend_cpu/prefetch.h"
 
-// A sweep that stores has to align its rows, and one with zones to find them.
+// A sweep that stores has to align its rows, unless they are one vector, and one with zones has to find them.
 bool te_folds_short_lines(const te_code *code, const te_printer *printer) {
     EACH_PORT (port, printer->sweep)
-        if (port->is_written && port->access != TE_NONE) return false;
+        if (port->is_written && port->access != TE_NONE && !printer->sweep->is_short) return false;
     return code->variant & TE_VARIANT_SHORT_LINES && printer->sweep->fold == TE_FOLD_ALONG_LANES &&
            printer->zone_count == 0;
 }
 
-static void print_line(te_printer *printer, int copies) {
-    te_print_accumulators(printer, copies);
-    te_print_row_prefetches(printer);
-    te_print_level(printer, TE_PER_ROW);
+static void print_masked_vector(te_printer *printer) {
+    printer->copies = 1;
+    printer->is_masked = true;
+    te_print_level(printer, TE_PER_LANE);
+    printer->is_masked = false;
+}
+
+static void print_vectors(te_printer *printer, int copies) {
     LINE("long i = 0;");
     for (printer->copies = copies; printer->copies > 0; printer->copies /= 2) {
         LINE("for (; i < (count & -(%d * LANES)); i += %d * LANES) {", printer->copies, printer->copies);
@@ -24,17 +28,27 @@ static void print_line(te_printer *printer, int copies) {
         te_print_level(printer, TE_PER_LANE);
         LINE("}");
     }
-    printer->copies = 1;
-    printer->is_masked = true;
     LINE("if (count & (LANES - 1)) {");
-    te_print_level(printer, TE_PER_LANE);
+    print_masked_vector(printer);
     LINE("}");
-    printer->is_masked = false;
+}
+
+static void print_line(te_printer *printer, int copies) {
+    te_print_rows_ahead(printer, "o + line");
+    te_print_accumulators(printer, copies);
+    te_print_row_prefetches(printer);
+    te_print_level(printer, TE_PER_ROW);
+    if (printer->sweep->is_short) {
+        te_print_grant(printer, "1");
+        print_masked_vector(printer);
+    } else {
+        print_vectors(printer, copies);
+    }
     te_print_line_waiting(printer, copies, "line");
 }
 
 void te_print_short_lines(te_printer *printer, int copies, int lanes) {
-    LINE("b32 on = first_lanes(count & (LANES - 1));");
+    if (!printer->sweep->is_short) LINE("b32 on = first_lanes(count & (LANES - 1));");
     te_print_line_pitches(printer);
     LINE("for (long o = 0; o < outers; o += LANES) {");
     LINE("long lines = least(outers - o, LANES);");

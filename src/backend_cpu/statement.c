@@ -397,10 +397,12 @@ static void print_scatter(const te_printer *printer, int index, int copy) {
 static void print_uniform(const te_printer *printer, int index) {
     te_dtype type = te_held_type(printer->kernel, index);
     const char *name = te_source_type(type);
-    te_phrase scalar = te_uniform_expression(printer, index);
+    te_phrase scalar = te_uniform_index_check(printer, index);
+    if (!*scalar.text) scalar = te_uniform_expression(printer, index);
     if (*scalar.text) {
-        te_text_line(printer->out, "long u%d = %s;", index, scalar.text);
-        te_text_line(printer->out, "%s v%d = splat_%s(u%d);", name, index, name, index);
+        te_phrase lanes = te_uniform_strays(printer, index);
+        LINE("long u%d = %s;", index, scalar.text);
+        LINE("%s v%d = %s;", name, index, *lanes.text ? lanes.text : te_say("splat_%s(u%d)", name, index).text);
         return;
     }
     te_text_line(printer->out, "%s v%d = %s;", name, index, expression(printer, index, 0).text);

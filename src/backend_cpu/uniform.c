@@ -22,7 +22,6 @@ static te_phrase operation(const te_printer *printer, const te_instr *instr) {
         if (arg[a] != TE_NO_ARG && !te_is_uniform(printer, arg[a])) return (te_phrase){""};
     if (instr->op == TE_OP_SELECT) return te_say("u%d ? u%d : u%d", arg[0], arg[1], arg[2]);
     if (instr->op == TE_OP_MAXIMUM) return te_say("most(u%d, u%d)", arg[0], arg[1]);
-    if (instr->op == TE_OP_RESOLVE) return te_say("resolve_one(u%d, u%d)", arg[0], arg[1]);
     if (!is_plain_op((te_op)instr->op)) return (te_phrase){""};
     return te_say("u%d %s u%d", arg[0], te_ops[instr->op].infix, arg[1]);
 }

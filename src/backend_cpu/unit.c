@@ -17,7 +17,8 @@ static void print_prelude(te_text *out, const te_isa *isa, const te_kernel *kern
         te_text_print(out, "typedef unsigned %s b32;\n", lanes > 8 ? "short" : "char");
     else
         te_text_print(out, "typedef %s b32;\n", pieces == 1 ? "i64" : "i32");
-    te_text_print(out, "typedef struct { i64_halves position; b32 strays; } resolution;\n\n");
+    te_text_print(out, "typedef struct { i64_halves position; b32 strays; } resolution;\n"
+                       "typedef struct { long position, stray; b32 strays; } one_resolution;\n\n");
 }
 
 // AddressSanitizer sees only the memory that plain C touches.

@@ -46,6 +46,4 @@ static inline bool te_picks_tuples(const te_kernel *kernel, const te_instr *inst
            !(index_loops & columns);
 }
 
-static inline bool te_is_zero(const te_instr *instr) { return instr->kind == TE_INSTR_CONSTANT && instr->slot == 0; }
-
 #endif

@@ -6,6 +6,7 @@
 enum {
     BRIEF_VECTORS = 128,
     BRIEF_STREAMED_VECTORS = 16,
+    BRIEF_STREAMED_LINE_VECTORS = 4,
     MOST_LANES = 1 << 30,
     STAGE_RUN = 64,    // tiles are cut at multiples of so many lanes
     SMALL_TILE = 2048, // points
@@ -109,14 +110,14 @@ static void choose_hints(te_worker *worker, const te_job *job) {
 // A store in place must not be done twice. Only the usual loops bypass the caches, and prefetch.
 static int64_t most_brief_lanes(const te_worker *worker) {
     const te_job *job = worker->job;
-    if (job->streams && job->kernel->kind != TE_KERNEL_MAP) return 0;
     for (const te_instr *instr = job->kernel->instrs; instr < job->kernel->instrs + job->kernel->instr_count; instr++) {
         bool is_store = instr->kind == TE_INSTR_STORE,
              is_indexed = instr->kind == TE_INSTR_LOAD && instr->arg[1] != TE_NO_ARG;
         if ((is_store || is_indexed) && worker->hints[instr->slot]) return 0;
         if (is_store && te_is_loaded(worker, worker->accesses[instr->slot].address)) return 0;
     }
-    return (int64_t)job->code->lanes * (job->streams ? BRIEF_STREAMED_VECTORS : BRIEF_VECTORS);
+    int64_t streamed = job->kernel->kind == TE_KERNEL_MAP ? BRIEF_STREAMED_VECTORS : BRIEF_STREAMED_LINE_VECTORS;
+    return job->code->lanes * (job->streams ? streamed : BRIEF_VECTORS);
 }
 
 static void call_sweep(const te_worker *worker, const te_sweep *sweep, te_tile *tile) {

@@ -8,15 +8,19 @@ static te_tensor *sum_of(te_tensor *x) { return te_sum(x, TE_AXES(-1)); }
 static te_tensor *max_of(te_tensor *x) { return te_max(x, TE_AXES(-1)); }
 static te_tensor *min_of(te_tensor *x) { return te_min(x, TE_AXES(-1)); }
 
-static void expect_folded(te_tensor *result, te_tensor *x, double (*fold)(double, double)) {
+static double *folded(te_tensor *x, double (*fold)(double, double)) {
     double *values = values_of(x);
     size_t length = (size_t)te_dim(x, -1), lines = size_of(x) / length;
     for (size_t line = 0; line < lines; line++) {
         values[line] = values[line * length];
         for (size_t k = 1; k < length; k++) values[line] = fold(values[line], values[line * length + k]);
     }
+    return values;
+}
+
+static void expect_folded(te_tensor *result, te_tensor *x, double (*fold)(double, double)) {
     expect_short_lines(result);
-    EXPECT_ARRAY(result, lines, values);
+    EXPECT_ARRAY(result, size_of(result), folded(x, fold));
 }
 
 static const te_dtype types[] = {TE_F32, TE_F64, TE_I32, TE_I64, TE_I8};
@@ -72,4 +76,88 @@ TEST_TABLE(several_folds_agree_with_single_lines, formulas) {
     expect_same_on_any_threads(formulas[_i], x, y);
     te_tensor *alone = formulas[_i](te_slice(x, 0, 4050, 4099), y);
     EXPECT_ARRAY_NEAR(te_slice(stored(result), 0, 4050, 4099), 1e-5, size_of(alone), values_of(alone));
+}
+
+// --- Lines of one vector ---
+
+enum { MOST_LANES = 16 };
+
+static bool has_one_vector(te_tensor *t) {
+    return strstr(CAPTURE(EXPECT_OK(te_dump(t, out, TE_DUMP_PLAN))), "one vector for each row") != NULL;
+}
+
+static bool has_mask_registers(void) { return strstr(te_describe(ctx), "avx512") != NULL; }
+
+TEST_TABLE(lines_of_one_vector_end_with_their_memory, types) {
+    bool is_reached = false;
+    for (int64_t length = 5; length <= MOST_LANES + 1; length++) {
+        name_case("lines of %d", (int)length);
+        te_tensor *numbers = whole_numbers(types[_i], 600 + length, length);
+        te_tensor *x = wrapped_like(numbers, types[_i], true);
+        EXPECT_OK(te_assign(x, numbers));
+        is_reached |= has_one_vector(max_of(x));
+        EXPECT_ARRAY(sum_of(x), (size_t)te_dim(x, 0), folded(x, add));
+        EXPECT_ARRAY(max_of(x), (size_t)te_dim(x, 0), folded(x, fmax));
+    }
+    EXPECT_EQUAL(is_reached, has_mask_registers());
+}
+
+TEST(a_line_of_one_vector_sums_minus_zeros_to_zero) {
+    te_tensor *x = filled(TE_SHAPE(301, MOST_LANES), -0.0);
+    EXPECT_SAME(sum_of(x), filled(TE_SHAPE(301), 0));
+    EXPECT_SAME(max_of(x), filled(TE_SHAPE(301), -0.0));
+}
+
+TEST_TABLE(passes_over_one_vector_agree_with_single_lines, formulas) {
+    for (int64_t length = MOST_LANES - 3; length <= MOST_LANES; length += 3) {
+        te_tensor *x = noise(TE_SHAPE(4099, length), 1), *y = noise(TE_SHAPE(length), 2);
+        expect_same_on_any_threads(formulas[_i], x, y);
+        te_tensor *alone = formulas[_i](te_slice(x, 0, 4050, 4099), y);
+        EXPECT_ARRAY_NEAR(te_slice(stored(formulas[_i](x, y)), 0, 4050, 4099), 1e-5, size_of(alone), values_of(alone));
+    }
+}
+
+// As a recurrence updates its state, and reads it out.
+TEST_EACH(lines_of_one_vector_are_updated_as_they_are_summed, 2) {
+    te_tensor *start = whole_numbers(TE_F32, 1003, MOST_LANES - 3 * _i), *state = wrapped_like(start, TE_F32, true);
+    EXPECT_OK(te_assign(state, start));
+    te_tensor *expected = stored(te_add(start, 1)), *next = te_add(state, 1);
+    EXPECT_OK(te_record(ctx));
+    EXPECT_OK(te_assign(state, next));
+    te_tensor *sums = te_keep(sum_of(next));
+    const char *plan = CAPTURE(EXPECT_OK(te_dump_record(ctx, out, TE_DUMP_PLAN)));
+    EXPECT_EQUAL(RISE(TE_STAT_LAUNCHES, EXPECT_OK(te_commit(ctx))), 1);
+    EXPECT_EQUAL(strstr(plan, "one vector for each row") != NULL, has_mask_registers());
+    EXPECT_SAME(state, expected);
+    EXPECT_ARRAY(sums, 1003, folded(expected, add));
+    te_release(sums);
+}
+
+// The largest of a launch's rows must not speak for the others.
+TEST(lines_of_one_vector_may_share_a_launch_with_longer_ones) {
+    te_tensor *x[] = {whole_numbers(TE_F32, 4099, 15), whole_numbers(TE_F32, 301, 37)};
+    te_tensor *sums[] = {sum_of(x[0]), sum_of(x[1])};
+    EXPECT_OK(te_eval_many(2, sums));
+    for (int k = 0; k < 2; k++) EXPECT_ARRAY(sums[k], size_of(sums[k]), folded(x[k], add));
+}
+
+// --- Picked lines ---
+
+static const int64_t picked_lengths[] = {13, 47, 601};
+
+// The table is large enough for its rows to be prefetched, which reads later indices; but none past the last.
+TEST_TABLE(picked_lines_are_foreseen_only_within_their_indices, picked_lengths) {
+    enum { NUMBERED = 8191 };
+    int64_t length = picked_lengths[_i], rows = (6 << 20) / length, count = rows - 3;
+    float *data = numbered(rows * length);
+    int64_t *picks = guarded((size_t)count * sizeof *picks, true);
+    for (int64_t i = 0; i < count; i++) picks[i] = i * 7919 % rows - (i % 53 == 0 ? rows : 0);
+    te_tensor *table = te_wrap_const(ctx, TE_F32, TE_SHAPE(rows, length), data);
+    const double *actual = values_of(sum_of(te_take(table, te_wrap_const(ctx, TE_I64, TE_SHAPE(count), picks), 0)));
+    for (int64_t i = 0; i < count; i++) {
+        int64_t sum = 0;
+        for (int64_t k = 0; k < length; k++) sum += (i * 7919 % rows * length + k) % NUMBERED;
+        EXPECT_EQUAL(actual[i], sum);
+    }
+    free(data);
 }
