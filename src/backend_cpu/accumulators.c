@@ -32,7 +32,7 @@ static const te_instr *factors_of(const te_printer *printer, const te_instr *fol
 
 // Whether the accumulator takes one term and no more, as it is. A sum must still turn -0 into 0.
 static bool is_only_term(const te_printer *printer, const te_instr *fold) {
-    return printer->sweep->is_short && printer->sweep->fold == TE_FOLD_ALONG_LANES && te_fold_op(fold) != TE_OP_ADD;
+    return printer->sweep->is_short && printer->sweep->folds_short_lines && te_fold_op(fold) != TE_OP_ADD;
 }
 
 static void spell_fold(te_text *out, const te_printer *printer, const te_instr *fold, int copy, const char *sum) {
@@ -197,7 +197,8 @@ void te_print_waiting_results(const te_printer *printer, int lanes, const char *
         if (!te_port_folds(printer, port)) continue;
         int instr = port->instr;
         const char *type = te_source_type(te_held_type(printer->kernel, instr)), *cell = te_cell_name(port->size);
-        te_phrase place = te_say("t%d, down%ld", instr, port - printer->sweep->ports.items);
+        te_phrase place = te_say("t%d + m * down%d, down%d", instr, instr, instr);
+        LINE("long down%d = places[%ld].middle;", instr, port - printer->sweep->ports.items);
         LINE("for (long k = %s; k < LANES; k++) waiting%d[k] = %s;", count, instr, variable_of(instr, 0).text);
         print_fold_of_waiting(printer, instr, lanes);
         LINE("if (continues) {");

@@ -2,6 +2,7 @@
 
 #include "backend_cpu/branch.h"
 #include "backend_cpu/job.h"
+#include "backend_cpu/short_lines.h"
 
 enum { LONGEST_BRIEF_BODY = 64, LONGEST_UNROLLED_BRIEF_BODY = 256 };
 
@@ -55,7 +56,7 @@ static void keep_what_is_recalled(const te_builder *builder, const te_sweep *swe
 void te_add_sweep(te_builder *builder, te_sweep like) {
     if (builder->failed) return;
     te_code *code = builder->code;
-    like.is_short = code->variant & TE_VARIANT_SHORT_ROWS && like.lane_loop == te_lane_loop(code->variant, 0);
+    like.is_short = code->variant & TE_VARIANT_SHORT_ROWS && like.loops == te_all_loops(builder->kernel);
     like.uses = te_calloc((size_t)builder->kernel->instr_count, sizeof *like.uses);
     if (!like.uses || !TE_PUSH(code->sweeps, like)) {
         free(like.uses);
@@ -188,6 +189,7 @@ static bool add_sweeps(te_code *code, const te_kernel *kernel, int registers) {
         sweep->grants_wishes = grants_wishes(code, kernel, sweep);
         builder.failed =
             !list_ports(code, kernel, sweep) || !te_sequence_sweep(kernel, sweep) || !te_find_branches(kernel, sweep);
+        sweep->folds_short_lines = !builder.failed && te_folds_short_lines(kernel, code, sweep);
     }
     return !builder.failed;
 }

@@ -56,7 +56,7 @@ typedef struct {
 // What a sweep does with an instruction. Computing a REDUCE, DOT or SCAN means folding into its buffer.
 enum { TE_COMPUTES = 1, TE_RECALLS = 2, TE_KEEPS = 4 };
 
-// In a sweep that folds, the outer loop is never a reduced one, and the middle one always is.
+// In a sweep that folds, the outer loop is never a reduced one. The middle one always is, unless it folds short lines.
 typedef enum { TE_FOLD_NONE, TE_FOLD_ALONG_LANES, TE_FOLD_ACROSS_LANES } te_fold;
 
 typedef struct {
@@ -64,18 +64,19 @@ typedef struct {
     unsigned loops;
     int lane_loop;
     te_fold fold;
-    bool is_minor;       // it does too little of the work to be worth unrolling
-    bool is_short;       // its lane loop fits one vector
-    bool has_brief_rows; // it has loops of their own for tiles that are brief
-    bool prefetches;     // its loads ask for what lies ahead along the job's prefetch_loop
-    bool is_light;       // it reads faster without, unless its rows are short, so it asks apart from its main loop
-    bool grants_wishes;  // it asks for its tile's wishes as it goes
-    int skip;            // unless 0, the stride of its strided loads with no index, which are then not staged
-    int abreast;         // unless 0, it is unrolled over so many lines, which share loads, and not along the lanes
-    int unrolled_rows;   // unless 0, a fold across the lanes has code for so many rows in a run
-    int widest_turn;     // the most vectors of each of those rows that it takes at once
-    uint8_t *uses;       // for each instruction
-    int *sequence;       // the `length` instructions that it uses, in the order of their statements
+    bool is_minor;          // it does too little of the work to be worth unrolling
+    bool is_short;          // its lane loop fits one vector
+    bool folds_short_lines; // see short_lines.h
+    bool has_brief_rows;    // it has loops of their own for tiles that are brief
+    bool prefetches;        // its loads ask for what lies ahead along the job's prefetch_loop
+    bool is_light;          // it reads faster without, unless its rows are short, so it asks apart from its main loop
+    bool grants_wishes;     // it asks for its tile's wishes as it goes
+    int skip;               // unless 0, the stride of its strided loads with no index, which are then not staged
+    int abreast;            // unless 0, it is unrolled over so many lines, which share loads, and not along the lanes
+    int unrolled_rows;      // unless 0, a fold across the lanes has code for so many rows in a run
+    int widest_turn;        // the most vectors of each of those rows that it takes at once
+    uint8_t *uses;          // for each instruction
+    int *sequence;          // the `length` instructions that it uses, in the order of their statements
     int length;
     int *branch_of; // for each instruction, the SELECT in whose branch it lies, or TE_NONE; see branch.h
     int chain;      // the cost of its costliest path of values that vary along the lanes

@@ -51,8 +51,8 @@ static const char *const gcc_flags[] = {"-Og", "--param=asan-instrumentation-wit
 static const char *const gcc_flags[] = {
     "-O1", "-fexpensive-optimizations", "-fschedule-insns", "-fsched-pressure", "-falign-loops",
     // Turned off:
-    "-fno-thread-jumps", "-fno-tree-bit-ccp", "-fno-tree-pta", "-fno-tree-slsr", "-fno-ssa-backprop", "-fno-dse",
-    "-fno-tree-dse", "-fno-shrink-wrap", "-fno-tree-phiprop", "-fno-tree-copy-prop", "-fno-split-wide-types",
+    "-fno-thread-jumps", "-fno-tree-bit-ccp", "-fno-tree-pta", "-fno-tree-slsr", "-fno-ssa-backprop", "-fno-tree-dse",
+    "-fno-shrink-wrap", "-fno-tree-phiprop", "-fno-tree-copy-prop", "-fno-split-wide-types",
     "-ftrack-macro-expansion=0", "-fno-use-linker-plugin"};
 #endif
 

@@ -5,6 +5,7 @@
 #include "backend_cpu/branch.h"
 #include "backend_cpu/job.h"
 #include "backend_cpu/levels.h"
+#include "backend_cpu/picked_rows.h"
 #include "backend_cpu/prefetch.h"
 #include "backend_cpu/short_lines.h"
 #include "backend_cpu/unroll.h"
@@ -277,7 +278,7 @@ static void print_brief_rows(te_printer *printer) {
     LINE("for (long m = 0; m < middles; m++) {");
     te_print_level(printer, TE_PER_ROW);
     te_print_row_zones(printer);
-    te_print_grant(printer, "(count + LANES - 1) / LANES");
+    te_print_brief_prefetches(printer);
     LINE("long i = 0;");
     if (printer->zone_count > 0)
         print_zones_and_edges(printer, 2, false);
@@ -295,17 +296,17 @@ static void print_outer_loop(te_printer *printer, int copies, int lanes) {
     // Lines abreast lie far apart, so that each goes on into its neighbour as one stream.
     if (sweep->abreast) LINE("long apart = (outers + %d) / %d;", sweep->abreast - 1, sweep->abreast);
     LINE("for (long o = 0; o < %s; o++) {", sweep->abreast ? "apart" : "outers");
+    te_print_outer_ahead(printer);
     if (sweep->fold == TE_FOLD_ACROSS_LANES) {
         te_print_prefetch_setup(printer);
         print_lane_loops(printer, copies);
     } else {
         te_print_ports(printer, false);
         te_print_prefetch_setup(printer);
-        if (te_rows_are_lines(printer)) te_print_rows_ahead(printer, "o");
         te_print_accumulators(printer, sweep->abreast ? sweep->abreast : copies ? copies : 1);
         if (sweep->has_brief_rows) print_brief_rows(printer);
         LINE("for (long m = 0; m < middles; m++) {");
-        if (!te_rows_are_lines(printer)) te_print_rows_ahead(printer, "m");
+        te_print_row_ahead(printer, "m");
         te_print_row_prefetches(printer);
         te_print_level(printer, TE_PER_ROW);
         te_print_row_zones(printer);
@@ -339,7 +340,7 @@ static void print_sweep(te_printer *printer, const te_code *code, const char *na
     te_print_ports(printer, true);
     te_print_level(printer, TE_PER_TILE);
     te_print_tile_zones(printer);
-    if (te_folds_short_lines(code, printer))
+    if (sweep->folds_short_lines)
         te_print_short_lines(printer, copies, code->lanes);
     else
         print_outer_loop(printer, copies, code->lanes);

@@ -13,17 +13,21 @@ enum {
     LONG_ROW = 256,
     MANY_ROWS = 4096,
     MANY_LINES = 256,
+    FAR_TABLE = 1 << 22, // elements; not from the machine's caches, since a shipped kernel must serve any of them
     // Rough costs, in vector instructions.
     ROW_COST = 6,
     SHORT_ROW_COST = 1,
     LANE_FOLD_COST = 14,
     SHORT_LINE_FOLD_COST = 8,
     ONE_VECTOR_FOLD_COST = 5,
+    LINES_END_COST = 10,  // of moving the sums of lines side by side
+    PICK_COST = 6,        // of a row, beyond the arithmetic of its index
     LATER_PASS_COST = 10, // of a short line
     SKIP_COST = 3,
     STAGE_COST = 10,
     PLANE_COST = 30, // of starting a transposed copy
-    GATHER_COST = 40
+    GATHER_COST = 40,
+    FAR_GATHER_COST = 120
 };
 
 static int64_t bytes_moved(const te_job *job, int64_t *by_index) {
@@ -36,7 +40,7 @@ static int64_t bytes_moved(const te_job *job, int64_t *by_index) {
         // All of a scatter's target has just been written, so the part that it touches is no nearer than the rest.
         if (instr->kind == TE_INSTR_SCATTER)
             own = te_index_reach(job->kernel, instr, job->row) * (int64_t)te_dtype_size((te_dtype)instr->type);
-        if (te_is_indexed(instr)) *by_index += own;
+        if (te_is_indexed(instr)) *by_index = te_max64(*by_index, own);
     }
     return bytes;
 }
@@ -118,13 +122,14 @@ static int cost_at_each_point(const te_kernel *kernel, unsigned loops) {
     return cost;
 }
 
-static bool is_once_per_line(const te_kernel *kernel, const te_access *access) {
-    return kernel->kind == TE_KERNEL_REDUCE && !(access->moves & kernel->loops[TE_LOOP_REDUCED]);
+static bool is_once_per_line(const te_kernel *kernel, const te_instr *instr) {
+    return kernel->kind == TE_KERNEL_REDUCE && !(te_address_loops(kernel, instr) & kernel->loops[TE_LOOP_REDUCED]);
 }
 
 // Rows of whole cache lines keep the loops, whose stores may bypass the caches.
 static bool has_short_rows(const te_kernel *kernel, const int64_t *row, int loop, int lanes) {
-    const unsigned kinds = te_bit(TE_KERNEL_MAP) | te_bit(TE_KERNEL_SCAN) | te_bit(TE_KERNEL_SCATTER);
+    const unsigned kinds =
+        te_bit(TE_KERNEL_MAP) | te_bit(TE_KERNEL_REDUCE) | te_bit(TE_KERNEL_SCAN) | te_bit(TE_KERNEL_SCATTER);
     return te_has_bit(kinds, (int)kernel->kind) && row[loop] <= lanes && row[loop] < TE_CACHE_LINE / 4 &&
            te_points(te_all_loops(kernel) & ~te_bit(loop), row) >= MANY_ROWS;
 }
@@ -134,7 +139,7 @@ bool te_has_short_lines(const te_kernel *kernel, const int64_t *row, int64_t lon
     int inner = te_innermost(lines);
     if (row[inner] < TE_FEW_LINES_IN_A_ROW) inner = te_innermost(lines & ~te_bit(inner));
     return kernel->kind == TE_KERNEL_REDUCE && te_bit_count(reduced) == 1 && row[te_innermost(reduced)] <= longest &&
-           te_points(lines, row) >= MANY_LINES && row[inner] >= MANY_LINES / 4;
+           te_points(lines, row) >= MANY_LINES && row[inner] >= TE_FEW_LINES_IN_A_ROW;
 }
 
 bool te_has_lines_of_one_vector(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
@@ -156,10 +161,15 @@ static int line_cost(const te_machine *machine, const te_kernel *kernel, const i
 
 // What a row takes besides its vectors and the kernel's own work.
 static int row_cost(const te_machine *machine, const te_kernel *kernel, const int64_t *row, int loop) {
-    if (machine->isa->has_mask_registers && has_short_rows(kernel, row, loop, te_lane_count(machine, kernel)))
-        return SHORT_ROW_COST;
-    bool is_line = kernel->kind == TE_KERNEL_REDUCE && te_has_bit(kernel->loops[TE_LOOP_REDUCED], loop);
-    return is_line ? line_cost(machine, kernel, row, loop) : ROW_COST * kernel->pass_count;
+    bool is_short =
+        machine->isa->has_mask_registers && has_short_rows(kernel, row, loop, te_lane_count(machine, kernel));
+    int start = (is_short ? SHORT_ROW_COST : ROW_COST) * kernel->pass_count;
+    if (kernel->kind != TE_KERNEL_REDUCE) return start;
+    unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
+    if (reduced == te_bit(loop)) return line_cost(machine, kernel, row, loop);
+    int64_t rows = te_points(reduced & ~te_bit(loop), row);
+    int ends = te_count_folds(kernel) * (te_has_bit(reduced, loop) ? LANE_FOLD_COST : LINES_END_COST);
+    return is_short ? start + (int)(ends / rows) : start + (te_has_bit(reduced, loop) ? ends : 0);
 }
 
 // A contraction packs an operand along the innermost loop of its depth or of its side, and must transpose any other.
@@ -184,6 +194,13 @@ static double stage_cost(const te_kernel *kernel, const te_instr *instr, const i
     return (copy + start) / (te_points(loops & ~access->moves, row) < 4 ? 1 : 4);
 }
 
+// Rows from a large table can be prefetched only if they lie along the lanes.
+static int gather_cost(const te_kernel *kernel, const te_instr *instr, const int64_t *row) {
+    if (instr->kind != TE_INSTR_LOAD || te_index_reach(kernel, instr, row) < FAR_TABLE) return GATHER_COST;
+    unsigned rows = kernel->accesses[instr->slot].unit & ~kernel->instrs[instr->arg[1]].varies;
+    return te_points(rows, row) > TE_MAX_ARGS ? FAR_GATHER_COST : GATHER_COST;
+}
+
 // Per point.
 static double lane_cost(const te_machine *machine, const te_kernel *kernel, const int64_t *row, unsigned loops,
                         int loop) {
@@ -194,8 +211,8 @@ static double lane_cost(const te_machine *machine, const te_kernel *kernel, cons
     for (int i = 0; i < kernel->instr_count; i++) {
         const te_instr *instr = &kernel->instrs[i];
         const te_access *access = memory_within(kernel, i, loops);
-        if (!access || is_once_per_line(kernel, access)) continue;
-        per_row += 1;
+        if (!access || is_once_per_line(kernel, instr)) continue;
+        per_row += te_picks_rows(kernel, instr, loop) && kernel->kind == TE_KERNEL_REDUCE ? PICK_COST : 1;
         bool is_plain = instr->kind == TE_INSTR_STORE || te_is_plain_load(instr);
         int offset = instr->arg[1];
         bool is_strided = te_has_bit(access->moves & ~access->unit, loop);
@@ -203,7 +220,7 @@ static double lane_cost(const te_machine *machine, const te_kernel *kernel, cons
             runs_backwards(kernel, instr, row, loop))
             per_vector += SKIP_COST;
         else if (!is_plain && (is_strided || (offset != TE_NO_ARG && te_has_bit(kernel->instrs[offset].varies, loop))))
-            per_vector += GATHER_COST;
+            per_vector += gather_cost(kernel, instr, row);
         else if (is_strided)
             per_vector += stage_cost(kernel, instr, row, loops, loop, lanes);
     }

@@ -7,7 +7,7 @@ static te_level level_of(const te_printer *printer, int instr) {
     bool is_value = own->kind != TE_INSTR_STORE && !(te_is_fold(own) && printer->sweep->uses[instr] & TE_COMPUTES);
     if (printer->sweep->fold == TE_FOLD_ACROSS_LANES && is_value && own->varies &&
         !(own->varies & printer->kernel->loops[TE_LOOP_REDUCED]))
-        return TE_PER_LINE;
+        return te_is_per_lane(printer, instr) ? TE_PER_LANE_OF_LINES : TE_PER_LINES;
     if (te_is_per_lane(printer, instr)) return TE_PER_LANE;
     return own->varies ? TE_PER_ROW : TE_PER_TILE;
 }
@@ -63,94 +63,22 @@ void te_print_steps(const te_printer *printer) {
     }
 }
 
-static bool moves_by_rows(const te_printer *printer, const te_port *port) {
+bool te_moves_by_rows(const te_printer *printer, const te_port *port) {
     return !is_fixed(printer, port) && !te_port_folds(printer, port) &&
-           (port->is_written || level_of(printer, port->instr) != TE_PER_LINE);
+           (port->is_written || !(level_of(printer, port->instr) & TE_PER_LINE));
 }
 
 // GCC would load these again in each row, and so slow a light fold across the lanes by a quarter.
 void te_print_pitches(const te_printer *printer) {
     EACH_PORT (port, printer->sweep) {
         long number = port - printer->sweep->ports.items;
-        if (moves_by_rows(printer, port)) LINE("long pitch%ld = places[%ld].middle;", number, number);
+        if (te_moves_by_rows(printer, port)) LINE("long pitch%ld = places[%ld].middle;", number, number);
     }
 }
 
 void te_print_next_row(const te_printer *printer) {
     EACH_PORT (port, printer->sweep)
-        for (int line = 0; line < te_port_lines(printer, port) && moves_by_rows(printer, port); line++)
+        for (int line = 0; line < te_port_lines(printer, port) && te_moves_by_rows(printer, port); line++)
             LINE(printer->sweep->unrolled_rows ? "step_on(%s, pitch%ld);" : "%s += pitch%ld;",
                  te_port_name(printer, port, line).text, port - printer->sweep->ports.items);
-}
-
-void te_print_line_pitches(const te_printer *printer) {
-    EACH_PORT (port, printer->sweep) {
-        long number = port - printer->sweep->ports.items;
-        if (!is_fixed(printer, port)) LINE("long down%ld = places[%ld].outer;", number, number);
-    }
-}
-
-void te_print_next_line(const te_printer *printer) {
-    EACH_PORT (port, printer->sweep)
-        if (moves_by_rows(printer, port))
-            LINE("%s += down%ld;", te_port_name(printer, port, 0).text, port - printer->sweep->ports.items);
-}
-
-static bool picks_rows(const te_printer *printer, const te_port *port) {
-    return port->access != TE_NONE &&
-           te_picks_rows(printer->kernel, &printer->kernel->instrs[port->instr], printer->sweep->lane_loop);
-}
-
-bool te_print_owner_test(const te_printer *printer) {
-    EACH_PORT (port, printer->sweep) {
-        if (!port->is_written || !picks_rows(printer, port)) continue;
-        LINE("if ((u%d & tile->owner_bits) == tile->owner) {", printer->kernel->instrs[port->instr].arg[1]);
-        return true;
-    }
-    return false;
-}
-
-static void print_row_prefetch(const te_printer *printer, const te_port *port) {
-    const int32_t *arg = printer->kernel->instrs[port->instr].arg;
-    if (port->is_written)
-        LINE("prefetch_row(p%d + u%d * w%d, count);", port->instr, arg[1], arg[2]);
-    else
-        LINE("prefetch_row(p%d + u%d, count);", port->instr, arg[1]);
-}
-
-static const te_port *first_to_pick_rows(const te_printer *printer) {
-    EACH_PORT (port, printer->sweep)
-        if (picks_rows(printer, port)) return port;
-    return NULL;
-}
-
-bool te_rows_are_lines(const te_printer *printer) {
-    return printer->sweep->fold == TE_FOLD_ALONG_LANES && te_bit_count(printer->kernel->loops[TE_LOOP_REDUCED]) == 1;
-}
-
-void te_print_row_distance(const te_printer *printer) {
-    const te_port *indexed = first_to_pick_rows(printer);
-    if (!indexed || printer->sweep->fold == TE_FOLD_ACROSS_LANES) return;
-    const char *rows = te_rows_are_lines(printer) ? "outers" : "middles";
-    LINE("long rows_ahead = least(places[%ld].hint, 3 + %s / 8);", indexed - printer->sweep->ports.items, rows);
-    LINE("long foreseeing = rows_ahead ? %s - rows_ahead : 0;", rows);
-}
-
-void te_print_rows_ahead(const te_printer *printer, const char *row) {
-    const te_port *ports = printer->sweep->ports.items;
-    if (!first_to_pick_rows(printer)) return;
-    LINE("if (__builtin_expect(%s < foreseeing, 0)) {", row);
-    EACH_PORT (port, printer->sweep) {
-        if (is_fixed(printer, port) || te_port_folds(printer, port)) continue;
-        te_phrase name = te_port_name(printer, port, 0);
-        LINE("__auto_type later_%s = %s + rows_ahead * places[%ld].%s;", name.text, name.text, port - ports,
-             te_rows_are_lines(printer) ? "outer" : "middle");
-        LINE("__auto_type %s = later_%s;", name.text, name.text);
-    }
-    te_print_level(printer, TE_PER_ROW);
-    bool skips_rows = te_print_owner_test(printer);
-    EACH_PORT (port, printer->sweep)
-        if (picks_rows(printer, port)) print_row_prefetch(printer, port);
-    if (skips_rows) LINE("}");
-    LINE("}");
 }

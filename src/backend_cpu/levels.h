@@ -9,7 +9,10 @@ typedef enum {
     TE_PER_TILE = 1,
     TE_PER_ROW = 2,
     TE_PER_LANE = 4,
-    TE_PER_LINE = 8 // ahead of the rows that a fold across the lanes runs through
+    // Ahead of the rows that a fold across the lanes runs through: what its lanes share, and what they do not.
+    TE_PER_LINES = 8,
+    TE_PER_LANE_OF_LINES = 16,
+    TE_PER_LINE = TE_PER_LINES | TE_PER_LANE_OF_LINES
 } te_level;
 
 void te_print_level(const te_printer *printer, unsigned levels);
@@ -24,23 +27,7 @@ void te_print_ports(const te_printer *printer, bool fixed);
 void te_print_steps(const te_printer *printer);
 void te_print_pitches(const te_printer *printer);
 
+bool te_moves_by_rows(const te_printer *printer, const te_port *port);
 void te_print_next_row(const te_printer *printer);
-
-// The same two for the outer loop, of a sweep that has no middle one.
-void te_print_line_pitches(const te_printer *printer);
-void te_print_next_line(const te_printer *printer);
-
-// Opens a block for the rows that are this tile's to do, if that is not all of them.
-bool te_print_owner_test(const te_printer *printer);
-
-// Whether each line is one row, so that rows follow each other along the outer loop and not the middle one.
-bool te_rows_are_lines(const te_printer *printer);
-
-// Asks for the gathered or scattered rows that come a little after the one whose number is `row`, in a block whose
-// ports have moved on. Finding them may raise a fault early, but only one that the tile would raise anyway.
-void te_print_rows_ahead(const te_printer *printer, const char *row);
-
-// Defines how far ahead that is, once for the tile.
-void te_print_row_distance(const te_printer *printer);
 
 #endif

@@ -116,3 +116,15 @@ void te_print_prefetches(const te_printer *printer, int vectors) {
     }
     if (streams) LINE("}");
 }
+
+// The hardware loses track of loads that overlap.
+void te_print_brief_prefetches(const te_printer *printer) {
+    te_print_grant(printer, "(count + LANES - 1) / LANES");
+    int streams = 0;
+    EACH_PORT (port, printer->sweep) {
+        if (!is_stream(printer, port)) continue;
+        if (!streams++) LINE("if (__builtin_expect(tile->streams, 0)) {");
+        LINE("prefetch_short_row(p%d + %d, count);", port->instr, STREAM_BYTES_AHEAD / port->size);
+    }
+    if (streams) LINE("}");
+}

@@ -19,4 +19,7 @@ void te_print_row_prefetches(const te_printer *printer);
 // The end of a condition, which holds if no load has been told to prefetch.
 te_phrase te_unless_prefetching(const te_printer *printer);
 
+// The same for a whole brief row.
+void te_print_brief_prefetches(const te_printer *printer);
+
 #endif

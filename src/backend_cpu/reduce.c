@@ -58,6 +58,11 @@ static bool is_along(const te_kernel *kernel, te_variant variant) {
     return te_has_bit(kernel->loops[TE_LOOP_REDUCED], te_lane_loop(variant, 0));
 }
 
+// Lines side by side that fit one vector. Each of their masked loads looks ahead by itself.
+static bool has_narrow_columns(const te_kernel *kernel, te_variant variant) {
+    return variant & TE_VARIANT_SHORT_ROWS && !is_along(kernel, variant);
+}
+
 static int line_lane_loop(const te_kernel *kernel, te_variant variant) {
     return is_along(kernel, variant) ? te_innermost(te_line_loops(kernel)) : te_lane_loop(variant, 0);
 }
@@ -69,10 +74,8 @@ static void remember_costly(te_builder *builder) {
     for (int i = 0; i < kernel->instr_count; i++) {
         const te_instr *instr = &kernel->instrs[i];
         if (!(sweep->uses[i] & TE_COMPUTES) || is_per_line(kernel, i)) continue;
-        bool is_costly =
-            (instr->kind == TE_INSTR_OP && te_ops[instr->op].cost >= COSTLY_OP) || te_selects_part(kernel, instr);
-        if (instr->kind == TE_INSTR_LOAD && instr->arg[1] != TE_NO_ARG)
-            is_costly = te_has_bit(kernel->instrs[instr->arg[1]].varies, sweep->lane_loop);
+        bool is_costly = (instr->kind == TE_INSTR_OP && te_ops[instr->op].cost >= COSTLY_OP) ||
+                         te_selects_part(kernel, instr) || te_is_indexed(instr);
         for (int a = 0; a < TE_MAX_ARGS && instr->kind == TE_INSTR_OP; a++)
             is_costly |=
                 instr->arg[a] != TE_NO_ARG && builder->known[instr->arg[a]] && !is_per_line(kernel, instr->arg[a]);
@@ -117,7 +120,8 @@ static bool can_run_abreast(const te_kernel *kernel, int index) {
 // Whether neighbouring lines read the same values, as those of a matrix-vector product do, in a short and plain pass.
 static bool runs_lines_abreast(const te_kernel *kernel, te_variant variant) {
     if (kernel->kind != TE_KERNEL_REDUCE || kernel->pass_count > 1 || !is_along(kernel, variant) ||
-        variant & (TE_VARIANT_SKIPPING | TE_VARIANT_SHORT_LINES) || kernel->instr_count > LONGEST_BODY_ABREAST)
+        variant & (TE_VARIANT_SKIPPING | TE_VARIANT_SHORT_LINES | TE_VARIANT_SHORT_ROWS) ||
+        kernel->instr_count > LONGEST_BODY_ABREAST)
         return false;
     int line_loop = te_abreast_loop(kernel);
     int folds = 0, most_folds = variant & TE_VARIANT_FEW_LINES ? kernel->instr_count : MOST_FOLDS_ABREAST;
@@ -164,7 +168,8 @@ static int lines_abreast(const te_builder *builder) {
 static int rows_to_unroll(const te_builder *builder) {
     const te_kernel *kernel = builder->kernel;
     te_variant variant = builder->code->variant;
-    if (!is_light_pass(kernel) || is_along(kernel, variant) || variant & TE_VARIANT_FEW_LINES) return 0;
+    if (!is_light_pass(kernel) || is_along(kernel, variant) || variant & (TE_VARIANT_FEW_LINES | TE_VARIANT_SHORT_ROWS))
+        return 0;
     int rows = MOST_STREAMS;
     while (rows > 1 && (rows * streamed_loads(kernel) > MOST_STREAMS ||
                         rows * te_kernel_cost(kernel, kernel->loops[TE_LOOP_REDUCED]) > LONGEST_UNROLLED))
@@ -198,7 +203,8 @@ static void add_pass(te_builder *builder, int pass) {
                                      .skip = te_skip_of(variant, 0),
                                      .loops = te_all_loops(kernel),
                                      .lane_loop = te_lane_loop(variant, 0),
-                                     .prefetches = prefetches || variant & TE_VARIANT_FEW_LINES,
+                                     .prefetches = (prefetches && !has_narrow_columns(kernel, variant)) ||
+                                                   variant & TE_VARIANT_FEW_LINES,
                                      .is_light = is_light,
                                      .unrolled_rows = rows_to_unroll(builder),
                                      .widest_turn = widest_turn(builder)});
@@ -250,7 +256,9 @@ static void build(te_builder *builder) {
         add_pass(builder, pass);
         add_line_sweep(builder, pass);
     }
-    if (!builder->failed && builder->kernel->pass_count > 1) prefetch_in_slowest_pass(builder);
+    if (!builder->failed && builder->kernel->pass_count > 1 &&
+        !has_narrow_columns(builder->kernel, builder->code->variant))
+        prefetch_in_slowest_pass(builder);
 }
 
 // Each written buffer of each sweep, in turn.
@@ -529,6 +537,8 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t index) 
         const te_sweep *sweep = &job->code->sweeps.items[s];
         if (sweep->loops & reduced)
             run_pass(&task, sweep, 0, blocks);
+        else if (job->row[sweep->lane_loop] < TE_LANE_UNIT)
+            te_sweep_joined_rows(worker, sweep, &task.box);
         else
             te_sweep_box(worker, sweep, &task.box);
     }

@@ -6,7 +6,7 @@
 #include "backend_cpu/statement.h"
 
 // Whether the sweep has these loops. Any length of line gives the right result.
-bool te_folds_short_lines(const te_code *code, const te_printer *printer);
+bool te_folds_short_lines(const te_kernel *kernel, const te_code *code, const te_sweep *sweep);
 
 // All the loops of such a sweep, whose body would have so many copies in a long line.
 void te_print_short_lines(te_printer *printer, int copies, int lanes);

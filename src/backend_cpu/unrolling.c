@@ -113,6 +113,15 @@ static bool is_shallow(const te_kernel *kernel, const int64_t *row, unsigned loo
     return kernel->kind == TE_KERNEL_REDUCE && te_points(loops, row) <= DEEPEST_SHALLOW && row[lane_loop] >= LONG_ROW;
 }
 
+// Whether an index picks whole lines, which are worth keeping along the lanes.
+static bool picks_lines(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
+    int last = kernel->loop_count - 1;
+    for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
+        if (te_picks_rows(kernel, instr, last))
+            return te_choose_lane_loop(machine, kernel, row, te_all_loops(kernel), 0) == last;
+    return false;
+}
+
 // Windows of two axes have no better lanes than the rows of a small image, even if those fill little of a vector.
 static bool fills_lanes(int64_t length, int lanes, bool has_rows) {
     return has_rows ? 4 * length >= lanes && length > 2 : 2 * length > lanes;
@@ -138,8 +147,9 @@ static te_variant choose_windows(const te_machine *machine, const te_launch *lau
     int64_t skip = has_tuples(kernel, row, loops, lanes) ? row[last] : 2;
     if (kernel->kind == TE_KERNEL_MAP && skip != row[last]) return 0;
     int skipping = count_skipping(kernel, row, lane_loop, skip);
-    bool suits = (skipping || has_rows || is_shallow(kernel, row, loops, lane_loop)) &&
-                 (te_points(loops, row) <= MOST_UNSLID_POINTS || (skipping && has_rows));
+    bool suits =
+        (skipping || has_rows || (is_shallow(kernel, row, loops, lane_loop) && !picks_lines(machine, kernel, row))) &&
+        (te_points(loops, row) <= MOST_UNSLID_POINTS || (skipping && has_rows));
     if (skipping == TE_NONE || !(suits || slides(kernel, lane_loop)) || !fills_lanes(row[lane_loop], lanes, has_rows) ||
         unrolled_length(kernel, row, loops) > LONGEST_BODY || !rows_agree(launch, loops, lane_loop, skip))
         return 0;

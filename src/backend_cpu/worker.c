@@ -86,8 +86,9 @@ static bool waits_for_targets(const te_job *job, const te_instr *scatter) {
 static int64_t indexed_rows_ahead(const te_job *job, const te_instr *instr) {
     int64_t points = te_points(job->kernel->accesses[instr->slot].unit, job->row);
     int64_t rows = GATHERED_BYTES_AHEAD / (points * (int64_t)te_dtype_size((te_dtype)instr->type));
-    bool gains = instr->kind == TE_INSTR_LOAD ? job->streams || job->leaps_far
-                                              : waits_for_targets(job, instr) && rows > FEWEST_ROWS_AHEAD;
+    bool gains = instr->kind == TE_INSTR_LOAD
+                     ? job->leaps_far || (job->streams && job->kernel->kind != TE_KERNEL_REDUCE)
+                     : waits_for_targets(job, instr) && rows > FEWEST_ROWS_AHEAD;
     if (!gains) return 0;
     return te_min64(te_max64(rows, FEWEST_ROWS_AHEAD), MOST_ROWS_AHEAD);
 }
@@ -222,6 +223,8 @@ static bool takes_rows_of_records(const te_job *job, int64_t lanes, unsigned oth
            (!other_loops || (job->code->variant & TE_VARIANT_UNROLLED && lanes >= TE_LONG_RUN_OF_RECORDS));
 }
 
+static bool folds_rows(const te_sweep *sweep) { return sweep->fold && !sweep->folds_short_lines; }
+
 // `loops` are those of the box with several points, but for the lane loop.
 static tile_shape shape_tiles(const te_worker *worker, const te_sweep *sweep, const te_box *box, unsigned loops) {
     tile_shape shape = {.lanes = te_min64(box->count[sweep->lane_loop], MOST_LANES)};
@@ -229,10 +232,10 @@ static tile_shape shape_tiles(const te_worker *worker, const te_sweep *sweep, co
     if (nearest == sweep->lane_loop && takes_rows_of_records(worker->job, shape.lanes, loops))
         return (tile_shape){TE_NONE, TE_NONE, 1, 1, te_min64(shape.lanes, TE_RECORDS_AT_ONCE)};
     unsigned near = nearest == TE_NONE ? 0 : te_bit(nearest) & loops;
-    unsigned middles = sweep->fold ? loops & worker->job->kernel->loops[TE_LOOP_REDUCED] : loops;
+    unsigned middles = folds_rows(sweep) ? loops & worker->job->kernel->loops[TE_LOOP_REDUCED] : loops;
     shape.middle = loop_for_tile(box, middles & near ? near : middles, shape.lanes);
     shape.middles = shape.middle == TE_NONE ? 1 : box->count[shape.middle];
-    unsigned outers = loops & ~(sweep->fold || shape.middle == TE_NONE ? middles : te_bit(shape.middle));
+    unsigned outers = loops & ~(folds_rows(sweep) || shape.middle == TE_NONE ? middles : te_bit(shape.middle));
     if (sweep->abreast) outers &= te_bit(te_abreast_loop(worker->job->kernel));
     unsigned next = near && shape.middle == nearest && shape.middles < TE_STAGE_LANES
                         ? loop_going_on(worker, sweep, box, nearest, outers)
@@ -295,7 +298,7 @@ static bool run_as_one_tile(te_worker *worker, const te_sweep *sweep, const te_b
     int64_t most_lanes = sweep->fold == TE_FOLD_ACROSS_LANES ? TE_WIDE_LANES : MOST_LANES;
     if (loops & (loops - 1) || box->count[sweep->lane_loop] > most_lanes) return false;
     int loop = te_last_bit(loops);
-    bool is_outer = sweep->fold && loops & ~worker->job->kernel->loops[TE_LOOP_REDUCED];
+    bool is_outer = folds_rows(sweep) && loops & ~worker->job->kernel->loops[TE_LOOP_REDUCED];
     if (is_outer && sweep->abreast && loop != te_abreast_loop(worker->job->kernel)) return false;
     tile_shape shape = {.outer = is_outer ? loop : TE_NONE, .middle = is_outer ? TE_NONE : loop};
     te_tile tile = te_worker_tile(worker);
