@@ -20,6 +20,7 @@ enum {
     LANE_FOLD_COST = 14,
     SHORT_LINE_FOLD_COST = 8,
     ONE_VECTOR_FOLD_COST = 5,
+    RUN_END_COST = 60,    // of folding a last vector of short lines, however few
     LINES_END_COST = 10,  // of moving the sums of lines side by side
     PICK_COST = 6,        // of a row, beyond the arithmetic of its index
     LATER_PASS_COST = 10, // of a short line
@@ -146,15 +147,17 @@ bool te_has_lines_of_one_vector(const te_machine *machine, const te_kernel *kern
     return machine->isa->has_mask_registers && te_has_short_lines(kernel, row, te_lane_count(machine, kernel));
 }
 
-// What a line takes to start its passes and to fold its lanes. Short lines save most of that, unless they come only a
-// few at a time.
+// What a line takes to start its passes and to fold its lanes. Short lines share the folding among a vector of them,
+// unless they come only a few at a time.
 static int line_cost(const te_machine *machine, const te_kernel *kernel, const int64_t *row, int loop) {
     int lanes = te_lane_count(machine, kernel), folds = te_count_folds(kernel), passes = kernel->pass_count;
-    if (row[te_innermost(te_line_loops(kernel))] >= TE_FEW_LINES_IN_A_ROW) {
+    int64_t run = row[te_innermost(te_line_loops(kernel))];
+    if (run >= TE_FEW_LINES_IN_A_ROW) {
+        int ends = (int)((int64_t)folds * RUN_END_COST / run);
         if (te_has_lines_of_one_vector(machine, kernel, row))
-            return SHORT_ROW_COST * passes + ONE_VECTOR_FOLD_COST * folds;
+            return SHORT_ROW_COST * passes + ONE_VECTOR_FOLD_COST * folds + ends;
         if (row[loop] > lanes && te_has_short_lines(kernel, row, (int64_t)TE_SHORT_LINE_VECTORS * lanes))
-            return LATER_PASS_COST * (passes - 1) + SHORT_LINE_FOLD_COST * folds;
+            return LATER_PASS_COST * (passes - 1) + SHORT_LINE_FOLD_COST * folds + ends;
     }
     return ROW_COST * passes + LANE_FOLD_COST * folds;
 }

@@ -113,11 +113,11 @@ static bool is_shallow(const te_kernel *kernel, const int64_t *row, unsigned loo
     return kernel->kind == TE_KERNEL_REDUCE && te_points(loops, row) <= DEEPEST_SHALLOW && row[lane_loop] >= LONG_ROW;
 }
 
-// Whether an index picks whole lines, which are worth keeping along the lanes.
+// Whether an index picks whole lines, which are longer than tuples and worth keeping along the lanes.
 static bool picks_lines(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
     int last = kernel->loop_count - 1;
     for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
-        if (te_picks_rows(kernel, instr, last))
+        if (row[last] > TE_WIDEST_TUPLE && te_picks_rows(kernel, instr, last))
             return te_choose_lane_loop(machine, kernel, row, te_all_loops(kernel), 0) == last;
     return false;
 }

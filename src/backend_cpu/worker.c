@@ -108,7 +108,8 @@ static void choose_hints(te_worker *worker, const te_job *job) {
     }
 }
 
-// A store in place must not be done twice. Only the usual loops bypass the caches, and prefetch.
+// A store in place must not be done twice. Only the usual loops bypass the caches, and prefetch the next lines of a
+// reduction, which is worth less than a ragged end costs the shortest.
 static int64_t most_brief_lanes(const te_worker *worker) {
     const te_job *job = worker->job;
     for (const te_instr *instr = job->kernel->instrs; instr < job->kernel->instrs + job->kernel->instr_count; instr++) {
@@ -117,8 +118,11 @@ static int64_t most_brief_lanes(const te_worker *worker) {
         if ((is_store || is_indexed) && worker->hints[instr->slot]) return 0;
         if (is_store && te_is_loaded(worker, worker->accesses[instr->slot].address)) return 0;
     }
-    int64_t streamed = job->kernel->kind == TE_KERNEL_MAP ? BRIEF_STREAMED_VECTORS : BRIEF_STREAMED_LINE_VECTORS;
-    return job->code->lanes * (job->streams ? streamed : BRIEF_VECTORS);
+    if (!job->streams) return (int64_t)job->code->lanes * BRIEF_VECTORS;
+    if (job->kernel->kind == TE_KERNEL_MAP) return (int64_t)job->code->lanes * BRIEF_STREAMED_VECTORS;
+    bool is_ragged = job->row[te_lane_loop(job->code->variant, 0)] % job->code->lanes != 0;
+    return job->kernel->kind == TE_KERNEL_REDUCE && is_ragged ? (int64_t)job->code->lanes * BRIEF_STREAMED_LINE_VECTORS
+                                                              : 0;
 }
 
 static void call_sweep(const te_worker *worker, const te_sweep *sweep, te_tile *tile) {

@@ -348,7 +348,7 @@ static void start_group(te_planner *planner, te_term *term) {
 
 static bool may_join_a_group(const te_planner *planner, const te_term *term) {
     if (!planner->program->mode.is_fused || term->kind >= TE_NODE_SORT || term->least_level > 0) return false;
-    return term->reason != TE_REASON_SNAPSHOT && term->reason != TE_REASON_BUDGET;
+    return term->reason != TE_REASON_SNAPSHOT && term->reason != TE_REASON_BUDGET && term->reason != TE_REASON_TAIL;
 }
 
 static void store(te_planner *planner, te_term *term) {

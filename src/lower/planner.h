@@ -56,6 +56,14 @@ enum { TE_CHEAP = 8, TE_CHEAP_FOR_A_SCALAR = 256 };
 te_term *te_term_new(te_planner *planner, te_node_kind kind, te_dtype type);
 te_term *te_term_copy_of(te_planner *planner, te_term *source);
 
+// Lists a term, whose inputs are listed. Returns an earlier one instead if that computes the same.
+te_term *te_enlist(te_planner *planner, te_term *term);
+
+// For a REDUCE, a MAP and a VIEW that are about to be listed: each may give it other inputs, which lengthen its rows.
+void te_reduce_tail_last(te_planner *planner, te_term *reduction);
+void te_keep_tails(te_planner *planner, te_term *map);
+void te_keep_tail_in_view(te_planner *planner, te_term *view);
+
 // Lists maps that compute what a REDUCE would, and returns the last; or NULL if it had better stay one.
 te_term *te_write_out(te_planner *planner, const te_term *reduction);
 

@@ -56,7 +56,7 @@ static te_term *recall(const te_planner *planner, te_term *term) {
     return latest->first_listed = term;
 }
 
-static te_term *enlist(te_planner *planner, te_term *term) {
+te_term *te_enlist(te_planner *planner, te_term *term) {
     te_term *known = recall(planner, term);
     if (known == term) TE_APPEND(&planner->arena, planner->terms, term);
     return known;
@@ -103,7 +103,7 @@ static te_term *filled(const translation *t, int value) {
     te_term *term = constant(t, value);
     read_dims(t);
     te_term_copy_dims(term, t->term);
-    return enlist(t->planner, term);
+    return te_enlist(t->planner, term);
 }
 
 static te_term *map(const translation *t) {
@@ -116,7 +116,8 @@ static te_term *map(const translation *t) {
         align(t, k, t->value);
         for (int axis = 0; axis < term->in[k]->rank; axis++) term->dim[term->follows[k][axis]] = term->in[k]->dim[axis];
     }
-    return enlist(t->planner, term);
+    if (term->kind == TE_NODE_MAP) te_keep_tails(t->planner, term);
+    return te_enlist(t->planner, term);
 }
 
 // Most steps and strides are 1, and knowing that keeps the tape short.
@@ -139,7 +140,8 @@ static te_term *view(const translation *t) {
     }
     TE_EACH_BIT (axis, long_axes(input))
         params[term->rank + squeezed(input, axis)] = te_size_param(t->tape, t->index, t->value->rank + axis);
-    return enlist(t->planner, term);
+    te_keep_tail_in_view(t->planner, term);
+    return te_enlist(t->planner, term);
 }
 
 static bool have_same_axes(const te_term *view, const te_term *other) {
@@ -161,7 +163,7 @@ static bool reshapes_alike(te_tape *tape, const te_term *a, const te_term *b) {
 // reshaped views, equal ones are merged. That takes guards, which a few are not worth.
 static te_term *reshaped_view(const translation *t) {
     te_term *term = t->term, *base = te_term_unshaped(term->in[0]->in[0]);
-    if (++base->reshaped_views <= MOST_SEPARATE_RESHAPES) return enlist(t->planner, term);
+    if (++base->reshaped_views <= MOST_SEPARATE_RESHAPES) return te_enlist(t->planner, term);
     te_term *known = base->last_reshaped;
     for (int i = 0, guarded = 0; known && i < TERMS_SEARCHED && guarded < MOST_GUARDED_RESHAPES;
          i++, known = known->next_listed) {
@@ -170,7 +172,7 @@ static te_term *reshaped_view(const translation *t) {
         guarded++;
     }
     term->next_listed = base->last_reshaped;
-    return base->last_reshaped = enlist(t->planner, term);
+    return base->last_reshaped = te_enlist(t->planner, term);
 }
 
 static te_term *reshape(const translation *t) {
@@ -180,7 +182,7 @@ static te_term *reshape(const translation *t) {
     if (te_term_has_dims_of(t->tape, term, term->in[0])) return term->in[0];
     term->in[0] = te_term_unshaped(term->in[0]);
     if (te_term_has_dims_of(t->tape, term, term->in[0])) return term->in[0];
-    return term->in[0]->kind == TE_NODE_VIEW ? reshaped_view(t) : enlist(t->planner, term);
+    return term->in[0]->kind == TE_NODE_VIEW ? reshaped_view(t) : te_enlist(t->planner, term);
 }
 
 static te_size size_along_axis(const translation *t) {
@@ -196,13 +198,13 @@ static te_term *pad(const translation *t) {
         term->kind = TE_NODE_COPY;
         term->in[0] = term->in[--term->input_count];
         memcpy(term->follows[0], term->follows[1], sizeof term->follows[0]);
-        return enlist(t->planner, term);
+        return te_enlist(t->planner, term);
     }
     if ((term->axis = squeezed(t->value, t->value->axis)) == TE_NONE) return term->in[0];
     align(t, 0, t->value);
     new_params(t, 2)[0] = te_size_param(t->tape, t->index, 0);
     term->params[1] = size_along_axis(t);
-    return enlist(t->planner, term);
+    return te_enlist(t->planner, term);
 }
 
 // The axis of in[0] that is taken along follows none.
@@ -212,13 +214,13 @@ static te_term *take(const translation *t) {
     align(t, 1, t->value);
     new_params(t, 1)[0] = size_along_axis(t);
     if (!term->in[0]) {
-        term->in[0] = enlist(t->planner, constant(t, 0));
-        return enlist(t->planner, term);
+        term->in[0] = te_enlist(t->planner, constant(t, 0));
+        return te_enlist(t->planner, term);
     }
     align(t, 0, t->value);
     int taken = (int)squeezed(input_value(t, 0), t->value->axis);
     if (taken >= 0) term->follows[0][taken] = TE_NONE;
-    return enlist(t->planner, term);
+    return te_enlist(t->planner, term);
 }
 
 // Fills in the axes of a REDUCE or DOT from its labels.
@@ -246,8 +248,9 @@ static te_term *reduce(const translation *t) {
     if (!t->term->in[0]) return filled(t, t->value->op == TE_OP_MUL);
     follow_labels(t);
     if (t->term->reduced_rank == 0) return t->term->in[0];
+    te_reduce_tail_last(t->planner, t->term);
     te_term *written = te_write_out(t->planner, t->term);
-    return written ? written : enlist(t->planner, t->term);
+    return written ? written : te_enlist(t->planner, t->term);
 }
 
 static unsigned kept_axes_of_operand(const te_term *dot, int k) {
@@ -275,7 +278,7 @@ static te_term *products(const translation *t) {
             term->follows[k][axis] = (int8_t)(own < TE_MAX_RANK ? own : own - TE_MAX_RANK + dot->rank);
         }
     }
-    return enlist(t->planner, term);
+    return te_enlist(t->planner, term);
 }
 
 // Rebuilds the value at the start of `path` over the fold's own softmax. Returns NULL if a value on the way is stored.
@@ -297,7 +300,7 @@ static te_term *over_softmax(const translation *t, int index, te_path path) {
         part->in[k] = input;
     }
     part->is_part = true;
-    return enlist(t->planner, part);
+    return te_enlist(t->planner, part);
 }
 
 static te_term *fold(const translation *t) {
@@ -322,7 +325,7 @@ static te_term *statistic(const translation *t) {
     te_term_copy_dims(term, term->in[0]);
     term->in[0] = source;
     term->in[--term->input_count] = NULL;
-    return *known = enlist(t->planner, term);
+    return *known = te_enlist(t->planner, term);
 }
 
 // With no rows or no columns a contraction reuses nothing that tiles could exploit, and is a plain reduction.
@@ -343,7 +346,7 @@ static te_term *dot(const translation *t) {
         return fold(t);
     term->op = TE_DOT_PLAIN;
     term->in[2] = NULL;
-    if (has_tiles || term->rank + term->reduced_rank > TE_MAX_RANK) return enlist(t->planner, term);
+    if (has_tiles || term->rank + term->reduced_rank > TE_MAX_RANK) return te_enlist(t->planner, term);
     term->op = TE_OP_ADD;
     term->in[0] = products(t);
     term->in[--term->input_count] = NULL;
@@ -351,7 +354,7 @@ static te_term *dot(const translation *t) {
     term->kind = TE_NODE_REDUCE;
     for (int axis = 0; axis < term->in[0]->rank; axis++)
         term->follows[0][axis] = (int8_t)(axis < term->rank ? axis : axis - term->rank + TE_MAX_RANK);
-    return enlist(t->planner, term);
+    return te_enlist(t->planner, term);
 }
 
 static te_term *along_axis(const translation *t) {
@@ -374,7 +377,7 @@ static te_term *write_part(const translation *t) {
         term->axis = squeezed(part, t->value->axis);
         if (term->axis != TE_NONE) term->params[term->axis] = TE_ZERO;
     }
-    return enlist(t->planner, term);
+    return te_enlist(t->planner, term);
 }
 
 static te_term *delayed(te_planner *planner, const te_value *value) {
@@ -382,7 +385,14 @@ static te_term *delayed(te_planner *planner, const te_value *value) {
     copy->value = value->in[0];
     copy->after = planner->term_of[value->in[1]];
     while (copy->after && te_term_rearranges(copy->after)) copy->after = copy->after->in[0];
-    return enlist(planner, copy);
+    return te_enlist(planner, copy);
+}
+
+static bool ends_product(const te_term *term) {
+    for (int k = 0; k < term->input_count && term->kind < TE_NODE_PAD; k++)
+        if (term->in[k] && term->in[k]->ends_product && (term->kind != TE_NODE_MAP || term->in[k]->rank == term->rank))
+            return true;
+    return term->kind == TE_NODE_DOT;
 }
 
 static te_term *translate(te_planner *planner, int index) {
@@ -399,8 +409,9 @@ static te_term *translate(te_planner *planner, int index) {
     t.term->rank = (int8_t)te_bit_count(long_axes(value));
     t.term->input_count = (int8_t)value->input_count;
     for (int k = 0; k < value->input_count; k++) t.term->in[k] = planner->term_of[value->in[k]];
+    t.term->ends_product = ends_product(t.term);
     switch (value->kind) {
-    case TE_NODE_NUMBER: return enlist(planner, value->op ? constant(&t, value->op - 1) : t.term);
+    case TE_NODE_NUMBER: return te_enlist(planner, value->op ? constant(&t, value->op - 1) : t.term);
     case TE_NODE_COPY: t.term->reason = TE_REASON_LAYOUT; return map(&t);
     case TE_NODE_MAP: return map(&t);
     case TE_NODE_VIEW: return view(&t);
@@ -415,7 +426,7 @@ static te_term *translate(te_planner *planner, int index) {
     case TE_NODE_SORT: return along_axis(&t);
     case TE_NODE_UPDATE:
     case TE_NODE_SCATTER: return write_part(&t);
-    default: read_dims(&t); return enlist(planner, t.term);
+    default: read_dims(&t); return te_enlist(planner, t.term);
     }
 }
 
@@ -423,7 +434,7 @@ static te_term *translate(te_planner *planner, int index) {
 static void place_root(te_planner *planner, int index) {
     te_term *term = te_term_unshaped(planner->term_of[index]);
     if (term->kind == TE_NODE_STORED || term->kind == TE_NODE_NUMBER || term->root != TE_NONE) {
-        term = enlist(planner, te_term_copy_of(planner, term));
+        term = te_enlist(planner, te_term_copy_of(planner, term));
         term->value = index;
     }
     term->root = index;

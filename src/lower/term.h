@@ -30,6 +30,7 @@ enum { TE_NONE = -1 };
     X(WAITING, "its reader updates targets in one launch with others")                                                 \
     X(RESHAPE, "it is read through a reshape that does not factor")                                                    \
     X(LAYOUT, "it is laid out once, in the order in which it is read")                                                 \
+    X(TAIL, "repeated along the short last axes, it lets its readers run in long rows")                                \
     X(BUDGET, "the kernel that reads it is full")                                                                      \
     X(SORTED, "a sort is a kernel of its own")                                                                         \
     X(STATISTIC, "the gradient of attention recomputes the softmax from it")                                           \
@@ -69,8 +70,9 @@ struct te_term {
     uint8_t kind, op, dtype; // as in a value. A NUMBER whose `value` is TE_NONE is `op`, everywhere.
     int8_t axis;             // of an UPDATE or SCATTER, an axis of in[1]; TE_NONE if it has size 1
     int8_t rank, reduced_rank, input_count;
-    bool is_part; // of its one reader's op, and never stored
-    int value;    // in the program
+    bool is_part;      // of its one reader's op, and never stored
+    bool ends_product; // it is a DOT, or may become the epilogue of one
+    int value;         // in the program
     te_size dim[TE_MAX_RANK];
     te_term *in[TE_MAX_INPUTS];
     // The axis of this term that each axis of each input follows; from TE_MAX_RANK on, a reduced axis. A SCATTER's
@@ -92,6 +94,7 @@ struct te_term {
     te_term *plain_operand;              // of a fold: in[0] before it was rebuilt over the SOFTMAX
     te_term *first_listed, *next_listed; // the terms whose latest input it is
     te_term *mean;                // of a sum: itself divided by its count, which equal numbers alone would not merge
+    te_term *widened;             // its latest copy with a tail; see tails.c
     const te_seat *fold_seats[2]; // of scores: for folds whose reduced axis is the scores' last, and for the others
 
     int root;             // the root value that it holds, or TE_NONE

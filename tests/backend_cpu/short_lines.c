@@ -161,3 +161,60 @@ TEST_TABLE(picked_lines_are_foreseen_only_within_their_indices, picked_lengths) 
     }
     free(data);
 }
+
+// Sums of picked rows, in bags of a few and of many, whose last index is the last of its memory.
+TEST_EACH(picked_rows_are_summed_side_by_side, 4) {
+    enum { NUMBERED = 8191 };
+    int64_t width = _i % 2 ? 7 : 47, bag = _i / 2 ? 3 : 1001, rows = (6 << 20) / width, bags = rows / bag;
+    float *data = numbered(rows * width);
+    int64_t *picks = guarded((size_t)(bags * bag) * sizeof *picks, true);
+    for (int64_t i = 0; i < bags * bag; i++) picks[i] = i * 7919 % rows;
+    te_tensor *table = te_wrap_const(ctx, TE_F32, TE_SHAPE(rows, width), data);
+    te_tensor *sums = te_sum(te_take(table, te_wrap_const(ctx, TE_I64, TE_SHAPE(bags, bag), picks), 0), TE_AXES(1));
+    if (has_mask_registers()) EXPECT_EQUAL(has_one_vector(sums), width == 7);
+    const double *actual = values_of(sums);
+    for (int64_t i = 0; i < bags * width; i++) {
+        int64_t sum = 0;
+        for (int64_t k = 0; k < bag; k++) sum += (picks[i / width * bag + k] * width + i % width) % NUMBERED;
+        EXPECT_EQUAL(actual[i], sum);
+    }
+    free(data);
+}
+
+// --- Two short axes ---
+
+static te_tensor *batch_of(te_dtype type, int64_t count, int64_t rows, int64_t columns) {
+    te_tensor *numbers = te_reshape(whole_numbers(type, count * rows, columns), TE_SHAPE(count, rows, columns));
+    te_tensor *x = wrapped_like(numbers, type, true);
+    EXPECT_OK(te_assign(x, numbers));
+    return x;
+}
+
+TEST_TABLE(narrow_columns_are_folded_as_one_vector, types) {
+    bool is_reached = false;
+    for (int64_t columns = 3; columns < MOST_LANES; columns += 2) {
+        name_case("%d columns", (int)columns);
+        te_tensor *x = batch_of(types[_i], 101, 49, columns), *lines = stored(te_copy(te_transpose(x)));
+        is_reached |= has_one_vector(te_max(x, TE_AXES(1)));
+        EXPECT_ARRAY(te_sum(x, TE_AXES(1)), (size_t)(101 * columns), folded(lines, add));
+        EXPECT_ARRAY(te_max(x, TE_AXES(1)), (size_t)(101 * columns), folded(lines, fmax));
+        EXPECT_SAME(te_argmin(x, 1), te_argmin(lines, 2));
+    }
+    if (has_mask_registers()) EXPECT_TRUE(is_reached);
+}
+
+// Every row counts, though each is one vector.
+TEST_TABLE(a_line_may_be_several_short_rows, types) {
+    te_tensor *x = te_slice(batch_of(types[_i], 1003, 11, MOST_LANES - 1), 2, 1, types[_i] == TE_F32 ? 14 : 8);
+    te_tensor *lines = stored(te_reshape(te_copy(x), TE_SHAPE(1003, -1)));
+    if (has_mask_registers() && types[_i] == TE_F32) EXPECT_TRUE(has_one_vector(te_max(x, TE_AXES(1, 2))));
+    EXPECT_ARRAY(te_sum(x, TE_AXES(1, 2)), 1003, folded(lines, add));
+    EXPECT_ARRAY(te_max(x, TE_AXES(1, 2)), 1003, folded(lines, fmax));
+}
+
+// As a point's few neighbours do. A group of lines ends with each run.
+TEST_EACH(lines_may_come_in_short_runs, 3) {
+    te_tensor *x = te_slice(batch_of(TE_F32, 101, 10 + 8 * _i, 50), 1, 1, 10 + 8 * _i);
+    expect_folded(sum_of(x), x, add);
+    expect_folded(max_of(x), x, fmax);
+}
