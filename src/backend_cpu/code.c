@@ -108,7 +108,10 @@ static bool is_staged(const te_kernel *kernel, const te_sweep *sweep, const te_i
 bool te_is_wished_for(const te_kernel *kernel, const te_sweep *sweep, const te_instr *instr) {
     if (!te_instr_touches_memory(instr) || te_is_neighbour(instr)) return false;
     unsigned moves = kernel->accesses[instr->slot].moves;
-    if (te_is_indexed(instr)) return moves && !te_picks_rows(kernel, instr, sweep->lane_loop);
+    if (te_is_indexed(instr)) {
+        if (!te_picks_rows(kernel, instr, sweep->lane_loop)) return moves != 0;
+        return instr->kind == TE_INSTR_LOAD && moves != te_bit(sweep->lane_loop);
+    }
     return te_has_bit(moves, sweep->lane_loop) && is_staged(kernel, sweep, instr);
 }
 

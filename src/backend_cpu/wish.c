@@ -68,7 +68,14 @@ static bool is_unzipped(const te_worker *worker, const te_instr *instr, footprin
            te_unzips(job, width, (int64_t)te_dtype_size((te_dtype)instr->type));
 }
 
-// What both boxes share is near already, and an index leaves most lines out if they outnumber its points.
+// The most cache lines that are worth fetching for what an index picks. Memory serves rows twice as fast in order.
+static int64_t most_lines_for(const te_job *job, const te_instr *instr, const te_box *box) {
+    int64_t points = te_points(te_address_loops(job->kernel, instr), box->count);
+    if (!te_picks_rows(job->kernel, instr, te_lane_loop(job->code->variant, 0))) return points;
+    return 2 * points * (int64_t)te_dtype_size((te_dtype)instr->type) / TE_CACHE_LINE;
+}
+
+// What both boxes share is near already. Rows that are wished for need not be foreseen as well.
 static void add_wishes(te_worker *worker, const te_instr *instr, const te_box *box, const te_box *next) {
     const te_job *job = worker->job;
     int64_t listed = worker->wishes.end - worker->wish_list;
@@ -76,7 +83,8 @@ static void add_wishes(te_worker *worker, const te_instr *instr, const te_box *b
     if (is_unzipped(worker, instr, print)) return;
     int64_t runs = te_points(print.loops, next->count), lines = print.run_bytes / TE_CACHE_LINE + 2;
     if (lines > (job->most_wishes - listed) / runs || print.address == footprint_of(worker, instr, box).address) return;
-    if (te_is_indexed(instr) && runs * lines > te_points(te_address_loops(job->kernel, instr), next->count)) return;
+    if (te_is_indexed(instr) && runs * lines > most_lines_for(job, instr, next)) return;
+    if (te_is_indexed(instr)) worker->hints[instr->slot] = 0;
     worker->wishes.end = list_runs(worker->wish_list + listed, print, &worker->accesses[instr->slot], next,
                                    (int64_t)te_dtype_size((te_dtype)instr->type));
 }
