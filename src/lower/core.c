@@ -39,14 +39,18 @@ static bool fills_a_map(const te_use *use) {
     return use->group->kind == TE_KERNEL_MAP && te_use_loops(use) == te_group_loops(use->group);
 }
 
+static bool wastes_no_work(const te_use *use, const te_term *core) {
+    if (core->kind == TE_NODE_REDUCE)
+        return te_use_repeats_nothing(use) || (!use->mask && te_use_picks_few(use, te_use_loops(use), 2));
+    return core->kind == TE_NODE_DOT && !core->scores ? te_use_repeats_nothing(use) : te_use_is_exact(use);
+}
+
 te_reason te_core_obstacle(const te_planner *planner, const te_use *use, const te_term *core) {
     if (core->scores && !te_fold_precedes_readers(core, use->group)) return TE_REASON_STATISTIC;
     if (core->scores && use->group->folded)
         return te_fold_has_room_for(use, core) ? TE_REASON_NONE : TE_REASON_ONE_CORE;
     if (use->group->is_waiting) return TE_REASON_WAITING;
-    bool can_be_partial = core->kind == TE_NODE_REDUCE || (core->kind == TE_NODE_DOT && !core->scores);
-    if (!(can_be_partial ? te_use_repeats_nothing : te_use_is_exact)(use)) return TE_REASON_PARTLY_READ;
-
+    if (!wastes_no_work(use, core)) return TE_REASON_PARTLY_READ;
     if (fills_a_map(use))
         return use->group->loop_count + core->reduced_rank <= TE_GROUP_LOOPS ? TE_REASON_NONE : TE_REASON_BUDGET;
     if (core->kind == TE_NODE_REDUCE) return obstacle_to_sharing_loops(planner, use, core);

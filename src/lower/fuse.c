@@ -41,6 +41,11 @@ static bool is_quicker_than_memory(const te_term *term) {
     return !other->next && other->group != term->uses->group && term->loads == 1 && term->cost <= 2 * TE_CHEAP;
 }
 
+// Each of its loads then becomes a gather.
+static bool is_read_sparsely(const te_use *use) {
+    return te_use_picks_few(use, te_group_loops(use->group), use->term->loads > 1 ? use->term->loads : 1);
+}
+
 // Each further kernel that recomputes a term loads all that it is made of, instead of the term.
 static te_reason price_of_recomputing(const te_term *term) {
     int uses = 0;
@@ -49,7 +54,7 @@ static te_reason price_of_recomputing(const te_term *term) {
         bool is_costly = !is_cheap(use);
         if ((use->flags & TE_USE_OPERAND) && (is_costly || (term->rank && term->loads > MOST_OPERAND_LOADS)))
             return TE_REASON_OPERAND;
-        if ((use->flags & TE_USE_REPEATED) && is_costly) return TE_REASON_BROADCAST;
+        if ((use->flags & TE_USE_REPEATED) && is_costly && !is_read_sparsely(use)) return TE_REASON_BROADCAST;
         if (term->loads > MOST_OPERAND_LOADS && is_read_by_many_lines(use)) return TE_REASON_BROADCAST;
         if (term->uses->next && is_costly && !is_quicker_than_memory(term)) return TE_REASON_SHARED;
         groups += !use->is_repeat;

@@ -172,4 +172,8 @@ bool te_use_is_exact(const te_use *use);
 // Whether it meets none twice.
 bool te_use_repeats_nothing(const te_use *use);
 
+// Whether a gather picks its elements, and the term has `share` of those or more for each point of `loops`. However the
+// picks repeat, computing them is then less work than computing all.
+bool te_use_picks_few(const te_use *use, unsigned loops, int64_t share);
+
 #endif
