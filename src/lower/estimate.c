@@ -15,6 +15,7 @@ static void claim(te_term *term, te_term *wanted) {
 }
 
 // A chain of writes shares one buffer, which is the target's own if the chain ends in a root that may overwrite that.
+// Where the chain starts from another value that must stay as it is, that is copied there first.
 static void claim_buffer(te_planner *planner, te_term *term) {
     int old = term->root == TE_NONE ? TE_NONE : planner->program->values.items[term->root].old;
     if (old != TE_NONE) term->destination = planner->term_of[old];
@@ -23,14 +24,11 @@ static void claim_buffer(te_planner *planner, te_term *term) {
         return;
     }
     te_term *base = term->in[0];
-    if (base->kind == TE_NODE_STORED || base->kind == TE_NODE_BLANK) {
-        if (base == term->destination) claim(term, base);
-        return;
-    }
-    base->reason = TE_REASON_WRITTEN;
-    if (base->root != TE_NONE || base->claimant) return;
-    claim(term, base);
-    base->destination = term->destination;
+    bool is_computed = base->kind != TE_NODE_STORED && base->kind != TE_NODE_BLANK;
+    if (is_computed) base->reason = TE_REASON_WRITTEN;
+    bool goes_on = is_computed && base->root == TE_NONE && !base->claimant;
+    claim(term, goes_on ? base : term->destination);
+    if (goes_on) base->destination = term->destination;
 }
 
 static void require_stored(te_term *term, te_reason reason) {

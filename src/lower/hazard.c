@@ -13,7 +13,8 @@ static bool can_overwrite(const te_group *group, const te_output *output) {
     for (int i = 0; i < group->loads.count; i++) {
         const te_use *load = group->loads.items[i];
         if (load->term != output->term->wants) continue;
-        if (group->kind == TE_KERNEL_SORT || group->kind == TE_KERNEL_SCATTER || (load->flags & TE_USE_WHOLE))
+        if (group->kind == TE_KERNEL_SORT || group->kind == TE_KERNEL_SCATTER || (load->flags & TE_USE_WHOLE) ||
+            te_term_moves_in(output->term))
             return false;
         te_affine read = te_use_address(load);
         te_affine written = te_output_address(output);
@@ -41,7 +42,7 @@ void te_avoid_hazards(te_planner *planner) {
             te_output *output = &group->outputs.items[j];
             te_term *term = output->term;
             if (!term->wants || can_overwrite(group, output)) continue;
-            if (term->kind == TE_NODE_UPDATE) {
+            if (term->kind == TE_NODE_UPDATE && !te_term_moves_in(term)) {
                 stage(planner, output);
             } else {
                 output->hazard = TE_HAZARD_OWN_READ;

@@ -113,11 +113,11 @@ static void place_output(ordering *order, te_output *output) {
     te_term *term = output->term;
     if (term->wants && term->wants->unread == 1 && !waits_for_calls(order, term)) {
         term->storage = storage_of(order, term->wants);
-        return;
+    } else if (term->wants) {
+        output->hazard = TE_HAZARD_LATER_READ;
+        term->wants = NULL;
     }
-    if (term->wants) output->hazard = TE_HAZARD_LATER_READ;
-    term->wants = NULL;
-    if (!te_term_writes_part(term) || term->in[0]->kind == TE_NODE_BLANK) return;
+    if (!te_term_moves_in(term) || term->in[0]->kind == TE_NODE_BLANK) return;
     te_group *copy = copy_into(order, term->in[0], storage_of(order, term), term->value, TE_REASON_SPARED);
     append_step(order, &copy, 1);
 }
@@ -155,10 +155,8 @@ static void note_reads(te_arena *arena, te_group *group) {
     for (int i = 0; i < group->loads.count; i++) note_read(arena, group, group->loads.items[i]->term);
     for (int i = 0; i < group->outputs.count; i++) {
         te_term *term = group->outputs.items[i].term;
-        if (te_term_writes_part(term))
-            note_read(arena, group, term->in[0]);
-        else if (term->wants)
-            note_read(arena, group, term->wants);
+        if (te_term_writes_part(term)) note_read(arena, group, term->in[0]);
+        if (term->wants) note_read(arena, group, term->wants);
     }
 }
 

@@ -132,6 +132,11 @@ static inline bool te_term_writes_part(const te_term *term) {
     return term->kind == TE_NODE_UPDATE || term->kind == TE_NODE_SCATTER;
 }
 
+// Whether it writes a part into another buffer than that of the value which has the other parts.
+static inline bool te_term_moves_in(const te_term *term) {
+    return te_term_writes_part(term) && term->wants != term->in[0];
+}
+
 static inline bool te_term_rearranges(const te_term *term) {
     return term->kind == TE_NODE_VIEW || term->kind == TE_NODE_RESHAPE;
 }
