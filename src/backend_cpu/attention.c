@@ -5,6 +5,7 @@
 #include "backend_cpu/attention.h"
 
 #include "backend_cpu/attention_gate.h"
+#include "backend_cpu/lanes.h"
 
 #include <math.h>
 #include <string.h>

@@ -2,6 +2,7 @@
 // caches, and multiplies strips of the left operand by it. Prologues run as operands are packed, and the epilogue
 // on each strip of finished sums. The register tiles themselves are in routines/multiply.c.
 #include "backend_cpu/contract_tiles.h"
+#include "backend_cpu/lanes.h"
 
 #include <string.h>
 

@@ -1,4 +1,5 @@
 // Maps and scatters: one sweep, and one box for each task.
+#include "backend_cpu/lanes.h"
 #include "backend_cpu/relay.h"
 #include "backend_cpu/strips.h"
 #include "backend_cpu/unroll.h"

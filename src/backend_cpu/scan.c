@@ -2,6 +2,7 @@
 //
 // A few long lines are split into their blocks, and read twice: first for the blocks' totals, from which the carries
 // follow. Those are the same carries, so the result does not show whether lines were split.
+#include "backend_cpu/lanes.h"
 #include "backend_cpu/worker.h"
 
 #include <string.h>

@@ -1,4 +1,5 @@
 // Choosing which loops to unroll.
+#include "backend_cpu/lanes.h"
 #include "backend_cpu/window.h"
 
 enum {
