@@ -30,7 +30,12 @@ bool te_shape_equal(const te_shape *a, const te_shape *b) {
 }
 
 bool te_shape_broadcast(te_shape *shape, const te_shape *other) {
-    while (shape->rank < other->rank) *shape = te_shape_inserted(*shape, 0, 1);
+    int added = other->rank - shape->rank;
+    if (added > 0) {
+        shape->rank = other->rank;
+        for (int axis = shape->rank - 1; axis >= 0; axis--)
+            shape->dim[axis] = axis < added ? 1 : shape->dim[axis - added];
+    }
     int64_t *sizes = shape->dim + shape->rank - other->rank;
     for (int axis = 0; axis < other->rank; axis++) {
         if (sizes[axis] == 1) sizes[axis] = other->dim[axis];

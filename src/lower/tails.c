@@ -74,9 +74,10 @@ void te_reduce_tail_last(te_planner *planner, te_term *reduction) {
     if (!tail) return;
     te_term *first = new_term(planner, reduction, TE_NODE_REDUCE, operand, channels | tail);
     first->op = reduction->op;
+    first->reason = TE_REASON_TAIL_LAST;
     reduce_over(planner, first, operand, channels | tail);
     reduce_over(planner, reduction, te_enlist(planner, first), te_bits_below(reduction->rank));
-    operand->ends_product = false;
+    operand->ends_product = false; // a reduction reads it from memory, and so will the maps that use the result
 }
 
 // A stored copy of `source`, whose axes are the first of `model`'s, in the shape of that.
@@ -88,6 +89,10 @@ static te_term *widened(te_planner *planner, te_term *source, te_term *model) {
     return source->widened = te_enlist(planner, model);
 }
 
+static bool is_one_value(const te_term *term) {
+    return term->kind == TE_NODE_NUMBER || (term->kind == TE_NODE_VIEW && term->in[0]->rank == 0);
+}
+
 static bool has_whole_input(const te_term *map) {
     for (int k = 0; k < map->input_count; k++)
         if (map->in[k]->rank == map->rank) return true;
@@ -96,6 +101,7 @@ static bool has_whole_input(const te_term *map) {
 
 void te_keep_tails(te_planner *planner, te_term *map) {
     for (int k = 0; k < map->input_count && has_whole_input(map) && !map->ends_product; k++) {
+        if (is_one_value(map->in[k])) continue;
         unsigned channels = axes_followed(map, k), tail = tail_after(planner, map, channels);
         if (!tail) continue;
         map->in[k] = widened(planner, map->in[k], new_term(planner, map->in[k], TE_NODE_COPY, map, channels | tail));

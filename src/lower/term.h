@@ -30,7 +30,8 @@ enum { TE_NONE = -1 };
     X(WAITING, "its reader updates targets in one launch with others")                                                 \
     X(RESHAPE, "it is read through a reshape that does not factor")                                                    \
     X(LAYOUT, "it is laid out once, in the order in which it is read")                                                 \
-    X(TAIL, "repeated along the short last axes, it lets its readers run in long rows")                                \
+    X(TAIL, "its readers run in long rows if it is repeated along the short last axes")                                \
+    X(TAIL_LAST, "a reduction runs in long rows if it leaves the short last axes to a second kernel")                  \
     X(BUDGET, "the kernel that reads it is full")                                                                      \
     X(SORTED, "a sort is a kernel of its own")                                                                         \
     X(STATISTIC, "the gradient of attention recomputes the softmax from it")                                           \
@@ -132,7 +133,8 @@ static inline bool te_term_writes_part(const te_term *term) {
     return term->kind == TE_NODE_UPDATE || term->kind == TE_NODE_SCATTER;
 }
 
-// Whether it writes a part into another buffer than that of the value which has the other parts.
+// Whether it writes a part into another buffer than that of in[0], which has the other parts: its target's or, once it
+// has given up what it wants, a new one.
 static inline bool te_term_moves_in(const te_term *term) {
     return te_term_writes_part(term) && term->wants != term->in[0];
 }

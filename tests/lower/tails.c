@@ -3,7 +3,7 @@
 
 static const char *plan_of(te_tensor *t) { return CAPTURE(EXPECT_OK(te_dump(t, out, TE_DUMP_PLAN))); }
 
-static bool keeps_tails(te_tensor *t) { return strstr(plan_of(t), "short last axes") != NULL; }
+static bool keeps_tails(te_tensor *t) { return strstr(plan_of(t), "repeated along the short last axes") != NULL; }
 
 static double add(double a, double b) { return a + b; }
 
@@ -79,7 +79,8 @@ TEST(the_bias_of_a_product_stays_in_its_epilogue) {
     EXPECT_EQUAL(launches_of(te_relu(te_add(te_mul(product, 2), sample(TE_SHAPE(64, 1), 3)))), 1);
 }
 
-TEST(little_work_and_long_tails_take_one_kernel) {
+TEST(constants_little_work_and_long_tails_take_one_kernel) {
+    EXPECT_EQUAL(launches_of(te_mul(sample(TE_SHAPE(4001, 8, 3), 1), te_full(ctx, TE_F32, TE_SHAPE(8, 1), 2))), 1);
     EXPECT_EQUAL(launches_of(te_mul(sample(TE_SHAPE(101, 11, 3), 1), sample(TE_SHAPE(11, 1), 2))), 1);
     EXPECT_EQUAL(launches_of(te_mul(sample(TE_SHAPE(101, 11, 200), 1), sample(TE_SHAPE(11, 1), 2))), 1);
 }
