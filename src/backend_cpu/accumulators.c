@@ -157,6 +157,15 @@ void te_print_lane_results(const te_printer *printer) {
             te_print_buffer_store(printer, port->instr, copy, accumulator(printer, port->instr, copy).text);
 }
 
+// A buffer stands still along a reduced loop.
+void te_print_going_on(const te_printer *printer) {
+    EACH_PORT (port, printer->sweep) {
+        if (!te_port_folds(printer, port)) continue;
+        LINE("continues |= places[%ld].outer == 0;", port - printer->sweep->ports.items);
+        return;
+    }
+}
+
 void te_print_waiting_room(const te_printer *printer) {
     EACH_PORT (port, printer->sweep)
         if (te_port_folds(printer, port)) LINE("%s waiting%d[LANES];", type_of(printer, port->instr), port->instr);

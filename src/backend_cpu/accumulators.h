@@ -15,6 +15,9 @@ void te_print_scan(const te_printer *printer, int index, int copy);
 void te_print_line_results(const te_printer *printer, int copies, int lanes);
 void te_print_lane_results(const te_printer *printer);
 
+// Has the next turn of the outer loop go on from those, if that loop is a reduced one.
+void te_print_going_on(const te_printer *printer);
+
 // Short lines instead wait for each other, up to one for each lane. These define where, put a line there, and write the
 // results of the first `count`.
 void te_print_waiting_room(const te_printer *printer);

@@ -56,7 +56,8 @@ typedef struct {
 // What a sweep does with an instruction. Computing a REDUCE, DOT or SCAN means folding into its buffer.
 enum { TE_COMPUTES = 1, TE_RECALLS = 2, TE_KEEPS = 4 };
 
-// In a sweep that folds, the outer loop is never a reduced one. The middle one always is, unless it folds short lines.
+// In a sweep that folds, the middle loop is a reduced one, unless it folds short lines. The outer one is not, unless it
+// folds planes across the lanes.
 typedef enum { TE_FOLD_NONE, TE_FOLD_ALONG_LANES, TE_FOLD_ACROSS_LANES } te_fold;
 
 typedef struct {
@@ -201,6 +202,11 @@ static inline int te_rows_at_once(const te_sweep *sweep) { return sweep->unrolle
 
 // Of a set of loops that is not empty.
 static inline int te_innermost(unsigned loops) { return te_last_bit(loops | 1); }
+
+// Whether it is a reduction whose lines are *planes*, of several loops.
+static inline bool te_has_planes(const te_kernel *kernel) {
+    return kernel->kind == TE_KERNEL_REDUCE && te_bit_count(kernel->loops[TE_LOOP_REDUCED]) > 1;
+}
 
 // The loop whose lines run abreast, if any do.
 static inline int te_abreast_loop(const te_kernel *kernel) { return te_innermost(te_line_loops(kernel)); }

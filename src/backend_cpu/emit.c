@@ -300,6 +300,7 @@ static void print_outer_loop(te_printer *printer, int copies, int lanes) {
     if (sweep->fold == TE_FOLD_ACROSS_LANES) {
         te_print_prefetch_setup(printer);
         print_lane_loops(printer, copies);
+        if (te_has_planes(printer->kernel)) te_print_going_on(printer);
     } else {
         te_print_ports(printer, false);
         te_print_prefetch_setup(printer);

@@ -9,7 +9,7 @@
 // a statement first.
 te_phrase te_index_check(const te_printer *printer, int index, int copy);
 
-// The same as a scalar, for a uniform instruction.
+// The same as a scalar, for a uniform instruction. It too may print a statement first.
 te_phrase te_uniform_index_check(const te_printer *printer, int index);
 
 // The lanes of a uniform test of an index, or of its FAULT; or "".

@@ -116,7 +116,7 @@ static int64_t widest_streamed(const te_kernel *kernel) {
 }
 
 // A light pass needs help only where its loads keep leaping, or changing places with those of a row's last lanes.
-static bool has_short_rows(const te_job *job) {
+static bool has_rows_to_prefetch(const te_job *job) {
     int64_t length = job->row[te_lane_loop(job->code->variant, 0)];
     int64_t bytes = length / job->code->lanes * job->machine->isa->vector_bytes;
     if (!te_lanes_are_along(job->kernel, job->code->variant)) return bytes >= TE_CACHE_LINE && bytes <= SHORT_ROW_BYTES;
@@ -128,7 +128,7 @@ static bool has_short_rows(const te_job *job) {
 static void choose_prefetch(te_job *job) {
     const te_kernel *kernel = job->kernel;
     bool along = te_lanes_are_along(kernel, job->code->variant);
-    if (job->code->sweeps.items->is_light && !has_short_rows(job)) return;
+    if (job->code->sweeps.items->is_light && !has_rows_to_prefetch(job)) return;
     job->prefetch_loop = te_innermost(along ? te_line_loops(kernel) : kernel->loops[TE_LOOP_REDUCED]);
     job->prefetch_points = job->block[job->prefetch_loop];
     if (along) {

@@ -108,8 +108,8 @@ static void choose_hints(te_worker *worker, const te_job *job) {
     }
 }
 
-// A store in place must not be done twice. Only the usual loops bypass the caches, and prefetch the next lines of a
-// reduction, which is worth less than a ragged end costs the shortest.
+// A store in place must not be done twice. Only the usual loops bypass the caches, and prefetch a reduction's next
+// lines. Short ragged lines lose more than that by their masks.
 static int64_t most_brief_lanes(const te_worker *worker) {
     const te_job *job = worker->job;
     for (const te_instr *instr = job->kernel->instrs; instr < job->kernel->instrs + job->kernel->instr_count; instr++) {
@@ -227,7 +227,13 @@ static bool takes_rows_of_records(const te_job *job, int64_t lanes, unsigned oth
            (!other_loops || (job->code->variant & TE_VARIANT_UNROLLED && lanes >= TE_LONG_RUN_OF_RECORDS));
 }
 
+// Whether the middle loop of its tiles must be a reduced one.
 static bool folds_rows(const te_sweep *sweep) { return sweep->fold && !sweep->folds_short_lines; }
+
+// A stage is filled faster with both axes of small matrices than with one of them at a time.
+static bool may_fold_outers(const te_job *job, const te_sweep *sweep) {
+    return sweep->fold == TE_FOLD_ACROSS_LANES && te_has_planes(job->kernel);
+}
 
 // `loops` are those of the box with several points, but for the lane loop.
 static tile_shape shape_tiles(const te_worker *worker, const te_sweep *sweep, const te_box *box, unsigned loops) {
@@ -240,6 +246,7 @@ static tile_shape shape_tiles(const te_worker *worker, const te_sweep *sweep, co
     shape.middle = loop_for_tile(box, middles & near ? near : middles, shape.lanes);
     shape.middles = shape.middle == TE_NONE ? 1 : box->count[shape.middle];
     unsigned outers = loops & ~(folds_rows(sweep) || shape.middle == TE_NONE ? middles : te_bit(shape.middle));
+    if (!outers && near & middles && may_fold_outers(worker->job, sweep)) outers = middles & ~near;
     if (sweep->abreast) outers &= te_bit(te_abreast_loop(worker->job->kernel));
     unsigned next = near && shape.middle == nearest && shape.middles < TE_STAGE_LANES
                         ? loop_going_on(worker, sweep, box, nearest, outers)

@@ -218,3 +218,17 @@ TEST_EACH(lines_may_come_in_short_runs, 3) {
     expect_folded(sum_of(x), x, add);
     expect_folded(max_of(x), x, fmax);
 }
+
+static te_tensor *traces(te_tensor *a, te_tensor *b) { return te_sum(te_mul(a, te_transpose(b)), TE_AXES(1, 2)); }
+
+// The lanes lie across the matrices, and a tile holds all or some of their rows.
+TEST_EACH(both_axes_of_small_matrices_are_folded, 3) {
+    int64_t side = 5 + _i, count = 3001;
+    te_shape shape = TE_SHAPE(count, side, side);
+    expect_same_on_any_threads(traces, noise(shape, 1), noise(shape, 2));
+    te_tensor *a = sample(shape, 3), *b = sample(shape, 4);
+    te_tensor *terms = stored(te_reshape(te_mul(a, te_transpose(b)), TE_SHAPE(count, -1)));
+    if (has_mask_registers()) expect_variant(traces(a, b), "lanes across lines");
+    EXPECT_ARRAY(traces(a, b), (size_t)count, folded(terms, add));
+    EXPECT_ARRAY(te_max(te_mul(a, te_transpose(b)), TE_AXES(1, 2)), (size_t)count, folded(terms, fmax));
+}
