@@ -1,5 +1,6 @@
 #include "backend_cpu/worker.h"
 
+#include "backend_cpu/lanes.h"
 #include "backend_cpu/reach.h"
 #include "backend_cpu/stage.h"
 
@@ -230,6 +231,14 @@ static bool takes_rows_of_records(const te_job *job, int64_t lanes, unsigned oth
 // Whether the middle loop of its tiles must be a reduced one.
 static bool folds_rows(const te_sweep *sweep) { return sweep->fold && !sweep->folds_short_lines; }
 
+// Those of `loops` that may be the middle one. Short lines keep to the order of memory, unless their runs are too short
+// to share their folding.
+static unsigned middle_loops(const te_job *job, const te_sweep *sweep, const te_box *box, unsigned loops) {
+    if (folds_rows(sweep)) return loops & job->kernel->loops[TE_LOOP_REDUCED];
+    bool has_runs = sweep->folds_short_lines && loops && box->count[te_innermost(loops)] >= TE_FEW_LINES_IN_A_ROW;
+    return has_runs ? te_bit(te_innermost(loops)) : loops;
+}
+
 // A stage is filled faster with both axes of small matrices than with one of them at a time.
 static bool may_fold_outers(const te_job *job, const te_sweep *sweep) {
     return sweep->fold == TE_FOLD_ACROSS_LANES && te_has_planes(job->kernel);
@@ -242,7 +251,7 @@ static tile_shape shape_tiles(const te_worker *worker, const te_sweep *sweep, co
     if (nearest == sweep->lane_loop && takes_rows_of_records(worker->job, shape.lanes, loops))
         return (tile_shape){TE_NONE, TE_NONE, 1, 1, te_min64(shape.lanes, TE_RECORDS_AT_ONCE)};
     unsigned near = nearest == TE_NONE ? 0 : te_bit(nearest) & loops;
-    unsigned middles = folds_rows(sweep) ? loops & worker->job->kernel->loops[TE_LOOP_REDUCED] : loops;
+    unsigned middles = middle_loops(worker->job, sweep, box, loops);
     shape.middle = loop_for_tile(box, middles & near ? near : middles, shape.lanes);
     shape.middles = shape.middle == TE_NONE ? 1 : box->count[shape.middle];
     unsigned outers = loops & ~(folds_rows(sweep) || shape.middle == TE_NONE ? middles : te_bit(shape.middle));
