@@ -34,9 +34,6 @@ static inline bool te_is_plain_matrix(te_variant variant, int which) {
     return te_lane_loop(variant, which) == TE_NO_SWEEP;
 }
 
-// Rows of up to so many elements are worth joining.
-enum { TE_SHORT_ROW = 64 };
-
 // How many points of a loop of the right operand are narrowed at once.
 enum { TE_NARROWED_SLICE = 64 };
 

@@ -51,11 +51,7 @@ static inline void te_sweep_matrix(te_contraction_task *task, int which, int ins
     int64_t step = te_layout_add(&layout, &task->box, rows, matrix.row);
     if (task->job->contraction.is_series) te_layout_add(&layout, &task->box, te_bit(te_batch_loop(task->job)), step);
     te_worker_set_buffer(task->worker, instr, matrix.data, &layout);
-    const te_sweep *sweep = te_sweep_of(task, which);
-    if (task->box.count[sweep->lane_loop] <= TE_SHORT_ROW)
-        te_sweep_joined_rows(task->worker, sweep, &task->box);
-    else
-        te_sweep_box(task->worker, sweep, &task->box);
+    te_sweep_joined_rows(task->worker, te_sweep_of(task, which), &task->box);
 }
 
 // Where the tiles can store the box's results themselves, if there is no epilogue.

@@ -74,8 +74,8 @@ static int64_t common_stride(const te_kernel *kernel, const int64_t *row, int la
 }
 
 // Tests of bounds are better served by parts without masks.
-static bool is_reversed_in_registers(const te_kernel *kernel, const int64_t *row, int lane_loop) {
-    return common_stride(kernel, row, lane_loop) == -1 && te_kernel_find(kernel, TE_INSTR_INSIDE) < 0;
+static bool is_reversed_in_registers(const te_kernel *kernel, int64_t stride) {
+    return stride == -1 && te_kernel_find(kernel, TE_INSTR_INSIDE) < 0;
 }
 
 // Of what varies along any of `loops`. A reduction computes what belongs to a line once, not at each point.
@@ -175,7 +175,7 @@ static double lane_cost(const te_machine *machine, const te_kernel *kernel, cons
     int varying = cost_at_each_point(kernel, te_bit(loop));
     double per_vector = varying + 1 + (is_transposed_to_pack(kernel, loops, loop) ? STAGE_COST : 0);
     double per_row = row_cost(machine, kernel, row, loop) + cost_at_each_point(kernel, loops) - varying;
-    bool is_reversed = is_reversed_in_registers(kernel, row, loop);
+    bool is_reversed = is_reversed_in_registers(kernel, common_stride(kernel, row, loop));
     for (int i = 0; i < kernel->instr_count; i++) {
         const te_instr *instr = &kernel->instrs[i];
         const te_access *access = memory_within(kernel, i, loops);
@@ -237,9 +237,9 @@ te_variant te_choose_lanes(const te_machine *machine, const te_kernel *kernel, c
     int loop = te_choose_lane_loop(machine, kernel, row, te_all_loops(kernel), 0);
     int lanes = te_lane_count(machine, kernel);
     te_variant rows = has_short_rows(kernel, row, loop, lanes) ? TE_VARIANT_SHORT_ROWS : 0;
-    if (is_reversed_in_registers(kernel, row, loop)) return (te_variant)loop | rows | shuffling(TE_BACKWARDS);
-    if (rows) return (te_variant)loop | rows;
     int64_t stride = common_stride(kernel, row, loop);
+    if (is_reversed_in_registers(kernel, stride)) return (te_variant)loop | rows | shuffling(TE_BACKWARDS);
+    if (rows) return (te_variant)loop | rows;
     if (stride > 2 && stride <= TE_MAX_ARGS && lanes >= TE_MAX_ARGS) return (te_variant)loop | shuffling(stride);
     return (te_variant)loop |
            (kernel->pass_count == 1 ? te_choose_skipping(kernel, row, te_all_loops(kernel), loop) : 0);

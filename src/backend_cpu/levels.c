@@ -7,7 +7,7 @@ static te_level level_of(const te_printer *printer, int instr) {
     bool is_value = own->kind != TE_INSTR_STORE && !(te_is_fold(own) && printer->sweep->uses[instr] & TE_COMPUTES);
     if (printer->sweep->fold == TE_FOLD_ACROSS_LANES && is_value && own->varies &&
         !(own->varies & printer->kernel->loops[TE_LOOP_REDUCED]))
-        return te_is_per_lane(printer, instr) ? TE_PER_LANE_OF_LINES : TE_PER_LINES;
+        return te_is_per_lane(printer, instr) ? TE_PER_LINE_OWN : TE_PER_LINE_SHARED;
     if (te_is_per_lane(printer, instr)) return TE_PER_LANE;
     return own->varies ? TE_PER_ROW : TE_PER_TILE;
 }

@@ -10,9 +10,9 @@ typedef enum {
     TE_PER_ROW = 2,
     TE_PER_LANE = 4,
     // Ahead of the rows that a fold across the lanes runs through: what its lanes share, and what they do not.
-    TE_PER_LINES = 8,
-    TE_PER_LANE_OF_LINES = 16,
-    TE_PER_LINE = TE_PER_LINES | TE_PER_LANE_OF_LINES
+    TE_PER_LINE_SHARED = 8,
+    TE_PER_LINE_OWN = 16,
+    TE_PER_LINE = TE_PER_LINE_SHARED | TE_PER_LINE_OWN
 } te_level;
 
 void te_print_level(const te_printer *printer, unsigned levels);

@@ -52,7 +52,7 @@ static void print_all_rows_ahead(const te_printer *printer) {
     LINE("long later = o + outers_ahead, o = later;");
     te_print_ports(printer, false);
     LINE("for (long m = 0; m < middles; m++) {");
-    print_prefetches(printer, TE_PER_LINES | TE_PER_ROW);
+    print_prefetches(printer, TE_PER_LINE_SHARED | TE_PER_ROW);
     te_print_next_row(printer);
     LINE("}");
     LINE("}");

@@ -314,10 +314,8 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t index) 
         const te_sweep *sweep = &job->code->sweeps.items[s];
         if (sweep->loops & reduced)
             run_pass(&task, sweep, 0, blocks);
-        else if (job->row[sweep->lane_loop] < TE_LANE_UNIT)
-            te_sweep_joined_rows(worker, sweep, &task.box);
         else
-            te_sweep_box(worker, sweep, &task.box);
+            te_sweep_joined_rows(worker, sweep, &task.box);
     }
 }
 

@@ -369,6 +369,10 @@ static bool goes_on_along(const te_worker *worker, const te_sweep *sweep, int lo
 }
 
 void te_sweep_joined_rows(te_worker *worker, const te_sweep *sweep, const te_box *box) {
+    if (box->count[sweep->lane_loop] > TE_SHORT_ROW) {
+        te_sweep_box(worker, sweep, box);
+        return;
+    }
     te_box joined = *box;
     int64_t *lanes = &joined.count[sweep->lane_loop];
     unsigned others = sweep->loops & ~te_bit(sweep->lane_loop);

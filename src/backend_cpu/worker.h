@@ -74,7 +74,9 @@ static inline te_tile te_worker_tile(te_worker *worker) {
 // Folds start afresh in each box.
 void te_sweep_box(te_worker *worker, const te_sweep *sweep, const te_box *box);
 
-// The same for a sweep that does not fold. Rows that lie end to end at every port run as one.
+// The same for a sweep that does not fold. Rows of up to TE_SHORT_ROW elements that lie end to end at every port run as
+// one.
+enum { TE_SHORT_ROW = 64 };
 void te_sweep_joined_rows(te_worker *worker, const te_sweep *sweep, const te_box *box);
 
 #endif

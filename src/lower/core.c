@@ -89,11 +89,7 @@ static te_reason absorb_reduce(te_use *use) {
     return TE_REASON_NONE;
 }
 
-bool te_operand_has_axis(const te_term *dot, int k, int own) {
-    for (int axis = 0; axis < dot->in[k]->rank; axis++)
-        if (dot->follows[k][axis] == own) return true;
-    return false;
-}
+bool te_operand_has_axis(const te_term *dot, int k, int own) { return te_has_bit(te_term_axes_of_input(dot, k), own); }
 
 // Axes that stay joined are in the same operands, and so have one role.
 static te_reason absorb_dot(te_use *use) {

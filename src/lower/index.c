@@ -286,10 +286,7 @@ bool te_use_is_exact(const te_use *use) { return meets_elements_once(use, true);
 bool te_use_repeats_nothing(const te_use *use) { return meets_elements_once(use, false); }
 
 bool te_use_picks_few(const te_use *use, unsigned loops, int64_t share) {
-    unsigned variables = 0;
-    for (int axis = 0; axis < use->term->rank; axis++)
-        variables |= use->index->axis[axis] ? use->index->axis[axis]->variables : 0;
-    if (!(variables & ~te_bits_below(TE_GROUP_LOOPS))) return false;
+    if (!(variables_of(use) & ~te_bits_below(TE_GROUP_LOOPS))) return false;
     te_tape *tape = use->group->tape;
     te_size reads = te_size_mul(tape, te_group_points(use->group, loops), te_size_constant(tape, share));
     return !te_size_less(tape, te_term_count(tape, use->term), reads);

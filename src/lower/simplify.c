@@ -253,12 +253,6 @@ static te_term *reduce(const translation *t) {
     return written ? written : te_enlist(t->planner, t->term);
 }
 
-static unsigned kept_axes_of_operand(const te_term *dot, int k) {
-    unsigned axes = 0;
-    for (int axis = 0; axis < dot->in[k]->rank; axis++) axes |= te_bit(dot->follows[k][axis]);
-    return axes & te_bits_below(TE_MAX_RANK);
-}
-
 // The products that a DOT sums, with the reduced axes last.
 static te_term *products(const translation *t) {
     const te_term *dot = t->term;
@@ -339,8 +333,8 @@ static te_term *dot(const translation *t) {
         term->holed = t->value->axis;
     }
     if (term->reduced_rank == 0) return products(t);
-    unsigned left = kept_axes_of_operand(term, 0);
-    unsigned right = kept_axes_of_operand(term, 1);
+    unsigned left = te_term_axes_of_input(term, 0);
+    unsigned right = te_term_axes_of_input(term, 1);
     bool has_tiles = (left & ~right) && (right & ~left);
     if (has_tiles && term->op >= TE_DOT_STREAMED && te_suits_a_fold(t->planner, term, left & ~right, right & ~left))
         return fold(t);

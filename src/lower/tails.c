@@ -45,12 +45,6 @@ static te_term *new_term(te_planner *planner, const te_term *model, te_node_kind
     return term;
 }
 
-static unsigned axes_followed(const te_term *term, int k) {
-    unsigned axes = 0;
-    for (int axis = 0; axis < term->in[k]->rank; axis++) axes |= te_bit(term->follows[k][axis]);
-    return axes;
-}
-
 // Makes `reduction` fold the axes of `operand` that are not `kept`.
 static void reduce_over(te_planner *planner, te_term *reduction, te_term *operand, unsigned kept) {
     reduction->in[0] = operand;
@@ -100,9 +94,10 @@ static bool has_whole_input(const te_term *map) {
 }
 
 void te_keep_tails(te_planner *planner, te_term *map) {
-    for (int k = 0; k < map->input_count && has_whole_input(map) && !map->ends_product; k++) {
+    if (map->ends_product || !has_whole_input(map)) return;
+    for (int k = 0; k < map->input_count; k++) {
         if (is_one_value(map->in[k])) continue;
-        unsigned channels = axes_followed(map, k), tail = tail_after(planner, map, channels);
+        unsigned channels = te_term_axes_of_input(map, k), tail = tail_after(planner, map, channels);
         if (!tail) continue;
         map->in[k] = widened(planner, map->in[k], new_term(planner, map->in[k], TE_NODE_COPY, map, channels | tail));
         TE_EACH_BIT (axis, tail) map->follows[k][place_among(channels | tail, axis)] = (int8_t)axis;

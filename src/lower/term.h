@@ -143,6 +143,13 @@ static inline bool te_term_rearranges(const te_term *term) {
     return term->kind == TE_NODE_VIEW || term->kind == TE_NODE_RESHAPE;
 }
 
+// The axes of a MAP, a REDUCE or a DOT that input `k` has, without the reduced ones.
+static inline unsigned te_term_axes_of_input(const te_term *term, int k) {
+    unsigned axes = 0;
+    for (int axis = 0; axis < term->in[k]->rank; axis++) axes |= te_bit(term->follows[k][axis]);
+    return axes & te_bits_below(TE_MAX_RANK);
+}
+
 // The term with the same elements in the same order that is no RESHAPE.
 static inline te_term *te_term_unshaped(te_term *term) {
     while (term->kind == TE_NODE_RESHAPE) term = term->in[0];
