@@ -20,7 +20,8 @@ TE_API te_tensor *te_rotary(te_tensor *x, te_tensor *positions, double base);
 TE_API te_tensor *te_dropout(te_tensor *x, double rate, te_arg seed);
 
 // The loss of each row of logits[.., classes], given integer labels[..]; te_mean makes it one number. It is f32 for
-// 16-bit logits. A label is an index: a negative one counts from the end, and one out of range is reported.
+// 16-bit logits. A label is an index: a negative one counts from the end, and one out of range is reported if its loss
+// is computed.
 TE_API te_tensor *te_cross_entropy(te_tensor *logits, te_tensor *labels);
 
 // --- Normalization. It computes in at least f32, and the result has the type of `x`. ---
