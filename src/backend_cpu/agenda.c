@@ -1,7 +1,7 @@
 #include "backend_cpu/agenda.h"
 
+#include "backend_cpu/bands.h"
 #include "backend_cpu/unroll.h"
-#include "backend_cpu/worker.h"
 
 enum { FEW_TASKS = 2, WORK_WORTH_FETCHING = 200000 };
 
@@ -21,40 +21,29 @@ typedef struct {
     int64_t tasks[TE_MAX_PHASES], work, shared_bytes;
 } totals;
 
-static bool is_unrolled(const te_launch *launch) { return launch->code->skeleton->rewrite == te_unroll; }
-
-static const int64_t *row_of(te_agenda *agenda, const te_launch *launch, int index) {
-    const int64_t *row = launch->rows + (int64_t)index * launch->kernel->word_count;
-    if (!is_unrolled(launch)) return row;
-    int64_t *unrolled = agenda->rows.items + agenda->rows.count;
-    agenda->rows.count += (size_t)launch->code->rewritten->word_count;
-    te_unroll_row(launch->code->rewritten, launch->kernel, row, unrolled);
-    return unrolled;
+static int64_t *take_words(te_agenda *agenda, int count) {
+    if (count == 0) return NULL;
+    agenda->rows.count += (size_t)count;
+    return agenda->rows.items + agenda->rows.count - count;
 }
 
 static bool make_room(te_agenda *agenda, const te_launch *launches, size_t count) {
     size_t words = 0, jobs = 0;
     for (const te_launch *launch = launches; launch < launches + count; launch++) {
-        jobs += (size_t)launch->row_count;
-        if (is_unrolled(launch)) words += (size_t)launch->row_count * (size_t)launch->code->rewritten->word_count;
+        size_t own = (size_t)launch->row_count * (launch->bandings ? TE_BAND_JOBS : 1);
+        jobs += own;
+        words += own * (size_t)(launch->bandings ? te_band_words(launch) : te_unrolled_words(launch));
     }
     return TE_RESERVE(agenda->rows, words) && TE_RESERVE(agenda->jobs, jobs) &&
-           TE_RESERVE(agenda->steps, count * TE_MAX_PHASES);
+           TE_RESERVE(agenda->steps, jobs * TE_MAX_PHASES);
 }
 
 static void add_job(const drafter *self, const te_launch *launch, int index, totals *sum) {
     te_agenda *agenda = self->agenda;
     te_job *job = &agenda->jobs.items[agenda->jobs.count++];
-    job->machine = self->machine;
-    job->kernel = te_kernel_of(launch->code, launch->kernel);
-    job->code = launch->code;
-    job->row = row_of(agenda, launch, index);
-    job->threads = self->threads;
-    job->tasks[1] = job->tasks[2] = job->private_bytes = job->shared_bytes = job->relay_bytes = job->most_wishes = 0;
-    job->leaps_far = false;
-    job->prefetch_loop = TE_NONE;
-    job->stage_points = TE_STAGE_POINTS;
-    job->strip_rows = 0;
+    const int64_t *row = launch->rows + (int64_t)index * launch->kernel->word_count;
+    te_job_start(job, self->machine, launch, te_row_to_run(launch, row, take_words(agenda, te_unrolled_words(launch))),
+                 self->threads);
     job->code->skeleton->plan(job);
     agenda->worker_bytes = te_max64(agenda->worker_bytes, te_worker_bytes(job));
     for (int phase = 0; phase < TE_MAX_PHASES; phase++) {
@@ -122,6 +111,68 @@ static bool feeds_one_thread(const totals *own, const totals *next) {
     return next->threads == 1 && next->work >= own->work && own->work < WORK_WORTH_FETCHING;
 }
 
+static void add_launches(drafter *self, const te_launch *launches, size_t count) {
+    totals next = add_jobs(self, launches);
+    for (size_t i = 0; i < count; i++) {
+        totals own = next;
+        if (i + 1 < count) next = add_jobs(self, &launches[i + 1]);
+        if (i + 1 < count && launches[i + 1].waits && feeds_one_thread(&own, &next)) own.threads = 1;
+        add_launch(self, &launches[i], own);
+    }
+}
+
+// --- Convoys ---
+
+// Only lines that cross the bands need shared memory, and all at once.
+static void add_band_jobs(const drafter *self, const te_launch *launch, int64_t *shared_bytes) {
+    te_agenda *agenda = self->agenda;
+    for (int i = 0; i < launch->row_count * TE_BAND_JOBS; i++) {
+        te_job *job = &agenda->jobs.items[agenda->jobs.count++];
+        int64_t bytes = te_plan_band(job, self->machine, launch, i / TE_BAND_JOBS, i % TE_BAND_JOBS,
+                                     take_words(agenda, te_band_words(launch)));
+        agenda->worker_bytes = te_max64(agenda->worker_bytes, bytes);
+        job->first_task[1] = 0;
+        job->shared_offset = *shared_bytes;
+        if (job->crossed_bands && i % TE_BAND_JOBS == 0) *shared_bytes += te_round_up(job->shared_bytes, TE_CACHE_LINE);
+    }
+}
+
+// Ends the lines of a job that crossed the bands.
+static void add_merging(drafter *self, const te_job *job) {
+    int threads = (int)te_min64(self->threads, job->tasks[1]);
+    add_step(self,
+             (te_agenda_step){.jobs = job,
+                              .row = job->row,
+                              .row_bytes = job->kernel->word_count * (int64_t)sizeof *job->row,
+                              .tasks = job->tasks[1],
+                              .job_count = 1,
+                              .phase = 1,
+                              .threads = threads,
+                              .is_dealt = true},
+             true);
+}
+
+static void add_convoy(drafter *self, const te_launch *first) {
+    te_agenda *agenda = self->agenda;
+    const te_job *jobs = agenda->jobs.items + agenda->jobs.count;
+    int64_t shared_bytes = 0, bands = first->bandings->convoy.band_count;
+    for (int i = 0; i < te_convoy_length(first); i++) add_band_jobs(self, &first[i], &shared_bytes);
+    agenda->shared_bytes = te_max64(agenda->shared_bytes, shared_bytes);
+    agenda->work = INT32_MAX;
+    agenda->streams = true;
+    int threads = (int)te_min64(self->threads, bands);
+    add_step(self,
+             (te_agenda_step){.jobs = jobs,
+                              .convoy = first,
+                              .row = jobs->row,
+                              .tasks = bands,
+                              .threads = threads,
+                              .is_dealt = threads == 1},
+             true);
+    for (const te_job *job = jobs; job < agenda->jobs.items + agenda->jobs.count; job += TE_BAND_JOBS)
+        if (job->crossed_bands) add_merging(self, job);
+}
+
 bool te_agenda_draw_up(te_agenda *agenda, const te_machine *machine, int threads, const te_launch *launches,
                        size_t count) {
     if (!make_room(agenda, launches, count)) return false;
@@ -130,12 +181,14 @@ bool te_agenda_draw_up(te_agenda *agenda, const te_machine *machine, int threads
     agenda->streams = agenda->uses_cursors = false;
     agenda->threads = 1;
     drafter self = {.agenda = agenda, .machine = machine, .threads = threads};
-    totals next = count ? add_jobs(&self, launches) : (totals){0};
-    for (size_t i = 0; i < count; i++) {
-        totals own = next;
-        if (i + 1 < count) next = add_jobs(&self, &launches[i + 1]);
-        if (i + 1 < count && launches[i + 1].waits && feeds_one_thread(&own, &next)) own.threads = 1;
-        add_launch(&self, &launches[i], own);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && !launches[end].bandings) end++;
+        if (end > first) {
+            add_launches(&self, launches + first, end - first);
+        } else {
+            add_convoy(&self, launches + first);
+            end += (size_t)te_convoy_length(launches + first);
+        }
     }
     return true;
 }

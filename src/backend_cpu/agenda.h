@@ -4,10 +4,11 @@
 
 #include "backend_cpu/job.h"
 
-// One phase of a launch.
+// One phase of a launch, or the bands of a convoy.
 typedef struct {
     const te_job *jobs;
     const te_launch *guarded; // the launch, if its kernel has guards
+    const te_launch *convoy;  // its first launch, if the tasks are bands
     const int64_t *row;       // the first job's, so that a thread can ask for both at once
     int64_t row_bytes;
     int64_t tasks;
@@ -22,7 +23,7 @@ typedef struct {
 typedef struct {
     TE_LIST(te_agenda_step) steps;
     TE_LIST(te_job) jobs;
-    TE_LIST(int64_t) rows; // of unrolled kernels
+    TE_LIST(int64_t) rows; // of unrolled kernels, and of bands
     int threads;           // the most that a step has
     bool streams;          // some job does
     bool uses_cursors;     // some step is not dealt

@@ -354,10 +354,18 @@ static void finish_strip(te_contraction_task *task, const void *before) {
     te_sweep_matrix(task, TE_SWEEP_EPILOGUE, task->sizes.dot, strip_of_sums(task, 0), task->rows, task->columns);
 }
 
-static void run_whole(te_contraction_task *task, int64_t result_block, int64_t group) {
+// Shared memory holds the sums of each strip of the result over each part of the depth.
+static te_matrix shared_sums(const te_contraction_task *task, int64_t result_block, int64_t strip, int64_t part) {
+    int64_t index = part * task->job->tasks[1] + result_block * task->job->contraction.strips_per_task + strip;
+    return (te_matrix){task->job->shared + index * task->sizes.strip_bytes, task->sizes.pitch, 1};
+}
+
+// `part` is a group of rows; or a band, whose sums go to shared memory.
+static void run_whole(te_contraction_task *task, int64_t result_block, int64_t part) {
     const te_job *job = task->job;
     int64_t blocks = te_block_count(job, task->reduced);
     int64_t strips = te_block_count(job, task->rows);
+    int64_t group = job->crossed_bands ? 0 : part;
     int64_t first = strips * group / job->contraction.row_groups;
     int64_t end = strips * (group + 1) / job->contraction.row_groups;
     for (int64_t block = 0; block < blocks; block++) {
@@ -367,18 +375,15 @@ static void run_whole(te_contraction_task *task, int64_t result_block, int64_t g
             te_box_select(&task->box, job, task->rows, strip);
             prepare_left(task);
             te_matrix waiting = strip_of_sums(task, blocks > 1 ? 1 + strip - first : 0);
+            const void *before = block > 0 ? waiting.data : NULL;
             if (block + 1 < blocks)
-                multiply(task, block > 0 ? waiting.data : NULL, waiting, false);
+                multiply(task, before, waiting, false);
+            else if (job->crossed_bands)
+                multiply(task, before, shared_sums(task, result_block, strip, part), false);
             else
-                finish_strip(task, block > 0 ? waiting.data : NULL);
+                finish_strip(task, before);
         }
     }
-}
-
-// Shared memory holds the sums of each strip of the result over each block of the reduced loops.
-static te_matrix shared_sums(const te_contraction_task *task, int64_t result_block, int64_t strip, int64_t block) {
-    int64_t index = block * task->job->tasks[1] + result_block * task->job->contraction.strips_per_task + strip;
-    return (te_matrix){task->job->shared + index * task->sizes.strip_bytes, task->sizes.pitch, 1};
 }
 
 static void run_block(te_contraction_task *task, int64_t result_block, int64_t block) {
@@ -398,8 +403,8 @@ static void add_blocks(te_contraction_task *task, int64_t result_block, int64_t 
     te_box_select(&task->box, job, task->rows, strip);
     te_matrix sums = shared_sums(task, result_block, strip, 0);
     int64_t count = te_points(task->rows, task->box.count) * sums.row;
-    for (int64_t block = 1, blocks = te_block_count(job, task->reduced); block < blocks; block++)
-        merge(TE_OP_ADD, sums.data, NULL, shared_sums(task, result_block, strip, block).data, count);
+    for (int64_t part = 1, parts = te_parts_of_depth(job); part < parts; part++)
+        merge(TE_OP_ADD, sums.data, NULL, shared_sums(task, result_block, strip, part).data, count);
     te_sweep_matrix(task, TE_SWEEP_EPILOGUE, task->sizes.dot, sums, task->rows, task->columns);
 }
 
@@ -412,9 +417,9 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t index) 
     task.rows = plan->rows;
     task.columns = plan->columns;
     task.reduced = job->kernel->loops[TE_LOOP_REDUCED];
-    int64_t parts = plan->row_groups;
-    if (plan->is_split) parts = phase == 0 ? te_block_count(job, task.reduced) : plan->strips_per_task;
-    if (plan->is_dealt_by_rows) {
+    int64_t parts = phase == 1 ? plan->strips_per_task : te_parts_of_depth(job);
+    if (parts == 0) parts = plan->row_groups;
+    if (plan->is_dealt_by_rows || (job->crossed_bands && phase == 0)) {
         int64_t blocks = job->tasks[0] / parts;
         index = index % blocks * parts + index / blocks;
     }
@@ -425,7 +430,7 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t index) 
     if (plan->is_series)
         te_run_series(&task);
     else
-        (!plan->is_split ? run_whole : phase == 0 ? run_block : add_blocks)(&task, index / parts, index % parts);
+        (phase == 1 ? add_blocks : plan->is_split ? run_block : run_whole)(&task, index / parts, index % parts);
 }
 
 const te_skeleton te_contract_skeleton = {choose, name, build, te_contraction_plan, run, NULL};

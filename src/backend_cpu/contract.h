@@ -40,6 +40,11 @@ enum { TE_NARROWED_SLICE = 64 };
 // How many rows of a right operand that is read in place stay near, while all of a strip meets them.
 enum { TE_LAYER_DEPTH = 96 };
 
+// Into how many parts the depth is cut whose sums are added last, or 0.
+static inline int64_t te_parts_of_depth(const te_job *job) {
+    return job->contraction.is_split ? te_block_count(job, job->kernel->loops[TE_LOOP_REDUCED]) : job->crossed_bands;
+}
+
 void te_contraction_plan(te_job *job);
 
 // TE_VARIANT_IN_RUNS or TE_VARIANT_LISTED, if the plan of this row will read an operand so; else 0.

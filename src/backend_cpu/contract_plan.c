@@ -234,7 +234,7 @@ static void cut_result(te_job *job, const te_contraction_sizes *sizes, int64_t m
     te_contraction *plan = &job->contraction;
     int64_t strips = te_block_count(job, plan->rows);
     plan->is_split = should_split(job, sizes);
-    if (plan->is_split) {
+    if (plan->is_split || job->crossed_bands) {
         te_cut(job, plan->columns, most_columns, sizes->panel);
         plan->row_groups = 1;
     } else if (te_block_count(job, job->kernel->loops[TE_LOOP_REDUCED]) == 1) {
@@ -272,7 +272,7 @@ static bool cut_into_series(te_job *job, int64_t threads) {
     const te_kernel *kernel = job->kernel;
     int batch = te_innermost(kernel->loops[TE_LOOP_PARALLEL]);
     int64_t share = te_points(kernel->loops[TE_LOOP_PARALLEL], job->row) / (FEWEST_SERIES * threads);
-    if (share < 1 || plan->reads_right_in_runs || plan->lists_left ||
+    if (share < 1 || job->crossed_bands || plan->reads_right_in_runs || plan->lists_left ||
         te_block_count(job, kernel->loops[TE_LOOP_REDUCED]) > 1 ||
         te_max64(te_points(plan->rows, job->row), te_points(plan->columns, job->row)) > MOST_COLUMNS)
         return false;
@@ -419,7 +419,8 @@ void te_contraction_plan(te_job *job) {
     double results = (double)te_points(te_line_loops(kernel), job->row);
     double work = results * (2 * (double)te_points(reduced, job->row) + job->code->cost) / (double)sizes.lanes;
     job->work = work < 1e15 ? (int64_t)work : (int64_t)1e15;
-    job->has_far_stages = job->streams = results * (double)sizes.size > (double)job->machine->last_level_bytes;
+    job->has_far_stages = job->streams = (job->is_far_band && !job->keeps_stores) ||
+                                         results * (double)sizes.size > (double)job->machine->last_level_bytes;
     // The hardware foresees neither windows, which come from one small patch after another, nor pieces of rows.
     bool has_windows = te_bit_count(reduced) > 1;
     job->prefetch_loop = has_windows ? te_first_bit(reduced) : TE_OWN_ROWS;
@@ -436,8 +437,9 @@ void te_contraction_plan(te_job *job) {
     job->private_bytes *= te_points(kernel->loops[TE_LOOP_PARALLEL], job->block);
     if (plan->reads_right_in_runs)
         job->private_bytes += TE_CACHE_LINE; // the last run's sums are read in whole registers
-    job->tasks[0] = result_blocks * (plan->is_split ? blocks : plan->row_groups);
-    if (!plan->is_split) return;
+    int64_t parts = te_parts_of_depth(job);
+    job->tasks[0] = result_blocks * (parts ? parts : plan->row_groups);
+    if (!parts) return;
     job->tasks[1] = result_blocks * plan->strips_per_task;
-    job->shared_bytes = job->tasks[1] * blocks * sizes.strip_bytes;
+    job->shared_bytes = job->tasks[1] * parts * sizes.strip_bytes;
 }

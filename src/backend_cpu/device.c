@@ -10,6 +10,7 @@
 #include "backend_cpu/team.h"
 #include "backend_cpu/unroll.h"
 #include "backend_cpu/zoning.h"
+#include "base/clock.h"
 #include "base/float_state.h"
 
 #include <dlfcn.h>
@@ -201,6 +202,26 @@ static te_status submit(te_device *device, const te_launch *launches, size_t cou
     return first < count ? te_team_run(&cpu_of(device)->team, launches + first, count - first) : TE_OK;
 }
 
+// The launches of a convoy share its time as their bands did.
+static te_status time_convoy(te_device *device, const te_launch *first, double seconds[]) {
+    _Atomic int64_t times[TE_LONGEST_CONVOY] = {0};
+    int count = te_convoy_length(first);
+    cpu_of(device)->team.band_times = times;
+    int64_t start = te_now_ns();
+    te_status status = submit(device, first, (size_t)count);
+    double all = (double)(te_now_ns() - start) / (double)TE_NS_PER_SECOND, sum = 0;
+    cpu_of(device)->team.band_times = NULL;
+    for (int i = 0; i < count; i++) sum += (double)times[i] + 1;
+    for (int i = 0; i < count; i++) seconds[i] = all * ((double)times[i] + 1) / sum;
+    return status;
+}
+
+static te_status submit_timed(te_device *device, const te_launch *launches, size_t count, double seconds[]) {
+    for (size_t i = 0; i < count; i += (size_t)te_convoy_length(&launches[i]))
+        TE_TRY(time_convoy(device, &launches[i], &seconds[i]));
+    return TE_OK;
+}
+
 static te_status wait_for_work(te_device *device) {
     (void)device;
     return TE_OK;
@@ -231,6 +252,7 @@ static const te_device_ops ops = {.close = close_device,
                                   .compile_together = compile_together,
                                   .compiler = compiler,
                                   .submit = submit,
+                                  .submit_timed = submit_timed,
                                   .wait = wait_for_work,
                                   .take_fault = take_fault};
 
@@ -248,7 +270,8 @@ te_status te_cpu_open(te_device **out) {
                                .enough_lines = 1 << 12,
                                .widest_fold = 256,
                                .fewest_fold_rows = 25,
-                               .stores_padding = true}};
+                               .stores_padding = true,
+                               .bands = machine.bands}};
     cpu->machine = machine;
     te_team_start(&cpu->team, &cpu->machine);
     te_compiler_find(&cpu->compiler, machine.isa);

@@ -7,9 +7,21 @@ enum {
     BRIEF_WORK = 400000, // for each thread
     WORK_PER_SHARED_ROW = 200,
     BYTES_PER_WORK = 10, // that the second cache moves in the time of an instruction
-    LAST_LEVEL_PER_THREAD = 8 << 20,
-    LEAST_LAST_LEVEL_SHARE = 32 << 20
+    LAST_LEVEL_PER_THREAD = 8 << 20
 };
+
+void te_job_start(te_job *job, const te_machine *machine, const te_launch *launch, const int64_t *row, int threads) {
+    job->machine = machine;
+    job->kernel = te_kernel_of(launch->code, launch->kernel);
+    job->code = launch->code;
+    job->row = row;
+    job->threads = threads;
+    job->tasks[1] = job->tasks[2] = job->private_bytes = job->shared_bytes = job->relay_bytes = job->most_wishes = 0;
+    job->leaps_far = job->is_far_band = job->keeps_stores = false;
+    job->prefetch_loop = TE_NONE;
+    job->stage_points = TE_STAGE_POINTS;
+    job->strip_rows = job->crossed_bands = 0;
+}
 
 static int64_t bytes_moved(const te_job *job, int64_t *by_index) {
     int64_t bytes = 0;
@@ -28,8 +40,7 @@ static int64_t bytes_moved(const te_job *job, int64_t *by_index) {
 
 // A last cache of hundreds of MiB is there for dozens of cores, and a few threads can count on little of it.
 static int64_t share_of_last_level(const te_machine *machine, int threads) {
-    return te_min64(machine->last_level_bytes,
-                    te_max64(LEAST_LAST_LEVEL_SHARE, (int64_t)threads * LAST_LEVEL_PER_THREAD));
+    return te_min64(machine->last_level_bytes, te_max64(TE_SURE_LAST_LEVEL, (int64_t)threads * LAST_LEVEL_PER_THREAD));
 }
 
 void te_job_weigh(te_job *job) {
@@ -37,7 +48,7 @@ void te_job_weigh(te_job *job) {
     job->work = points * job->code->cost >> __builtin_ctz((unsigned)job->code->lanes);
     int64_t by_index = 0, bytes = points > TE_SMALL_POINTS ? bytes_moved(job, &by_index) : 0;
     job->work = te_max64(job->work, te_min64(bytes, INT64_C(1) << 40) / BYTES_PER_WORK);
-    job->streams = bytes > share_of_last_level(job->machine, job->threads);
+    job->streams = job->is_far_band || bytes > share_of_last_level(job->machine, job->threads);
     job->has_far_stages = job->kernel->kind == TE_KERNEL_MAP ? job->streams : bytes > job->machine->last_level_bytes;
     job->leaps_far = by_index > share_of_last_level(job->machine, 1) / 2;
 }

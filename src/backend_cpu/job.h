@@ -39,6 +39,10 @@ typedef struct {
     const int64_t *row;
     int threads; // the most that it may get
 
+    // Of one band of a launch; see te_banding.
+    bool is_far_band, keeps_stores;
+    int64_t crossed_bands; // by its sums, or 0. Each in turn has an equal share of the first phase; the second adds up.
+
     // From the skeleton's `plan`.
     int64_t tasks[TE_MAX_PHASES];
     int64_t work; // about as many vector instructions
@@ -119,6 +123,9 @@ static inline const te_skeleton *te_skeleton_of(const te_kernel *kernel, te_vari
     if (variant & TE_VARIANT_FEW_LINES) return &te_few_lines_skeleton;
     return by_kind[variant & TE_VARIANT_AS_REDUCTION ? TE_KERNEL_REDUCE : kernel->kind];
 }
+
+// Makes a job of a row, ready for the skeleton's `plan`.
+void te_job_start(te_job *job, const te_machine *machine, const te_launch *launch, const int64_t *row, int threads);
 
 // Runs a map that is one small tile at once, without a job. Returns false for any other launch.
 bool te_run_small_map(const te_launch *launch, int *fault);

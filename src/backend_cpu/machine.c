@@ -117,6 +117,22 @@ static int64_t cache_bytes(int index, int sysconf_name, int64_t usual) {
 enum { _SC_LEVEL1_DCACHE_SIZE = -1, _SC_LEVEL2_CACHE_SIZE = -1, _SC_LEVEL3_CACHE_SIZE = -1 };
 #endif
 
+enum { MOST_BAND_KILOBYTES = 1 << 20 };
+
+static te_status choose_bands(te_machine *machine) {
+    const char *wanted = getenv("TE_CPU_BAND_KILOBYTES");
+    machine->bands =
+        (te_band_sizes){machine->level2_bytes / 2, te_min64(machine->last_level_bytes, TE_SURE_LAST_LEVEL)};
+    if (!wanted || !*wanted) return TE_OK;
+    char *end = NULL;
+    long long kilobytes = strtoll(wanted, &end, 10);
+    if (*end || kilobytes < 0 || kilobytes > MOST_BAND_KILOBYTES)
+        return te_fail(TE_ERR_ARGUMENT, "TE_CPU_BAND_KILOBYTES is \"%.40s\", but must be from 0 to %d", wanted,
+                       MOST_BAND_KILOBYTES);
+    machine->bands = (te_band_sizes){kilobytes * 1024, kilobytes * 1024 * TE_FEWEST_BANDS};
+    return TE_OK;
+}
+
 te_status te_machine_detect(te_machine *machine) {
     machine->level1_bytes = cache_bytes(0, _SC_LEVEL1_DCACHE_SIZE, 32 << 10);
     machine->level2_bytes = cache_bytes(2, _SC_LEVEL2_CACHE_SIZE, 1 << 20);
@@ -124,5 +140,5 @@ te_status te_machine_detect(te_machine *machine) {
     machine->memory_bytes = te_max64(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), 1 << 30);
     TE_TRY(choose_isa(machine));
     machine->has_quick_gathers = has_quick_gathers(machine->isa);
-    return TE_OK;
+    return choose_bands(machine);
 }

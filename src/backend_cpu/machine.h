@@ -5,6 +5,7 @@
 #include "backend_cpu/routines/routines.h"
 #include "base/dtype.h"
 #include "base/integer.h"
+#include "kernel/band.h"
 
 #if defined(__SANITIZE_ADDRESS__)
 #define TE_SANITIZED 1
@@ -15,6 +16,9 @@
 #endif
 
 enum { TE_CACHE_LINE = 64, TE_MAX_ISA_FLAGS = 10 };
+
+// What even one thread can count on of a larger last cache.
+enum { TE_SURE_LAST_LEVEL = 32 << 20 };
 
 typedef struct {
     const char *name;
@@ -41,6 +45,7 @@ typedef struct {
     const te_isa *isa;
     int64_t level1_bytes, level2_bytes, last_level_bytes; // data caches
     int64_t memory_bytes;
+    te_band_sizes bands;
     te_matrix_units units;
     bool has_quick_gathers; // a gather for each element of short tuples beats a load for each tuple
 } te_machine;

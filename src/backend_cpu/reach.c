@@ -1,21 +1,13 @@
 #include "backend_cpu/reach.h"
 
 #include "backend_cpu/machine.h"
+#include "kernel/offsets.h"
 
 #include <stdlib.h>
 
-// An offset is a sum of positions times strides, and each position is resolved against the size of its axis.
 static int64_t most_of(const te_kernel *kernel, int index, const int64_t *row) {
-    const te_instr *instr = &kernel->instrs[index];
-    if (instr->kind == TE_INSTR_SCALAR) return te_max64(row[instr->slot], 0);
-    if (instr->kind != TE_INSTR_OP) return 0;
-    switch (instr->op) {
-    case TE_OP_RESOLVE: return te_max64(most_of(kernel, instr->arg[1], row) - 1, 0);
-    case TE_OP_MAXIMUM: return most_of(kernel, instr->arg[0], row);
-    case TE_OP_ADD: return most_of(kernel, instr->arg[0], row) + most_of(kernel, instr->arg[1], row);
-    case TE_OP_MUL: return most_of(kernel, instr->arg[0], row) * most_of(kernel, instr->arg[1], row);
-    default: return 0;
-    }
+    te_range range;
+    return te_bound_offset(kernel, index, row, &range) ? te_max64(range.most, 0) : 0;
 }
 
 int64_t te_index_reach(const te_kernel *kernel, const te_instr *instr, const int64_t *row) {

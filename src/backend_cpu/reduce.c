@@ -178,8 +178,10 @@ static void plan(te_job *job) {
     (along ? cut_along : cut_across)(job, te_lane_loop(job->code->variant, 0));
     int64_t line_blocks = te_block_count(job, te_line_loops(kernel));
     job->segments = kernel->pass_count == 1 && line_blocks < ENOUGH_TASKS ? count_segments(job, line_blocks) : 1;
+    if (job->crossed_bands) job->segments = job->crossed_bands;
     if (along && job->segments == 1) share_lines(job);
-    if (te_points(te_all_loops(kernel), job->row) > job->machine->level2_bytes / 2) choose_prefetch(job);
+    if (te_points(te_all_loops(kernel), job->row) > job->machine->level2_bytes / 2 || job->is_far_band)
+        choose_prefetch(job);
     te_plan_relay(job);
     if (job->segments == 1)
         te_plan_wishes(job, te_points(te_line_loops(kernel), job->block) *
@@ -266,7 +268,10 @@ static void run_segment(task_state *task, int64_t index, int64_t segment) {
     const te_job *job = task->job;
     const te_sweep *pass = job->code->sweeps.items;
     int64_t blocks = te_block_count(job, job->kernel->loops[TE_LOOP_REDUCED]);
-    run_pass(task, pass, blocks * segment / job->segments, blocks * (segment + 1) / job->segments);
+    if (job->crossed_bands)
+        run_pass(task, pass, 0, blocks);
+    else
+        run_pass(task, pass, blocks * segment / job->segments, blocks * (segment + 1) / job->segments);
     char *part = job->shared + index * task->line_bytes;
     EACH_FOLD (fold, pass, job->kernel) {
         memcpy(part, total_of(task, fold), (size_t)(task->lines * fold->size));

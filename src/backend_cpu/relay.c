@@ -66,7 +66,8 @@ static int64_t relayed_bytes(const te_job *job) {
 }
 
 bool te_wants_relay(const te_job *job) {
-    return has_way_past_caches() && job->streams && job->code->cost <= MOST_COST_PER_BYTE * relayed_bytes(job);
+    return has_way_past_caches() && job->streams && !job->keeps_stores &&
+           job->code->cost <= MOST_COST_PER_BYTE * relayed_bytes(job);
 }
 
 void te_plan_relay(te_job *job) {

@@ -1,6 +1,6 @@
 #include "backend_cpu/team.h"
 
-#include "backend_cpu/worker.h"
+#include "backend_cpu/bands.h"
 #include "base/float_state.h"
 
 #include <stdatomic.h>
@@ -20,6 +20,7 @@ typedef struct {
     char *memory;
     int64_t thread_bytes;
     int *fault;
+    _Atomic int64_t *band_times;
 } workplace;
 
 // All that the other threads read to start on a step of one job, so that they can fetch it at once. Each pointer that
@@ -66,6 +67,7 @@ static cursor *cursor_of(const workplace *place, int thread) {
 static void start_worker(te_worker *worker, const workplace *place, int thread) {
     worker->memory = (char *)(cursor_of(place, thread) + 1);
     worker->fault = place->fault;
+    worker->band_times = place->band_times;
     worker->job = NULL;
 }
 
@@ -79,6 +81,10 @@ static bool is_ruled_out(const te_launch *launch) {
 
 static void run_tasks(const te_agenda_step *step, te_worker *worker, int64_t first, int64_t end) {
     if (step->guarded && is_ruled_out(step->guarded)) return;
+    if (step->convoy) {
+        for (int64_t band = first; band < end; band++) te_run_band(step->convoy, step->jobs, worker, band);
+        return;
+    }
     const te_job *job = step->jobs;
     for (int count = step->job_count; count > 1; count -= count / 2)
         if (job[count / 2].first_task[step->phase] <= first) job += count / 2;
@@ -191,7 +197,7 @@ static te_status run_launches(te_team *team, const te_launch *launches, size_t c
         (agenda->threads > 1 && !reserve(&team->notice, notice_bytes(agenda))))
         return TE_ERR_MEMORY;
     te_agenda_share(agenda, team->shared_memory.data);
-    workplace place = {team->private_memory.data, thread_bytes, &team->fault};
+    workplace place = {team->private_memory.data, thread_bytes, &team->fault, team->band_times};
     run_alone(&place, agenda, 0, agenda->first_shared);
     if (agenda->threads > 1) run_together(team, &place);
     run_alone(&place, agenda, agenda->end_shared, agenda->steps.count);

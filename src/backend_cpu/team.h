@@ -15,6 +15,7 @@ typedef struct {
     const te_machine *machine;
     int threads;
     int fault;
+    _Atomic int64_t *band_times; // as in te_worker
     te_agenda agenda;
     te_arena private_memory, shared_memory, notice;
 } te_team;

@@ -28,4 +28,16 @@ te_kernel *te_unroll(const te_kernel *kernel, te_variant variant);
 // Makes a row of `unrolled` from one of the kernel that it was made of.
 void te_unroll_row(const te_kernel *unrolled, const te_kernel *kernel, const int64_t *row, int64_t *out);
 
+// The words of a row of the launch's unrolled kernel, or 0 if it has none.
+static inline int te_unrolled_words(const te_launch *launch) {
+    return launch->code->skeleton->rewrite == te_unroll ? launch->code->rewritten->word_count : 0;
+}
+
+// `row`, or what it is for the launch's unrolled kernel, in `room`.
+static inline const int64_t *te_row_to_run(const te_launch *launch, const int64_t *row, int64_t *room) {
+    if (!te_unrolled_words(launch)) return row;
+    te_unroll_row(launch->code->rewritten, launch->kernel, row, room);
+    return room;
+}
+
 #endif

@@ -102,8 +102,8 @@ static void choose_hints(te_worker *worker, const te_job *job) {
         if (te_is_indexed(instr))
             worker->hints[instr->slot] = indexed_rows_ahead(job, instr);
         else if (instr->kind == TE_INSTR_STORE)
-            worker->hints[instr->slot] =
-                job->streams && te_has_rows_to_stream(job, instr) && !te_is_loaded(worker, view->address);
+            worker->hints[instr->slot] = job->streams && !job->keeps_stores && te_has_rows_to_stream(job, instr) &&
+                                         !te_is_loaded(worker, view->address);
         else
             worker->hints[instr->slot] = stride_to_prefetch(worker, instr) * job->prefetch_points;
     }

@@ -18,7 +18,8 @@ typedef struct te_stage te_stage;
 struct te_worker {
     char *memory; // te_worker_bytes of it
     int *fault;
-    const te_job *job; // the one that the rest is for, or NULL
+    _Atomic int64_t *band_times; // unless NULL, where each launch of a convoy adds its nanoseconds
+    const te_job *job;           // the one that the rest is for, or NULL
 
     te_view *accesses;
     te_view *buffers; // for each instruction; a skeleton sets those that its sweeps use

@@ -33,6 +33,7 @@ static void print_step(const te_report_step *step, te_text *out) {
     te_text_print(out, "  moves   ");
     print_bytes(out, step->bytes);
     te_text_print(out, "; %s\n", step->variant);
+    if (step->bands) te_text_print(out, "  runs    %s\n", step->bands);
     for (int i = 0; i < step->inputs.count; i++) {
         const te_report_buffer *input = &step->inputs.items[i];
         te_text_print(out, "%s%s %s", i == 0 ? "  reads   " : i % 5 ? ", " : ",\n          ", input->name, input->type);
@@ -41,7 +42,10 @@ static void print_step(const te_report_step *step, te_text *out) {
     for (int i = 0; i < step->outputs.count; i++) {
         const te_report_buffer *output = &step->outputs.items[i];
         te_text_print(out, "  writes  %s %s%s, because %s", output->name, output->type,
-                      output->is_in_place ? " in place" : "", output->reason);
+                      output->is_local      ? " a band at a time"
+                      : output->is_in_place ? " in place"
+                                            : "",
+                      output->reason);
         te_text_print(out, "%s%s\n", output->remark ? "; " : "", output->remark ? output->remark : "");
     }
     for (int i = 0; i < step->formulas.count; i++) te_text_print(out, "    %s\n", step->formulas.items[i]);
@@ -107,6 +111,7 @@ static void print_json_buffers(const char *key, const te_report_buffers *buffers
         if (buffer->reason)
             te_text_print(out, ", \"in_place\": %s, \"reason\": \"%s\"", buffer->is_in_place ? "true" : "false",
                           buffer->reason);
+        if (buffer->is_local) te_text_print(out, ", \"local\": true");
         if (buffer->remark) te_text_print(out, ", \"remark\": \"%s\"", buffer->remark);
         te_text_print(out, "}");
     }
@@ -122,6 +127,7 @@ static void print_json_step(const te_report_step *step, te_text *out) {
     te_text_print(out, "  {\"kind\": \"%s\", \"loops\": \"%s\", \"variant\": \"%s\", \"rows\": %d", kind_of(step),
                   step->loops, step->variant, step->launch.row_count);
     print_json_count("bytes", step->bytes, out);
+    if (step->bands) te_text_print(out, ", \"bands\": \"%s\"", step->bands);
     print_json_buffers("inputs", &step->inputs, out);
     print_json_buffers("outputs", &step->outputs, out);
     te_text_print(out, ",\n   \"formulas\": [");

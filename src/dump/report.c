@@ -62,6 +62,7 @@ static const char *remark_on(const te_planner *planner, const te_output *output)
 static void list_buffers(te_report *report, te_report_step *step) {
     te_planner *planner = report->planner;
     const te_group *group = step->groups[0];
+    const te_storage *storages = te_convoys_schedule(&report->convoys, &planner->schedule).storages.items;
     for (int i = 0; i < group->packed->kernel.access_count; i++) {
         const te_term *term = group->accessed[i];
         bool is_new = term && !te_group_writes(group, term);
@@ -75,7 +76,8 @@ static void list_buffers(te_report *report, te_report_step *step) {
         const te_term *term = output->term;
         TE_APPEND(&planner->arena, step->outputs,
                   {report->names[term->storage], type_of(report, term), term->storage, term->wants != NULL,
-                   reasons[term->reason], remark_on(planner, output)});
+                   storages[term->storage].kind == TE_STORAGE_LOCAL, reasons[term->reason],
+                   remark_on(planner, output)});
     }
 }
 
@@ -154,10 +156,16 @@ static te_launch *bind_launches(te_report *report) {
     te_launch *launches = TE_NEW_ARRAY(&planner->arena, te_launch, schedule->steps.count);
     const te_kernel **kernels = TE_NEW_ARRAY(&planner->arena, const te_kernel *, planner->kernels.count);
     for (int i = 0; i < planner->kernels.count; i++) kernels[i] = &planner->kernels.items[i]->kernel;
-    te_schedule_fill_rows(schedule, planner->tape.values.items, addresses, planner->program->nodes.items, rows);
+    const int64_t *sizes = planner->tape.values.items;
+    te_schedule_fill_rows(schedule, sizes, addresses, planner->program->nodes.items, rows);
+    te_band_sizes bands = te_bands_in_mode(planner->traits, planner->program->mode);
+    if (te_convoys_form(&report->convoys, schedule, kernels, sizes, bands, addresses) != TE_OK)
+        longjmp(planner->arena.out_of_memory, 1);
     te_schedule_fill_launches(schedule, kernels, rows, launches);
+    te_convoys_arrange(&report->convoys, launches);
+    te_schedule banded = te_convoys_schedule(&report->convoys, schedule);
     size_t bytes = 0;
-    (void)te_schedule_lay_out(schedule, planner->tape.values.items, addresses, &bytes);
+    (void)te_schedule_lay_out(&banded, sizes, addresses, &bytes);
     report->temporary_bytes = (double)bytes;
     return launches;
 }
@@ -191,16 +199,30 @@ static void estimate_eager(te_report *report) {
     }
 }
 
+static void describe_convoys(te_report *report) {
+    for (int first = 0, count = 1; first < report->step_count; first += count) {
+        count = te_convoy_length(&report->steps[first].launch);
+        if (count == 1) continue;
+        te_text_print(&report->scratch, "in %" PRId64 " bands, each through kernels %d to %d",
+                      report->steps[first].launch.bandings->convoy.band_count, first, first + count - 1);
+        const char *text = te_report_take_text(report);
+        for (int i = first; i < first + count; i++) report->steps[i].bands = text;
+    }
+}
+
 static void compile(te_report *report) {
     te_planner *planner = report->planner;
     const te_launch *launches = bind_launches(report);
     name_storages(report);
     report->step_count = planner->schedule.steps.count;
     report->steps = TE_NEW_ARRAY(&planner->arena, te_report_step, report->step_count);
-    for (int i = 0, row = 0; i < report->step_count; row += launches[i++].row_count) {
-        report->steps[i] = (te_report_step){.launch = launches[i], .groups = planner->rows.items + row};
-        describe_step(report, &report->steps[i]);
+    for (int i = 0, row = 0; i < report->step_count; i++) {
+        int turn = te_convoys_turn(&report->convoys, i);
+        report->steps[turn] = (te_report_step){.launch = launches[turn], .groups = planner->rows.items + row};
+        describe_step(report, &report->steps[turn]);
+        row += launches[turn].row_count;
     }
+    describe_convoys(report);
     estimate_eager(report);
 }
 
@@ -222,6 +244,7 @@ te_status te_dump_plan(te_planner *planner, te_device *device, FILE *out, te_dum
         text.failed = true;
     te_status status = te_text_write(&text, out);
     te_text_free(&report.scratch);
+    te_convoys_free(&report.convoys);
     te_text_free(&text);
     return status;
 }

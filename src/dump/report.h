@@ -3,6 +3,7 @@
 #ifndef TE_DUMP_REPORT_H
 #define TE_DUMP_REPORT_H
 
+#include "lower/convoy.h"
 #include "lower/planner.h"
 
 typedef struct {
@@ -10,6 +11,7 @@ typedef struct {
     const char *type; // such as "f32[2,3]"
     int storage;
     bool is_in_place;
+    bool is_local;      // of an output: only one band of it exists for each thread
     const char *reason; // of an output: why it is stored
     const char *remark; // of an output: why it is not in place, or NULL
 } te_report_buffer;
@@ -21,6 +23,7 @@ typedef struct {
     te_launch launch;
     const char *variant;
     const char *loops; // such as "32 lines of 784"
+    const char *bands; // such as "in 64 bands, each through kernels 1 to 2"; or NULL
     te_report_buffers inputs, outputs;
     TE_ARRAY(const char *) formulas;
     double bytes; // of all rows
@@ -31,6 +34,7 @@ typedef struct {
     te_planner *planner;
     te_device *device;
     te_text scratch;
+    te_convoys convoys;
     const char **names; // of each storage
     te_report_step *steps;
     int step_count;

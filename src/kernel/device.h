@@ -6,7 +6,7 @@
 #define TE_KERNEL_DEVICE_H
 
 #include "base/text.h"
-#include "kernel/kernel.h"
+#include "kernel/band.h"
 
 enum { TE_MEMORY_ALIGNMENT = 64, TE_MOST_COMPILED_TOGETHER = 12 };
 
@@ -31,9 +31,15 @@ typedef struct {
     const int64_t *rows;
     int row_count;
     bool waits; // it may touch what the launches since the last one that waited have touched; true for the first
+    const te_banding *bandings; // for each row, or NULL if it is in no convoy
     te_variant variant;
     te_code *code;
 } te_launch;
+
+// The launches that run together, of which this is the first.
+static inline int te_convoy_length(const te_launch *first) {
+    return first->bandings ? first->bandings->convoy.launch_count : 1;
+}
 
 typedef struct {
     const te_kernel *kernel;
@@ -53,6 +59,7 @@ typedef struct {
     int64_t fewest_fold_rows;
     unsigned matrix_types; // a bit for each te_dtype whose products may run on tensor cores or the like
     bool stores_padding;   // it reads overlapping windows faster from that than under masks
+    te_band_sizes bands;
 } te_device_traits;
 
 typedef struct {
@@ -103,7 +110,7 @@ typedef struct {
     // function that fails has been preceded by the launches before it.
     te_status (*submit)(te_device *device, const te_launch *launches, size_t count);
 
-    // As `submit`, but it runs one launch at a time, waits, and gives the time that the device took for each.
+    // As `submit`, but it runs one launch or convoy at a time, waits, and gives the time that the device took for each.
     // If it is NULL the host times `submit`.
     te_status (*submit_timed)(te_device *device, const te_launch *launches, size_t count, double seconds[]);
 

@@ -25,7 +25,7 @@ typedef struct {
 static int new_storage(ordering *order, const te_term *term) {
     te_planner *planner = order->planner;
     te_tape *tape = &planner->tape;
-    te_storage storage = {TE_STORAGE_INPUT, term->value, TE_NONE, TE_ZERO, TE_NONE, TE_NONE};
+    te_storage storage = {TE_STORAGE_INPUT, term->value, TE_NONE, TE_ZERO, TE_NONE, TE_NONE, TE_NONE, TE_NONE};
     if (term->kind != TE_NODE_STORED) {
         storage.kind = TE_STORAGE_TEMPORARY;
         storage.bytes =
@@ -64,7 +64,9 @@ static void append_row(ordering *order, te_group *group) {
         int index = group->words[kernel->accesses[i].word].source = storage_of(order, term);
         te_storage *storage = &planner->schedule.storages.items[index];
         if (storage->first_wave == TE_NONE) storage->first_wave = order->wave;
+        if (storage->first_step == TE_NONE) storage->first_step = planner->schedule.steps.count;
         storage->last_wave = order->wave;
+        storage->last_step = planner->schedule.steps.count;
         if (te_group_writes(group, term)) order->written_in.items[index] = order->wave;
     }
     for (int i = 0; i < kernel->word_count; i++) TE_APPEND(&planner->arena, planner->schedule.words, group->words[i]);

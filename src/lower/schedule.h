@@ -7,11 +7,12 @@
 
 // A buffer. Steps come in waves, and those of one wave are independent of each other.
 typedef struct {
-    enum { TE_STORAGE_INPUT, TE_STORAGE_TEMPORARY, TE_STORAGE_OUTPUT } kind;
+    // Only binding makes a temporary local; see convoy.h.
+    enum { TE_STORAGE_INPUT, TE_STORAGE_TEMPORARY, TE_STORAGE_OUTPUT, TE_STORAGE_LOCAL } kind;
     int leaf; // the value that holds an input
     int root; // the value that holds it afterwards, or TE_NONE
     te_size bytes;
-    int first_wave, last_wave;
+    int first_wave, last_wave, first_step, last_step;
 } te_storage;
 
 // A launch. Its rows' words follow those of the step before.

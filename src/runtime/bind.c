@@ -12,6 +12,22 @@ static te_status build_plan(te_context *ctx, te_bound_plan *bound) {
     return status;
 }
 
+static te_status take_temporaries(te_context *ctx, te_bound_plan *bound) {
+    const te_cached_plan *plan = bound->plan;
+    TE_TRY(te_convoys_form(&bound->convoys, &plan->schedule, plan->kernels, bound->sizes.items,
+                           te_bands_in_mode(&ctx->device->traits, ctx->program.mode), bound->addresses.items));
+    te_schedule schedule = te_convoys_schedule(&bound->convoys, &plan->schedule);
+    size_t bytes = 0;
+    TE_TRY(te_schedule_lay_out(&schedule, bound->sizes.items, bound->addresses.items, &bytes));
+    if (bytes == 0) return TE_OK;
+    te_memory temporaries;
+    TE_TRY(te_allocate(ctx, bytes, &temporaries));
+    bound->temporaries = temporaries;
+    for (int i = 0; i < schedule.storages.count; i++)
+        if (schedule.storages.items[i].kind == TE_STORAGE_TEMPORARY) bound->addresses.items[i] += temporaries.address;
+    return TE_OK;
+}
+
 te_status te_bind_plan(te_context *ctx, te_bound_plan *bound) {
     TE_TRY(te_plan_cache_find(&ctx->plans, &ctx->program, &bound->sizes, &bound->plan));
     if (bound->plan)
@@ -23,15 +39,7 @@ te_status te_bind_plan(te_context *ctx, te_bound_plan *bound) {
         !TE_RESERVE(bound->rows, (size_t)schedule->words.count) ||
         !TE_RESERVE(bound->launches, (size_t)schedule->steps.count))
         return TE_ERR_MEMORY;
-    size_t bytes = 0;
-    TE_TRY(te_schedule_lay_out(schedule, bound->sizes.items, bound->addresses.items, &bytes));
-    if (bytes == 0) return TE_OK;
-    te_memory temporaries;
-    TE_TRY(te_allocate(ctx, bytes, &temporaries));
-    bound->temporaries = temporaries;
-    for (int i = 0; i < schedule->storages.count; i++)
-        if (schedule->storages.items[i].kind == TE_STORAGE_TEMPORARY) bound->addresses.items[i] += temporaries.address;
-    return TE_OK;
+    return take_temporaries(ctx, bound);
 }
 
 te_status te_bind_launches(te_context *ctx, te_bound_plan *bound) {
@@ -39,6 +47,7 @@ te_status te_bind_launches(te_context *ctx, te_bound_plan *bound) {
     te_schedule_fill_rows(schedule, bound->sizes.items, bound->addresses.items, ctx->program.nodes.items,
                           bound->rows.items);
     te_schedule_fill_launches(schedule, bound->plan->kernels, bound->rows.items, bound->launches.items);
+    te_convoys_arrange(&bound->convoys, bound->launches.items);
     bound->launches.count = (size_t)schedule->steps.count;
     return te_kernel_cache_equip(&ctx->kernels, bound->launches.items, bound->launches.count);
 }
@@ -59,4 +68,5 @@ void te_bound_plan_free(te_context *ctx, te_bound_plan *bound) {
     free(bound->rows.items);
     free(bound->addresses.items);
     free(bound->launches.items);
+    te_convoys_free(&bound->convoys);
 }

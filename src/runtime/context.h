@@ -4,6 +4,7 @@
 
 #include "cache/plans.h"
 #include "graph/call.h"
+#include "lower/convoy.h"
 #include "runtime/profile.h"
 
 #include <tensorexpr/tensor.h>
@@ -14,6 +15,7 @@ typedef struct {
     te_number_list sizes, rows;
     TE_LIST(uint64_t) addresses; // of each storage
     TE_LIST(te_launch) launches;
+    te_convoys convoys;
     te_memory temporaries; // of 0 bytes if there are none
 } te_bound_plan;
 

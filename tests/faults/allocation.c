@@ -91,6 +91,26 @@ TEST_TABLE(any_call_survives_any_host_allocation, calls) {
     }
 }
 
+TEST_ON_CPU(a_convoy_survives_any_host_allocation) {
+    set_env("TE_CPU_BAND_KILOBYTES", "1");
+    bool struck = true;
+    for (long successes = 0; struck; successes++) {
+        name_case("call %ld", successes);
+        reopen();
+        te_tensor *total = te_sum(te_matmul(filled(TE_SHAPE(2000, 4), 1), filled(TE_SHAPE(4, 20), 2)), TE_ALL);
+        FILE *out = temporary_file();
+        arm(HOST_MEMORY, successes, false);
+        te_status status = te_dump(total, out, TE_DUMP_PLAN);
+        if (status == TE_OK) status = te_eval(total);
+        struck = disarm();
+        if (status != TE_OK) EXPECT_FAILS(status, struck ? TE_ERR_MEMORY : TE_OK, "memory");
+        if (status == TE_OK) EXPECT_CONTAINS(contents_of(out), "bands");
+        EXPECT(total, 2000 * 20 * 8);
+    }
+    set_env("TE_CPU_BAND_KILOBYTES", NULL);
+    reopen();
+}
+
 TEST(compiling_survives_any_host_allocation) {
     bool struck = true;
     for (long successes = 0; struck; successes++) {
