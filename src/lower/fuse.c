@@ -8,9 +8,10 @@ enum {
     LARGEST_CACHED_PADDING = 1 << 22,
     MANY_READS = 10,
 
-    CHEAP_FOR_A_LINE = 64,   // for a value that is computed outside the innermost loop
-    MOST_OPERAND_LOADS = 2,  // in a prologue, which runs once per tile
-    MOST_RECOMPUTATIONS = 32 // of a value that is no scalar
+    CHEAP_FOR_A_LINE = 64,    // for a value that is computed outside the innermost loop
+    MOST_OPERAND_LOADS = 2,   // in a prologue, which runs once per tile
+    MOST_REPEATED_LOADS = 11, // within the kernels that read a value at several places
+    MOST_RECOMPUTATIONS = 32  // of a value that is no scalar
 };
 
 // --- Should it be stored? ---
@@ -46,8 +47,33 @@ static bool is_read_sparsely(const te_use *use) {
     return te_use_picks_few(use, te_group_loops(use->group), use->term->loads > 1 ? use->term->loads : 1);
 }
 
+static unsigned axes_apart(const te_use *a, const te_use *b) {
+    unsigned axes = 0;
+    for (int axis = 0; axis < a->term->rank; axis++)
+        if (!te_affine_equal(a->group->tape, a->index->axis[axis], b->index->axis[axis])) axes |= te_bit(axis);
+    return axes;
+}
+
+// A kernel that reads most of a term at several places, as the second half of a separable filter does, would repeat all
+// of its loads for each. Where those places lie along several axes, about half of the loads tend to coincide, and in a
+// vector most.
+static bool is_under_a_wide_stencil(const te_term *term, int uses) {
+    if (term->rank < 2 || (int64_t)(uses - 1) * term->loads <= MOST_REPEATED_LOADS) return false;
+    int64_t repeated = 0;
+    unsigned axes = 0;
+    for (const te_use *use = term->uses; use->next; use = use->next) {
+        if (use->next->group != use->group || use->flags & TE_USE_REPEATED) continue;
+        te_tape *tape = use->group->tape;
+        te_size reads = te_group_points(use->group, te_use_loops(use));
+        if (!te_size_less(tape, te_term_count(tape, term), te_size_add(tape, reads, reads))) continue;
+        repeated += term->loads;
+        axes |= axes_apart(use, use->next);
+    }
+    return repeated > (te_bit_count(axes) > 1 ? 2 : 1) * MOST_REPEATED_LOADS;
+}
+
 // Each further kernel that recomputes a term loads all that it is made of, instead of the term.
-static te_reason price_of_recomputing(const te_term *term) {
+static te_reason price_of_recomputing(const te_planner *planner, const te_term *term) {
     int uses = 0;
     int64_t groups = 0;
     for (const te_use *use = term->uses; use; use = use->next, uses++) {
@@ -59,6 +85,7 @@ static te_reason price_of_recomputing(const te_term *term) {
         if (term->uses->next && is_costly && !is_quicker_than_memory(term)) return TE_REASON_SHARED;
         groups += !use->is_repeat;
     }
+    if (planner->traits->is_host && is_under_a_wide_stencil(term, uses)) return TE_REASON_SHARED;
     bool is_dearer = uses > MOST_RECOMPUTATIONS || (groups - 1) * term->loads > groups;
     return term->rank && is_dearer ? TE_REASON_SHARED : TE_REASON_NONE;
 }
@@ -139,7 +166,7 @@ static te_reason reason_to_store(te_planner *planner, te_term *term) {
     if (!planner->program->mode.is_fused) return TE_REASON_EAGER;
     if (planner->traits->stores_padding && is_padding_under_windows(&planner->tape, term)) return TE_REASON_PADDING;
     if (!has_room(term)) return TE_REASON_BUDGET;
-    if (!term->owned) return price_of_recomputing(term);
+    if (!term->owned) return price_of_recomputing(planner, term);
     return term->uses->next ? TE_REASON_SHARED : te_core_obstacle(planner, term->uses, term->owned);
 }
 

@@ -158,3 +158,18 @@ TEST(building_runs_nothing_and_a_value_is_computed_once) {
 TEST(evaluating_a_view_of_a_stored_tensor_runs_nothing) {
     EXPECT_EQUAL(launches_of(te_slice(te_transpose(counting(TE_SHAPE(3, 4))), 0, 1, 3)), 0);
 }
+
+static te_tensor *moving_sum(te_tensor *x, int axis, int taps) {
+    te_tensor *sum = te_slice(x, axis, taps - 1, te_dim(x, axis));
+    for (int tap = 1; tap < taps; tap++) sum = te_add(sum, te_slice(x, axis, tap - 1, tap - taps));
+    return sum;
+}
+
+TEST_ON_CPU(only_a_wide_separable_filter_stores_its_first_half) {
+    for (int taps = 2; taps <= 5; taps++) {
+        te_tensor *sums = moving_sum(moving_sum(filled(TE_SHAPE(30, 40), 1), 1, taps), 0, taps);
+        EXPECT_EQUAL(launches_of(sums), taps < 4 ? 1 : 2);
+        EXPECT_TILED(sums, (31 - taps) * (41 - taps), taps * taps);
+    }
+    EXPECT_EQUAL(launches_of(moving_sum(moving_sum(filled(TE_SHAPE(400), 1), 0, 5), 0, 5)), 1);
+}
