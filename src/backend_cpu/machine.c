@@ -129,7 +129,7 @@ static te_status choose_bands(te_machine *machine) {
     if (*end || kilobytes < 0 || kilobytes > MOST_BAND_KILOBYTES)
         return te_fail(TE_ERR_ARGUMENT, "TE_CPU_BAND_KILOBYTES is \"%.40s\", but must be from 0 to %d", wanted,
                        MOST_BAND_KILOBYTES);
-    machine->bands = (te_band_sizes){kilobytes * 1024, kilobytes * 1024 * TE_FEWEST_BANDS};
+    machine->bands = (te_band_sizes){kilobytes * 1024, kilobytes * 1024 * TE_ENOUGH_BANDS};
     return TE_OK;
 }
 

@@ -9,8 +9,9 @@
 #include "base/integer.h"
 #include "kernel/kernel.h"
 
-// So many keep the threads evenly busy. No variant may rely on the extent of a loop that is as long.
-enum { TE_FEWEST_BANDS = 64 };
+// No variant may rely on the extent of a loop that is long enough for the fewest. The others keep many threads evenly
+// busy.
+enum { TE_FEWEST_BANDS = 32, TE_ENOUGH_BANDS = 64 };
 
 enum { TE_LONGEST_CONVOY = 24 }; // launches
 

@@ -12,7 +12,10 @@ enum {
     // And it saves so many times the bytes that it must pack or merge anew.
     PACKING_WEIGHT = 4,
     MERGING_WEIGHT = 16,
-    MOST_PRODUCTS_PER_BYTE = 48, // that is saved; more would hide its traffic
+    // For each byte that is saved. Many hide its traffic, and with few, memory could not feed more threads than the
+    // fewest bands.
+    MOST_PRODUCTS = 48,
+    FEW_PRODUCTS = 8,
     // Heights are multiples of these, for whole tiles and cache lines.
     SMALL_STEP = 12,
     LARGE_STEP = 192
@@ -107,10 +110,11 @@ static int64_t products_in_a_unit(const te_party *party) {
 // The units in a band, or 0 if bands are not worth it.
 static int64_t choose_height(const te_party *party, te_band_sizes sizes) {
     int64_t saved = saved_bytes(party), each = unit_bytes(party);
-    if (saved * party->units < sizes.cached_bytes || products_in_a_unit(party) / saved > MOST_PRODUCTS_PER_BYTE)
-        return 0;
+    if (saved * party->units < sizes.cached_bytes) return 0;
+    int64_t products = products_in_a_unit(party) / saved;
+    if (products > (party->units < TE_ENOUGH_BANDS ? FEW_PRODUCTS : MOST_PRODUCTS)) return 0;
     int64_t for_margins = widest_margins(party) * MARGINS_IN_A_BAND, for_repeats = repeated_bytes(party) / saved;
-    int64_t most = te_min64(party->units / TE_FEWEST_BANDS, LARGEST_BAND * sizes.band_bytes / each);
+    int64_t most = te_min64(te_max64(party->units / TE_ENOUGH_BANDS, 1), LARGEST_BAND * sizes.band_bytes / each);
     if (most < te_max64(for_margins / 2, for_repeats)) return 0;
     int64_t height = te_min64(te_max64(te_divide_up(sizes.band_bytes, each), te_max64(for_margins, for_repeats)), most);
     return height - height % (height >= 4 * LARGE_STEP ? LARGE_STEP : height >= 2 * SMALL_STEP ? SMALL_STEP : 1);

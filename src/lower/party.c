@@ -112,19 +112,35 @@ bool te_party_can_follow(const te_party *party, te_candidate candidate) {
 
 // --- Aligning ---
 
-// The shortest loop sets the units. Others may be a little longer, as a stencil's operand is, or have merged with loops
-// within them. Each has a point in the last unit.
-static void set_paces(te_party *party) {
-    te_member *end = party->members + party->member_count;
-    int64_t shortest = INT64_MAX;
-    for (const te_member *member = party->members; member < end; member++)
-        shortest = te_min64(shortest, extent_of(member));
-    party->units = shortest;
-    for (te_member *member = party->members; member < end; member++) {
-        member->pace = (extent_of(member) + shortest / 2) / shortest;
-        member->before = member->after = 0;
-        party->units = te_min64(party->units, te_divide_up(extent_of(member), member->pace));
+// Gives a member that has no pace the one at which it keeps up with another in some storage. False if there is none.
+static bool spread_pace(te_party *party) {
+    TE_EACH_TOUCH (own, party) {
+        if (party->members[own->member].pace > 0 || own->stride <= 0) continue;
+        TE_EACH_TOUCH (other, party) {
+            int64_t bytes = te_touch_pace(party, other);
+            if (other->storage != own->storage || bytes <= 0 || bytes % own->stride != 0) continue;
+            party->members[own->member].pace = bytes / own->stride;
+            return true;
+        }
     }
+    return false;
+}
+
+// The shortest loop sets the units. Others may be a little longer, as a stencil's operand is, or have merged with loops
+// within them. Each has a point in the last unit. False if some member cannot keep up with the others.
+static bool set_paces(te_party *party) {
+    te_member *end = party->members + party->member_count, *shortest = party->members;
+    for (te_member *member = party->members; member < end; member++) {
+        member->pace = member->before = member->after = 0;
+        if (extent_of(member) < extent_of(shortest)) shortest = member;
+    }
+    shortest->pace = 1;
+    for (int known = 1; known < party->member_count; known++)
+        if (!spread_pace(party)) return false;
+    party->units = INT64_MAX;
+    for (const te_member *member = party->members; member < end; member++)
+        party->units = te_min64(party->units, te_divide_up(extent_of(member), member->pace));
+    return party->units >= TE_FEWEST_BANDS;
 }
 
 // It must be written once, in slabs that follow each other, and read at the same pace by later members alone.
@@ -180,7 +196,7 @@ static bool keeps_to_its_band(const te_party *party, const te_touch *store) {
 }
 
 bool te_party_align(te_party *party, const te_storage storages[]) {
-    set_paces(party);
+    if (!set_paces(party)) return false;
     TE_EACH_TOUCH (touch, party) touch->is_local = false;
     for (const te_touch *touch = party->touches + party->touch_count; touch-- > party->touches;)
         if (touch->is_store && can_be_local(party, touch, &storages[touch->storage])) make_local(party, touch);

@@ -66,6 +66,18 @@ static te_tensor *pooled_rows(te_tensor *x, te_tensor *w) {
     return te_max(te_window(layer(x, w), 0, 3, 2), TE_AXES(2));
 }
 
+// Along whole rows, its two loops merge into one that is no multiple of the first kernel's.
+static te_tensor *summed_in_fives(te_tensor *x, int axis) {
+    te_tensor *sum = te_slice(x, axis, 4, te_dim(x, axis));
+    for (int tap = 0; tap < 4; tap++) sum = te_add(sum, te_slice(x, axis, tap, tap - 4));
+    return sum;
+}
+
+static te_tensor *separable(te_tensor *x, te_tensor *w) {
+    (void)w;
+    return summed_in_fives(summed_in_fives(x, 1), 0);
+}
+
 static te_tensor *centred(te_tensor *x, te_tensor *w) {
     te_tensor *y = layer(x, w);
     return te_sub(y, te_max(y, TE_KEEP(0)));
@@ -93,6 +105,7 @@ static const struct {
                 {padded_stencil, "0 to 1"},
                 {pooled_rows, "0 to 1"},
                 {centred, "0 to 1"},
+                {separable, "0 to 1"},
                 {rolled, NULL},
                 {flipped, NULL},
                 {summed_down, NULL}};
@@ -123,9 +136,9 @@ static te_tensor *small_network(te_tensor *images, te_tensor *filters) {
     return gradient;
 }
 
-TEST(a_filters_gradient_sums_over_the_bands_of_a_batch) {
-    use_bands_of("8");
-    te_tensor *images = sample(TE_SHAPE(131, 2, 12, 12), 1), *filters = sample(TE_SHAPE(8, 2, 3, 3), 2);
+TEST_EACH(a_filters_gradient_sums_over_the_bands_of_a_batch, 2) {
+    use_bands_of("2");
+    te_tensor *images = sample(TE_SHAPE(_i ? 131 : 33, 2, 12, 12), 1), *filters = sample(TE_SHAPE(8, 2, 3, 3), 2);
     expect_variant(small_network(images, filters), "bands, each through kernels 0 to");
     te_tensor *expected = eagerly(small_network, images, filters); // ties share their gradient, inexactly
     EXPECT_ARRAY_NEAR(small_network(images, filters), 1e-4, size_of(expected), values_of(expected));
