@@ -1,6 +1,7 @@
 // Contractions. For each block of the reduced loops, a task packs a block of the right operand, which stays in the
 // caches, and multiplies strips of the left operand by it. Prologues run as operands are packed, and the epilogue
 // on each strip of finished sums. The register tiles themselves are in routines/multiply.c.
+#include "backend_cpu/contract_mirror.h"
 #include "backend_cpu/contract_tiles.h"
 #include "backend_cpu/lanes.h"
 
@@ -344,14 +345,39 @@ static void multiply(te_contraction_task *task, const void *before, te_matrix ou
         routine(&task->product);
 }
 
+static void finish_sums(te_contraction_task *task, te_matrix sums) {
+    te_sweep_matrix(task, TE_SWEEP_EPILOGUE, task->sizes.dot, sums, task->rows, task->columns);
+    if (task->job->contraction.is_mirrored) te_finish_mirrored(task, sums);
+}
+
 static void finish_strip(te_contraction_task *task, const void *before) {
     te_matrix out;
-    if (te_find_plain_output(task, &out)) {
+    if (!task->job->contraction.is_mirrored && te_find_plain_output(task, &out)) {
         multiply(task, before, out, true);
         return;
     }
     multiply(task, before, strip_of_sums(task, 0), false);
-    te_sweep_matrix(task, TE_SWEEP_EPILOGUE, task->sizes.dot, strip_of_sums(task, 0), task->rows, task->columns);
+    finish_sums(task, strip_of_sums(task, 0));
+}
+
+// Makes the box, and the product, those of a strip. They follow each other, so a mirrored one only loses more columns.
+// False if it has none.
+static bool take_strip(te_contraction_task *task, int64_t strip) {
+    te_box_select(&task->box, task->job, task->rows, strip);
+    if (task->job->contraction.is_mirrored) {
+        te_product *product = &task->product;
+        int64_t columns = product->columns;
+        if (!te_begin_at_diagonal(task)) return false;
+        int64_t panels = (columns - product->columns) / task->sizes.panel;
+        product->right = (const char *)product->right + panels * product->right_panel * task->sizes.size;
+    }
+    prepare_left(task);
+    return true;
+}
+
+static void take_columns(te_contraction_task *task, int64_t result_block) {
+    te_box_select(&task->box, task->job, task->job->kernel->loops[TE_LOOP_PARALLEL] | task->columns, result_block);
+    task->product.columns = te_columns_of(task->job, task->box.count);
 }
 
 // Shared memory holds the sums of each strip of the result over each part of the depth.
@@ -368,12 +394,15 @@ static void run_whole(te_contraction_task *task, int64_t result_block, int64_t p
     int64_t group = job->crossed_bands ? 0 : part;
     int64_t first = strips * group / job->contraction.row_groups;
     int64_t end = strips * (group + 1) / job->contraction.row_groups;
+    if (job->contraction.is_mirrored) {
+        first = group * job->contraction.strips_per_task;
+        end = te_min64(first + job->contraction.strips_per_task, strips);
+    }
     for (int64_t block = 0; block < blocks; block++) {
         te_box_select(&task->box, job, task->reduced, block);
+        if (block > 0 && job->contraction.is_mirrored) take_columns(task, result_block);
         prepare_right(task, result_block * blocks + block);
-        for (int64_t strip = first; strip < end; strip++) {
-            te_box_select(&task->box, job, task->rows, strip);
-            prepare_left(task);
+        for (int64_t strip = first; strip < end && take_strip(task, strip); strip++) {
             te_matrix waiting = strip_of_sums(task, blocks > 1 ? 1 + strip - first : 0);
             const void *before = block > 0 ? waiting.data : NULL;
             if (block + 1 < blocks)
@@ -389,11 +418,8 @@ static void run_whole(te_contraction_task *task, int64_t result_block, int64_t p
 static void run_block(te_contraction_task *task, int64_t result_block, int64_t block) {
     te_box_select(&task->box, task->job, task->reduced, block);
     prepare_right(task, result_block * te_block_count(task->job, task->reduced) + block);
-    for (int64_t strip = 0; strip < task->job->contraction.strips_per_task; strip++) {
-        te_box_select(&task->box, task->job, task->rows, strip);
-        prepare_left(task);
+    for (int64_t strip = 0; strip < task->job->contraction.strips_per_task && take_strip(task, strip); strip++)
         multiply(task, NULL, shared_sums(task, result_block, strip, block), false);
-    }
 }
 
 // Adds the blocks in the order that run_whole would.
@@ -401,11 +427,12 @@ static void add_blocks(te_contraction_task *task, int64_t result_block, int64_t 
     const te_job *job = task->job;
     te_merge_routine *merge = job->machine->isa->merge[job->kernel->instrs[task->sizes.dot].type];
     te_box_select(&task->box, job, task->rows, strip);
+    if (job->contraction.is_mirrored && !te_begin_at_diagonal(task)) return;
     te_matrix sums = shared_sums(task, result_block, strip, 0);
     int64_t count = te_points(task->rows, task->box.count) * sums.row;
     for (int64_t part = 1, parts = te_parts_of_depth(job); part < parts; part++)
         merge(TE_OP_ADD, sums.data, NULL, shared_sums(task, result_block, strip, part).data, count);
-    te_sweep_matrix(task, TE_SWEEP_EPILOGUE, task->sizes.dot, sums, task->rows, task->columns);
+    finish_sums(task, sums);
 }
 
 static void run(const te_job *job, te_worker *worker, int phase, int64_t index) {
@@ -423,10 +450,10 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t index) 
         int64_t blocks = job->tasks[0] / parts;
         index = index % blocks * parts + index / blocks;
     }
-    te_box_select(&task.box, job, job->kernel->loops[TE_LOOP_PARALLEL] | plan->columns, index / parts);
+    if (plan->is_mirrored && !te_parts_of_depth(job)) index = te_unfold_triangle(job, index);
+    take_columns(&task, index / parts);
     task.product.begun = NULL;
     task.product.left_rows = task.product.left_steps = NULL;
-    task.product.columns = te_columns_of(job, task.box.count);
     if (plan->is_series)
         te_run_series(&task);
     else

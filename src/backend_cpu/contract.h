@@ -40,6 +40,8 @@ enum { TE_NARROWED_SLICE = 64 };
 // How many rows of a right operand that is read in place stay near, while all of a strip meets them.
 enum { TE_LAYER_DEPTH = 96 };
 
+enum { TE_MOST_SPLIT_BYTES = 64 << 20 }; // of the sums that wait, where threads share the depth
+
 // Into how many parts the depth is cut whose sums are added last, or 0.
 static inline int64_t te_parts_of_depth(const te_job *job) {
     return job->contraction.is_split ? te_block_count(job, job->kernel->loops[TE_LOOP_REDUCED]) : job->crossed_bands;

@@ -2,7 +2,7 @@
 //
 // The blocks of the reduced loops fix the order of every sum, so they follow from the extents and the machine alone.
 // All else may also follow the number of threads.
-#include "backend_cpu/contract.h"
+#include "backend_cpu/contract_mirror.h"
 
 enum {
     DEPTH = TE_LONGEST_SUM,
@@ -11,7 +11,6 @@ enum {
     MOST_COLUMNS = 1024,
     MOST_RIGHT_BYTES = 1 << 20,
     MOST_SUMS_BYTES = 4 << 20,
-    MOST_SPLIT_BYTES = 64 << 20,
     // With so few rows, the right operand is read once, and as a stream: a few long rows at a time.
     FEW_ROWS = 3 * TE_TILE_ROWS,
     STREAMED_DEPTH = 32,
@@ -200,7 +199,7 @@ static bool should_split(const te_job *job, const te_contraction_sizes *sizes) {
     if (threads == 1 || blocks < 2 * threads || batches >= threads || rows > 4096 || columns > 4096) return false;
     int64_t depth = te_points(kernel->loops[TE_LOOP_REDUCED], job->block);
     return rows * columns <= 128 * 64 * threads && 8 * rows * columns <= depth * (rows + columns) * threads / 2 &&
-           blocks <= MOST_SPLIT_BYTES / (batches * rows * columns * sizes->size);
+           blocks <= TE_MOST_SPLIT_BYTES / (batches * rows * columns * sizes->size);
 }
 
 // Each block of columns reads the whole left operand again. Tiles of narrow registers read the right one slowly enough
@@ -407,6 +406,7 @@ static void cut_for_registers(te_job *job, const te_contraction_sizes *sizes) {
                                        : te_min64(right_block_bytes(job) / (depth * sizes->size), MOST_COLUMNS);
     choose_right_in_place(job, sizes, depth);
     if (cut_into_series(job, te_threads_for(job->work, job->threads))) return;
+    if (te_cut_for_mirror(job, sizes, most_columns)) return;
     te_cut(job, plan->rows, most_strip_rows(job, sizes, is_streamed), 2 * TE_TILE_ROWS);
     cut_result(job, sizes, te_max64(most_columns & -sizes->panel, sizes->panel));
 }
@@ -439,6 +439,8 @@ void te_contraction_plan(te_job *job) {
         job->private_bytes += TE_CACHE_LINE; // the last run's sums are read in whole registers
     int64_t parts = te_parts_of_depth(job);
     job->tasks[0] = result_blocks * (parts ? parts : plan->row_groups);
+    if (plan->is_mirrored) job->private_bytes += te_mirror_bytes(&sizes);
+    if (plan->is_mirrored && !parts) job->tasks[0] = result_blocks / plan->row_groups * te_block_pairs(job);
     if (!parts) return;
     job->tasks[1] = result_blocks * plan->strips_per_task;
     job->shared_bytes = job->tasks[1] * parts * sizes.strip_bytes;

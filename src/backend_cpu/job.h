@@ -28,6 +28,7 @@ typedef struct {
     bool is_series;                         // a task takes several whole products of the batch
     bool is_dealt_by_rows;                  // neighbouring tasks share a group of rows, and not a block of columns
     bool is_split;                          // each block of the reduced loops is a task of its own
+    bool is_mirrored;                       // see contract_mirror.h
     bool is_layered;                        // the tiles take a block's depth TE_LAYER_DEPTH at a time
 } te_contraction;
 
@@ -40,7 +41,7 @@ typedef struct {
     int threads; // the most that it may get
 
     // Of one band of a launch; see te_banding.
-    bool is_far_band, keeps_stores;
+    bool is_band, is_far_band, keeps_stores;
     int64_t crossed_bands; // by its sums, or 0. Each in turn has an equal share of the first phase; the second adds up.
 
     // From the skeleton's `plan`.

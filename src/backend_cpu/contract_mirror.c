@@ -1,0 +1,132 @@
+// Symmetric products, such as a covariance. Each strip of rows is multiplied from the diagonal on, and its sums go
+// through the epilogue a second time, transposed. They have the same bits as if they had been computed there.
+#include "backend_cpu/contract_mirror.h"
+
+#include <math.h>
+
+enum {
+    MOST_COMPARISONS = 64,
+    LEAST_STRIP = 8 * TE_TILE_ROWS,
+    SHALLOWEST = 64, // repays the transposing
+    WIDEST_BLOCK = 512,
+    SPLIT_SIDE = 256, // for each thread; a smaller result is shared out by its depth
+    PACK_COST = 16    // of a row and a column, in multiplications of one lane
+};
+
+// --- Telling ---
+
+static bool accesses_mirror(const te_job *job, const te_access *left, const te_access *right) {
+    int row = te_innermost(job->kernel->loops[TE_LOOP_ROW]), column = te_innermost(job->kernel->loops[TE_LOOP_COLUMN]);
+    TE_EACH_BIT (loop, te_all_loops(job->kernel) & ~te_bit(column))
+        if (te_stride(left, loop, job->row) != te_stride(right, loop == row ? column : loop, job->row)) return false;
+    return job->row[left->word] == job->row[right->word];
+}
+
+// Whether an instruction of the first operand has at each row what one of the second has at that column.
+static bool values_mirror(const te_job *job, int first, int second, int *budget) {
+    if (first == second) return true;
+    if (first == TE_NO_ARG || second == TE_NO_ARG || --*budget < 0) return false;
+    const te_instr *a = &job->kernel->instrs[first], *b = &job->kernel->instrs[second];
+    if (a->kind != b->kind || a->op != b->op || a->type != b->type) return false;
+    if (a->kind == TE_INSTR_SCALAR) return job->row[a->slot] == job->row[b->slot];
+    const te_access *accesses = job->kernel->accesses;
+    bool mirrors =
+        te_instr_has_access(a) ? accesses_mirror(job, &accesses[a->slot], &accesses[b->slot]) : a->slot == b->slot;
+    for (int k = 0; k < TE_MAX_ARGS && mirrors; k++) mirrors = values_mirror(job, a->arg[k], b->arg[k], budget);
+    return mirrors;
+}
+
+// Whole panels, so that a strip may begin at its own rows among the packed columns.
+static int64_t strip_rows(const te_contraction_sizes *sizes) { return te_round_up(LEAST_STRIP, sizes->panel); }
+
+static bool can_mirror(const te_job *job, const te_contraction_sizes *sizes) {
+    const te_contraction *plan = &job->contraction;
+    int64_t side = te_points(plan->rows, job->row);
+    if (side < 2 * strip_rows(sizes) || side != te_points(plan->columns, job->row) ||
+        te_bit_count(plan->rows | plan->columns) > 2 ||
+        te_points(job->kernel->loops[TE_LOOP_REDUCED], job->row) < SHALLOWEST)
+        return false;
+    // The plan of one band serves others, which meet other rows.
+    if (plan->reads_right_in_place || plan->reads_right_in_runs || (job->is_band && !job->crossed_bands)) return false;
+    const te_instr *dot = &job->kernel->instrs[sizes->dot];
+    return values_mirror(job, dot->arg[0], dot->arg[1], &(int){MOST_COMPARISONS});
+}
+
+// --- Cutting ---
+
+// Pairs of blocks would be few, or narrow.
+static bool should_split(const te_job *job, const te_contraction_sizes *sizes, int64_t threads) {
+    int64_t side = te_points(job->contraction.rows, job->row);
+    int64_t blocks = te_block_count(job, job->kernel->loops[TE_LOOP_REDUCED]);
+    int64_t batches = te_points(job->kernel->loops[TE_LOOP_PARALLEL], job->row);
+    return threads > batches && blocks >= 2 * threads && side * side <= SPLIT_SIDE * SPLIT_SIDE * threads &&
+           blocks <= TE_MOST_SPLIT_BYTES / (batches * side * side * sizes->size);
+}
+
+static double with_packing(double sums, double side) { return sums * (1 + PACK_COST / side); }
+
+// The side of the blocks with which the last thread ends first, or 0 if it does so with the whole product.
+static int64_t choose_block(const te_job *job, int64_t strip, int64_t widest, int threads) {
+    double side = (double)te_points(job->contraction.rows, job->row);
+    double share = (double)te_points(job->kernel->loops[TE_LOOP_PARALLEL], job->row) * side / threads;
+    double least = with_packing(share * side, fmin(sqrt(share * side), (double)widest));
+    int64_t best = 0;
+    for (int64_t block = widest; block > 0; block -= strip) {
+        double task = threads > 1 ? (double)(block * block) : 0, half = share * (side + (double)strip) / 2;
+        double time = with_packing(fmax(half + task / 4, task), (double)block);
+        if (time >= least) continue;
+        least = time;
+        best = block;
+    }
+    return best;
+}
+
+bool te_cut_for_mirror(te_job *job, const te_contraction_sizes *sizes, int64_t most_columns) {
+    if (!can_mirror(job, sizes)) return false;
+    te_contraction *plan = &job->contraction;
+    int threads = te_threads_for(job->work, job->threads);
+    int64_t strip = strip_rows(sizes), block = te_max64(te_min64(most_columns, WIDEST_BLOCK) / strip, 1) * strip;
+    plan->is_split = should_split(job, sizes, threads);
+    bool takes_all_rows = plan->is_split || job->crossed_bands;
+    if (!takes_all_rows && !(block = choose_block(job, strip, block, threads))) return false;
+    te_cut(job, plan->rows, strip, strip);
+    int64_t columns = te_cut(job, plan->columns, block, strip);
+    plan->row_groups = takes_all_rows ? 1 : te_block_count(job, plan->columns);
+    plan->strips_per_task = takes_all_rows ? te_block_count(job, plan->rows) : te_divide_up(columns, strip);
+    return plan->is_mirrored = true;
+}
+
+// --- Running ---
+
+int64_t te_unfold_triangle(const te_job *job, int64_t index) {
+    int64_t blocks = job->contraction.row_groups, pairs = te_block_pairs(job), group = index % pairs, block = 0;
+    while (group > block) group -= ++block;
+    return (index / pairs * blocks + block) * blocks + group;
+}
+
+bool te_begin_at_diagonal(te_contraction_task *task) {
+    int column = te_innermost(task->columns);
+    int64_t skipped = te_max64(task->box.start[te_innermost(task->rows)] - task->box.start[column], 0);
+    if (skipped >= task->box.count[column]) return false;
+    task->box.start[column] += skipped;
+    task->product.columns = task->box.count[column] -= skipped;
+    return true;
+}
+
+void te_finish_mirrored(te_contraction_task *task, te_matrix sums) {
+    const te_contraction_sizes *sizes = &task->sizes;
+    int row = te_innermost(task->rows), column = te_innermost(task->columns);
+    te_box own = task->box;
+    te_matrix turned = {task->worker->scratch + task->job->private_bytes - te_mirror_bytes(sizes), sizes->strip, 1};
+    int64_t end = own.start[column] + own.count[column];
+    task->box.start[column] = own.start[row];
+    task->box.count[column] = own.count[row];
+    for (int64_t at = te_max64(own.start[column], own.start[row] + own.count[row]); at < end; at += sizes->strip) {
+        task->box.start[row] = at;
+        task->box.count[row] = te_min64(sizes->strip, end - at);
+        te_matrix piece = {te_submatrix(sums, 0, at - own.start[column], sizes->size).data, 1, sums.row};
+        te_copy_routine_for(task->job->machine, sizes->size)(turned, piece, task->box.count[row], own.count[row]);
+        te_sweep_matrix(task, TE_SWEEP_EPILOGUE, sizes->dot, turned, task->rows, task->columns);
+    }
+    task->box = own;
+}
