@@ -89,13 +89,14 @@ te_phrase te_unless_prefetching(const te_printer *printer) {
     return condition;
 }
 
-// A map or a scan reads such a load straight through.
+// A map, a scan or a scatter reads such a load straight through.
 static bool is_stream(const te_printer *printer, const te_port *port) {
     const te_kernel *kernel = printer->kernel;
     if (te_is_hidden(printer, port->instr)) return false;
-    return (kernel->kind == TE_KERNEL_MAP || kernel->kind == TE_KERNEL_SCAN) && !printer->is_masked &&
-           printer->sweep->fold != TE_FOLD_ACROSS_LANES && loads_lanes(printer, port) &&
-           kernel->instrs[port->instr].varies == te_all_loops(kernel);
+    bool has_one_pass =
+        kernel->kind == TE_KERNEL_MAP || kernel->kind == TE_KERNEL_SCAN || kernel->kind == TE_KERNEL_SCATTER;
+    return has_one_pass && !printer->is_masked && printer->sweep->fold != TE_FOLD_ACROSS_LANES &&
+           loads_lanes(printer, port) && kernel->instrs[port->instr].varies == te_all_loops(kernel);
 }
 
 void te_print_grant(const te_printer *printer, const char *vectors) {

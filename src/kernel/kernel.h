@@ -51,7 +51,8 @@ typedef enum {
     TE_KERNEL_SCAN,
     // One SORT over one reduced loop, and one store, of its result.
     TE_KERNEL_SORT,
-    // One SCATTER and no other store. The one reduced loop must seem to run in order.
+    // One SCATTER and no other store. The one reduced loop must seem to run in order, but sums may be blocked like
+    // REDUCE.
     TE_KERNEL_SCATTER,
     // Attention and its gradients: a contraction in f32 whose left operand is computed tile by tile from contractions
     // of its own, and never stored. It has one or two DOTs, up to two SCOREs, and at most one SOFTMAX and one GATE;
