@@ -176,6 +176,7 @@ static bool suits_brief_rows(const te_code *code, const te_kernel *kernel, const
         if (sweep->uses[i] & TE_COMPUTES && te_has_bit(kernel->instrs[i].varies, sweep->lane_loop))
             cost += te_instr_cost(&kernel->instrs[i]);
     return (is_map || is_last_pass || has_windows) && kernel->loop_count > 1 && !sweep->is_short &&
+           !sweep->keeps_order &&
            cost <= (code->variant & TE_VARIANT_UNROLLED ? LONGEST_UNROLLED_BRIEF_BODY : LONGEST_BRIEF_BODY);
 }
 

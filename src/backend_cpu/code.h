@@ -65,6 +65,7 @@ typedef struct {
     unsigned loops;
     int lane_loop;
     te_fold fold;
+    bool keeps_order;       // its statements follow the kernel, and those that vary at all stand in the lane loop
     bool is_minor;          // it does too little of the work to be worth unrolling
     bool is_short;          // its lane loop fits one vector
     bool folds_short_lines; // see short_lines.h

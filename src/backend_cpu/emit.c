@@ -50,6 +50,7 @@ static int copies_for(const te_isa *isa, const te_kernel *kernel, const te_code 
     }
     if (sweep->abreast) return turns_abreast(kernel, code, sweep);
     if (sweep->is_minor || sweep->is_short || (isa->has_mask_registers && sweep->length > 4 * LONG_BODY)) return 0;
+    if (sweep->keeps_order) return 1;
     if (code->variant & TE_VARIANT_UNROLLED) {
         bool waits = sweep->chain > LIGHT_BODY;
         return (int)te_max64(te_unrolled_copies(code->variant), waits ? copies_for_chain(kernel, sweep, cost) : 1);

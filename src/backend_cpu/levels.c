@@ -8,8 +8,16 @@ static te_level level_of(const te_printer *printer, int instr) {
     if (printer->sweep->fold == TE_FOLD_ACROSS_LANES && is_value && own->varies &&
         !(own->varies & printer->kernel->loops[TE_LOOP_REDUCED]))
         return te_is_per_lane(printer, instr) ? TE_PER_LINE_OWN : TE_PER_LINE_SHARED;
-    if (te_is_per_lane(printer, instr)) return TE_PER_LANE;
+    if (te_is_per_lane(printer, instr) || (printer->sweep->keeps_order && own->varies)) return TE_PER_LANE;
     return own->varies ? TE_PER_ROW : TE_PER_TILE;
+}
+
+static void hold_in_order(const te_printer *printer, int instr) {
+    const te_instr *own = &printer->kernel->instrs[instr];
+    if (printer->sweep->abreast && own->op == TE_OP_FMA) LINE("keep_order();");
+    bool adds_floats = own->kind == TE_INSTR_OP && own->op == TE_OP_ADD && te_dtype_is_float((te_dtype)own->type);
+    if (printer->sweep->keeps_order && adds_floats && te_is_per_lane(printer, instr))
+        LINE("compute_now(%s, %s);", te_dtype_name((te_dtype)own->type), te_value_name(printer, instr, 0).text);
 }
 
 void te_print_level(const te_printer *printer, unsigned levels) {
@@ -17,8 +25,7 @@ void te_print_level(const te_printer *printer, unsigned levels) {
     for (const int *instr = sweep->sequence; instr < sweep->sequence + sweep->length; instr++) {
         if (!(level_of(printer, *instr) & levels) || sweep->branch_of[*instr] != TE_NONE) continue;
         te_print_with_branch(printer, *instr);
-        if (sweep->abreast && levels & TE_PER_LANE && printer->kernel->instrs[*instr].op == TE_OP_FMA)
-            LINE("keep_order();");
+        if (levels & TE_PER_LANE) hold_in_order(printer, *instr);
     }
     for (int i = 0; i < printer->kernel->instr_count; i++)
         if (sweep->uses[i] & TE_KEEPS && levels & TE_PER_LANE) te_print_keep(printer, i);

@@ -62,7 +62,7 @@ bool te_sequence_sweep(const te_kernel *kernel, te_sweep *sweep) {
             if (argument_of(&self, i, which) != TE_NO_ARG) is_operand[argument_of(&self, i, which)] = true;
     }
     for (int i = 0; i < kernel->instr_count; i++)
-        if (self.height[i] && !is_operand[i] && !is_effect(&kernel->instrs[i])) place(&self, i);
+        if (self.height[i] && (sweep->keeps_order || !is_operand[i]) && !is_effect(&kernel->instrs[i])) place(&self, i);
     for (int i = 0; i < kernel->instr_count; i++)
         if (self.height[i]) place(&self, i);
     sweep->chain = costliest_chain(&self, is_operand + count);

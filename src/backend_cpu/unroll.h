@@ -30,7 +30,8 @@ void te_unroll_row(const te_kernel *unrolled, const te_kernel *kernel, const int
 
 // The words of a row of the launch's unrolled kernel, or 0 if it has none.
 static inline int te_unrolled_words(const te_launch *launch) {
-    return launch->code->skeleton->rewrite == te_unroll ? launch->code->rewritten->word_count : 0;
+    return launch->code->variant & (TE_VARIANT_UNROLLED | TE_VARIANT_FEW_LINES) ? launch->code->rewritten->word_count
+                                                                                : 0;
 }
 
 // `row`, or what it is for the launch's unrolled kernel, in `room`.

@@ -1,5 +1,6 @@
 // Choosing which loops to unroll.
 #include "backend_cpu/lanes.h"
+#include "backend_cpu/stack.h"
 #include "backend_cpu/window.h"
 
 enum {
@@ -158,7 +159,8 @@ static te_variant choose_windows(const te_machine *machine, const te_launch *lau
         return 0;
     te_variant strides = skip > 2 ? TE_VARIANT_TUPLES : skipping ? TE_VARIANT_SKIPPING : 0;
     bool is_short = has_rows && row[lane_loop] < lanes && launch->row_count == 1;
-    return strides | (is_short ? TE_VARIANT_SHORT_ROWS : 0) | unrolled_variant(row, loops, lane_loop);
+    te_variant variant = strides | (is_short ? TE_VARIANT_SHORT_ROWS : 0) | unrolled_variant(row, loops, lane_loop);
+    return variant | (has_rows ? te_choose_stacking(machine, launch, variant) : 0);
 }
 
 // A load with a guard or an index has no stage. `tuples` is a loop along which an index may pick, as a set.
@@ -312,6 +314,7 @@ void te_name_unrolling(const te_kernel *kernel, te_variant variant, te_text *out
     te_text_print(out, "lanes across %s of %d by %d, unrolled", what, shape.rows, shape.columns);
     if (stages_records(kernel, variant)) te_text_print(out, ", through transposed copies");
     if (variant & TE_VARIANT_SHORT_ROWS) te_text_print(out, ", one vector for each row");
+    if (te_layers_of(variant) > 1) te_text_print(out, ", %d rows at once", te_layers_of(variant));
 }
 
 // A window of one row is one chain, and the weights of a large one do not stay in registers.
