@@ -54,7 +54,8 @@ static int64_t worker_offset(const te_launch *launch, const te_job *job) {
 static int64_t band_to_plan(const te_launch *launch, int index, int which) {
     const te_banding *banding = &launch->bandings[index];
     int64_t count = banding->convoy.band_count;
-    if (!te_folds_bands(launch->kernel, banding->loop)) return which <= USUAL ? which : count - TE_BAND_JOBS + which;
+    int64_t bands[TE_BAND_JOBS] = {[FIRST] = 0, [USUAL] = 1, [LAST_BUT_ONE] = count - 2, [LAST] = count - 1};
+    if (!te_folds_bands(launch->kernel, banding->loop)) return bands[which];
     te_band last = te_band_of(banding, whole_row(launch, index), count - 1);
     return last.end - last.start > banding->height ? count - 1 : 0;
 }
@@ -87,8 +88,7 @@ static void run_job(const te_job *job, te_worker *worker, int64_t band) {
 static void run_row(const te_launch *launch, int index, const te_job *jobs, te_worker *worker, int64_t band) {
     const te_banding *banding = &launch->bandings[index];
     int64_t left = banding->convoy.band_count - band;
-    bool is_usual = band > 0 && left > 2;
-    te_job job = jobs[band == 0 || jobs->crossed_bands ? FIRST : is_usual ? USUAL : TE_BAND_JOBS - left];
+    te_job job = jobs[band == 0 || jobs->crossed_bands ? FIRST : left > 2 ? USUAL : left == 2 ? LAST_BUT_ONE : LAST];
     char *memory = worker->memory;
     job.row = cut_row(launch, index, band, (intptr_t)memory, (int64_t *)(memory + banding->convoy.local_bytes));
     if (!job.crossed_bands) job.shared = memory + shared_offset(launch);

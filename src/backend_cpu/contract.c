@@ -69,7 +69,8 @@ static te_variant choose(const te_machine *machine, const te_kernel *kernel, con
     }
     if (suits_matrix_unit(machine, kernel, row, variant))
         return variant | TE_VARIANT_MATRIX_UNIT | (te_may_use_amx(machine) ? TE_VARIANT_AMX : 0);
-    return variant | te_way_with_windows(machine, kernel, row, variant);
+    variant |= te_way_with_windows(machine, kernel, row, variant);
+    return variant | (te_is_symmetric(kernel, row) ? TE_VARIANT_SYMMETRIC : 0);
 }
 
 static void name(const te_kernel *kernel, te_variant variant, te_text *out) {
@@ -82,6 +83,7 @@ static void name(const te_kernel *kernel, te_variant variant, te_text *out) {
         prologues--;
     }
     if (prologues) te_text_print(out, ", %s computed while packing", prologues == 1 ? "one operand" : "both operands");
+    if (variant & TE_VARIANT_SYMMETRIC) te_text_print(out, ", symmetric");
 }
 
 static void build(te_builder *builder) {
@@ -435,6 +437,19 @@ static void add_blocks(te_contraction_task *task, int64_t result_block, int64_t 
     finish_sums(task, sums);
 }
 
+// A task's block of the result. Its `part` of that is a strip in the second phase; in the first, a part of the depth
+// if that has any, and else a group of rows.
+static int64_t locate(const te_job *job, int phase, int64_t index, int64_t *part) {
+    const te_contraction *plan = &job->contraction;
+    int64_t parts = phase == 1 ? plan->strips_per_task : te_parts_of_depth(job);
+    if (parts == 0 && plan->is_mirrored) index = te_unfold_triangle(job, index);
+    if (parts == 0) parts = plan->row_groups;
+    bool goes_by_parts = plan->is_dealt_by_rows || (job->crossed_bands && phase == 0);
+    int64_t inner = goes_by_parts ? job->tasks[0] / parts : parts;
+    *part = goes_by_parts ? index / inner : index % inner;
+    return goes_by_parts ? index % inner : index / inner;
+}
+
 static void run(const te_job *job, te_worker *worker, int phase, int64_t index) {
     const te_contraction *plan = &job->contraction;
     te_contraction_task task;
@@ -444,20 +459,14 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t index) 
     task.rows = plan->rows;
     task.columns = plan->columns;
     task.reduced = job->kernel->loops[TE_LOOP_REDUCED];
-    int64_t parts = phase == 1 ? plan->strips_per_task : te_parts_of_depth(job);
-    if (parts == 0) parts = plan->row_groups;
-    if (plan->is_dealt_by_rows || (job->crossed_bands && phase == 0)) {
-        int64_t blocks = job->tasks[0] / parts;
-        index = index % blocks * parts + index / blocks;
-    }
-    if (plan->is_mirrored && !te_parts_of_depth(job)) index = te_unfold_triangle(job, index);
-    take_columns(&task, index / parts);
+    int64_t part = 0, result_block = locate(job, phase, index, &part);
+    take_columns(&task, result_block);
     task.product.begun = NULL;
     task.product.left_rows = task.product.left_steps = NULL;
     if (plan->is_series)
         te_run_series(&task);
     else
-        (phase == 1 ? add_blocks : plan->is_split ? run_block : run_whole)(&task, index / parts, index % parts);
+        (phase == 1 ? add_blocks : plan->is_split ? run_block : run_whole)(&task, result_block, part);
 }
 
 const te_skeleton te_contract_skeleton = {choose, name, build, te_contraction_plan, run, NULL};

@@ -7,7 +7,8 @@
 enum {
     MOST_COMPARISONS = 64,
     LEAST_STRIP = 8 * TE_TILE_ROWS,
-    SHALLOWEST = 64, // repays the transposing
+    SHORTEST_SIDE = 128, // two strips
+    SHALLOWEST = 64,     // repays the transposing
     WIDEST_BLOCK = 512,
     SPLIT_SIDE = 256, // for each thread; a smaller result is shared out by its depth
     PACK_COST = 16    // of a row and a column, in multiplications of one lane
@@ -15,44 +16,55 @@ enum {
 
 // --- Telling ---
 
-static bool accesses_mirror(const te_job *job, const te_access *left, const te_access *right) {
-    int row = te_innermost(job->kernel->loops[TE_LOOP_ROW]), column = te_innermost(job->kernel->loops[TE_LOOP_COLUMN]);
-    TE_EACH_BIT (loop, te_all_loops(job->kernel) & ~te_bit(column))
-        if (te_stride(left, loop, job->row) != te_stride(right, loop == row ? column : loop, job->row)) return false;
-    return job->row[left->word] == job->row[right->word];
+typedef struct {
+    const te_kernel *kernel;
+    const int64_t *row;
+    int budget; // of comparisons
+} comparer;
+
+static bool accesses_mirror(const comparer *self, const te_access *left, const te_access *right) {
+    const te_kernel *kernel = self->kernel;
+    int row = te_innermost(kernel->loops[TE_LOOP_ROW]), column = te_innermost(kernel->loops[TE_LOOP_COLUMN]);
+    TE_EACH_BIT (loop, te_all_loops(kernel) & ~te_bit(column))
+        if (te_stride(left, loop, self->row) != te_stride(right, loop == row ? column : loop, self->row)) return false;
+    return self->row[left->word] == self->row[right->word];
 }
 
 // Whether an instruction of the first operand has at each row what one of the second has at that column.
-static bool values_mirror(const te_job *job, int first, int second, int *budget) {
+static bool values_mirror(comparer *self, int first, int second) {
     if (first == second) return true;
-    if (first == TE_NO_ARG || second == TE_NO_ARG || --*budget < 0) return false;
-    const te_instr *a = &job->kernel->instrs[first], *b = &job->kernel->instrs[second];
+    if (first == TE_NO_ARG || second == TE_NO_ARG || --self->budget < 0) return false;
+    const te_instr *a = &self->kernel->instrs[first], *b = &self->kernel->instrs[second];
     if (a->kind != b->kind || a->op != b->op || a->type != b->type) return false;
-    if (a->kind == TE_INSTR_SCALAR) return job->row[a->slot] == job->row[b->slot];
-    const te_access *accesses = job->kernel->accesses;
+    if (a->kind == TE_INSTR_SCALAR) return self->row[a->slot] == self->row[b->slot];
+    const te_access *accesses = self->kernel->accesses;
     bool mirrors =
-        te_instr_has_access(a) ? accesses_mirror(job, &accesses[a->slot], &accesses[b->slot]) : a->slot == b->slot;
-    for (int k = 0; k < TE_MAX_ARGS && mirrors; k++) mirrors = values_mirror(job, a->arg[k], b->arg[k], budget);
+        te_instr_has_access(a) ? accesses_mirror(self, &accesses[a->slot], &accesses[b->slot]) : a->slot == b->slot;
+    for (int k = 0; k < TE_MAX_ARGS && mirrors; k++) mirrors = values_mirror(self, a->arg[k], b->arg[k]);
     return mirrors;
 }
+
+bool te_is_symmetric(const te_kernel *kernel, const int64_t *row) {
+    unsigned rows = kernel->loops[TE_LOOP_ROW], columns = kernel->loops[TE_LOOP_COLUMN];
+    if (te_points(rows, row) < SHORTEST_SIDE || te_points(rows, row) != te_points(columns, row) ||
+        te_bit_count(rows | columns) > 2 || te_points(kernel->loops[TE_LOOP_REDUCED], row) < SHALLOWEST)
+        return false;
+    const te_instr *dot = &kernel->instrs[te_kernel_find(kernel, TE_INSTR_DOT)];
+    return values_mirror(&(comparer){kernel, row, MOST_COMPARISONS}, dot->arg[0], dot->arg[1]);
+}
+
+// --- Cutting ---
 
 // Whole panels, so that a strip may begin at its own rows among the packed columns.
 static int64_t strip_rows(const te_contraction_sizes *sizes) { return te_round_up(LEAST_STRIP, sizes->panel); }
 
-static bool can_mirror(const te_job *job, const te_contraction_sizes *sizes) {
-    const te_contraction *plan = &job->contraction;
-    int64_t side = te_points(plan->rows, job->row);
-    if (side < 2 * strip_rows(sizes) || side != te_points(plan->columns, job->row) ||
-        te_bit_count(plan->rows | plan->columns) > 2 ||
-        te_points(job->kernel->loops[TE_LOOP_REDUCED], job->row) < SHALLOWEST)
-        return false;
-    // The plan of one band serves others, which meet other rows.
-    if (plan->reads_right_in_place || plan->reads_right_in_runs || (job->is_band && !job->crossed_bands)) return false;
-    const te_instr *dot = &job->kernel->instrs[sizes->dot];
-    return values_mirror(job, dot->arg[0], dot->arg[1], &(int){MOST_COMPARISONS});
+// The variant was chosen before the buffers had their last addresses. And the plan of one band serves others, which
+// meet other rows.
+static bool can_mirror(const te_job *job) {
+    return job->code->variant & TE_VARIANT_SYMMETRIC && te_is_symmetric(job->kernel, job->row) &&
+           !job->contraction.reads_right_in_place && !job->contraction.reads_right_in_runs &&
+           (!job->is_band || job->crossed_bands);
 }
-
-// --- Cutting ---
 
 // Pairs of blocks would be few, or narrow.
 static bool should_split(const te_job *job, const te_contraction_sizes *sizes, int64_t threads) {
@@ -82,7 +94,7 @@ static int64_t choose_block(const te_job *job, int64_t strip, int64_t widest, in
 }
 
 bool te_cut_for_mirror(te_job *job, const te_contraction_sizes *sizes, int64_t most_columns) {
-    if (!can_mirror(job, sizes)) return false;
+    if (!can_mirror(job)) return false;
     te_contraction *plan = &job->contraction;
     int threads = te_threads_for(job->work, job->threads);
     int64_t strip = strip_rows(sizes), block = te_max64(te_min64(most_columns, WIDEST_BLOCK) / strip, 1) * strip;

@@ -4,6 +4,9 @@
 
 #include "backend_cpu/contract_task.h"
 
+// Whether a contraction is such a product, and large enough.
+bool te_is_symmetric(const te_kernel *kernel, const int64_t *row);
+
 // If the job, which is cut along the depth, is such a product and gains by it, cuts its result and returns true.
 // Unless the depth is in parts, the groups of rows are the blocks of columns, and a task takes a pair of those.
 bool te_cut_for_mirror(te_job *job, const te_contraction_sizes *sizes, int64_t most_columns);

@@ -105,6 +105,8 @@ enum {
     TE_VARIANT_PARTS = TE_VARIANT_LONG_LINES << 13,       // likewise
     TE_VARIANT_SHORT_LINES = TE_VARIANT_LONG_LINES << 14, // see short_lines.h
     TE_VARIANT_LISTED = TE_VARIANT_LONG_LINES << 15,      // as TE_VARIANT_IN_RUNS
+    TE_VARIANT_SEGMENTS = TE_VARIANT_LISTED,              // of a scatter, likewise
+    TE_VARIANT_SYMMETRIC = TE_VARIANT_LONG_LINES,         // of a contraction, likewise
     TE_FIRST_LAYER_BIT = 32,                              // of unrolled windows, where other variants hold their parts
     TE_BACKWARDS = (1 << TE_LOOP_BITS) - 1,               // in place of the stride of TE_VARIANT_TUPLES, for -1
     TE_NO_SWEEP = (1 << TE_LOOP_BITS) - 1                 // in place of a lane loop

@@ -21,7 +21,7 @@ enum {
     MOST_COPIED_BYTES = 64 << 20
 };
 
-enum { CLEARING, ADDING, MERGING }; // the phases of segments
+enum { CLEARING, ADDING, MERGING }; // the phases of segments; without those there is only the adding
 
 static const te_instr *scatter_of(const te_job *job) {
     return &job->kernel->instrs[te_kernel_find(job->kernel, TE_INSTR_SCATTER)];
@@ -62,8 +62,8 @@ static bool lines_touch(const te_job *job) {
 static int64_t count_segments(const te_job *job) {
     int64_t lines = te_points(te_line_loops(job->kernel), job->row), count = 1;
     int64_t length = job->row[te_inner_loop(job->kernel, TE_LOOP_REDUCED)];
-    if (scatter_of(job)->op != TE_OP_ADD || element_bytes(job) < 4 || target_count(job) == 0 ||
-        lines >= (lines_touch(job) ? MANY_LINES_SIDE_BY_SIDE : MANY_LINES))
+    if (lines * length < 2 * TASK_POINTS || scatter_of(job)->op != TE_OP_ADD || element_bytes(job) < 4 ||
+        target_count(job) == 0 || lines >= (lines_touch(job) ? MANY_LINES_SIDE_BY_SIDE : MANY_LINES))
         return 1;
     while (count < MOST_SEGMENTS && 2 * count * TASK_POINTS <= lines * length &&
            count * count * TERMS_FOR_TWO_SEGMENTS <= length / target_count(job) &&
@@ -168,6 +168,16 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t task) {
         clear(job, segment, task % parts, parts);
 }
 
+static te_variant choose(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
+    bool has_segments = count_segments(&(te_job){.kernel = kernel, .row = row}) > 1;
+    return te_choose_lanes(machine, kernel, row) | (has_segments ? TE_VARIANT_SEGMENTS : 0);
+}
+
+static void name(const te_kernel *kernel, te_variant variant, te_text *out) {
+    te_name_lanes(kernel, variant, out);
+    if (variant & TE_VARIANT_SEGMENTS) te_text_print(out, ", in segments");
+}
+
 static void build(te_builder *builder) { te_map_skeleton.build(builder); }
 
-const te_skeleton te_scatter_skeleton = {te_choose_lanes, te_name_lanes, build, plan, run, NULL};
+const te_skeleton te_scatter_skeleton = {choose, name, build, plan, run, NULL};

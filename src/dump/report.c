@@ -134,7 +134,6 @@ void te_dump_loops(const te_launch *launch, te_text *out) {
 static void describe_step(te_report *report, te_report_step *step) {
     te_device *device = report->device;
     const te_kernel *kernel = step->launch.kernel;
-    step->launch.variant = device->ops->choose_variant(device, &step->launch);
     device->ops->name_variant(device, kernel, step->launch.variant, &report->scratch);
     step->variant = te_report_take_text(report);
     te_dump_loops(&step->launch, &report->scratch);
@@ -147,7 +146,17 @@ static void describe_step(te_report *report, te_report_step *step) {
     if (!kernel->is_careful) report->bytes += step->bytes;
 }
 
-// The launches as they would be, with every buffer at address 0.
+// With made-up addresses that tell the buffers apart.
+static void choose_variants(const te_report *report, te_launch launches[], uint64_t addresses[], int64_t rows[]) {
+    const te_planner *planner = report->planner;
+    const te_schedule *schedule = &planner->schedule;
+    for (int i = 0; i < schedule->storages.count; i++) addresses[i] = (uint64_t)i << 40;
+    te_schedule_fill_rows(schedule, planner->tape.values.items, addresses, planner->program->nodes.items, rows);
+    for (int i = 0; i < schedule->steps.count; i++)
+        launches[i].variant = report->device->ops->choose_variant(report->device, &launches[i]);
+}
+
+// The launches as they would be, with their variants, and every buffer at address 0.
 static te_launch *bind_launches(te_report *report) {
     te_planner *planner = report->planner;
     const te_schedule *schedule = &planner->schedule;
@@ -157,11 +166,13 @@ static te_launch *bind_launches(te_report *report) {
     const te_kernel **kernels = TE_NEW_ARRAY(&planner->arena, const te_kernel *, planner->kernels.count);
     for (int i = 0; i < planner->kernels.count; i++) kernels[i] = &planner->kernels.items[i]->kernel;
     const int64_t *sizes = planner->tape.values.items;
-    te_schedule_fill_rows(schedule, sizes, addresses, planner->program->nodes.items, rows);
+    te_schedule_fill_launches(schedule, kernels, rows, launches);
+    choose_variants(report, launches, addresses, rows);
+    memset(addresses, 0, (size_t)schedule->storages.count * sizeof *addresses);
+    te_schedule_fill_rows(schedule, sizes, addresses, NULL, rows);
     te_band_sizes bands = te_bands_in_mode(planner->traits, planner->program->mode);
     if (te_convoys_form(&report->convoys, schedule, kernels, sizes, bands, addresses) != TE_OK)
         longjmp(planner->arena.out_of_memory, 1);
-    te_schedule_fill_launches(schedule, kernels, rows, launches);
     te_convoys_arrange(&report->convoys, launches);
     te_schedule banded = te_convoys_schedule(&report->convoys, schedule);
     size_t bytes = 0;

@@ -9,8 +9,8 @@
 #include "base/integer.h"
 #include "kernel/kernel.h"
 
-// No variant may rely on the extent of a loop that is long enough for the fewest. The others keep many threads evenly
-// busy.
+// A loop of TE_FEWEST_BANDS points or more may be cut, so no variant may build such an extent in.
+// TE_ENOUGH_BANDS keep many threads evenly busy.
 enum { TE_FEWEST_BANDS = 32, TE_ENOUGH_BANDS = 64 };
 
 enum { TE_LONGEST_CONVOY = 24 }; // launches

@@ -11,10 +11,12 @@ enum {
     MARGINS_IN_A_BAND = 16,
     // And it saves so many times the bytes that it must pack or merge anew.
     PACKING_WEIGHT = 4,
-    MERGING_WEIGHT = 16,
-    // For each byte that is saved. Many hide its traffic, and with few, memory could not feed more threads than the
-    // fewest bands.
+    MERGING_WEIGHT = 8,
+    SUMS_PADDING = 128,         // bytes of a row, at most
+    MOST_SUMS_BYTES = 64 << 20, // of all bands
+    // Multiplications for each byte that is saved. More would hide the traffic anyway.
     MOST_PRODUCTS = 48,
+    // With no more, memory could not feed further threads, and so the fewest bands will do.
     FEW_PRODUCTS = 8,
     // Heights are multiples of these, for whole tiles and cache lines.
     SMALL_STEP = 12,
@@ -78,15 +80,36 @@ static int64_t unit_bytes(const te_party *party) {
     return most;
 }
 
-// Each band packs a contraction's other operand again, and has sums of its own for the lines that cross it.
-static int64_t repeated_bytes(const te_party *party) {
+// Each band packs a contraction's other operand again.
+static int64_t packed_bytes(const te_party *party) {
     int64_t bytes = 0;
-    TE_EACH_TOUCH (touch, party) {
-        bool is_packed = party->members[touch->member].kernel->kind == TE_KERNEL_CONTRACT;
-        if (touch->stride == 0 && (touch->is_store || is_packed))
-            bytes += touch->bytes * (touch->is_store ? MERGING_WEIGHT : PACKING_WEIGHT);
-    }
+    TE_EACH_TOUCH (touch, party)
+        if (touch->stride == 0 && !touch->is_store && party->members[touch->member].kernel->kind == TE_KERNEL_CONTRACT)
+            bytes += touch->bytes;
     return bytes;
+}
+
+// The most that a band leaves to be merged. A contraction pads the rows of its sums, which may lie either way.
+static int64_t sums_bytes(const te_member *member) {
+    const te_kernel *kernel = member->kernel;
+    int64_t sums = 0;
+    for (int i = 0; i < kernel->instr_count; i++) sums += te_instr_spans_loop(&kernel->instrs[i]);
+    sums *= te_points(kernel->loops[TE_LOOP_PARALLEL], member->row);
+    if (kernel->kind != TE_KERNEL_CONTRACT) return sums * (int64_t)sizeof(double);
+    int64_t rows = te_points(kernel->loops[TE_LOOP_ROW], member->row);
+    int64_t columns = te_points(kernel->loops[TE_LOOP_COLUMN], member->row);
+    int64_t size = (int64_t)te_dtype_size(te_held_type(kernel, te_kernel_find(kernel, TE_INSTR_DOT)));
+    return sums * (rows * columns * size + te_max64(rows, columns) * SUMS_PADDING);
+}
+
+// The fewest units that repay what each band does anew, and that keep the sums of all within bounds.
+static int64_t height_for_repeats(const te_party *party, int64_t saved) {
+    int64_t sums = 0;
+    for (const te_member *member = party->members; member < party->members + party->member_count; member++)
+        if (te_folds_bands(member->kernel, member->loop)) sums += sums_bytes(member);
+    if (sums > MOST_SUMS_BYTES) return INT64_MAX;
+    return te_max64((packed_bytes(party) * PACKING_WEIGHT + sums * MERGING_WEIGHT) / saved,
+                    sums ? te_divide_up(party->units, MOST_SUMS_BYTES / sums) : 0);
 }
 
 // In units. What the last band has beyond the others counts too.
@@ -99,21 +122,22 @@ static int64_t widest_margins(const te_party *party) {
     return most;
 }
 
-static int64_t products_in_a_unit(const te_party *party) {
-    int64_t products = 0;
+static double products_in_a_unit(const te_party *party) {
+    double products = 0;
     for (const te_member *member = party->members; member < party->members + party->member_count; member++)
         if (member->kernel->kind == TE_KERNEL_CONTRACT)
-            products += te_points(te_all_loops(member->kernel), member->row) / party->units;
-    return products;
+            products += (double)te_points(te_line_loops(member->kernel), member->row) *
+                        (double)te_points(member->kernel->loops[TE_LOOP_REDUCED], member->row);
+    return products / (double)party->units;
 }
 
 // The units in a band, or 0 if bands are not worth it.
 static int64_t choose_height(const te_party *party, te_band_sizes sizes) {
     int64_t saved = saved_bytes(party), each = unit_bytes(party);
     if (saved * party->units < sizes.cached_bytes) return 0;
-    int64_t products = products_in_a_unit(party) / saved;
+    double products = products_in_a_unit(party) / (double)saved;
     if (products > (party->units < TE_ENOUGH_BANDS ? FEW_PRODUCTS : MOST_PRODUCTS)) return 0;
-    int64_t for_margins = widest_margins(party) * MARGINS_IN_A_BAND, for_repeats = repeated_bytes(party) / saved;
+    int64_t for_margins = widest_margins(party) * MARGINS_IN_A_BAND, for_repeats = height_for_repeats(party, saved);
     int64_t most = te_min64(te_max64(party->units / TE_ENOUGH_BANDS, 1), LARGEST_BAND * sizes.band_bytes / each);
     if (most < te_max64(for_margins / 2, for_repeats)) return 0;
     int64_t height = te_min64(te_max64(te_divide_up(sizes.band_bytes, each), te_max64(for_margins, for_repeats)), most);
@@ -242,7 +266,8 @@ static bool has_large_launches(const te_schedule *schedule, const te_kernel *con
     for (const te_step *step = schedule->steps.items; step < schedule->steps.items + schedule->steps.count; step++) {
         const te_kernel *kernel = kernels[step->kernel];
         int64_t points = 1;
-        for (int loop = 0; loop < kernel->loop_count; loop++) points *= sizes[words[loop].size];
+        for (int loop = 0; loop < kernel->loop_count && points < least_points; loop++)
+            points *= te_min64(sizes[words[loop].size], least_points);
         if (points >= least_points && ++count == 2) return true;
         words += (ptrdiff_t)step->row_count * kernel->word_count;
     }

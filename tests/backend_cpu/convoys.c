@@ -1,7 +1,7 @@
 // Launches that run in bands. Small bands make convoys of small tensors, and eager mode, which has none, is the judge.
 #include "schedules.h"
 
-enum { ROWS = 15125, WIDTH = 37 };
+enum { ROWS = 20165, WIDTH = 37 };
 
 static void use_bands_of(const char *kilobytes) {
     set_env("TE_CPU_BAND_KILOBYTES", kilobytes);
@@ -111,7 +111,7 @@ static const struct {
                 {summed_down, NULL}};
 
 // The last band is whole, a single row, and shorter than the margins.
-static const int64_t row_counts[] = {15120, 15121, 15123, ROWS};
+static const int64_t row_counts[] = {20160, 20161, 20163, ROWS};
 
 TEST_TABLE(bands_give_the_results_of_whole_launches, formulas) {
     use_bands_of("8");
@@ -236,6 +236,23 @@ TEST_EACH(a_local_temporary_takes_no_memory, 2) {
                      best_columns(te_slice(points, 0, POINTS - 500, POINTS), centres));
 }
 
+static te_tensor *any_in_columns(te_tensor *x, int sums) {
+    te_tensor *total = te_max(x, TE_AXES(0));
+    for (int k = 1; k < sums; k++) total = te_add(total, te_sum(te_add(x, k), TE_AXES(0)));
+    return te_gt(total, 3);
+}
+
+// Each sum counts, however narrow the result is.
+TEST_EACH(bands_are_not_worth_sums_as_large_as_themselves, 2) {
+    use_bands_of("8");
+    te_tensor *x = sample(TE_SHAPE(2000, 1000), 1);
+    EXPECT_OK(te_record(ctx));
+    te_tensor *results[] = {te_keep(any_in_columns(x, _i ? 4 : 1)), te_keep(te_max(x, TE_AXES(1)))};
+    EXPECT_EQUAL(strstr(CAPTURE(EXPECT_OK(te_dump_record(ctx, out, TE_DUMP_PLAN))), "bands") != NULL, !_i);
+    EXPECT_OK(te_discard(ctx));
+    for (size_t k = 0; k < COUNT(results); k++) te_release(results[k]);
+}
+
 TEST(a_stray_index_in_a_band_is_reported) {
     use_bands_of("8");
     te_tensor *table = sample(TE_SHAPE(ROWS - 1, WIDTH), 1), *rows = stored(te_arange(ctx, TE_I64, ROWS));
@@ -258,7 +275,7 @@ TEST(the_profile_times_each_kernel_of_a_convoy) {
     set_env("TE_PROFILE", "1");
     set_env("TE_PROFILE_DIR", temporary_folder());
     char *table = console_output_of(profile_a_convoy);
-    static const char *const kernels[] = {"contract, m=15125", "reduce, 15125 lines"};
+    static const char *const kernels[] = {"contract, m=20165", "reduce, 20165 lines"};
     for (size_t k = 0; k < COUNT(kernels); k++) {
         EXPECT_CONTAINS(table, kernels[k]);
         char *line = strstr(table, kernels[k]);

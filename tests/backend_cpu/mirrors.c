@@ -12,6 +12,7 @@ TEST_TABLE(a_symmetric_product_has_the_bits_of_a_whole_one, operands) {
     for (int is_wide = 0; is_wide < 2 - (operands[_i].dim[1] == 4500); is_wide++) {
         te_tensor *x = stored_as(is_wide ? TE_F64 : TE_F32, noise(operands[_i], 1));
         te_tensor *rows = stored(te_copy(te_transpose(x)));
+        expect_variant(gram(x, x), "symmetric");
         EXPECT_SAME(gram(x, x), gram(x, stored(te_copy(x))));
         EXPECT_SAME(row_gram(rows, rows), row_gram(rows, stored(te_copy(rows))));
         if (!is_wide) expect_same_on_any_threads(gram, x, x);
@@ -31,7 +32,8 @@ TEST(only_equal_prologues_of_equal_elements_mirror) {
                            scaled(te_slice_by(all, 1, 0, 402, 2), 2)};
     for (size_t k = 0; k < COUNT(others); k++) {
         name_case("operand %zu", k);
-        te_tensor *result = stored(gram(scaled(x, 2), others[k]));
+        te_tensor *result = gram(scaled(x, 2), others[k]);
+        EXPECT_EQUAL(strstr(CAPTURE(EXPECT_OK(te_dump(result, out, TE_DUMP_PLAN))), "symmetric") != NULL, k == 0);
         expect_product(result, te_unsqueeze(te_transpose(scaled(x, 2)), 0), te_unsqueeze(others[k], 0));
     }
 }

@@ -26,6 +26,7 @@ TEST_TABLE(each_term_reaches_its_target_once, histograms) {
         double *sum = &expected[i / width * (i / width) % count * width + i % width];
         *sum = type == TE_U8 ? fmod(*sum + values[i], 256) : *sum + values[i];
     }
+    if (type != TE_U8) expect_variant(added(targets, terms), "in segments");
     for (int threads = 1; threads <= 9; threads += 4) {
         EXPECT_OK(te_set(ctx, TE_OPT_THREADS, threads));
         EXPECT_ARRAY(added(targets, terms), size_of(targets), expected);
