@@ -65,7 +65,6 @@ int64_t te_plan_band(te_job *job, const te_machine *machine, const te_launch *la
     const te_banding *banding = &launch->bandings[index];
     const intptr_t nowhere = INTPTR_MAX / 2 + 1; // so that no local is taken for another operand
     te_job_start(job, machine, launch, cut_row(launch, index, band_to_plan(launch, index, which), nowhere, words), 1);
-    job->is_band = true;
     job->is_far_band = banding->is_far;
     job->keeps_stores = banding->keeps_stores;
     if (te_folds_bands(launch->kernel, banding->loop)) job->crossed_bands = banding->convoy.band_count;

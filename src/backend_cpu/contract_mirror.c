@@ -8,7 +8,7 @@ enum {
     MOST_COMPARISONS = 64,
     LEAST_STRIP = 8 * TE_TILE_ROWS,
     SHORTEST_SIDE = 128, // two strips
-    SHALLOWEST = 64,     // repays the transposing
+    SHALLOWEST = 192,    // repays the transposing, and the scattered stores
     WIDEST_BLOCK = 512,
     SPLIT_SIDE = 256, // for each thread; a smaller result is shared out by its depth
     PACK_COST = 16    // of a row and a column, in multiplications of one lane
@@ -58,12 +58,10 @@ bool te_is_symmetric(const te_kernel *kernel, const int64_t *row) {
 // Whole panels, so that a strip may begin at its own rows among the packed columns.
 static int64_t strip_rows(const te_contraction_sizes *sizes) { return te_round_up(LEAST_STRIP, sizes->panel); }
 
-// The variant was chosen before the buffers had their last addresses. And the plan of one band serves others, which
-// meet other rows.
+// The variant was chosen before the buffers had their last addresses.
 static bool can_mirror(const te_job *job) {
     return job->code->variant & TE_VARIANT_SYMMETRIC && te_is_symmetric(job->kernel, job->row) &&
-           !job->contraction.reads_right_in_place && !job->contraction.reads_right_in_runs &&
-           (!job->is_band || job->crossed_bands);
+           !job->contraction.reads_right_in_place && !job->contraction.reads_right_in_runs;
 }
 
 // Pairs of blocks would be few, or narrow.

@@ -17,7 +17,7 @@ void te_job_start(te_job *job, const te_machine *machine, const te_launch *launc
     job->row = row;
     job->threads = threads;
     job->tasks[1] = job->tasks[2] = job->private_bytes = job->shared_bytes = job->relay_bytes = job->most_wishes = 0;
-    job->leaps_far = job->is_band = job->is_far_band = job->keeps_stores = false;
+    job->leaps_far = job->is_far_band = job->keeps_stores = false;
     job->prefetch_loop = TE_NONE;
     job->stage_points = TE_STAGE_POINTS;
     job->strip_rows = job->crossed_bands = 0;

@@ -41,7 +41,7 @@ typedef struct {
     int threads; // the most that it may get
 
     // Of one band of a launch; see te_banding.
-    bool is_band, is_far_band, keeps_stores;
+    bool is_far_band, keeps_stores;
     int64_t crossed_bands; // by its sums, or 0. Each in turn has an equal share of the first phase; the second adds up.
 
     // From the skeleton's `plan`.

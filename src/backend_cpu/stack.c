@@ -12,9 +12,7 @@ enum {
     MOST_LAYERS = 7, // fit the images of most networks, which have 7 rows times a power of two
     LONGEST_BODY = 800,
     SMALLEST_WINDOW = 9,
-    // A smaller window leaves so many results bound by memory, if their rows are long enough to bypass the caches.
-    LARGE_WINDOW = 16,
-    MANY_RESULTS = 1 << 22,
+    LARGE_WINDOW = 16, // repays the unaligned stores of long rows
     LONG_ROW = 256,
     SHORT_ROW = 64
 };
@@ -39,8 +37,7 @@ static bool is_worth_stacking(const te_machine *machine, const te_kernel *kernel
     if (machine->isa->vector_bytes == 16 && width % te_lane_count(machine, kernel) != 0 && width < SHORT_ROW)
         return false;
     int64_t window = te_points(kernel->loops[TE_LOOP_REDUCED], row);
-    bool streams = te_points(te_line_loops(kernel), row) >= MANY_RESULTS && width >= LONG_ROW;
-    return window >= (streams ? LARGE_WINDOW : SMALLEST_WINDOW) && row[stacked_loop(kernel)] >= USUAL_LAYERS;
+    return window >= (width >= LONG_ROW ? LARGE_WINDOW : SMALLEST_WINDOW) && row[stacked_loop(kernel)] >= USUAL_LAYERS;
 }
 
 te_variant te_choose_stacking(const te_machine *machine, const te_launch *launch, te_variant variant) {

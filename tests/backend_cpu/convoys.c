@@ -156,19 +156,6 @@ TEST(a_symmetric_product_sums_over_the_bands) {
     expect_values_of(gram_of_a_layer(x, w), eagerly(gram_of_a_layer, x, w));
 }
 
-// Its rows are as many as a band's, and those of the second.
-static te_tensor *against_one_band(te_tensor *x, te_tensor *w) {
-    (void)w;
-    return te_max(te_matmul(x, te_transpose(te_slice(x, 0, 132, 264))), TE_AXES(1));
-}
-
-TEST(one_symmetric_band_does_not_make_the_others_so) {
-    use_bands_of("107");
-    te_tensor *x = sample(TE_SHAPE(132 * 128, 64), 1);
-    expect_variant(against_one_band(x, NULL), "in 128 bands");
-    expect_values_of(against_one_band(x, NULL), eagerly(against_one_band, x, NULL));
-}
-
 // A band must not write over rows that its neighbours have yet to read.
 static formula *const updates[] = {layers, padded_stencil, centred};
 

@@ -5,8 +5,8 @@ static te_tensor *gram(te_tensor *a, te_tensor *b) { return te_matmul(te_transpo
 static te_tensor *row_gram(te_tensor *a, te_tensor *b) { return te_matmul(a, te_transpose(b)); }
 
 // Batch, depth and side: one block and several, of the depth and of the result, with last strips of one row and whole.
-static const te_shape operands[] = {{3, {1, 64, 129}},  {3, {1, 700, 192}}, {3, {1, 9001, 131}},
-                                    {3, {1, 530, 601}}, {3, {5, 90, 200}},  {3, {2, 4500, 577}}};
+static const te_shape operands[] = {{3, {1, 192, 129}}, {3, {1, 700, 192}}, {3, {1, 9001, 131}},
+                                    {3, {1, 530, 601}}, {3, {5, 200, 200}}, {3, {2, 4500, 577}}};
 
 TEST_TABLE(a_symmetric_product_has_the_bits_of_a_whole_one, operands) {
     for (int is_wide = 0; is_wide < 2 - (operands[_i].dim[1] == 4500); is_wide++) {
@@ -40,7 +40,7 @@ TEST(only_equal_prologues_of_equal_elements_mirror) {
 
 TEST(the_epilogue_of_a_mirrored_product_need_not_be_symmetric) {
     enum { SIDE = 333 };
-    te_tensor *x = sample(TE_SHAPE(100, SIDE), 1), *copy = stored(te_copy(x));
+    te_tensor *x = sample(TE_SHAPE(200, SIDE), 1), *copy = stored(te_copy(x));
     te_tensor *bias = sample(TE_SHAPE(SIDE), 2), *other = sample(TE_SHAPE(SIDE, SIDE), 3), *targets[2];
     for (int k = 0; k < 2; k++) {
         te_tensor *target = targets[k] = wrapped_like(other, TE_F32, true);
@@ -48,6 +48,7 @@ TEST(the_epilogue_of_a_mirrored_product_need_not_be_symmetric) {
         te_tensor *sum = te_add(te_add(gram(x, k ? x : copy), bias), te_transpose(other));
         EXPECT_OK(te_assign(target, te_sub(sum, target)));
     }
+    expect_variant(gram(x, x), "symmetric");
     EXPECT_SAME(targets[0], targets[1]);
     EXPECT_SAME(te_cast(te_transpose(te_add(gram(x, x), bias)), TE_F16),
                 te_cast(te_transpose(te_add(gram(x, copy), bias)), TE_F16));
