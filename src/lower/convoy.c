@@ -5,7 +5,7 @@
 #include <string.h>
 
 enum {
-    LINKS_IN_THE_CACHE = 4, // memory that two launches share is large from so much of it on
+    LINKS_IN_THE_CACHE = 4, // memory is worth sharing if no more than so many of its size would be cached
     LARGEST_BAND = 16,      // times the usual size
     // A band is so many times as high as its margins, or at least half that.
     MARGINS_IN_A_BAND = 16,
@@ -18,7 +18,7 @@ enum {
     MOST_PRODUCTS = 48,
     // With no more, memory could not feed further threads, and so the fewest bands will do.
     FEW_PRODUCTS = 8,
-    // Heights are multiples of these, for whole tiles and cache lines.
+    // Heights are rather multiples of these, for whole tiles and cache lines.
     SMALL_STEP = 12,
     LARGE_STEP = 192
 };
@@ -48,7 +48,7 @@ static te_candidate candidate_at(const former *self, place at) {
 
 // --- What an aligned party gains and costs ---
 
-// The latest touch of its storage at the same pace, among those of earlier members or also of its own; or NULL.
+// The latest earlier touch of its storage at the same pace, or NULL.
 static const te_touch *touch_before(const te_party *party, const te_touch *touch) {
     for (const te_touch *other = touch; other-- > party->touches;)
         if (other->storage == touch->storage && te_touch_pace(party, other) == te_touch_pace(party, touch))
@@ -141,7 +141,8 @@ static int64_t choose_height(const te_party *party, te_band_sizes sizes) {
     int64_t most = te_min64(te_max64(party->units / TE_ENOUGH_BANDS, 1), LARGEST_BAND * sizes.band_bytes / each);
     if (most < te_max64(for_margins / 2, for_repeats)) return 0;
     int64_t height = te_min64(te_max64(te_divide_up(sizes.band_bytes, each), te_max64(for_margins, for_repeats)), most);
-    return height - height % (height >= 4 * LARGE_STEP ? LARGE_STEP : height >= 2 * SMALL_STEP ? SMALL_STEP : 1);
+    int64_t step = height >= 4 * LARGE_STEP ? LARGE_STEP : height >= 2 * SMALL_STEP ? SMALL_STEP : 1;
+    return te_min64(te_max64(height - height % step, te_round_up(for_repeats, step)), most);
 }
 
 // --- Forming one ---
