@@ -134,7 +134,7 @@ static double products_in_a_unit(const te_party *party) {
 // The units in a band, or 0 if bands are not worth it.
 static int64_t choose_height(const te_party *party, te_band_sizes sizes) {
     int64_t saved = saved_bytes(party), each = unit_bytes(party);
-    if (saved * party->units < sizes.cached_bytes) return 0;
+    if (saved == 0 || saved * party->units < sizes.cached_bytes) return 0;
     double products = products_in_a_unit(party) / (double)saved;
     if (products > (party->units < TE_ENOUGH_BANDS ? FEW_PRODUCTS : MOST_PRODUCTS)) return 0;
     int64_t for_margins = widest_margins(party) * MARGINS_IN_A_BAND, for_repeats = height_for_repeats(party, saved);
@@ -147,11 +147,16 @@ static int64_t choose_height(const te_party *party, te_band_sizes sizes) {
 
 // --- Forming one ---
 
-// Admits steps from `at` on while it can, but none from `end` on. Returns the end of those that save the most.
-static int gather(former *self, place at, int end) {
+typedef struct {
+    int end;        // of its steps
+    int64_t height; // 0 if there is no convoy
+} choice;
+
+// Admits steps from `at` on while it can, but none from `end` on. Chooses as many of them as save the most.
+static choice gather(former *self, place at, int end) {
     te_party *party = &self->party;
     party->member_count = party->touch_count = 0;
-    int best = TE_NONE;
+    choice best = {0};
     for (int64_t most_saved = 0; at.step < end; at = after(self, at)) {
         te_candidate candidate = candidate_at(self, at);
         const te_kernel *kernel = candidate.launch->kernel;
@@ -161,11 +166,11 @@ static int gather(former *self, place at, int end) {
             if (te_party_can_follow(party, candidate)) continue;
             if (!te_party_admit(party, candidate, 1)) break;
         }
-        if (!te_party_align(party, self->schedule->storages.items) || !choose_height(party, self->sizes)) continue;
-        int64_t saved = saved_bytes(party) * party->units;
-        if (saved <= most_saved || party->members->step == at.step) continue;
+        if (!te_party_align(party, self->schedule->storages.items)) continue;
+        int64_t height = choose_height(party, self->sizes), saved = saved_bytes(party) * party->units;
+        if (height == 0 || saved <= most_saved || party->members->step == at.step) continue;
         most_saved = saved;
-        best = at.step + 1;
+        best = (choice){at.step + 1, height};
     }
     return best;
 }
@@ -239,10 +244,10 @@ static place lengthen_lives(former *self, place first, int end) {
 }
 
 // Of the aligned party, whose steps lie from `first` up to `end`.
-static void add_bandings(former *self, int first, int end) {
+static void add_bandings(former *self, int first, int end, int64_t height) {
     const te_party *party = &self->party;
     te_convoys *convoys = self->convoys;
-    int64_t height = choose_height(party, self->sizes), band_count = te_divide_up(party->units, height);
+    int64_t band_count = te_divide_up(party->units, height);
     te_convoy convoy = {0, band_count, place_locals(self, height, band_count)};
     for (int i = 0; i < party->member_count; i++) convoy.launch_count += party->members[i].row_index == 0;
     for (const te_member *member = party->members; member < party->members + party->member_count; member++) {
@@ -289,16 +294,16 @@ static te_status form_all(former *self) {
     const te_schedule *schedule = self->schedule;
     te_convoys *convoys = self->convoys;
     for (place at = {.wave = 1}; at.step < schedule->steps.count;) {
-        int end = gather(self, at, (int)te_min64(at.step + TE_LONGEST_CONVOY, schedule->steps.count));
-        if (end == TE_NONE) {
+        choice best = gather(self, at, (int)te_min64(at.step + TE_LONGEST_CONVOY, schedule->steps.count));
+        if (best.height == 0) {
             at = after(self, at);
             continue;
         }
         if (!convoys->passages.count && !start_passages(convoys, schedule)) return TE_ERR_MEMORY;
         if (!TE_RESERVE(convoys->bandings, convoys->bandings.count + TE_MOST_MEMBERS)) return TE_ERR_MEMORY;
-        gather(self, at, end);
-        add_bandings(self, at.step, end);
-        at = lengthen_lives(self, at, end);
+        gather(self, at, best.end); // which leaves the party as it was then
+        add_bandings(self, at.step, best.end, best.height);
+        at = lengthen_lives(self, at, best.end);
     }
     return TE_OK;
 }
