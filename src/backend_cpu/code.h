@@ -136,16 +136,6 @@ bool te_sequence_sweep(const te_kernel *kernel, te_sweep *sweep);
 // How many lanes the kernel's vectors have.
 int te_lane_count(const te_machine *machine, const te_kernel *kernel);
 
-static inline bool te_is_fold(const te_instr *instr) {
-    return instr->kind == TE_INSTR_REDUCE || instr->kind == TE_INSTR_DOT || instr->kind == TE_INSTR_SCAN;
-}
-
-static inline int te_count_folds(const te_kernel *kernel) {
-    int folds = 0;
-    for (int i = 0; i < kernel->instr_count; i++) folds += te_is_fold(&kernel->instrs[i]);
-    return folds;
-}
-
 static inline bool te_is_zero(const te_instr *instr) { return instr->kind == TE_INSTR_CONSTANT && instr->slot == 0; }
 
 // Whether the instruction's elements can be shuffled in one register.

@@ -34,6 +34,11 @@ static inline bool te_is_plain_matrix(te_variant variant, int which) {
     return te_lane_loop(variant, which) == TE_NO_SWEEP;
 }
 
+enum {
+    TE_STRIP_ROWS = 8 * TE_TILE_ROWS, // of the usual strip
+    TE_PACK_COST = 8                  // of an element, in multiplications of one lane
+};
+
 // How many points of a loop of the right operand are narrowed at once.
 enum { TE_NARROWED_SLICE = 64 };
 

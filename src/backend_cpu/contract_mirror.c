@@ -6,12 +6,10 @@
 
 enum {
     MOST_COMPARISONS = 64,
-    LEAST_STRIP = 8 * TE_TILE_ROWS,
     SHORTEST_SIDE = 128, // two strips
     SHALLOWEST = 192,    // repays the transposing, and the scattered stores
     WIDEST_BLOCK = 512,
-    SPLIT_SIDE = 256, // for each thread; a smaller result is shared out by its depth
-    PACK_COST = 16    // of a row and a column, in multiplications of one lane
+    SPLIT_SIDE = 256 // for each thread; a smaller result is shared out by its depth
 };
 
 // --- Telling ---
@@ -56,7 +54,7 @@ bool te_is_symmetric(const te_kernel *kernel, const int64_t *row) {
 // --- Cutting ---
 
 // Whole panels, so that a strip may begin at its own rows among the packed columns.
-static int64_t strip_rows(const te_contraction_sizes *sizes) { return te_round_up(LEAST_STRIP, sizes->panel); }
+static int64_t strip_rows(const te_contraction_sizes *sizes) { return te_round_up(TE_STRIP_ROWS, sizes->panel); }
 
 // The variant was chosen before the buffers had their last addresses.
 static bool can_mirror(const te_job *job) {
@@ -73,7 +71,8 @@ static bool should_split(const te_job *job, const te_contraction_sizes *sizes, i
            blocks <= TE_MOST_SPLIT_BYTES / (batches * side * side * sizes->size);
 }
 
-static double with_packing(double sums, double side) { return sums * (1 + PACK_COST / side); }
+// A block packs both its rows and its columns.
+static double with_packing(double sums, double side) { return sums * (1 + 2 * TE_PACK_COST / side); }
 
 // The side of the blocks with which the last thread ends first, or 0 if it does so with the whole product.
 static int64_t choose_block(const te_job *job, int64_t strip, int64_t widest, int threads) {

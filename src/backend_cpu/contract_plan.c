@@ -7,7 +7,6 @@
 enum {
     DEPTH = TE_LONGEST_SUM,
     TILED_DEPTH = 1024,
-    STRIP_ROWS = 8 * TE_TILE_ROWS,
     MOST_COLUMNS = 1024,
     MOST_RIGHT_BYTES = 1 << 20,
     MOST_SUMS_BYTES = 4 << 20,
@@ -16,7 +15,7 @@ enum {
     STREAMED_DEPTH = 32,
     FEWEST_STREAMED_COLUMNS = 1024,
     // With some more, it is packed in small blocks, each fetched while the one before is multiplied.
-    SOME_ROWS = 2 * STRIP_ROWS,
+    SOME_ROWS = 2 * TE_STRIP_ROWS,
     PREFETCHED_DEPTH = 64,
     // Or, if its rows have at most so many bytes, it is read in place, in layers of the depth.
     LONGEST_LAYERED_ROW = 3072,
@@ -28,8 +27,7 @@ enum {
     MANY_BLOCKS = 64,  // of the depth do so too
     FEWEST_SERIES = 4, // for each thread
     ROWS_AHEAD = 8,    // of an operand that a sweep computes
-    // What packing an element costs, in multiplications of one lane.
-    PACK_COST = 8,
+    // Costs of packing, beside TE_PACK_COST.
     TRANSPOSE_COST = 16,
     PIECE_COST = 200, // and each piece of a row
     UNIT_SPEED = 4,   // of a matrix unit, beside the packing
@@ -108,7 +106,7 @@ static double packing_cost(const te_job *job, int right, unsigned columns) {
     bool is_transposed = !te_has_bit(columns, te_lane_loop(job->code->variant, right));
     if (te_is_plain_matrix(job->code->variant, right)) is_transposed = plain_stride(job, right, columns) != 1;
     double pieces = te_can_list(job, right) ? (double)PIECE_COST / (double)job->row[te_innermost(columns)] : 0;
-    return pieces + (is_transposed ? TRANSPOSE_COST : PACK_COST);
+    return pieces + (is_transposed ? TRANSPOSE_COST : TE_PACK_COST);
 }
 
 // What a step of depth costs with operand `right` in the lanes, and its share of the epilogue.
@@ -126,7 +124,7 @@ static double orientation_cost(const te_job *job, const te_contraction_sizes *si
     if (is_listed)
         cost += width > sizes->lanes ? 0 : height * LISTING_COST;
     else if (plain_stride(job, !right, reduced) != 1)
-        cost += height * PACK_COST;
+        cost += height * TE_PACK_COST;
     int stored_loop = te_lane_loop(job->code->variant, TE_SWEEP_EPILOGUE);
     double transposing = 2 * TRANSPOSE_COST + (is_listed ? (double)PIECE_COST / (double)job->row[stored_loop] : 0);
     if (!te_has_bit(columns, stored_loop))
@@ -176,7 +174,7 @@ static void share_out(te_job *job, const te_contraction_sizes *sizes, int64_t mo
             bool by_rows = packs_in_each_task && batches == 1 && groups % threads == 0;
             int64_t width = by_rows ? te_divide_up(te_points(plan->columns, job->row), blocks) : columns;
             double time = (double)te_divide_up(blocks * groups, threads) *
-                          (double)(rows * width + PACK_COST * (rows + 2 * width));
+                          (double)(rows * width + TE_PACK_COST * (rows + 2 * width));
             if (least > 0 && time >= least) continue;
             least = 0.98 * time;
             best_columns = most;
@@ -385,7 +383,7 @@ static int64_t most_strip_rows(const te_job *job, const te_contraction_sizes *si
     if (!plan->reads_left_in_place && te_points(job->kernel->loops[TE_LOOP_REDUCED], job->block) > DEPTH)
         return 2 * TE_TILE_ROWS;
     bool shares_rows = threads > batches && !is_deep_and_small(job, threads) && !plan->prefetches_right && !is_streamed;
-    return shares_rows ? te_min64(rows / (4 * threads), STRIP_ROWS) : STRIP_ROWS;
+    return shares_rows ? te_min64(rows / (4 * threads), TE_STRIP_ROWS) : TE_STRIP_ROWS;
 }
 
 static void cut_for_registers(te_job *job, const te_contraction_sizes *sizes) {

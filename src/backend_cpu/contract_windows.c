@@ -6,6 +6,7 @@
 // fill neither their registers nor a tile, so those are *bridged*: taken as one run, whose sums in the gaps go unused.
 // A left one is read element by element, so its rows are *listed* too, and may have any strides.
 #include "backend_cpu/contract.h"
+#include "kernel/offsets.h"
 
 static const te_instr *operand_load(const te_job *job, int which) {
     const te_kernel *kernel = job->kernel;
@@ -34,8 +35,8 @@ static bool is_bare_load(const te_job *job, int which) {
 bool te_can_list(const te_job *job, int which) {
     if (!is_bare_load(job, which)) return false;
     const te_access *access = &job->kernel->accesses[operand_load(job, which)->slot];
-    int64_t span = 1;
-    TE_EACH_BIT (loop, access->moves) span += llabs(te_stride(access, loop, job->row)) * (job->row[loop] - 1);
+    te_range along = te_span_of(access, access->moves, job->row);
+    int64_t span = 1 + along.most - along.least;
     return span + span / 2 < te_points(access->moves, job->row);
 }
 

@@ -56,11 +56,10 @@ typedef struct {
     int prefetch_loop;       // or TE_NONE, or TE_OWN_ROWS
     int64_t prefetch_points; // how far ahead along it
     union {
-        int64_t segments; // of each line of a reduction, a scan or a sort
         struct {
-            int64_t segments;
-            int64_t owner_bits; // as in te_tile
-        } scatter;
+            int64_t segments;   // of each line of a reduction, a scan, a sort or a scatter
+            int64_t owner_bits; // of a scatter, as in te_tile
+        };
         te_contraction contraction;
     };
     int64_t block[TE_MAX_LOOPS]; // the extents of the boxes that the loops are cut into

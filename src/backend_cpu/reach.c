@@ -3,8 +3,6 @@
 #include "backend_cpu/machine.h"
 #include "kernel/offsets.h"
 
-#include <stdlib.h>
-
 static int64_t most_of(const te_kernel *kernel, int index, const int64_t *row) {
     te_range range;
     return te_bound_offset(kernel, index, row, &range) ? te_max64(range.most, 0) : 0;
@@ -21,8 +19,8 @@ int64_t te_bytes_touched(const te_kernel *kernel, const te_instr *instr, const i
     const te_access *access = &kernel->accesses[instr->slot];
     int64_t size = (int64_t)te_dtype_size((te_dtype)instr->type);
     if (!te_is_indexed(instr)) return te_points(access->moves, row) * size;
-    int64_t span = 1 + te_index_reach(kernel, instr, row);
-    TE_EACH_BIT (loop, access->moves) span += llabs(te_stride(access, loop, row)) * (row[loop] - 1);
+    te_range along = te_span_of(access, access->moves, row);
+    int64_t span = 1 + te_index_reach(kernel, instr, row) + along.most - along.least;
     int64_t points = te_min64(te_points(te_address_loops(kernel, instr), row), span);
     bool picks_runs = access->unit & ~kernel->instrs[instr->arg[1]].varies;
     return picks_runs ? points * size

@@ -78,7 +78,7 @@ static int64_t share_targets(te_job *job, int64_t threads) {
     const te_kernel *kernel = job->kernel;
     int lane_loop = te_lane_loop(job->code->variant, 0);
     int64_t lanes = job->row[lane_loop];
-    job->scatter.owner_bits = 0;
+    job->owner_bits = 0;
     if (!te_picks_rows(kernel, scatter_of(job), lane_loop) ||
         lanes < (job->streams || job->leaps_far ? SHORTEST_SHARED_ROW / 4 : 2 * SHORTEST_SHARED_ROW) ||
         te_points(te_line_loops(kernel), job->row) >= threads * RUN)
@@ -86,7 +86,7 @@ static int64_t share_targets(te_job *job, int64_t threads) {
     int64_t run = 1, owners = 1;
     while (run * lanes < RUN) run *= 2;
     while (owners < threads && RUNS_PER_OWNER * owners * run < target_count(job)) owners *= 2;
-    job->scatter.owner_bits = (owners - 1) * run;
+    job->owner_bits = (owners - 1) * run;
     if (owners > 1 && lanes > LONGEST_FETCHED_ROW) job->streams = false; // it would prefetch the other owners' rows
     return owners;
 }
@@ -107,7 +107,7 @@ static void plan(te_job *job) {
     int reduced = te_inner_loop(job->kernel, TE_LOOP_REDUCED);
     te_job_weigh(job);
     job->block[reduced] = job->row[reduced];
-    int64_t threads = te_threads_for(job->work, job->threads), segments = job->scatter.segments = count_segments(job);
+    int64_t threads = te_threads_for(job->work, job->threads), segments = job->segments = count_segments(job);
     job->tasks[0] = segments * share_segment(job, te_divide_up(threads, segments));
     if (segments == 1) return;
     job->tasks[ADDING] = job->tasks[MERGING] = job->tasks[CLEARING];
@@ -138,11 +138,11 @@ static void clear(const te_job *job, int64_t segment, int64_t part, int64_t coun
 
 static void add(const te_job *job, te_worker *worker, int64_t segment, int64_t part) {
     int reduced = te_inner_loop(job->kernel, TE_LOOP_REDUCED);
-    int64_t bits = worker->owner_bits = job->scatter.owner_bits, length = job->row[reduced];
+    int64_t bits = worker->owner_bits = job->owner_bits, length = job->row[reduced];
     te_box box;
     worker->owner = te_box_select(&box, job, te_all_loops(job->kernel), part) * (bits & -bits);
-    box.start[reduced] = length * segment / job->scatter.segments;
-    box.count[reduced] = length * (segment + 1) / job->scatter.segments - box.start[reduced];
+    box.start[reduced] = length * segment / job->segments;
+    box.count[reduced] = length * (segment + 1) / job->segments - box.start[reduced];
     te_view *targets = &worker->accesses[scatter_of(job)->slot], own = *targets;
     if (segment > 0) targets->address = (intptr_t)copy_for(job, segment);
     te_sweep_box(worker, job->code->sweeps.items, &box);
@@ -153,16 +153,16 @@ static void merge(const te_job *job, const te_worker *worker, int64_t part) {
     int64_t first = part_start(job, part, job->tasks[MERGING]), end = part_start(job, part + 1, job->tasks[MERGING]);
     int64_t offset = first * element_bytes(job);
     char *targets = (char *)worker->accesses[scatter_of(job)->slot].address + offset;
-    for (int64_t segment = 1; segment < job->scatter.segments; segment++)
+    for (int64_t segment = 1; segment < job->segments; segment++)
         job->machine->isa->merge[scatter_of(job)->type](TE_OP_ADD, targets, NULL, copy_for(job, segment) + offset,
                                                         end - first);
 }
 
 static void run(const te_job *job, te_worker *worker, int phase, int64_t task) {
-    int64_t parts = job->tasks[0] / job->scatter.segments, segment = task / parts;
+    int64_t parts = job->tasks[0] / job->segments, segment = task / parts;
     if (phase == MERGING)
         merge(job, worker, task);
-    else if (phase == ADDING || job->scatter.segments == 1)
+    else if (phase == ADDING || job->segments == 1)
         add(job, worker, segment, task % parts);
     else if (segment > 0)
         clear(job, segment, task % parts, parts);

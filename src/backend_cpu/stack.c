@@ -17,13 +17,10 @@ enum {
     SHORT_ROW = 64
 };
 
-// Of the kernel as it is given, and as it is unrolled: the loop before that of the lanes.
-static int stacked_loop(const te_kernel *kernel) { return te_inner_loop(kernel, TE_LOOP_PARALLEL) - 1; }
-
 // --- Choosing ---
 
 static bool can_stack(const te_kernel *kernel, const te_instr *instr, const int64_t *row) {
-    int stacked = stacked_loop(kernel), down = kernel->loop_count - 2;
+    int stacked = te_stacked_loop(kernel), down = kernel->loop_count - 2;
     if (instr->kind != TE_INSTR_LOAD) return !te_instr_has_access(instr) || instr->kind == TE_INSTR_STORE;
     const te_access *access = &kernel->accesses[instr->slot];
     bool moves_both_ways = te_has_bit(access->moves, stacked) && te_has_bit(access->moves, down);
@@ -33,21 +30,22 @@ static bool can_stack(const te_kernel *kernel, const te_instr *instr, const int6
 
 // A stack's rows end in a masked vector, which is slow in 128 bits. And only one of them could begin at a cache line.
 static bool is_worth_stacking(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
-    int64_t width = row[stacked_loop(kernel) + 1];
+    int64_t width = row[te_stacked_loop(kernel) + 1];
     if (machine->isa->vector_bytes == 16 && width % te_lane_count(machine, kernel) != 0 && width < SHORT_ROW)
         return false;
     int64_t window = te_points(kernel->loops[TE_LOOP_REDUCED], row);
-    return window >= (width >= LONG_ROW ? LARGE_WINDOW : SMALLEST_WINDOW) && row[stacked_loop(kernel)] >= USUAL_LAYERS;
+    return window >= (width >= LONG_ROW ? LARGE_WINDOW : SMALLEST_WINDOW) &&
+           row[te_stacked_loop(kernel)] >= USUAL_LAYERS;
 }
 
 te_variant te_choose_stacking(const te_machine *machine, const te_launch *launch, te_variant variant) {
     const te_kernel *kernel = launch->kernel;
     const int64_t *row = launch->rows;
-    if (stacked_loop(kernel) < 0 || launch->row_count > 1 || te_skip_of(variant, 0) || kernel->pass_count > 1 ||
+    if (te_stacked_loop(kernel) < 0 || launch->row_count > 1 || te_skip_of(variant, 0) || kernel->pass_count > 1 ||
         te_count_folds(kernel) > 1 || te_stores_points(kernel) || !is_worth_stacking(machine, kernel, row))
         return 0;
     unsigned window = kernel->loops[TE_LOOP_REDUCED],
-             both = te_bit(stacked_loop(kernel)) | te_bit(kernel->loop_count - 2);
+             both = te_bit(te_stacked_loop(kernel)) | te_bit(kernel->loop_count - 2);
     bool shares = false;
     int64_t cost = 0;
     for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
@@ -55,7 +53,7 @@ te_variant te_choose_stacking(const te_machine *machine, const te_launch *launch
         shares |= instr->kind == TE_INSTR_LOAD && (instr->varies & both) == both;
         if (instr->kind == TE_INSTR_OP) cost += te_instr_cost(instr) * te_points(instr->varies & window, row);
     }
-    int64_t height = row[stacked_loop(kernel)];
+    int64_t height = row[te_stacked_loop(kernel)];
     bool has_sevens = height % MOST_LAYERS == 0 && height < 8 * MOST_LAYERS && machine->isa->registers > 16;
     int64_t layers = has_sevens ? MOST_LAYERS : USUAL_LAYERS;
     return shares && cost * layers <= LONGEST_BODY ? (te_variant)layers << TE_FIRST_LAYER_BIT : 0;
@@ -71,7 +69,7 @@ typedef struct {
 // Whether the value depends only on the sum of its layer and its row of the window.
 static bool slides(const stacker *self, int index) { // NOLINT(misc-no-recursion): the body is short
     const te_instr *instr = &self->kernel->instrs[index];
-    unsigned both = te_bit(stacked_loop(self->kernel)) | self->made->shape.row_loop;
+    unsigned both = te_bit(te_stacked_loop(self->kernel)) | self->made->shape.row_loop;
     if ((instr->varies & both) != both) return false;
     for (int a = 0; a < TE_MAX_ARGS; a++)
         if (instr->arg[a] != NO && self->kernel->instrs[instr->arg[a]].varies & both && !slides(self, instr->arg[a]))
@@ -83,7 +81,7 @@ static bool slides(const stacker *self, int index) { // NOLINT(misc-no-recursion
 static te_origin first_with_value(const stacker *self, te_origin at) {
     te_window_shape shape = self->made->shape;
     unsigned varies = self->kernel->instrs[at.instr].varies;
-    if (!te_has_bit(varies, stacked_loop(self->kernel))) at.layer = 0;
+    if (!te_has_bit(varies, te_stacked_loop(self->kernel))) at.layer = 0;
     if (!(varies & shape.row_loop)) at.row = 0;
     if (!(varies & shape.column_loop)) at.column = 0;
     int lower = slides(self, at.instr) ? (int)te_min64(at.layer, shape.rows - 1 - at.row) : 0;
@@ -172,7 +170,7 @@ static void sweep_last_stack(te_worker *worker, const te_box *box, int layers) {
         int64_t size = (int64_t)te_dtype_size((te_dtype)instr->type);
         int beyond = made->origins[instr->slot].layer + 1 - layers;
         if (beyond > 0 && instr->kind == TE_INSTR_LOAD)
-            view->address -= view->stride[stacked_loop(kernel)] / made->layers * beyond * size;
+            view->address -= view->stride[te_stacked_loop(kernel)] / made->layers * beyond * size;
         else if (beyond > 0)
             *view = (te_view){(intptr_t)worker->scratch - box->start[lane_loop] * size, one_row};
         if (beyond > 0) worker->hints[instr->slot] = 0;
@@ -185,7 +183,7 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t task) {
     (void)phase;
     te_box box;
     te_box_select(&box, job, te_all_loops(job->kernel), task);
-    int loop = stacked_loop(job->kernel), last_layers = (int)job->row[job->kernel->word_count - 1];
+    int loop = te_stacked_loop(job->kernel), last_layers = (int)job->row[job->kernel->word_count - 1];
     bool has_short_stack = last_layers > 0 && box.start[loop] + box.count[loop] == job->row[loop];
     box.count[loop] -= has_short_stack;
     if (box.count[loop] > 0) te_sweep_box(worker, job->code->sweeps.items, &box);

@@ -9,7 +9,7 @@ static unsigned unrolled_loops(const te_unrolled *self) { return self->shape.row
 
 // As a set.
 static unsigned stacked_loop(const te_unrolled *self) {
-    return self->layers > 1 ? te_bit(self->kernel.loop_count - 2) : 0;
+    return self->layers > 1 ? te_bit(te_stacked_loop(&self->kernel)) : 0;
 }
 
 int te_unrolled_append(te_unrolled *self, te_instr instr) {
@@ -229,7 +229,7 @@ void te_unroll_row(const te_kernel *unrolled, const te_kernel *kernel, const int
     unsigned kept = te_all_loops(kernel) & ~unrolled_loops(self);
     int64_t *extent = out;
     TE_EACH_BIT (loop, kept) *extent++ = row[loop];
-    int stacked = self->layers > 1 ? te_innermost(stacked_loop(self)) : TE_NONE;
+    int stacked = self->layers > 1 ? te_stacked_loop(unrolled) : TE_NONE;
     if (stacked != TE_NONE) {
         out[stacked] = te_divide_up(row[stacked], self->layers);
         out[unrolled->word_count - 1] = row[stacked] % self->layers;

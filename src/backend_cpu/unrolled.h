@@ -19,6 +19,9 @@ typedef struct {
     int *copies; // for each instruction of the kernel and each point
 } te_unrolled;
 
+// Of the kernel as it is given, and as it is unrolled: the loop before that of the lanes.
+static inline int te_stacked_loop(const te_kernel *kernel) { return te_inner_loop(kernel, TE_LOOP_PARALLEL) - 1; }
+
 // With no instructions yet, or NULL if out of memory.
 te_unrolled *te_unrolled_new(const te_kernel *kernel, te_variant variant);
 

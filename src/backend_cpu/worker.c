@@ -79,7 +79,7 @@ static int64_t stride_to_prefetch(const te_worker *worker, const te_instr *load)
 // A scatter waits for each target, even in the last cache. Owners have more tests to run if they look ahead.
 static bool waits_for_targets(const te_job *job, const te_instr *scatter) {
     int64_t near = NEAR_SECOND_CACHES * job->machine->level2_bytes / (int64_t)te_dtype_size((te_dtype)scatter->type);
-    return job->leaps_far || (!job->scatter.owner_bits && te_index_reach(job->kernel, scatter, job->row) > near);
+    return job->leaps_far || (!job->owner_bits && te_index_reach(job->kernel, scatter, job->row) > near);
 }
 
 // Short rows pass quickly, so more of them must be under way to hide the wait for memory. A scatter of long ones

@@ -1,6 +1,7 @@
 #include "backend_cpu/zoning.h"
 
 #include "backend_cpu/zone.h"
+#include "kernel/offsets.h"
 
 enum { FEWEST_POINTS = 1 << 14, FEWEST_VECTORS = 3, WHOLE = 1024, COSTLIEST_PARTED = 256 };
 
@@ -13,11 +14,9 @@ _Static_assert(TE_FIRST_PART_BIT + TE_MOST_ZONES * TE_MOST_PARTING_TESTS <= 8 * 
 static int64_t share_outside(const te_kernel *kernel, const te_instr *test, const int64_t *row, int lane_loop) {
     const te_access *access = &kernel->accesses[test->slot];
     if (te_stride(access, lane_loop, row) < 0) return WHOLE;
-    int64_t least = row[access->word], end = least + 1, limit = row[kernel->instrs[test->arg[0]].slot];
-    TE_EACH_BIT (loop, access->moves) {
-        int64_t reach = te_stride(access, loop, row) * (row[loop] - 1);
-        *(reach < 0 ? &least : &end) += reach;
-    }
+    te_range span = te_span_of(access, access->moves, row);
+    int64_t least = row[access->word] + span.least, end = row[access->word] + span.most + 1;
+    int64_t limit = row[kernel->instrs[test->arg[0]].slot];
     int64_t outside = te_max64(-least, 0) + te_max64(end - limit, 0);
     return outside >= end - least ? WHOLE : outside ? WHOLE / ((end - least) / outside) : 0;
 }

@@ -197,6 +197,16 @@ static inline unsigned te_address_loops(const te_kernel *kernel, const te_instr 
     return kernel->accesses[instr->slot].moves | (te_is_indexed(instr) ? kernel->instrs[instr->arg[1]].varies : 0);
 }
 
+static inline bool te_is_fold(const te_instr *instr) {
+    return instr->kind == TE_INSTR_REDUCE || instr->kind == TE_INSTR_DOT || instr->kind == TE_INSTR_SCAN;
+}
+
+static inline int te_count_folds(const te_kernel *kernel) {
+    int folds = 0;
+    for (int i = 0; i < kernel->instr_count; i++) folds += te_is_fold(&kernel->instrs[i]);
+    return folds;
+}
+
 // The op by which a REDUCE, DOT or SCAN takes in a term.
 static inline te_op te_fold_op(const te_instr *instr) {
     return instr->kind == TE_INSTR_REDUCE ? (te_op)instr->op : TE_OP_ADD;

@@ -2,6 +2,15 @@
 
 #include "base/integer.h"
 
+te_range te_span_of(const te_access *access, unsigned loops, const int64_t *row) {
+    te_range span = {0, 0};
+    TE_EACH_BIT (loop, access->moves & loops) {
+        int64_t reach = te_stride(access, loop, row) * (row[loop] - 1);
+        *(reach < 0 ? &span.least : &span.most) += reach;
+    }
+    return span;
+}
+
 static te_range scaled(te_range range, int64_t factor) {
     int64_t one = range.least * factor, other = range.most * factor;
     return (te_range){te_min64(one, other), te_max64(one, other)};

@@ -92,9 +92,7 @@ static int64_t packed_bytes(const te_party *party) {
 // The most that a band leaves to be merged. A contraction pads the rows of its sums, which may lie either way.
 static int64_t sums_bytes(const te_member *member) {
     const te_kernel *kernel = member->kernel;
-    int64_t sums = 0;
-    for (int i = 0; i < kernel->instr_count; i++) sums += te_instr_spans_loop(&kernel->instrs[i]);
-    sums *= te_points(kernel->loops[TE_LOOP_PARALLEL], member->row);
+    int64_t sums = te_count_folds(kernel) * te_points(kernel->loops[TE_LOOP_PARALLEL], member->row);
     if (kernel->kind != TE_KERNEL_CONTRACT) return sums * (int64_t)sizeof(double);
     int64_t rows = te_points(kernel->loops[TE_LOOP_ROW], member->row);
     int64_t columns = te_points(kernel->loops[TE_LOOP_COLUMN], member->row);
@@ -132,8 +130,8 @@ static double products_in_a_unit(const te_party *party) {
 }
 
 // The units in a band, or 0 if bands are not worth it.
-static int64_t choose_height(const te_party *party, te_band_sizes sizes) {
-    int64_t saved = saved_bytes(party), each = unit_bytes(party);
+static int64_t choose_height(const te_party *party, int64_t saved, te_band_sizes sizes) {
+    int64_t each = unit_bytes(party);
     if (saved == 0 || saved * party->units < sizes.cached_bytes) return 0;
     double products = products_in_a_unit(party) / (double)saved;
     if (products > (party->units < TE_ENOUGH_BANDS ? FEW_PRODUCTS : MOST_PRODUCTS)) return 0;
@@ -167,9 +165,9 @@ static choice gather(former *self, place at, int end) {
             if (!te_party_admit(party, candidate, 1)) break;
         }
         if (!te_party_align(party, self->schedule->storages.items)) continue;
-        int64_t height = choose_height(party, self->sizes), saved = saved_bytes(party) * party->units;
-        if (height == 0 || saved <= most_saved || party->members->step == at.step) continue;
-        most_saved = saved;
+        int64_t saved = saved_bytes(party), height = choose_height(party, saved, self->sizes);
+        if (height == 0 || saved * party->units <= most_saved || party->members->step == at.step) continue;
+        most_saved = saved * party->units;
         best = (choice){at.step + 1, height};
     }
     return best;
@@ -233,14 +231,15 @@ static te_banding banding_of(const te_party *party, const te_member *member, te_
 static place lengthen_lives(former *self, place first, int end) {
     place last = first;
     while (last.step + 1 < end) last = after(self, last);
+    place next = after(self, last);
     const te_word *words = self->schedule->words.items;
-    for (const te_word *word = words + first.word; word < words + after(self, last).word; word++) {
+    for (const te_word *word = words + first.word; word < words + next.word; word++) {
         if (word->kind != TE_WORD_ADDRESS) continue;
         te_storage *storage = &self->convoys->storages.items[word->source];
         if (storage->first_wave > first.wave) storage->first_wave = first.wave;
         if (storage->last_wave < last.wave) storage->last_wave = last.wave;
     }
-    return after(self, last);
+    return next;
 }
 
 // Of the aligned party, whose steps lie from `first` up to `end`.

@@ -38,13 +38,10 @@ static int loop_to_cut(const te_kernel *kernel, const int64_t *row) {
 static bool add_touch(te_party *party, const te_instr *instr, const te_word words[]) {
     const te_member *member = &party->members[party->member_count - 1];
     const te_access *access = &member->kernel->accesses[instr->slot];
-    te_range span = {0, 0};
+    te_range picks = {0, 0}, span = te_span_of(access, ~te_bit(member->loop), member->row);
     if (party->touch_count == TE_MOST_TOUCHES) return false;
-    if (te_is_indexed(instr) && !te_bound_offset(member->kernel, instr->arg[1], member->row, &span)) return false;
-    TE_EACH_BIT (loop, access->moves & ~te_bit(member->loop)) {
-        int64_t reach = te_stride(access, loop, member->row) * (member->row[loop] - 1);
-        *(reach < 0 ? &span.least : &span.most) += reach;
-    }
+    if (te_is_indexed(instr) && !te_bound_offset(member->kernel, instr->arg[1], member->row, &picks)) return false;
+    span = (te_range){span.least + picks.least, span.most + picks.most};
     int64_t base = member->row[access->word], size = size_of(instr);
     int64_t points = te_points(te_address_loops(member->kernel, instr) & ~te_bit(member->loop), member->row);
     party->touches[party->touch_count++] = (te_touch){.member = party->member_count - 1,
