@@ -90,7 +90,7 @@ static void add_member(bundle *self, const te_machine *machine, te_kernel_varian
     te_code *code = te_code_build(machine, given.kernel, given.variant);
     self->sweeps.failed |= !code;
     for (size_t s = 0; code && s < code->sweeps.count; s++)
-        if (code->sweeps.items[s].ports.count) add_sweep(self, te_kernel_of(code, given.kernel), code, member, s);
+        if (te_has_function(&code->sweeps.items[s])) add_sweep(self, te_kernel_of(code, given.kernel), code, member, s);
     te_code_free(code);
 }
 

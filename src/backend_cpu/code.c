@@ -117,7 +117,7 @@ bool te_is_wished_for(const te_kernel *kernel, const te_sweep *sweep, const te_i
 
 static bool grants_wishes(const te_code *code, const te_kernel *kernel, const te_sweep *sweep) {
     if (code->skeleton == &te_contract_skeleton || code->skeleton == &te_attention_skeleton ||
-        sweep->loops != te_all_loops(kernel) || sweep->is_minor)
+        sweep->loops != te_all_loops(kernel) || sweep->is_minor || code->skeleton == &te_staggered_skeleton)
         return false;
     for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
         if (te_is_wished_for(kernel, sweep, instr)) return true;
@@ -146,6 +146,9 @@ static te_port buffer_port(te_code *code, const te_kernel *kernel, const te_swee
 }
 
 static bool list_ports(te_code *code, const te_kernel *kernel, te_sweep *sweep) {
+    for (const te_sweep *pass = sweep - sweep->staggers; pass < sweep; pass++)
+        for (size_t p = 0; p < pass->ports.count; p++)
+            if (!TE_PUSH(sweep->ports, pass->ports.items[p])) return false;
     for (int i = 0; i < kernel->instr_count; i++) {
         const te_instr *instr = &kernel->instrs[i];
         bool computes = sweep->uses[i] & TE_COMPUTES;

@@ -73,6 +73,8 @@ typedef struct {
     bool prefetches;        // its loads ask for what lies ahead along the job's prefetch_loop
     bool is_light;          // it reads faster without, unless its rows are short, so it asks apart from its main loop
     bool grants_wishes;     // it asks for its tile's wishes as it goes
+    bool is_staggered;      // it is a pass that runs within another sweep; see stagger.h
+    int staggers;           // so many such passes come before it, and it runs them
     int skip;               // unless 0, the stride of its strided loads with no index, which are then not staged
     int abreast;            // unless 0, it is unrolled over so many lines, which share loads, and not along the lanes
     int unrolled_rows;      // unless 0, a fold across the lanes has code for so many rows in a run
@@ -85,6 +87,8 @@ typedef struct {
     TE_LIST(te_port) ports;
     te_sweep_function *function;
 } te_sweep;
+
+static inline bool te_has_function(const te_sweep *sweep) { return sweep->ports.count > 0 && !sweep->is_staggered; }
 
 typedef struct te_skeleton te_skeleton;
 

@@ -7,6 +7,7 @@
 #include "backend_cpu/emit.h"
 #include "backend_cpu/joined.h"
 #include "backend_cpu/pool.h"
+#include "backend_cpu/stagger.h"
 #include "backend_cpu/team.h"
 #include "backend_cpu/unroll.h"
 #include "backend_cpu/zoning.h"
@@ -105,6 +106,7 @@ static te_variant choose_variant(te_device *device, const te_launch *launch) {
     if (!variant) variant = te_choose_unrolling(&cpu_of(device)->machine, launch);
     if (!variant) variant = skeleton_variant(&cpu_of(device)->machine, launch);
     variant |= te_choose_zones(&cpu_of(device)->machine, launch, variant);
+    variant = te_choose_staggering(launch, variant);
     te_float_state_leave(saved);
     return variant;
 }
@@ -166,7 +168,7 @@ static void unload(te_device *device, te_code *code) {
 
 static te_status find_sweeps(te_code *code, int member) {
     for (size_t s = 0; s < code->sweeps.count; s++) {
-        if (!code->sweeps.items[s].ports.count) continue;
+        if (!te_has_function(&code->sweeps.items[s])) continue;
         te_phrase name = te_sweep_name(member, s);
         code->sweeps.items[s].function = (te_sweep_function *)dlsym(code->library, name.text);
         if (!code->sweeps.items[s].function) return te_fail(TE_ERR_COMPILE, "a compiled kernel lacks %s", name.text);

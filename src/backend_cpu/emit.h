@@ -7,7 +7,7 @@
 // The symbol of a sweep. `member` is its kernel's number in a bundle, or 0 in a unit of its own.
 te_phrase te_sweep_name(int member, size_t number);
 
-// Prints the function of a sweep that has ports.
+// Prints the function of a sweep that has one.
 void te_emit_sweep(te_text *out, const te_isa *isa, const te_kernel *kernel, const te_code *code, size_t number,
                    const char *name);
 

@@ -44,12 +44,17 @@ static int streamed_loads(const te_kernel *kernel) {
     return count;
 }
 
-// The less a single pass computes for each byte that it streams, the more loads the processor has under way by itself.
-static bool is_light_pass(const te_kernel *kernel) {
+int te_streamed_bytes(const te_kernel *kernel) {
     int bytes = 0;
     for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
         if (te_is_streamed(kernel, instr)) bytes += (int)te_dtype_size((te_dtype)instr->type);
-    return kernel->pass_count == 1 && te_kernel_cost(kernel, kernel->loops[TE_LOOP_REDUCED]) <= bytes;
+    return bytes;
+}
+
+// The less a single pass computes for each byte that it streams, the more loads the processor has under way by itself.
+static bool is_light_pass(const te_kernel *kernel) {
+    return kernel->pass_count == 1 &&
+           te_kernel_cost(kernel, kernel->loops[TE_LOOP_REDUCED]) <= te_streamed_bytes(kernel);
 }
 
 static bool can_run_abreast(const te_kernel *kernel, int index) {
@@ -97,6 +102,7 @@ te_variant te_choose_passes(const te_machine *machine, const te_kernel *kernel, 
 void te_name_passes(const te_kernel *kernel, te_variant variant, te_text *out) {
     te_name_lanes(kernel, variant, out);
     if (runs_lines_abreast(kernel, variant)) te_text_print(out, ", %d abreast", LINES_ABREAST);
+    if (te_skeleton_of(kernel, variant) == &te_staggered_skeleton) te_text_print(out, ", passes staggered");
 }
 
 static int lines_abreast(const te_builder *builder) {
@@ -130,7 +136,7 @@ static int widest_turn(const te_builder *builder) {
     return vectors;
 }
 
-static void add_pass(te_builder *builder, int pass) {
+void te_add_pass(te_builder *builder, int pass) {
     const te_kernel *kernel = builder->kernel;
     te_variant variant = builder->code->variant;
     for (int i = 0; i < kernel->instr_count; i++) {
@@ -156,8 +162,7 @@ static void add_pass(te_builder *builder, int pass) {
     if (!builder->failed && !(variant & TE_VARIANT_LONG_LINES)) remember_costly(builder);
 }
 
-// After the last pass it does the stores, and after the others the arithmetic that has become possible.
-static void add_line_sweep(te_builder *builder, int pass) {
+void te_add_line_sweep(te_builder *builder, int pass) {
     const te_kernel *kernel = builder->kernel;
     bool is_last = pass == kernel->pass_count;
     bool is_needed = false;
@@ -198,8 +203,8 @@ static void prefetch_in_slowest_pass(const te_builder *builder) {
 
 void te_build_passes(te_builder *builder) {
     for (int pass = 1; pass <= builder->kernel->pass_count; pass++) {
-        add_pass(builder, pass);
-        add_line_sweep(builder, pass);
+        te_add_pass(builder, pass);
+        te_add_line_sweep(builder, pass);
     }
     bool has_slowest = builder->kernel->pass_count > 1 && !has_narrow_columns(builder->kernel, builder->code->variant);
     if (has_slowest && !builder->failed) prefetch_in_slowest_pass(builder);

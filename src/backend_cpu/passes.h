@@ -12,6 +12,11 @@ te_variant te_choose_passes(const te_machine *machine, const te_kernel *kernel, 
 void te_name_passes(const te_kernel *kernel, te_variant variant, te_text *out);
 void te_build_passes(te_builder *builder);
 
+// The sweep of a pass, counted from 1, and the one that follows it. After the last pass that does the stores of each
+// line, and after the others the arithmetic that has become possible.
+void te_add_pass(te_builder *builder, int pass);
+void te_add_line_sweep(te_builder *builder, int pass);
+
 // Whether an instruction has one value, or stores one, for each line.
 static inline bool te_is_per_line(const te_kernel *kernel, int index) {
     const te_instr *instr = &kernel->instrs[index];
@@ -39,5 +44,8 @@ static inline bool te_is_streamed(const te_kernel *kernel, const te_instr *instr
     unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
     return instr->kind == TE_INSTR_LOAD && instr->varies & reduced && instr->varies & ~reduced;
 }
+
+// Of all such loads, at one point.
+int te_streamed_bytes(const te_kernel *kernel);
 
 #endif

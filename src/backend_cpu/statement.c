@@ -351,8 +351,17 @@ static void print_whole_store(const te_printer *printer, const char *way, int in
              to_bits(type, te_value_name(printer, store->arg[0], copy).text).text);
 }
 
+static void print_masked_store(const te_printer *printer, int index, bool may_stream) {
+    const te_instr *store = instr_of(printer, index);
+    te_dtype type = (te_dtype)store->type;
+    te_phrase at = te_say("p%d + i", index), value = te_value_name(printer, store->arg[0], 0);
+    if (may_stream)
+        LINE("if (s%d) store_line_end_%s(%s, %s, on); else", index, cell_of(type), at.text,
+             to_bits(type, value.text).text);
+    print_store_lanes(printer, type, at, value.text);
+}
+
 static void print_store(const te_printer *printer, const te_port *port) {
-    const te_instr *store = instr_of(printer, port->instr);
     bool may_stream = te_may_stream(printer, port) && !printer->is_brief && !printer->is_ragged;
     if (may_stream) LINE(printer->copies == 1 ? "if (s%d && is_whole) {" : "if (s%d) {", port->instr);
     for (int copy = 0; may_stream && copy < printer->copies; copy++)
@@ -360,9 +369,7 @@ static void print_store(const te_printer *printer, const te_port *port) {
     if (may_stream) LINE("} else {");
     if (may_stream && printer->is_masked) LINE("if (!s%d) look_ahead(p%d + i, 8 * LANES);", port->instr, port->instr);
     if (printer->sweep->is_short) LINE("look_ahead(p%d, 8 * LANES);", port->instr);
-    if (printer->is_masked)
-        print_store_lanes(printer, (te_dtype)store->type, te_say("p%d + i", port->instr),
-                          te_value_name(printer, store->arg[0], 0).text);
+    if (printer->is_masked) print_masked_store(printer, port->instr, may_stream);
     for (int copy = 0; !printer->is_masked && copy < printer->copies; copy++)
         print_whole_store(printer, "store", port->instr, copy);
     if (may_stream) LINE("}");

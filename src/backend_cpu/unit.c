@@ -49,7 +49,7 @@ void te_emit_unit(te_text *out, const te_isa *isa, const te_kernel *kernel, int 
 void te_emit_code(te_text *out, const te_isa *isa, const te_kernel *kernel, const te_code *code) {
     te_text sweeps = {0};
     for (size_t s = 0; s < code->sweeps.count; s++) {
-        if (!code->sweeps.items[s].ports.count) continue;
+        if (!te_has_function(&code->sweeps.items[s])) continue;
         if (sweeps.length) te_text_print(&sweeps, "\n");
         te_emit_sweep(&sweeps, isa, kernel, code, s, te_sweep_name(0, s).text);
     }
