@@ -101,7 +101,7 @@ static const char *run_kernel(int64_t steps) {
 
 static double calls_per_second(kernel chosen, double seconds) {
     timed_kernel = chosen;
-    return omp_get_max_threads() / bench_time(run_kernel, 0, seconds).best;
+    return omp_get_max_threads() / bench_time(run_kernel, BENCH_CPU_WARM_UP, seconds).best;
 }
 
 static float clear(float *data, size_t count) {
@@ -109,19 +109,26 @@ static float clear(float *data, size_t count) {
     return 0;
 }
 
-bench_ceilings bench_cpu_ceilings(double seconds) {
+void bench_measure_cpu_ceiling(bench_ceilings *ceilings, bench_bound bound, double seconds) {
     const kernel_set *set = widest_kernels();
-    stream_data = bench_alloc(STREAM_FLOATS * sizeof(float));
-    timed_kernel = clear;
-    run_kernel(1);
+    if (!stream_data) {
+        stream_data = bench_alloc(STREAM_FLOATS * sizeof(float));
+        timed_kernel = clear;
+        run_kernel(1);
+    }
     double bytes = (double)floats_per_thread() * sizeof(float);
-    bench_ceilings ceilings = {
-        .read = bytes * calls_per_second(set->read, seconds),
-        .copy = bytes * fmax(calls_per_second(set->copy, seconds), calls_per_second(set->stream, seconds)),
-        .update = 2 * bytes * calls_per_second(set->update, seconds),
-        .flops = 2.0 * set->lanes * CHAINS * FMA_ROUNDS * calls_per_second(set->fma, seconds),
-    };
-    free(stream_data);
+    if (bound == BENCH_READ) ceilings->read = bytes * calls_per_second(set->read, seconds);
+    if (bound == BENCH_COPY)
+        ceilings->copy = bytes * fmax(calls_per_second(set->copy, seconds), calls_per_second(set->stream, seconds));
+    if (bound == BENCH_UPDATE) ceilings->update = 2 * bytes * calls_per_second(set->update, seconds);
+    if (bound == BENCH_FMA)
+        ceilings->flops = 2.0 * set->lanes * CHAINS * FMA_ROUNDS * calls_per_second(set->fma, seconds);
+}
+
+bench_ceilings bench_cpu_ceilings(double seconds) {
+    bench_ceilings ceilings = {0};
+    for (bench_bound bound = BENCH_READ; bound <= BENCH_FMA; bound++)
+        bench_measure_cpu_ceiling(&ceilings, bound, seconds);
     return ceilings;
 }
 
@@ -160,7 +167,7 @@ static bool crosses_to_host(const bench_problem *p) {
     return false;
 }
 
-double bench_least_time(const bench_ceilings *ceilings, const bench_problem *p, const char **bound) {
+double bench_least_time(const bench_ceilings *ceilings, const bench_problem *p, bench_bound *bound) {
     double bytes = p->bytes_read + p->bytes_written;
     bool reads = p->bytes_written < bytes / 10, updates = p->outputs[0].input >= 0;
     double memory_time = bytes / (reads ? ceilings->read : updates ? ceilings->update : ceilings->copy);
@@ -169,11 +176,11 @@ double bench_least_time(const bench_ceilings *ceilings, const bench_problem *p, 
     double lane_cost = p->outputs[0].type == TE_F64 ? 2 : 1;
     double compute_time = ceilings->flops > 0 ? p->flops * lane_cost / ceilings->flops : 0;
     if (compute_time > 0 && !(memory_time > compute_time)) {
-        *bound = "FMA";
+        *bound = BENCH_FMA;
         return compute_time;
     }
     // With no FMA peak to compare, a contraction that does this much per byte is not bound by memory.
     if (ceilings->flops == 0 && p->flops > 16 * bytes) memory_time = NAN;
-    *bound = isnan(memory_time) ? "" : reads ? "read" : updates ? "update" : "copy";
+    *bound = isnan(memory_time) ? BENCH_UNBOUND : reads ? BENCH_READ : updates ? BENCH_UPDATE : BENCH_COPY;
     return memory_time;
 }

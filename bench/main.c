@@ -28,6 +28,8 @@ static const char usage[] =
 // A GPU that has been idle, as it is while kernels compile, takes this long to raise its clocks.
 static const double GPU_WARM_UP = 1;
 
+enum { TURNS = 5 };
+
 typedef enum { TIME, CHECK, LIST, DESCRIBE, SERVE, HELP } action;
 
 typedef struct {
@@ -38,6 +40,7 @@ typedef struct {
     int threads;
     double seconds;
     regex_t pattern;
+    bench_ceilings ceilings; // as first measured
 } options;
 
 static unsigned parse_classes(const char *list) {
@@ -96,6 +99,35 @@ static bench_problem *next_problem(const options *o, int *position) {
     return NULL;
 }
 
+// On a shared machine, memory may be twice as fast in one second as in the next. So a problem and the stream that
+// bounds it take turns. Each turn compares the problem's median with the stream's best.
+static const char *time_beside_stream(const options *o, const bench_subject *ours, const bench_problem *p,
+                                      bench_result *result) {
+    double times[TURNS], shares[TURNS];
+    bench_ceilings now = o->ceilings;
+    for (int turn = 0; turn < TURNS; turn++) {
+        bench_measure_cpu_ceiling(&now, result->bound, o->seconds / TURNS);
+        bench_timing timing = bench_time(ours->run, BENCH_CPU_WARM_UP, o->seconds / TURNS);
+        if (timing.failure) return timing.failure;
+        times[turn] = timing.median;
+        shares[turn] = bench_least_time(&now, p, &(bench_bound){0}) / timing.median;
+    }
+    result->fused = bench_median(times, TURNS);
+    result->share = bench_median(shares, TURNS);
+    return NULL;
+}
+
+static const char *time_mode(const options *o, const bench_subject *ours, const bench_problem *p, bool fused,
+                             bench_result *result) {
+    double least = bench_least_time(&o->ceilings, p, &result->bound);
+    if (fused && !o->on_gpu && result->bound != BENCH_UNBOUND && result->bound != BENCH_FMA)
+        return time_beside_stream(o, ours, p, result);
+    bench_timing timing = bench_time(ours->run, o->on_gpu ? GPU_WARM_UP : 0, o->seconds);
+    *(fused ? &result->fused : &result->eager) = timing.median;
+    if (fused) result->share = least / timing.median;
+    return timing.failure;
+}
+
 static const char *measure_mode(const options *o, te_context *ctx, const bench_problem *p, bool fused,
                                 bench_result *result) {
     const bench_subject *ours = bench_ours(ctx);
@@ -106,11 +138,7 @@ static const char *measure_mode(const options *o, te_context *ctx, const bench_p
         failure = ours->run(1);
         if (fused) result->launches = te_stat(ctx, TE_STAT_LAUNCHES) - launches;
     }
-    if (!failure && o->action == TIME) {
-        bench_timing timing = bench_time(ours->run, o->on_gpu ? GPU_WARM_UP : 0, o->seconds);
-        *(fused ? &result->fused : &result->eager) = timing.median;
-        failure = timing.failure;
-    }
+    if (!failure && o->action == TIME) failure = time_mode(o, ours, p, fused, result);
     if (failure) snprintf(result->failure, sizeof result->failure, "%s: %s", fused ? "fused" : "eager", failure);
     ours->unload();
     return failure;
@@ -118,7 +146,7 @@ static const char *measure_mode(const options *o, te_context *ctx, const bench_p
 
 // False if the problem failed. One that the device cannot run has a message in `result` but has not failed.
 static bool measure(const options *o, te_context *ctx, bench_problem *p, bench_result *result) {
-    *result = (bench_result){.fused = NAN, .eager = NAN};
+    *result = (bench_result){.fused = NAN, .eager = NAN, .share = NAN};
     bench_choose_samples(p);
     const char *failure = measure_mode(o, ctx, p, true, result);
     if (!failure && !o->no_eager) failure = measure_mode(o, ctx, p, false, result);
@@ -137,7 +165,7 @@ static bool check_all(const options *o, te_context *ctx) {
     return passed;
 }
 
-static bool time_all(const options *o, te_context *ctx) {
+static bool time_all(options *o, te_context *ctx) {
     bench_report report = {0};
     const char *failure = NULL;
     if (o->on_gpu)
@@ -148,6 +176,7 @@ static bool time_all(const options *o, te_context *ctx) {
         fprintf(stderr, "te-bench: cannot measure the copy ceiling: %s\n", failure);
         return false;
     }
+    o->ceilings = report.ceilings;
     if (o->json && !(report.json = fopen(o->json, "w"))) {
         perror(o->json);
         return false;
@@ -182,7 +211,7 @@ static bool list_all(const options *o) {
     return true;
 }
 
-static bool act(const options *o) {
+static bool act(options *o) {
     if (o->action == HELP) return fputs(usage, stdout) >= 0;
     if (!next_problem(o, &(int){0})) {
         fputs("te-bench: no problem matches; see --list and --sizes\n", stderr);

@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+static const char *const bound_names[] = {"", "read", "copy", "update", "FMA"};
+
 static void json_string(FILE *out, const char *key, const char *text) {
     fprintf(out, "\"%s\": \"", key);
     for (; *text; text++) {
@@ -67,10 +69,8 @@ static void json_row(const bench_report *report, const bench_problem *p, const b
     if (result->failure[0]) {
         json_string(out, "failure", result->failure);
     } else {
-        const char *bound = NULL;
-        double least = bench_least_time(&report->ceilings, p, &bound);
-        json_string(out, "ceiling", bound);
-        json_number(out, "share_of_ceiling", least / result->fused);
+        json_string(out, "ceiling", bound_names[result->bound]);
+        json_number(out, "share_of_ceiling", result->share);
         json_number(out, "fused_seconds", result->fused);
         json_number(out, "eager_seconds", result->eager);
         json_number(out, "launches", (double)result->launches);
@@ -85,16 +85,14 @@ void bench_report_row(bench_report *report, const bench_problem *p, const bench_
     if (result->failure[0]) {
         printf(" %s\n", result->failure);
     } else {
-        const char *bound = NULL;
-        double least = bench_least_time(&report->ceilings, p, &bound);
         print_time(result->fused);
         print_time(result->eager);
         print_number(7, 1, result->eager / result->fused, "x");
         printf(" %8" PRId64, result->launches);
         print_number(8, 1, (p->bytes_read + p->bytes_written) / result->fused / 1e9, "");
         print_number(8, 0, p->flops / result->fused / 1e9, "");
-        print_number(4, 0, 100 * least / result->fused, "%");
-        printf(" %s\n", bound);
+        print_number(4, 0, 100 * result->share, "%");
+        printf(" %s\n", bound_names[result->bound]);
     }
     fflush(stdout);
     if (report->json) json_row(report, p, result);

@@ -7,7 +7,9 @@
 typedef struct {
     char failure[256];   // empty if the problem ran and its results were right
     double fused, eager; // seconds per step; NaN if not measured
-    int64_t launches;    // of one fused step
+    bench_bound bound;
+    double share;     // of that ceiling, when fused; or NaN
+    int64_t launches; // of one fused step
 } bench_result;
 
 // The table goes to standard output, and the JSON to `json` unless that is NULL.

@@ -12,6 +12,11 @@ static int ascending(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
+double bench_median(double values[], size_t count) {
+    qsort(values, count, sizeof values[0], ascending);
+    return values[count / 2];
+}
+
 bench_timing bench_time(const char *(*run)(int64_t steps), double warm_up, double seconds) {
     const double batch = seconds / MAX_BATCHES;
     int64_t steps = 1;
@@ -34,6 +39,6 @@ bench_timing bench_time(const char *(*run)(int64_t steps), double warm_up, doubl
         if (failure) return (bench_timing){failure, NAN, NAN};
         times[count++] = (bench_now() - start) / (double)steps;
     }
-    qsort(times, count, sizeof times[0], ascending);
-    return (bench_timing){NULL, times[count / 2], times[0]};
+    double median = bench_median(times, count);
+    return (bench_timing){NULL, median, times[0]};
 }
