@@ -57,6 +57,7 @@ void te_add_sweep(te_builder *builder, te_sweep like) {
     if (builder->failed) return;
     te_code *code = builder->code;
     like.is_short = code->variant & TE_VARIANT_SHORT_ROWS && like.loops == te_all_loops(builder->kernel);
+    like.realigned_lanes = code->variant & TE_VARIANT_REALIGNED ? code->lanes : 0;
     like.uses = te_calloc((size_t)builder->kernel->instr_count, sizeof *like.uses);
     if (!like.uses || !TE_PUSH(code->sweeps, like)) {
         free(like.uses);

@@ -75,6 +75,7 @@ typedef struct {
     bool grants_wishes;     // it asks for its tile's wishes as it goes
     bool is_staggered;      // it is a pass that runs within another sweep; see stagger.h
     int staggers;           // so many such passes come before it, and it runs them
+    int realigned_lanes;    // those of the code, if it realigns its loads; or 0
     int skip;               // unless 0, the stride of its strided loads with no index, which are then not staged
     int abreast;            // unless 0, it is unrolled over so many lines, which share loads, and not along the lanes
     int unrolled_rows;      // unless 0, a fold across the lanes has code for so many rows in a run
@@ -194,6 +195,9 @@ bool te_is_wished_for(const te_kernel *kernel, const te_sweep *sweep, const te_i
 
 // Of a fold across wide lanes. More rows move the sums less often, and are more streams for the processor to follow.
 static inline int te_rows_at_once(const te_sweep *sweep) { return sweep->unrolled_rows ? sweep->unrolled_rows : 8; }
+
+// How far a sweep prefetches each of so many streams.
+static inline int te_stream_bytes_ahead(int streams) { return streams > 1 ? 4096 : 8192; }
 
 // Of a set of loops that is not empty.
 static inline int te_innermost(unsigned loops) { return te_last_bit(loops | 1); }

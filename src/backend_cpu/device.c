@@ -7,6 +7,7 @@
 #include "backend_cpu/emit.h"
 #include "backend_cpu/joined.h"
 #include "backend_cpu/pool.h"
+#include "backend_cpu/realign.h"
 #include "backend_cpu/stagger.h"
 #include "backend_cpu/team.h"
 #include "backend_cpu/unroll.h"
@@ -107,6 +108,7 @@ static te_variant choose_variant(te_device *device, const te_launch *launch) {
     if (!variant) variant = skeleton_variant(&cpu_of(device)->machine, launch);
     variant |= te_choose_zones(&cpu_of(device)->machine, launch, variant);
     variant = te_choose_staggering(launch, variant);
+    variant |= te_choose_realigning(&cpu_of(device)->machine, launch, variant);
     te_float_state_leave(saved);
     return variant;
 }
@@ -118,6 +120,7 @@ static void name_variant(te_device *device, const te_kernel *kernel, te_variant 
     else
         te_skeleton_of(kernel, variant)->name(kernel, variant, out);
     te_name_zones(variant, out);
+    if (variant & TE_VARIANT_REALIGNED) te_text_print(out, ", loads realigned");
 }
 
 static void emit(te_device *device, const te_kernel *kernel, te_variant variant, te_text *source) {

@@ -2,7 +2,7 @@
 
 #include "backend_cpu/zone.h"
 
-enum { STREAM_BYTES_AHEAD = 4096, ABREAST_BYTES_AHEAD = 2048 };
+enum { BRIEF_BYTES_AHEAD = 8192, ABREAST_BYTES_AHEAD = 2048 };
 
 static bool loads_lanes(const te_printer *printer, const te_port *port) {
     return port->access != TE_NONE && te_is_unmasked_load(printer, port->instr) &&
@@ -103,29 +103,39 @@ void te_print_grant(const te_printer *printer, const char *vectors) {
     if (printer->sweep->grants_wishes) LINE("if (wish < last_wish) grant(%s);", vectors);
 }
 
+static int count_streams(const te_printer *printer) {
+    int streams = 0;
+    EACH_PORT (port, printer->sweep) streams += is_stream(printer, port);
+    return streams;
+}
+
+// In elements. Of loads that overlap, the worker knows which one leads.
+static te_phrase stream_lead(const te_printer *printer, const te_port *port) {
+    if (printer->sweep->realigned_lanes) return te_say("%s.hint", place_of(printer, port).text);
+    return te_say("%d", te_stream_bytes_ahead(count_streams(printer)) / port->size);
+}
+
 void te_print_prefetches(const te_printer *printer, int vectors) {
     if (!printer->known_rows)
         te_print_grant(printer, te_say("%d", vectors * (printer->sweep->abreast ? printer->sweep->abreast : 1)).text);
     EACH_PORT (port, printer->sweep)
         if (is_hinted(printer, port) && !printer->known_rows && !te_is_hidden(printer, port->instr))
             print_hinted(printer, port, vectors);
-    int streams = 0;
-    EACH_PORT (port, printer->sweep) {
-        if (!is_stream(printer, port)) continue;
-        if (!streams++) LINE("if (tile->streams) {");
-        LINE("prefetch(p%d + i + %d, %d * LANES);", port->instr, STREAM_BYTES_AHEAD / port->size, vectors);
-    }
-    if (streams) LINE("}");
+    if (count_streams(printer) == 0) return;
+    LINE("if (tile->streams) {");
+    EACH_PORT (port, printer->sweep)
+        if (is_stream(printer, port))
+            LINE("prefetch(p%d + i + %s, %d * LANES);", port->instr, stream_lead(printer, port).text, vectors);
+    LINE("}");
 }
 
 // The hardware loses track of loads that overlap.
 void te_print_brief_prefetches(const te_printer *printer) {
     te_print_grant(printer, "(count + LANES - 1) / LANES");
-    int streams = 0;
-    EACH_PORT (port, printer->sweep) {
-        if (!is_stream(printer, port)) continue;
-        if (!streams++) LINE("if (__builtin_expect(tile->streams, 0)) {");
-        LINE("prefetch_short_row(p%d + %d, count);", port->instr, STREAM_BYTES_AHEAD / port->size);
-    }
-    if (streams) LINE("}");
+    if (count_streams(printer) == 0) return;
+    LINE("if (__builtin_expect(tile->streams, 0)) {");
+    EACH_PORT (port, printer->sweep)
+        if (is_stream(printer, port))
+            LINE("prefetch_short_row(p%d + %d, count);", port->instr, BRIEF_BYTES_AHEAD / port->size);
+    LINE("}");
 }

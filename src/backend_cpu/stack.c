@@ -19,8 +19,11 @@ enum {
 
 // --- Choosing ---
 
+// The loop down the rows of a window.
+static int down_loop(const te_kernel *kernel) { return te_first_bit(kernel->loops[TE_LOOP_REDUCED]); }
+
 static bool can_stack(const te_kernel *kernel, const te_instr *instr, const int64_t *row) {
-    int stacked = te_stacked_loop(kernel), down = kernel->loop_count - 2;
+    int stacked = te_stacked_loop(kernel), down = down_loop(kernel);
     if (instr->kind != TE_INSTR_LOAD) return !te_instr_has_access(instr) || instr->kind == TE_INSTR_STORE;
     const te_access *access = &kernel->accesses[instr->slot];
     bool moves_both_ways = te_has_bit(access->moves, stacked) && te_has_bit(access->moves, down);
@@ -34,7 +37,8 @@ static bool is_worth_stacking(const te_machine *machine, const te_kernel *kernel
     if (machine->isa->vector_bytes == 16 && width % te_lane_count(machine, kernel) != 0 && width < SHORT_ROW)
         return false;
     int64_t window = te_points(kernel->loops[TE_LOOP_REDUCED], row);
-    return window >= (width >= LONG_ROW ? LARGE_WINDOW : SMALLEST_WINDOW) &&
+    bool is_column = te_bit_count(kernel->loops[TE_LOOP_REDUCED]) == 1;
+    return window >= (width >= LONG_ROW && !is_column ? LARGE_WINDOW : SMALLEST_WINDOW) &&
            row[te_stacked_loop(kernel)] >= USUAL_LAYERS;
 }
 
@@ -45,7 +49,7 @@ te_variant te_choose_stacking(const te_machine *machine, const te_launch *launch
         te_count_folds(kernel) > 1 || te_stores_points(kernel) || !is_worth_stacking(machine, kernel, row))
         return 0;
     unsigned window = kernel->loops[TE_LOOP_REDUCED],
-             both = te_bit(te_stacked_loop(kernel)) | te_bit(kernel->loop_count - 2);
+             both = te_bit(te_stacked_loop(kernel)) | te_bit(down_loop(kernel));
     bool shares = false;
     int64_t cost = 0;
     for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {

@@ -5,7 +5,7 @@
 
 #include "backend_cpu/job.h"
 
-// What to add to `variant`, which unrolls windows of two axes, to stack them; or 0.
+// What to add to `variant`, which unrolls windows of several rows, to stack them; or 0.
 te_variant te_choose_stacking(const te_machine *machine, const te_launch *launch, te_variant variant);
 
 #endif

@@ -3,6 +3,7 @@
 #include "backend_cpu/accumulators.h"
 #include "backend_cpu/casts.h"
 #include "backend_cpu/indices.h"
+#include "backend_cpu/realign.h"
 #include "backend_cpu/zone.h"
 #include "kernel/source.h"
 
@@ -238,12 +239,23 @@ static void print_look_ahead(const te_printer *printer, int index, int copy) {
              cells.text);
 }
 
+static bool realigns(const te_printer *printer, const te_instr *load) {
+    return printer->copies > 1 && !is_guarded(printer, load) && te_is_realigned(printer->kernel, printer->sweep, load);
+}
+
+static te_phrase load_realigned(const te_printer *printer, int index, int copy) {
+    const te_instr *load = instr_of(printer, index);
+    te_phrase row = load->arg[1] == TE_NO_ARG ? (te_phrase){""} : te_say(" + u%d", load->arg[1]);
+    return te_say("load_realigned_%s(p%d%s + i, %d)", cell_of((te_dtype)load->type), index, row.text, copy);
+}
+
 static te_phrase load(const te_printer *printer, int index, int copy) {
     te_dtype type = (te_dtype)instr_of(printer, index)->type;
     if (!varies(printer, index)) return from_bits(type, load_one(printer, index, copy));
     if (instr_of(printer, index)->op > 0 && te_is_indexed(instr_of(printer, index)))
         return from_bits(type, gather_field(printer, index, copy));
     if (printer->sweep->abreast) return load_lanes(printer, type, 'p', index, copy);
+    if (realigns(printer, instr_of(printer, index))) return from_bits(type, load_realigned(printer, index, copy));
     bool is_unit = te_has_bit(access_of(printer, index)->unit, printer->sweep->lane_loop);
     bool is_shuffled = te_is_shuffled(printer->kernel, printer->sweep, instr_of(printer, index));
     if (te_is_plain_load(instr_of(printer, index)) && !is_shuffled) {

@@ -104,14 +104,6 @@ static bool has_tuples(const te_kernel *kernel, const int64_t *row, unsigned loo
            count_skipping(kernel, row, last - 1, row[last]) > 0;
 }
 
-// Whether the windows of neighbouring lanes lie one element apart, as those of a filter do.
-static bool slides(const te_kernel *kernel, int lane_loop) {
-    unsigned both = te_bit(lane_loop) | te_bit(kernel->loop_count - 1);
-    for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)
-        if (instr->kind == TE_INSTR_LOAD && (kernel->accesses[instr->slot].unit & both) == both) return true;
-    return false;
-}
-
 // Lines of a few points, each from a long plain row, would spend more on their sums' buffer than on their terms.
 static bool is_shallow(const te_kernel *kernel, const int64_t *row, unsigned loops, int lane_loop) {
     return kernel->kind == TE_KERNEL_REDUCE && te_points(loops, row) <= DEEPEST_SHALLOW && row[lane_loop] >= LONG_ROW;
@@ -138,6 +130,20 @@ static te_variant unrolled_variant(const int64_t *row, unsigned loops, int lane_
            (te_variant)row[last] << 2 * TE_LOOP_BITS;
 }
 
+// Windows of one axis that slide down the rows of a table, as a moving average of its columns does.
+static te_variant choose_stacked_columns(const te_machine *machine, const te_launch *launch, int lane_loop) {
+    const te_kernel *kernel = launch->kernel;
+    const int64_t *row = launch->rows;
+    if (kernel->kind != TE_KERNEL_REDUCE || count_skipping(kernel, row, lane_loop, 2) != 0 ||
+        !fills_lanes(row[lane_loop], te_lane_count(machine, kernel), false) ||
+        unrolled_length(kernel, row, kernel->loops[TE_LOOP_REDUCED]) > LONGEST_BODY)
+        return 0;
+    te_variant variant = TE_VARIANT_UNROLLED | (te_variant)lane_loop |
+                         (te_variant)row[kernel->loop_count - 1] << TE_LOOP_BITS | 1 << 2 * TE_LOOP_BITS;
+    te_variant layers = te_choose_stacking(machine, launch, variant);
+    return layers ? variant | layers : 0;
+}
+
 // Any other single loop over plain rows runs well as it is.
 static te_variant choose_windows(const te_machine *machine, const te_launch *launch) {
     const te_kernel *kernel = launch->kernel;
@@ -147,6 +153,8 @@ static te_variant choose_windows(const te_machine *machine, const te_launch *lau
     if (!loops || !lines || te_points(lines, row) < FEWEST_LINES) return 0;
     int lane_loop = te_last_bit(lines);
     bool has_rows = te_bit_count(loops) == 2;
+    te_variant stacked = has_rows ? 0 : choose_stacked_columns(machine, launch, lane_loop);
+    if (stacked) return stacked;
     int last = kernel->loop_count - 1, lanes = te_lane_count(machine, kernel);
     int64_t skip = has_tuples(kernel, row, loops, lanes) ? row[last] : 2;
     if (kernel->kind == TE_KERNEL_MAP && skip != row[last]) return 0;
@@ -154,8 +162,9 @@ static te_variant choose_windows(const te_machine *machine, const te_launch *lau
     bool suits =
         (skipping || has_rows || (is_shallow(kernel, row, loops, lane_loop) && !picks_lines(machine, kernel, row))) &&
         (te_points(loops, row) <= MOST_UNSLID_POINTS || (skipping && has_rows));
-    if (skipping == TE_NONE || !(suits || slides(kernel, lane_loop)) || !fills_lanes(row[lane_loop], lanes, has_rows) ||
-        unrolled_length(kernel, row, loops) > LONGEST_BODY || !rows_agree(launch, loops, lane_loop, skip))
+    if (skipping == TE_NONE || !(suits || te_windows_slide(kernel, lane_loop)) ||
+        !fills_lanes(row[lane_loop], lanes, has_rows) || unrolled_length(kernel, row, loops) > LONGEST_BODY ||
+        !rows_agree(launch, loops, lane_loop, skip))
         return 0;
     te_variant strides = skip > 2 ? TE_VARIANT_TUPLES : skipping ? TE_VARIANT_SKIPPING : 0;
     bool is_short = has_rows && row[lane_loop] < lanes && launch->row_count == 1;
@@ -317,8 +326,10 @@ void te_name_unrolling(const te_kernel *kernel, te_variant variant, te_text *out
     if (te_layers_of(variant) > 1) te_text_print(out, ", %d rows at once", te_layers_of(variant));
 }
 
-// A window of one row is one chain, and the weights of a large one do not stay in registers.
+// A window of one row is one chain, and the weights of a large one do not stay in registers. Realigned vectors
+// share their cache lines.
 int te_unrolled_copies(te_variant variant) {
     int rows = te_lane_loop(variant, 1), columns = te_lane_loop(variant, 2);
+    if (variant & TE_VARIANT_REALIGNED) return 4;
     return rows == 0 && columns > 2 * TE_WIDEST_TUPLE ? 4 : rows * columns > MOST_UNSLID_POINTS ? 2 : 1;
 }

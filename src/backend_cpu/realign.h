@@ -1,0 +1,17 @@
+// Realigned loads. Where a vector is as long as a cache line, every load that is not aligned straddles two, and such
+// loads stall while memory is busy. A launch with many of them loads whole lines instead, and shifts them in registers.
+#ifndef TE_BACKEND_CPU_REALIGN_H
+#define TE_BACKEND_CPU_REALIGN_H
+
+#include "backend_cpu/worker.h"
+
+// TE_VARIANT_REALIGNED, or 0.
+te_variant te_choose_realigning(const te_machine *machine, const te_launch *launch, te_variant variant);
+
+// Whether the sweep realigns a load, in its turns of several whole vectors.
+bool te_is_realigned(const te_kernel *kernel, const te_sweep *sweep, const te_instr *load);
+
+// Tells the loads of such a map how far to prefetch. One that follows another closely keeps a hint of 0.
+void te_hint_leading_loads(te_worker *worker);
+
+#endif
