@@ -1,6 +1,8 @@
 // From a group's loops to a kernel's.
 #include "lower/draft.h"
 
+#include "lower/sliding.h"
+
 #include <string.h>
 
 enum { LONG_ROW = 128 };
@@ -70,7 +72,8 @@ static bool can_merge(const te_draft *draft, final_loop outer, final_loop inner)
         if (!bounds_rows(draft, access, outer, inner) && !te_size_equal(tape, stride_of(access, outer.source), span))
             return false;
     }
-    return !has_bounds || te_size_less(tape, inner.extent, te_size_constant(tape, LONG_ROW));
+    if (!has_bounds) return !te_slides_down_rows(draft, outer.source, inner.source, inner.extent);
+    return te_size_less(tape, inner.extent, te_size_constant(tape, LONG_ROW));
 }
 
 // 0 <= p < n is 0 <= p * extent + i < n * extent, for each point i of the inner loop.

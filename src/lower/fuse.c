@@ -1,6 +1,7 @@
 // The fuser's choices. It visits terms from the roots down, so that it knows every use of a term when it decides
 // whether to compute the term at each of them, or to store it; and if so, in which kernel.
 #include "lower/pass.h"
+#include "lower/sliding.h"
 
 enum {
     SEATS_TRIED = 4,
@@ -127,11 +128,13 @@ static bool reads_each_so_often(te_tape *tape, const te_use *use, int64_t times)
 }
 
 // A contraction reads stored windows in place, which repays the copy unless strides skip much of it.
-// A reduction's masks are costly only along the last axis. A copy that leaves the caches must save many of them.
+// A reduction's masks are costly along the last axis, where a copy that leaves the caches must save many of them.
+// Along another, they only keep long windows from sharing their rows.
 static bool is_worth_padding(te_tape *tape, const te_use *use) {
     const te_term *term = use->term;
     if (use->group->kind == TE_KERNEL_CONTRACT) return use->flags & TE_USE_OPERAND && reads_each_so_often(tape, use, 1);
-    if (use->group->kind != TE_KERNEL_REDUCE || term->axis != term->rank - 1) return false;
+    if (use->group->kind != TE_KERNEL_REDUCE) return false;
+    if (term->axis != term->rank - 1) return te_has_long_windows(use->group) && reads_each_so_often(tape, use, 2);
     bool is_cached = te_size_less(tape, te_term_count(tape, term), te_size_constant(tape, LARGEST_CACHED_PADDING));
     return reads_each_so_often(tape, use, is_cached ? 2 : MANY_READS);
 }

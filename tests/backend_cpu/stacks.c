@@ -86,6 +86,33 @@ TEST(a_term_may_depend_on_its_own_row_too) {
     EXPECT_ARRAY(spread, size_of(spread), expected);
 }
 
+// Windows of one axis. Their rows could run on as one, but for the weights of each column.
+static const filtering column_filterings[] = {
+    {1, 101, 67, 9, 1}, {3, 30, 48, 31, 1}, {2, 43, 300, 12, 1}, {20, 7, 33, 15, 1}, {2, 49, 64, 20, 1}};
+
+TEST_TABLE(windows_down_the_columns_are_stacked, column_filterings) {
+    filtering f = column_filterings[_i];
+    te_tensor *image = image_for(f, _i % 2 ? TE_F64 : TE_F32), *filters = sample(TE_SHAPE(f.planes, 1, 1, f.rows), 2);
+    te_tensor *terms = te_mul(te_window(image, 1, f.rows, 1), filters);
+    te_tensor *result = _i == 2 ? te_max(terms, TE_AXES(3)) : te_sum(terms, TE_AXES(3));
+    if (f.width >= 64 || strstr(te_describe(ctx), "avx512")) expect_variant(result, "rows at once");
+    EXPECT_ARRAY(result, size_of(result), filtered(image, filters, f, _i == 2));
+}
+
+TEST(a_causal_filter_of_each_channel_is_stacked_over_stored_padding) {
+    enum { BATCH = 2, STEPS = 45, CHANNELS = 70, TAPS = 15 };
+    te_tensor *series = sample(TE_SHAPE(BATCH, STEPS, CHANNELS), 1), *filters = sample(TE_SHAPE(TAPS, CHANNELS), 2);
+    te_tensor *windows = te_window(te_pad(series, 1, TAPS - 1, 0, 0), 1, TAPS, 1);
+    te_tensor *result = te_sum(te_mul(windows, te_transpose(filters)), TE_AXES(3));
+    expect_variant(result, "rows at once");
+    const double *x = values_of(series), *weights = values_of(filters);
+    double *expected = scratch(sizeof(double[BATCH][STEPS][CHANNELS]));
+    for (int i = 0; i < BATCH * STEPS * CHANNELS; i++)
+        for (int back = 0; back < TAPS && back <= i / CHANNELS % STEPS; back++)
+            expected[i] += x[i - back * CHANNELS] * weights[(TAPS - 1 - back) * CHANNELS + i % CHANNELS];
+    EXPECT_ARRAY(result, size_of(result), expected);
+}
+
 TEST(windows_that_skip_rows_are_not_stacked) {
     te_tensor *image = counting(TE_SHAPE(203, 70));
     te_tensor *largest = te_max(te_window(te_window(image, 0, 5, 2), 1, 5, 1), TE_AXES(2, 3));
