@@ -1,13 +1,16 @@
 #include "base/recycler.h"
 
+#include <string.h>
 #include <utlist.h>
 
-enum { CELLS = 64, MOST_EMPTY_SLABS = 4096 };
+enum { CELLS = 64 * 64, MOST_EMPTY_SLABS = 64 };
 
 bool te_recycler_grow(te_recycler *recycler, size_t bytes) {
     te_slab *slab = te_malloc(sizeof *slab + CELLS * (sizeof(te_slab *) + bytes));
     if (!slab) return false;
-    slab->free_cells = UINT64_MAX;
+    slab->open_rows = UINT64_MAX;
+    memset(slab->free_cells, 0xFF, sizeof slab->free_cells);
+    slab->used = 0;
     DL_APPEND(recycler->open, slab);
     recycler->empty_slabs++;
     return true;
@@ -32,7 +35,7 @@ void te_recycler_clear(te_recycler *recycler) {
     te_slab *used = NULL;
     for (te_slab *slab = recycler->open, *next = NULL; slab; slab = next) {
         next = slab->next;
-        if (slab->free_cells == UINT64_MAX)
+        if (slab->used == 0)
             free(slab);
         else
             DL_APPEND(used, slab);

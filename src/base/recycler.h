@@ -7,9 +7,11 @@
 
 #include <stdint.h>
 
-// Each of its 64 cells is a pointer to the slab, and then a block.
+// It has 64 rows of 64 cells, each of which is a pointer to the slab and then a block. Slabs lie in no order, so they
+// must be far longer than a walk prefetches.
 typedef struct te_slab {
-    uint64_t free_cells;
+    uint64_t open_rows, free_cells[64];
+    size_t used;
     struct te_slab *prev, *next;
     char cells[];
 } te_slab;
@@ -32,10 +34,13 @@ static inline void *te_recycler_take(te_recycler *recycler, size_t bytes) {
     if (te_address_sanitizer) return te_malloc(bytes);
     if (!recycler->open && !te_recycler_grow(recycler, bytes)) return NULL;
     te_slab *slab = recycler->open;
+    size_t row = (size_t)__builtin_ctzll(slab->open_rows);
+    uint64_t *free_cells = &slab->free_cells[row];
     te_slab **cell =
-        (te_slab **)(slab->cells + (size_t)__builtin_ctzll(slab->free_cells) * (sizeof(te_slab *) + bytes));
-    recycler->empty_slabs -= slab->free_cells == UINT64_MAX;
-    if (!(slab->free_cells &= slab->free_cells - 1)) te_recycler_close_slab(recycler);
+        (te_slab **)(slab->cells + (64 * row + (size_t)__builtin_ctzll(*free_cells)) * (sizeof(te_slab *) + bytes));
+    recycler->empty_slabs -= slab->used++ == 0;
+    if (!(*free_cells &= *free_cells - 1) && !(slab->open_rows &= slab->open_rows - 1))
+        te_recycler_close_slab(recycler);
     *cell = slab;
     return (void *)(cell + 1);
 }
@@ -47,9 +52,11 @@ static inline void te_recycler_give(te_recycler *recycler, void *block, size_t b
     }
     te_slab **cell = (te_slab **)block - 1;
     te_slab *slab = *cell;
-    bool was_full = !slab->free_cells;
-    slab->free_cells |= UINT64_C(1) << (size_t)((char *)cell - slab->cells) / (sizeof(te_slab *) + bytes);
-    if (was_full || slab->free_cells == UINT64_MAX) te_recycler_relist(recycler, slab, was_full);
+    bool was_full = !slab->open_rows;
+    uint32_t index = (uint32_t)((char *)cell - slab->cells) / (uint32_t)(sizeof(te_slab *) + bytes);
+    slab->free_cells[index / 64] |= UINT64_C(1) << index % 64;
+    slab->open_rows |= UINT64_C(1) << index / 64;
+    if (--slab->used == 0 || was_full) te_recycler_relist(recycler, slab, was_full);
 }
 
 // Frees the slabs that have no block in use.

@@ -158,7 +158,7 @@ static inline te_node *te_node_link(te_node *node, te_node *input) {
 // Nodes lie in the order in which they were made, so a walk that goes back in time will soon meet those before this
 // one, and one that goes forwards those after it. `direction` is -1 or 1.
 static inline void te_node_prefetch(const te_node *node, int direction) {
-    enum { NODES_AHEAD = 12, LINES = 4, LINE_BYTES = 64 };
+    enum { NODES_AHEAD = 48, LINES = 5, LINE_BYTES = 64 };
     uintptr_t ahead = (uintptr_t)node + (uintptr_t)(direction * NODES_AHEAD) * sizeof *node;
     for (uintptr_t line = 0; line < LINES; line++)
         __builtin_prefetch((const void *)(ahead + line * LINE_BYTES)); // NOLINT(performance-no-int-to-ptr): any address

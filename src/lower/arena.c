@@ -25,18 +25,20 @@ static char *add_block(te_arena *arena, size_t bytes) {
     return added->memory;
 }
 
-void *te_arena_take(te_arena *arena, size_t bytes) {
+static void *take_unset(te_arena *arena, size_t bytes) {
     bytes = (bytes / ALIGNMENT + (bytes % ALIGNMENT || !bytes)) * ALIGNMENT;
     if (bytes > arena->left) {
-        if (bytes > SMALLEST_BLOCK) return memset(add_block(arena, bytes), 0, bytes);
+        if (bytes > SMALLEST_BLOCK) return add_block(arena, bytes);
         size_t size = arena->total < TE_HUGE_PAGE / 2 ? arena->total + SMALLEST_BLOCK : LARGEST_BLOCK - sizeof(block);
         arena->next = add_block(arena, size);
         arena->left = size;
     }
     arena->left -= bytes;
     arena->next += bytes;
-    return memset(arena->next - bytes, 0, bytes);
+    return arena->next - bytes;
 }
+
+void *te_arena_take(te_arena *arena, size_t bytes) { return memset(take_unset(arena, bytes), 0, bytes); }
 
 void te_arena_free(te_arena *arena) {
     while (arena->blocks) {
@@ -46,9 +48,10 @@ void te_arena_free(te_arena *arena) {
     }
 }
 
+// The pages of a large array's new half are not touched until they are needed.
 void *te_arena_double(te_arena *arena, const void *items, int *capacity, size_t size) {
     int doubled = *capacity ? 2 * *capacity : 4;
-    void *grown = te_arena_take(arena, (size_t)doubled * size);
+    void *grown = take_unset(arena, (size_t)doubled * size);
     if (items) memcpy(grown, items, (size_t)*capacity * size);
     *capacity = doubled;
     return grown;

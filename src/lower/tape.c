@@ -23,8 +23,17 @@ static inline int64_t evaluate(te_tape_entry entry, te_node *const nodes[], cons
     }
 }
 
+// The nodes of a long tape have left the caches.
+enum { LONG_TAPE = 1 << 16, ENTRIES_AHEAD = 64 };
+
+static inline void prefetch_source(te_tape_entry entry, te_node *const nodes[]) {
+    if (entry.op == DIM) __builtin_prefetch(&nodes[entry.a]->shape.dim[entry.b]);
+    if (entry.op == PARAM) __builtin_prefetch(&nodes[entry.a]->params[entry.b]);
+}
+
 bool te_tape_replay(const te_tape_entry *entries, int count, te_node *const nodes[], int64_t values[]) {
     for (int i = 0; i < count; i++) {
+        if (count > LONG_TAPE && i + ENTRIES_AHEAD < count) prefetch_source(entries[i + ENTRIES_AHEAD], nodes);
         values[i] = evaluate(entries[i], nodes, values);
         if (entries[i].op >= IS_EQUAL && !values[i]) return false;
     }
