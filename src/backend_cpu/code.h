@@ -31,12 +31,13 @@ typedef struct {
     const int64_t *words;
     int *fault;
     int64_t outers, middles, lanes;
-    int64_t continues;         // folds go on from what their buffers hold
-    int64_t streams;           // the launch moves more than the caches hold
-    int64_t is_brief;          // its rows fill a few vectors, and some of their lanes may be done twice
-    int64_t has_quick_gathers; // as in te_machine
-    int64_t owner_bits, owner; // a scatter of rows takes those whose index has this value in these bits
-    te_wishes *wishes;         // or NULL
+    int64_t continues;          // folds go on from what their buffers hold
+    int64_t streams;            // the launch moves more than the caches hold
+    int64_t is_brief;           // its rows fill a few vectors, and some of their lanes may be done twice
+    int64_t has_quick_gathers;  // as in te_machine
+    int64_t owner_bits, owner;  // a scatter of rows takes those whose index has this value in these bits
+    te_wishes *wishes;          // or NULL
+    const int64_t *listed_rows; // for a sweep that follows a list: the points of its middle loop, and any one more
 } te_tile;
 
 typedef void te_sweep_function(const te_tile *tile, const te_place *places);
@@ -73,6 +74,7 @@ typedef struct {
     bool prefetches;        // its loads ask for what lies ahead along the job's prefetch_loop
     bool is_light;          // it reads faster without, unless its rows are short, so it asks apart from its main loop
     bool grants_wishes;     // it asks for its tile's wishes as it goes
+    bool follows_list;      // its rows are the tile's listed_rows
     bool is_staggered;      // it is a pass that runs within another sweep; see stagger.h
     int staggers;           // so many such passes come before it, and it runs them
     int realigned_lanes;    // those of the code, if it realigns its loads; or 0

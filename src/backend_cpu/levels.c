@@ -77,6 +77,7 @@ bool te_moves_by_rows(const te_printer *printer, const te_port *port) {
 
 // GCC would load these again in each row, and so slow a light fold across the lanes by a quarter.
 void te_print_pitches(const te_printer *printer) {
+    if (printer->sweep->follows_list) LINE("const long *listed = tile->listed_rows;");
     EACH_PORT (port, printer->sweep) {
         long number = port - printer->sweep->ports.items;
         if (te_moves_by_rows(printer, port)) LINE("long pitch%ld = places[%ld].middle;", number, number);
@@ -84,8 +85,9 @@ void te_print_pitches(const te_printer *printer) {
 }
 
 void te_print_next_row(const te_printer *printer) {
+    const char *form = printer->sweep->unrolled_rows ? "step_on(%s, pitch%ld);" : "%s += pitch%ld;";
+    if (printer->sweep->follows_list) form = "%s += (listed[m + 1] - listed[m]) * pitch%ld;";
     EACH_PORT (port, printer->sweep)
         for (int line = 0; line < te_port_lines(printer, port) && te_moves_by_rows(printer, port); line++)
-            LINE(printer->sweep->unrolled_rows ? "step_on(%s, pitch%ld);" : "%s += pitch%ld;",
-                 te_port_name(printer, port, line).text, port - printer->sweep->ports.items);
+            LINE(form, te_port_name(printer, port, line).text, port - printer->sweep->ports.items);
 }

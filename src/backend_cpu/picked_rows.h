@@ -18,4 +18,7 @@ void te_print_outer_ahead(const te_printer *printer);
 // For the start of each row of any other sweep. `row` is its number along the middle loop.
 void te_print_row_ahead(const te_printer *printer, const char *row);
 
+// In the loop over the lanes of a sweep that follows a list. Memory serves an even flow better than a row at a time.
+void te_print_paced_prefetches(const te_printer *printer, int vectors);
+
 #endif

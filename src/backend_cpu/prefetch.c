@@ -1,5 +1,6 @@
 #include "backend_cpu/prefetch.h"
 
+#include "backend_cpu/picked_rows.h"
 #include "backend_cpu/zone.h"
 
 enum { BRIEF_BYTES_AHEAD = 8192, ABREAST_BYTES_AHEAD = 2048 };
@@ -92,7 +93,7 @@ te_phrase te_unless_prefetching(const te_printer *printer) {
 // A map, a scan or a scatter reads such a load straight through.
 static bool is_stream(const te_printer *printer, const te_port *port) {
     const te_kernel *kernel = printer->kernel;
-    if (te_is_hidden(printer, port->instr)) return false;
+    if (te_is_hidden(printer, port->instr) || printer->sweep->follows_list) return false;
     bool has_one_pass =
         kernel->kind == TE_KERNEL_MAP || kernel->kind == TE_KERNEL_SCAN || kernel->kind == TE_KERNEL_SCATTER;
     return has_one_pass && !printer->is_masked && printer->sweep->fold != TE_FOLD_ACROSS_LANES &&
@@ -121,6 +122,7 @@ void te_print_prefetches(const te_printer *printer, int vectors) {
     EACH_PORT (port, printer->sweep)
         if (is_hinted(printer, port) && !printer->known_rows && !te_is_hidden(printer, port->instr))
             print_hinted(printer, port, vectors);
+    te_print_paced_prefetches(printer, vectors);
     if (count_streams(printer) == 0) return;
     LINE("if (tile->streams) {");
     EACH_PORT (port, printer->sweep)

@@ -91,6 +91,7 @@ static int64_t indexed_rows_ahead(const te_job *job, const te_instr *instr) {
     bool gains = instr->kind == TE_INSTR_LOAD
                      ? job->leaps_far || (job->streams && job->kernel->kind != TE_KERNEL_REDUCE)
                      : waits_for_targets(job, instr) && rows > FEWEST_ROWS_AHEAD;
+    if (job->code->skeleton == &te_dealt_skeleton) return te_min64(2 * rows + 1, MOST_ROWS_AHEAD); // it asks evenly
     if (!gains) return 0;
     return te_min64(te_max64(rows, FEWEST_ROWS_AHEAD), MOST_ROWS_AHEAD);
 }
@@ -141,6 +142,7 @@ void te_worker_bind(te_worker *worker, const te_job *job) {
     worker->job = job;
     worker->packed = worker->packed_left = TE_NONE;
     worker->owner_bits = worker->owner = 0;
+    worker->listed_rows = NULL;
     worker->wishes = (te_wishes){worker->wish_list, worker->wish_list, 0};
     for (int a = 0; a < kernel->access_count; a++) {
         const te_access *access = &kernel->accesses[a];

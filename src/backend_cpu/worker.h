@@ -33,6 +33,7 @@ struct te_worker {
     char *relay;                 // see relay.h
     char *scratch;               // the job's private bytes
     int64_t owner_bits, owner;   // as in te_tile
+    const int64_t *listed_rows;  // likewise
     int64_t packed, packed_left; // a skeleton's names for what it has left in `scratch`; TE_NONE in a new job
 };
 
@@ -69,7 +70,8 @@ static inline te_tile te_worker_tile(te_worker *worker) {
                      .has_quick_gathers = worker->job->machine->has_quick_gathers,
                      .owner_bits = worker->owner_bits,
                      .owner = worker->owner,
-                     .wishes = &worker->wishes};
+                     .wishes = &worker->wishes,
+                     .listed_rows = worker->listed_rows};
 }
 
 // Folds start afresh in each box.
