@@ -122,7 +122,7 @@ static void name_variant(te_device *device, const te_kernel *kernel, te_variant 
     else
         te_skeleton_of(kernel, variant)->name(kernel, variant, out);
     te_name_zones(variant, out);
-    if (variant & TE_VARIANT_REALIGNED) te_text_print(out, ", loads realigned");
+    if (variant & TE_VARIANT_REALIGNED) te_text_print(out, ", realigned");
 }
 
 static void emit(te_device *device, const te_kernel *kernel, te_variant variant, te_text *source) {

@@ -5,6 +5,7 @@
 #include "backend_cpu/job.h"
 #include "backend_cpu/levels.h"
 #include "backend_cpu/prefetch.h"
+#include "backend_cpu/realign.h"
 #include "backend_cpu/unroll.h"
 #include "backend_cpu/zone.h"
 
@@ -229,6 +230,22 @@ void te_print_masked_vectors(te_printer *printer, bool has_head) {
     printer->is_masked = false;
 }
 
+// Before the whole vectors of a row, and after them.
+static void print_held_words(const te_printer *printer, bool is_after) {
+    EACH_PORT (port, printer->sweep) {
+        if (!te_has_realigned_stores(printer->kernel, printer->sweep, port)) continue;
+        long number = port - printer->sweep->ports.items;
+        const char *cell = te_cell_name(port->size);
+        if (is_after) {
+            LINE("if (places[%ld].hint) store_held_%s(p%d, i, held%d);", number, cell, port->instr, port->instr);
+            continue;
+        }
+        LINE("%s held%d = splat_%s(0);", cell, port->instr, cell);
+        LINE("if (places[%ld].hint) prefetch_row_end(p%d + places[%ld].%s + count);", number, port->instr, number,
+             printer->sweep->fold ? "outer" : "middle");
+    }
+}
+
 // Where the body is light, a masked turn costs several plain ones, and one more copy compiles quickly.
 void te_print_lane_loops(te_printer *printer, int copies) {
     if (printer->sweep->is_short) {
@@ -236,6 +253,7 @@ void te_print_lane_loops(te_printer *printer, int copies) {
         return;
     }
     bool has_head = print_head(printer);
+    print_held_words(printer, false);
     if (printer->sweep->fold != TE_FOLD_ACROSS_LANES) te_print_stream_flags(printer, has_head ? " + head" : "");
     LINE(has_head ? "for (long i = 0; i < count;) {" : "long i = 0;");
     if (has_head) LINE("long end = i < head ? head : count, whole = i < head ? 0 : count;");
@@ -253,6 +271,7 @@ void te_print_lane_loops(te_printer *printer, int copies) {
         else if (is_light)
             te_print_whole_vectors(printer, 1, has_head);
     }
+    print_held_words(printer, true);
     te_print_masked_vectors(printer, has_head);
     if (!has_head) return;
     LINE("i = end;");

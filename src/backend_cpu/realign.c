@@ -47,18 +47,26 @@ static bool is_small_filter(const te_kernel *kernel, te_variant variant) {
     te_window_shape shape = te_window_of(kernel, variant);
     int points = shape.rows * shape.columns;
     return kernel->pass_count == 1 && te_windows_slide(kernel, te_lane_loop(variant, 0)) && !te_skip_of(variant, 0) &&
-           te_layers_of(variant) == 1 && points >= FEWEST_SHIFTED_LOADS &&
-           (shape.rows == 1 || points <= LARGEST_SQUARE_WINDOW);
+           points >= FEWEST_SHIFTED_LOADS && (shape.rows == 1 || points <= LARGEST_SQUARE_WINDOW);
+}
+
+// Rows that begin at every place within a cache line, in a sweep that cannot choose where its vectors begin. A stack
+// of wider windows waits for its arithmetic.
+static bool keeps_to_ragged_rows(const te_kernel *kernel, const int64_t *row, te_variant variant, int lanes) {
+    int64_t length = row[te_lane_loop(variant, 0)];
+    if (length % lanes == 0 || te_points(te_line_loops(kernel), row) == 1) return false;
+    if (kernel->kind == TE_KERNEL_SCAN) return te_lanes_are_along(kernel, variant);
+    if (te_layers_of(variant) > 1) return te_window_of(kernel, variant).columns == 1;
+    return variant & TE_VARIANT_STAGGERED && length >= SHORTEST_STAGGERED_LINE && te_stores_points(kernel);
 }
 
 static bool straddles_much(const te_kernel *kernel, const int64_t *row, te_variant variant, int lanes) {
-    int lane_loop = te_lane_loop(variant, 0);
+    bool is_unrolled = variant & TE_VARIANT_UNROLLED;
     if (kernel->kind == TE_KERNEL_MAP)
-        return !(variant & (TE_VARIANT_UNROLLED | TE_VARIANT_JOINED)) &&
-               is_small_stencil(kernel, row, lane_loop, lanes);
-    if (variant & TE_VARIANT_UNROLLED) return is_small_filter(kernel, variant);
-    return variant & TE_VARIANT_STAGGERED && row[lane_loop] >= SHORTEST_STAGGERED_LINE && row[lane_loop] % lanes != 0 &&
-           te_stores_points(kernel);
+        return !is_unrolled && !(variant & TE_VARIANT_JOINED) &&
+               is_small_stencil(kernel, row, te_lane_loop(variant, 0), lanes);
+    return is_unrolled && te_layers_of(variant) == 1 ? is_small_filter(kernel, variant)
+                                                     : keeps_to_ragged_rows(kernel, row, variant, lanes);
 }
 
 static bool has_realigned_load(const te_kernel *kernel, int lane_loop, int lanes) {
@@ -81,7 +89,7 @@ te_variant te_choose_realigning(const te_machine *machine, const te_launch *laun
     const te_kernel *kernel = launch->kernel;
     const int64_t *row = launch->rows;
     int lane_loop = te_lane_loop(variant, 0);
-    bool may_gain = kernel->kind == TE_KERNEL_MAP || kernel->kind == TE_KERNEL_REDUCE;
+    bool may_gain = kernel->kind == TE_KERNEL_MAP || kernel->kind == TE_KERNEL_REDUCE || kernel->kind == TE_KERNEL_SCAN;
     if (!may_gain || machine->isa->vector_bytes != TE_CACHE_LINE || row[lane_loop] < SHORTEST_ROW) return 0;
     int64_t points = te_points(variant & TE_VARIANT_UNROLLED ? te_line_loops(kernel) : te_all_loops(kernel), row);
     if (points < FAR_BYTES / (int64_t)sizeof(double)) return 0;
@@ -95,6 +103,12 @@ te_variant te_choose_realigning(const te_machine *machine, const te_launch *laun
 
 bool te_is_realigned(const te_kernel *kernel, const te_sweep *sweep, const te_instr *load) {
     return loads_cache_lines(kernel, load, sweep->lane_loop, sweep->realigned_lanes);
+}
+
+bool te_has_realigned_stores(const te_kernel *kernel, const te_sweep *sweep, const te_port *port) {
+    bool is_stack = sweep->keeps_order;
+    return (kernel->kind == TE_KERNEL_SCAN || is_stack) && port->size * sweep->realigned_lanes == TE_CACHE_LINE &&
+           te_can_stream(kernel, sweep, port);
 }
 
 // Whether it is the first to read its memory, or the first in a while.

@@ -11,7 +11,11 @@ te_variant te_choose_realigning(const te_machine *machine, const te_launch *laun
 // Whether the sweep realigns a load, in its turns of several whole vectors.
 bool te_is_realigned(const te_kernel *kernel, const te_sweep *sweep, const te_instr *load);
 
-// Tells the loads of such a map how far to prefetch. One that follows another closely keeps a hint of 0.
+// Whether it shifts what it stores at the port too, in order to bypass the caches. A scan cannot begin its vectors at a
+// cache line, since its sums would depend on an address, and a stack could do so for only one of its rows.
+bool te_has_realigned_stores(const te_kernel *kernel, const te_sweep *sweep, const te_port *port);
+
+// Tells the loads of such a map or scan how far to prefetch. One that follows another closely keeps a hint of 0.
 void te_hint_leading_loads(te_worker *worker);
 
 #endif

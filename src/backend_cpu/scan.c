@@ -36,7 +36,9 @@ static void plan(te_job *job) {
     job->work *= 2;
     int threads = te_threads_for(job->work, job->threads);
     if (te_has_bit(reduced, lane_loop)) {
-        te_cut(job, lines, TASK_POINTS / te_cut(job, reduced, BLOCK_POINTS, 64), 1);
+        int64_t points = te_cut(job, reduced, BLOCK_POINTS, 64);
+        bool goes_on = points < te_points(reduced, job->row) && !job->code->stage_count; // in the order of memory
+        te_cut(job, lines, goes_on ? 1 : TASK_POINTS / points, 1);
     } else {
         te_cut(job, reduced, LONGEST_CHAIN, 1);
         int64_t shares = te_min64(threads, te_threads_across_rows(job, lane_loop));

@@ -56,7 +56,8 @@ bool te_is_per_lane(const te_printer *printer, int instr) {
 }
 
 bool te_may_stream(const te_printer *printer, const te_port *port) {
-    return te_can_stream(printer->kernel, printer->sweep, port);
+    return !te_has_realigned_stores(printer->kernel, printer->sweep, port) &&
+           te_can_stream(printer->kernel, printer->sweep, port);
 }
 
 // A load that all lines of a reduction repeat stays in the cache.
@@ -373,7 +374,23 @@ static void print_masked_store(const te_printer *printer, int index, bool may_st
     print_store_lanes(printer, type, at, value.text);
 }
 
+static void print_realigned_store(const te_printer *printer, const te_port *port) {
+    const te_instr *store = instr_of(printer, port->instr);
+    te_dtype type = (te_dtype)store->type;
+    LINE("if (places[%ld].hint) {", port - printer->sweep->ports.items);
+    for (int copy = 0; copy < printer->copies; copy++)
+        LINE("stream_realigned_%s(p%d, %s, &held%d, %s);", cell_of(type), port->instr, first_lane(printer, copy).text,
+             port->instr, to_bits(type, te_value_name(printer, store->arg[0], copy).text).text);
+    LINE("} else {");
+    for (int copy = 0; copy < printer->copies; copy++) print_whole_store(printer, "store", port->instr, copy);
+    LINE("}");
+}
+
 static void print_store(const te_printer *printer, const te_port *port) {
+    if (!printer->is_masked && te_has_realigned_stores(printer->kernel, printer->sweep, port)) {
+        print_realigned_store(printer, port);
+        return;
+    }
     bool may_stream = te_may_stream(printer, port) && !printer->is_brief && !printer->is_ragged;
     if (may_stream) LINE(printer->copies == 1 ? "if (s%d && is_whole) {" : "if (s%d) {", port->instr);
     for (int copy = 0; may_stream && copy < printer->copies; copy++)

@@ -109,7 +109,7 @@ static void choose_hints(te_worker *worker, const te_job *job) {
         else
             worker->hints[instr->slot] = stride_to_prefetch(worker, instr) * job->prefetch_points;
     }
-    if (kernel->kind == TE_KERNEL_MAP && job->code->variant & TE_VARIANT_REALIGNED) te_hint_leading_loads(worker);
+    if (kernel->kind != TE_KERNEL_REDUCE && job->code->variant & TE_VARIANT_REALIGNED) te_hint_leading_loads(worker);
 }
 
 // A store in place must not be done twice. Only the usual loops bypass the caches, and prefetch a reduction's next

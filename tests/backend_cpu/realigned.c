@@ -1,4 +1,4 @@
-// Launches beyond the caches whose loads straddle cache lines.
+// Launches beyond the caches whose loads and stores straddle cache lines.
 #include "schedules.h"
 
 enum { WIDTH = 1021 };
@@ -39,7 +39,7 @@ static const struct {
 TEST_TABLE(loads_are_realigned_up_to_both_ends, large_cases) {
     for (int at_end = 0; at_end < 2; at_end++) {
         te_tensor *x = large_table(large_cases[_i].type, at_end), *result = large_cases[_i].compute(x);
-        if (strstr(te_describe(ctx), "avx512")) expect_variant(result, "loads realigned");
+        if (strstr(te_describe(ctx), "avx512")) expect_variant(result, "realigned");
         // The first and the last rows, each from a piece that is too small to be realigned.
         te_tensor *top = large_cases[_i].compute(te_slice(x, 0, 0, 40));
         te_tensor *bottom = large_cases[_i].compute(te_slice(x, 0, -40, te_dim(x, 0)));
@@ -47,5 +47,34 @@ TEST_TABLE(loads_are_realigned_up_to_both_ends, large_cases) {
         EXPECT_OK(te_eval(result));
         EXPECT_SAME(te_slice(result, 0, margin, 35), te_slice(top, 0, margin, 35));
         EXPECT_SAME(te_slice(result, 0, -35, te_dim(result, 0)), te_slice(bottom, 0, -35, te_dim(bottom, 0)));
+    }
+}
+
+static te_tensor *running_sums(te_tensor *x) { return te_cumsum(x, 1); }
+static te_tensor *sums_down(te_tensor *x) { return te_sum(te_window(x, 0, 11, 1), TE_AXES(2)); }
+
+static const struct {
+    te_tensor *(*compute)(te_tensor *x);
+    te_dtype type;
+    int64_t joined_rows; // so that a scan has several blocks
+} storing_cases[] = {
+    {running_sums, TE_F32, 1}, {running_sums, TE_I64, 5}, {sums_down, TE_F32, 1}, {sums_down, TE_F64, 1}};
+
+// Each piece of 200 rows is too small to be realigned.
+TEST_TABLE(realigned_stores_spare_the_gaps_between_rows, storing_cases) {
+    te_dtype type = storing_cases[_i].type;
+    int64_t joined = storing_cases[_i].joined_rows;
+    te_tensor *all = large_table(type, true);
+    te_tensor *x = te_reshape(te_slice(all, 0, te_dim(all, 0) % joined, te_dim(all, 0)), TE_SHAPE(-1, joined * WIDTH));
+    te_tensor *result = storing_cases[_i].compute(x), *gapped = te_pad(result, 1, 2, 0, -1);
+    te_tensor *memory = wrapped_like(gapped, type, true);
+    EXPECT_OK(te_set(ctx, TE_OPT_THREADS, 2));
+    EXPECT_OK(te_assign(memory, -1));
+    if (strstr(te_describe(ctx), "avx512")) expect_variant(result, "realigned");
+    EXPECT_OK(te_assign(te_slice(memory, 1, 2, te_dim(memory, 1)), result));
+    for (int64_t first = 0, rows = te_dim(memory, 0); first < rows; first += 200) {
+        int64_t end = first + 200 < rows ? first + 200 : rows;
+        te_tensor *piece = storing_cases[_i].compute(te_slice(x, 0, first, end + te_dim(x, 0) - rows));
+        EXPECT(te_any(te_ne(te_slice(memory, 0, first, end), te_pad(stored(piece), 1, 2, 0, -1)), TE_ALL), 0);
     }
 }
