@@ -65,8 +65,7 @@ static bool can_run_abreast(const te_kernel *kernel, int index) {
            instr->kind == TE_INSTR_CONSTANT || instr->kind == TE_INSTR_REDUCE;
 }
 
-// Whether neighbouring lines read the same values, as those of a matrix-vector product do, in a short and plain pass.
-static bool runs_lines_abreast(const te_kernel *kernel, te_variant variant) {
+bool te_runs_lines_abreast(const te_kernel *kernel, te_variant variant) {
     if (kernel->kind != TE_KERNEL_REDUCE || kernel->pass_count > 1 || !te_lanes_are_along(kernel, variant) ||
         variant & (TE_VARIANT_SKIPPING | TE_VARIANT_SHORT_LINES | TE_VARIANT_SHORT_ROWS) ||
         kernel->instr_count > LONGEST_BODY_ABREAST)
@@ -87,7 +86,7 @@ static bool runs_lines_abreast(const te_kernel *kernel, te_variant variant) {
 te_variant te_choose_passes(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
     te_variant variant = te_choose_lanes(machine, kernel, row);
     int64_t points = te_points(kernel->loops[TE_LOOP_REDUCED], row);
-    bool is_abreast = runs_lines_abreast(kernel, variant) && row[te_abreast_loop(kernel)] >= TE_FEW_LINES_IN_A_ROW;
+    bool is_abreast = te_runs_lines_abreast(kernel, variant) && row[te_abreast_loop(kernel)] >= TE_FEW_LINES_IN_A_ROW;
     int64_t vectors = is_abreast ? TOO_FEW_VECTORS_ABREAST : TE_SHORT_LINE_VECTORS;
     if (!te_lanes_are_along(kernel, variant))
         points *= TE_ACCUMULATORS;
@@ -101,13 +100,13 @@ te_variant te_choose_passes(const te_machine *machine, const te_kernel *kernel, 
 
 void te_name_passes(const te_kernel *kernel, te_variant variant, te_text *out) {
     te_name_lanes(kernel, variant, out);
-    if (runs_lines_abreast(kernel, variant)) te_text_print(out, ", %d abreast", LINES_ABREAST);
+    if (te_runs_lines_abreast(kernel, variant)) te_text_print(out, ", %d abreast", LINES_ABREAST);
     if (te_skeleton_of(kernel, variant) == &te_staggered_skeleton) te_text_print(out, ", passes staggered");
 }
 
 static int lines_abreast(const te_builder *builder) {
     const te_kernel *kernel = builder->kernel;
-    if (!runs_lines_abreast(kernel, builder->code->variant)) return 0;
+    if (!te_runs_lines_abreast(kernel, builder->code->variant)) return 0;
     return te_count_folds(kernel) * LINES_ABREAST <= TE_MOST_SUMS(builder->registers) ? LINES_ABREAST
                                                                                       : LINES_ABREAST / 2;
 }
@@ -149,7 +148,7 @@ void te_add_pass(te_builder *builder, int pass) {
     bool is_light = is_light_pass(kernel) && !(variant & TE_VARIANT_FEW_LINES);
     bool prefetches =
         kernel->pass_count == 1 ? !is_light || !lines_abreast(builder) : !te_lanes_are_along(kernel, variant);
-    if (has_narrow_columns(kernel, variant)) prefetches = false;
+    if (has_narrow_columns(kernel, variant) || variant & TE_VARIANT_REALIGNED) prefetches = false;
     te_add_sweep(builder, (te_sweep){.purpose = "pass",
                                      .abreast = lines_abreast(builder),
                                      .skip = te_skip_of(variant, 0),

@@ -9,6 +9,9 @@ enum { TE_ACCUMULATORS = 64 }; // about as many work side by side along a line
 
 // The `choose`, `name` and `build` of its skeleton.
 te_variant te_choose_passes(const te_machine *machine, const te_kernel *kernel, const int64_t *row);
+// Whether neighbouring lines read the same values, as those of a matrix-vector product do, in a short and plain pass.
+bool te_runs_lines_abreast(const te_kernel *kernel, te_variant variant);
+
 void te_name_passes(const te_kernel *kernel, te_variant variant, te_text *out);
 void te_build_passes(te_builder *builder);
 

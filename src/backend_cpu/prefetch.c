@@ -90,14 +90,15 @@ te_phrase te_unless_prefetching(const te_printer *printer) {
     return condition;
 }
 
-// A map, a scan or a scatter reads such a load straight through.
+// A map, a scan, a scatter or a single realigned pass reads such a load straight through.
 static bool is_stream(const te_printer *printer, const te_port *port) {
     const te_kernel *kernel = printer->kernel;
     if (te_is_hidden(printer, port->instr) || printer->sweep->follows_list) return false;
-    bool has_one_pass =
-        kernel->kind == TE_KERNEL_MAP || kernel->kind == TE_KERNEL_SCAN || kernel->kind == TE_KERNEL_SCATTER;
-    return has_one_pass && !printer->is_masked && printer->sweep->fold != TE_FOLD_ACROSS_LANES &&
-           loads_lanes(printer, port) && kernel->instrs[port->instr].varies == te_all_loops(kernel);
+    bool has_one_pass = kernel->kind == TE_KERNEL_MAP || kernel->kind == TE_KERNEL_SCAN ||
+                        kernel->kind == TE_KERNEL_SCATTER ||
+                        (printer->sweep->realigned_lanes && kernel->pass_count == 1);
+    return has_one_pass && !printer->is_masked && loads_lanes(printer, port) &&
+           kernel->instrs[port->instr].varies == te_all_loops(kernel);
 }
 
 void te_print_grant(const te_printer *printer, const char *vectors) {
@@ -110,8 +111,10 @@ static int count_streams(const te_printer *printer) {
     return streams;
 }
 
-// In elements. Of loads that overlap, the worker knows which one leads.
+// In elements. A scan across the lanes asks for its next tile. Of loads that overlap, the worker knows which one leads.
 static te_phrase stream_lead(const te_printer *printer, const te_port *port) {
+    if (printer->sweep->fold == TE_FOLD_ACROSS_LANES)
+        return te_say("middles * %s.middle", place_of(printer, port).text);
     if (printer->sweep->realigned_lanes) return te_say("%s.hint", place_of(printer, port).text);
     return te_say("%d", te_stream_bytes_ahead(count_streams(printer)) / port->size);
 }

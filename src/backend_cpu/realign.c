@@ -5,7 +5,8 @@
 
 enum {
     FAR_BYTES = 16 << 20, // not from the machine's caches, since a shipped kernel must serve any of them
-    SHORTEST_ROW = 256,
+    SHORTEST_ROW = 128,
+    SHORTEST_STREAMED_ROW = 256,
     SHORTEST_STAGGERED_LINE = 512,
     FEWEST_SHIFTED_LOADS = 3,
     MOST_SHIFTED_LOADS = 8, // each takes registers for two pointers and its shuffle
@@ -27,11 +28,12 @@ static bool loads_cache_lines(const te_kernel *kernel, const te_instr *instr, in
 // Whether another load goes over the same memory, at other places within its cache lines.
 static bool is_shifted(const te_kernel *kernel, const int64_t *row, const te_instr *load) {
     const te_access *access = &kernel->accesses[load->slot];
-    int64_t points = te_points(access->moves, row);
+    int64_t span = 0; // in elements, which are enough as bytes to tell neighbours from other buffers
+    TE_EACH_BIT (loop, access->moves) span += llabs(te_stride(access, loop, row)) * (row[loop] - 1);
     for (const te_instr *other = kernel->instrs; other < kernel->instrs + kernel->instr_count; other++) {
         if (other->kind != TE_INSTR_LOAD || kernel->accesses[other->slot].moves != access->moves) continue;
         int64_t apart = row[kernel->accesses[other->slot].word] - row[access->word];
-        if (llabs(apart) < points && apart % TE_CACHE_LINE != 0) return true;
+        if (llabs(apart) < span && apart % TE_CACHE_LINE != 0) return true;
     }
     return false;
 }
@@ -54,19 +56,27 @@ static bool is_small_filter(const te_kernel *kernel, te_variant variant) {
 // of wider windows waits for its arithmetic.
 static bool keeps_to_ragged_rows(const te_kernel *kernel, const int64_t *row, te_variant variant, int lanes) {
     int64_t length = row[te_lane_loop(variant, 0)];
-    if (length % lanes == 0 || te_points(te_line_loops(kernel), row) == 1) return false;
+    if (length % lanes == 0 || length < SHORTEST_STREAMED_ROW || te_points(te_line_loops(kernel), row) == 1)
+        return false;
     if (kernel->kind == TE_KERNEL_SCAN) return te_lanes_are_along(kernel, variant);
     if (te_layers_of(variant) > 1) return te_window_of(kernel, variant).columns == 1;
     return variant & TE_VARIANT_STAGGERED && length >= SHORTEST_STAGGERED_LINE && te_stores_points(kernel);
 }
 
 static bool straddles_much(const te_kernel *kernel, const int64_t *row, te_variant variant, int lanes) {
-    bool is_unrolled = variant & TE_VARIANT_UNROLLED;
-    if (kernel->kind == TE_KERNEL_MAP)
-        return !is_unrolled && !(variant & TE_VARIANT_JOINED) &&
-               is_small_stencil(kernel, row, te_lane_loop(variant, 0), lanes);
-    return is_unrolled && te_layers_of(variant) == 1 ? is_small_filter(kernel, variant)
-                                                     : keeps_to_ragged_rows(kernel, row, variant, lanes);
+    int lane_loop = te_lane_loop(variant, 0);
+    if (variant & TE_VARIANT_UNROLLED) {
+        if (kernel->kind == TE_KERNEL_MAP) return false;
+        return te_layers_of(variant) == 1 ? is_small_filter(kernel, variant)
+                                          : keeps_to_ragged_rows(kernel, row, variant, lanes);
+    }
+    if (kernel->kind == TE_KERNEL_SCAN || kernel->pass_count > 1)
+        return keeps_to_ragged_rows(kernel, row, variant, lanes);
+    bool runs_along_rows = kernel->kind == TE_KERNEL_MAP
+                               ? !(variant & TE_VARIANT_JOINED)
+                               : te_lanes_are_along(kernel, variant) && !(variant & TE_VARIANT_SHORT_LINES) &&
+                                     !te_runs_lines_abreast(kernel, variant);
+    return runs_along_rows && is_small_stencil(kernel, row, lane_loop, lanes);
 }
 
 static bool has_realigned_load(const te_kernel *kernel, int lane_loop, int lanes) {
@@ -94,8 +104,10 @@ te_variant te_choose_realigning(const te_machine *machine, const te_launch *laun
     int64_t points = te_points(variant & TE_VARIANT_UNROLLED ? te_line_loops(kernel) : te_all_loops(kernel), row);
     if (points < FAR_BYTES / (int64_t)sizeof(double)) return 0;
     int lanes = te_lane_count(machine, kernel);
-    bool gains = points / lanes >= FAR_BYTES / TE_CACHE_LINE && arithmetic_cost(kernel) <= COSTLIEST &&
-                 has_realigned_load(kernel, lane_loop, lanes) && straddles_much(kernel, row, variant, lanes);
+    bool only_reads = kernel->kind == TE_KERNEL_REDUCE && !(variant & TE_VARIANT_UNROLLED) && !te_stores_points(kernel);
+    bool gains = points / lanes >= (only_reads ? 2 : 1) * FAR_BYTES / TE_CACHE_LINE &&
+                 arithmetic_cost(kernel) <= COSTLIEST && has_realigned_load(kernel, lane_loop, lanes) &&
+                 straddles_much(kernel, row, variant, lanes);
     return gains ? TE_VARIANT_REALIGNED : 0;
 }
 
@@ -129,6 +141,6 @@ void te_hint_leading_loads(te_worker *worker) {
     for (const te_instr *instr = instrs; instr < end; instr++)
         streams += leads(worker, instr) && te_is_plain_load(instr);
     for (const te_instr *instr = instrs; instr < end; instr++)
-        if (leads(worker, instr) && !te_is_indexed(instr))
-            worker->hints[instr->slot] = te_stream_bytes_ahead(streams) / size_of(instr);
+        if (instr->kind == TE_INSTR_LOAD && !te_is_indexed(instr) && !te_is_neighbour(instr))
+            worker->hints[instr->slot] = leads(worker, instr) ? te_stream_bytes_ahead(streams) / size_of(instr) : 0;
 }

@@ -1,5 +1,6 @@
 // Realigned loads. Where a vector is as long as a cache line, every load that is not aligned straddles two, and such
 // loads stall while memory is busy. A launch with many of them loads whole lines instead, and shifts them in registers.
+// That changes no result.
 #ifndef TE_BACKEND_CPU_REALIGN_H
 #define TE_BACKEND_CPU_REALIGN_H
 
@@ -15,7 +16,7 @@ bool te_is_realigned(const te_kernel *kernel, const te_sweep *sweep, const te_in
 // cache line, since its sums would depend on an address, and a stack could do so for only one of its rows.
 bool te_has_realigned_stores(const te_kernel *kernel, const te_sweep *sweep, const te_port *port);
 
-// Tells the loads of such a map or scan how far to prefetch. One that follows another closely keeps a hint of 0.
+// Tells the loads of a single such pass how far to prefetch: not at all, if one follows another closely.
 void te_hint_leading_loads(te_worker *worker);
 
 #endif

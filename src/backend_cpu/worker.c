@@ -109,7 +109,7 @@ static void choose_hints(te_worker *worker, const te_job *job) {
         else
             worker->hints[instr->slot] = stride_to_prefetch(worker, instr) * job->prefetch_points;
     }
-    if (kernel->kind != TE_KERNEL_REDUCE && job->code->variant & TE_VARIANT_REALIGNED) te_hint_leading_loads(worker);
+    if (kernel->pass_count == 1 && job->code->variant & TE_VARIANT_REALIGNED) te_hint_leading_loads(worker);
 }
 
 // A store in place must not be done twice. Only the usual loops bypass the caches, and prefetch a reduction's next
@@ -248,6 +248,11 @@ static bool may_fold_outers(const te_job *job, const te_sweep *sweep) {
     return sweep->fold == TE_FOLD_ACROSS_LANES && te_has_planes(job->kernel);
 }
 
+// A scan across the lanes stores each row. Those that bypass the caches go best one after another.
+static bool streams_row_by_row(const te_job *job, const te_sweep *sweep) {
+    return job->kernel->kind == TE_KERNEL_SCAN && job->streams && job->row[sweep->lane_loop] % (TE_CACHE_LINE / 4) == 0;
+}
+
 // `loops` are those of the box with several points, but for the lane loop.
 static tile_shape shape_tiles(const te_worker *worker, const te_sweep *sweep, const te_box *box, unsigned loops) {
     tile_shape shape = {.lanes = te_min64(box->count[sweep->lane_loop], MOST_LANES)};
@@ -273,7 +278,7 @@ static tile_shape shape_tiles(const te_worker *worker, const te_sweep *sweep, co
         if (shape.outers < all && !stages_move_along(worker, sweep, shape.outer)) shape.outers = all;
     } else if (sweep->fold == TE_FOLD_ACROSS_LANES && shape.lanes > TE_WIDE_LANES &&
                shape.middles > 2 * te_rows_at_once(sweep)) {
-        shape.middles = te_rows_at_once(sweep);
+        shape.middles = streams_row_by_row(worker->job, sweep) ? 1 : te_rows_at_once(sweep);
     }
     return shape;
 }

@@ -50,6 +50,15 @@ TEST_TABLE(loads_are_realigned_up_to_both_ends, large_cases) {
     }
 }
 
+TEST(a_stencil_is_realigned_within_a_reduction) {
+    te_tensor *table = large_table(TE_F64, true),
+              *x = stored(te_concat(2, (te_tensor *[]){table, te_flip(table, 1)}, 0));
+    te_tensor *sums = te_sum(corners(x), TE_AXES(1));
+    if (strstr(te_describe(ctx), "avx512")) expect_variant(sums, "realigned");
+    EXPECT_OK(te_eval(sums));
+    EXPECT_SAME(sums, te_sum(stored(corners(x)), TE_AXES(1)));
+}
+
 static te_tensor *running_sums(te_tensor *x) { return te_cumsum(x, 1); }
 static te_tensor *sums_down(te_tensor *x) { return te_sum(te_window(x, 0, 11, 1), TE_AXES(2)); }
 
@@ -77,4 +86,12 @@ TEST_TABLE(realigned_stores_spare_the_gaps_between_rows, storing_cases) {
         te_tensor *piece = storing_cases[_i].compute(te_slice(x, 0, first, end + te_dim(x, 0) - rows));
         EXPECT(te_any(te_ne(te_slice(memory, 0, first, end), te_pad(stored(piece), 1, 2, 0, -1)), TE_ALL), 0);
     }
+}
+
+// Its rows are whole cache lines, and are taken one at a time.
+TEST(a_large_scan_down_the_columns_is_streamed) {
+    int64_t rows = rows_beyond_caches(1024);
+    te_tensor *ones = stored(te_full(ctx, TE_F32, TE_SHAPE(rows, 1024), 1));
+    te_tensor *counts = te_unsqueeze(te_add(te_arange(ctx, TE_F32, rows), 1), 1);
+    EXPECT(te_any(te_ne(stored(te_cumsum(ones, 0)), counts), TE_ALL), 0);
 }
