@@ -3,7 +3,9 @@
 #include "backend_cpu/accumulators.h"
 #include "backend_cpu/casts.h"
 #include "backend_cpu/indices.h"
+#include "backend_cpu/phrases.h"
 #include "backend_cpu/realign.h"
+#include "backend_cpu/stores.h"
 #include "backend_cpu/zone.h"
 #include "kernel/source.h"
 
@@ -12,20 +14,12 @@
 
 const char *te_cell_name(int size) { return size == 1 ? "u8" : size == 2 ? "u16" : size == 4 ? "u32" : "u64"; }
 
-static const char *cell_of(te_dtype type) { return te_cell_name((int)te_dtype_size(type)); }
-
-static const te_instr *instr_of(const te_printer *printer, int instr) { return &printer->kernel->instrs[instr]; }
-
-static const te_access *access_of(const te_printer *printer, int instr) {
-    return &printer->kernel->accesses[instr_of(printer, instr)->slot];
-}
-
 static bool varies(const te_printer *printer, int instr) {
-    return instr != TE_NO_ARG && te_has_bit(instr_of(printer, instr)->varies, printer->sweep->lane_loop);
+    return instr != TE_NO_ARG && te_has_bit(te_instr_of(printer, instr)->varies, printer->sweep->lane_loop);
 }
 
 bool te_has_own_line(const te_printer *printer, int instr) {
-    return printer->sweep->abreast && te_has_bit(instr_of(printer, instr)->varies, te_abreast_loop(printer->kernel));
+    return printer->sweep->abreast && te_has_bit(te_instr_of(printer, instr)->varies, te_abreast_loop(printer->kernel));
 }
 
 static bool has_copies(const te_printer *printer, int instr) {
@@ -50,30 +44,25 @@ int te_port_lines(const te_printer *printer, const te_port *port) {
 }
 
 bool te_is_per_lane(const te_printer *printer, int instr) {
-    const te_instr *own = instr_of(printer, instr);
+    const te_instr *own = te_instr_of(printer, instr);
     bool is_effect = own->kind == TE_INSTR_STORE || own->kind == TE_INSTR_SCATTER || te_is_fold(own);
     return varies(printer, instr) || (is_effect && printer->sweep->uses[instr] & TE_COMPUTES);
-}
-
-bool te_may_stream(const te_printer *printer, const te_port *port) {
-    return !te_has_realigned_stores(printer->kernel, printer->sweep, port) &&
-           te_can_stream(printer->kernel, printer->sweep, port);
 }
 
 // A load that all lines of a reduction repeat stays in the cache.
 static bool is_shared_by_lines(const te_printer *printer, int instr) {
     if (printer->sweep->abreast) return !te_has_own_line(printer, instr);
     return printer->kernel->kind == TE_KERNEL_REDUCE &&
-           !(instr_of(printer, instr)->varies & te_line_loops(printer->kernel));
+           !(te_instr_of(printer, instr)->varies & te_line_loops(printer->kernel));
 }
 
 bool te_may_prefetch(const te_printer *printer, int instr) {
     if (is_shared_by_lines(printer, instr)) return false;
-    const te_instr *load = instr_of(printer, instr);
+    const te_instr *load = te_instr_of(printer, instr);
     if (!printer->sweep->prefetches || !(printer->sweep->uses[instr] & TE_COMPUTES) || load->kind != TE_INSTR_LOAD ||
         load->arg[1] != TE_NO_ARG)
         return false;
-    const te_access *access = access_of(printer, instr);
+    const te_access *access = te_access_of(printer, instr);
     return te_has_bit(access->unit, printer->sweep->lane_loop) || te_is_shuffled(printer->kernel, printer->sweep, load);
 }
 
@@ -82,81 +71,38 @@ te_phrase te_value_name(const te_printer *printer, int instr, int copy) {
     return te_say("v%d", instr);
 }
 
-static te_phrase first_lane(const te_printer *printer, int copy) {
-    if (printer->is_ragged && copy > 0) return te_say("least(i + %d * LANES, count - LANES)", copy);
-    return te_say(copy == 0 ? "i" : copy == 1 ? "i + LANES" : "i + %d * LANES", copy);
-}
-
 te_phrase te_lane_step(const te_printer *printer, int instr) {
-    const te_access *access = access_of(printer, instr);
+    const te_access *access = te_access_of(printer, instr);
     int loop = printer->sweep->lane_loop;
     if (te_has_bit(access->moves & ~access->unit, loop)) return te_say("step%d", instr);
     return te_say("%d", te_has_bit(access->moves, loop));
 }
 
-// The pointer or position of the copy's first lane.
-static te_phrase lanes_at(const te_printer *printer, int instr, int copy) {
-    const te_access *access = access_of(printer, instr);
-    int loop = printer->sweep->lane_loop;
-    if (!te_has_bit(access->moves, loop)) return te_say("p%d", instr);
-    if (te_has_bit(access->unit, loop)) return te_say("p%d + %s", instr, first_lane(printer, copy).text);
-    return te_say("p%d + (%s) * step%d", instr, first_lane(printer, copy).text, instr);
-}
-
-// The lanes that exist, and for which `condition` holds unless it is TE_NO_ARG.
-static te_phrase lanes_on(const te_printer *printer, int condition, int copy) {
-    if (condition == TE_NO_ARG || te_surely_holds(printer, condition))
-        return te_say(printer->is_masked ? "on" : "splat_b32(1)");
-    te_phrase value = te_value_name(printer, condition, copy);
-    return printer->is_masked ? te_say("and_b32(on, %s)", value.text) : value;
-}
-
-static te_phrase from_bits(te_dtype type, te_phrase bits) {
-    if (type == TE_I8 || type == TE_F16 || type == TE_BF16)
-        return te_say("%s_of_%s_bits(%s)", te_source_type(type), te_dtype_name(type), bits.text);
-    return te_say("%s_of_bits(%s)", te_source_type(type), bits.text);
-}
-
-static te_phrase to_bits(te_dtype type, const char *value) {
-    if (type == TE_F16 || type == TE_BF16) return te_say("%s_bits_of_f32(%s)", te_dtype_name(type), value);
-    return te_say("bits_of_%s(%s)", te_source_type(type), value);
-}
-
 static te_phrase load_lanes(const te_printer *printer, te_dtype type, char port, int instr, int copy) {
     te_phrase at = te_say("%s + %s", te_port_pointer(printer, port, instr, copy).text,
-                          first_lane(printer, printer->sweep->abreast ? 0 : copy).text);
+                          te_first_lane(printer, printer->sweep->abreast ? 0 : copy).text);
     if ((type == TE_I8 || type == TE_F16 || type == TE_BF16) && !printer->is_masked)
         return te_say("load_%s(%s)", te_dtype_name(type), at.text);
     const char *form = printer->is_masked ? "load_where_%s(%s, on)" : "load_%s(%s)";
-    return from_bits(type, te_say(form, cell_of(type), at.text));
-}
-
-static void print_store_lanes(const te_printer *printer, te_dtype type, te_phrase at, const char *value) {
-    const char *form = printer->is_masked ? "store_where_%s(%s, %s, on);" : "store_%s(%s, %s);";
-    te_text_line(printer->out, form, cell_of(type), at.text, to_bits(type, value).text);
+    return te_from_bits(type, te_say(form, te_cell_of(type), at.text));
 }
 
 te_phrase te_port_lanes(const te_printer *printer, char letter, int instr, int copy) {
     return load_lanes(printer, te_held_type(printer->kernel, instr), letter, instr, copy);
 }
 
-void te_print_buffer_store(const te_printer *printer, int instr, int copy, const char *value) {
-    te_phrase at = te_say("t%d + %s", instr, first_lane(printer, copy).text);
-    print_store_lanes(printer, te_held_type(printer->kernel, instr), at, value);
-}
-
 static te_phrase recall(const te_printer *printer, int instr, int copy) {
     te_dtype type = te_held_type(printer->kernel, instr);
     if (varies(printer, instr)) return te_port_lanes(printer, 't', instr, copy);
-    return from_bits(type, te_say("splat_%s(*t%d)", cell_of(type), instr));
+    return te_from_bits(type, te_say("splat_%s(*t%d)", te_cell_of(type), instr));
 }
 
 static te_phrase load_one(const te_printer *printer, int index, int copy) {
-    const te_instr *load = instr_of(printer, index);
+    const te_instr *load = te_instr_of(printer, index);
     te_phrase element = te_say(load->arg[1] == TE_NO_ARG ? "*%s" : "%s[u%d]",
                                te_port_pointer(printer, 'p', index, copy).text, load->arg[1]);
     if (load->arg[0] != TE_NO_ARG) element = te_say("u%d ? %s : 0", load->arg[0], element.text);
-    return te_say("splat_%s(%s)", cell_of((te_dtype)load->type), element.text);
+    return te_say("splat_%s(%s)", te_cell_of((te_dtype)load->type), element.text);
 }
 
 static bool is_guarded(const te_printer *printer, const te_instr *load) {
@@ -170,27 +116,27 @@ static bool reads_whole_vectors(const te_printer *printer, const te_instr *load)
 
 static te_phrase unless_guarded(const te_printer *printer, const te_instr *load, te_phrase lanes) {
     if (!is_guarded(printer, load)) return lanes;
-    return te_say("u%d ? %s : splat_%s(0)", load->arg[0], lanes.text, cell_of((te_dtype)load->type));
+    return te_say("u%d ? %s : splat_%s(0)", load->arg[0], lanes.text, te_cell_of((te_dtype)load->type));
 }
 
 // A load with a guard, an index or a stride.
 static te_phrase load_some(const te_printer *printer, int index, int copy) {
-    const te_instr *load = instr_of(printer, index);
-    const char *cell = cell_of((te_dtype)load->type);
+    const te_instr *load = te_instr_of(printer, index);
+    const char *cell = te_cell_of((te_dtype)load->type);
     int loop = printer->sweep->lane_loop;
     int offset = load->arg[1];
-    te_phrase at = lanes_at(printer, index, copy);
-    te_phrase on = lanes_on(printer, load->arg[0], copy);
+    te_phrase at = te_lanes_at(printer, index, copy);
+    te_phrase on = te_lanes_on(printer, load->arg[0], copy);
     if (varies(printer, offset)) {
         te_phrase offsets = te_value_name(printer, offset, copy);
-        if (te_has_bit(access_of(printer, index)->moves, loop))
+        if (te_has_bit(te_access_of(printer, index)->moves, loop))
             offsets = te_say("%s + ramp(0, %s)", offsets.text, te_lane_step(printer, index).text);
         return te_say("gather_%s(%s, %s, %s)", cell, at.text, offsets.text, on.text);
     }
     if (offset != TE_NO_ARG) at = te_say("%s + u%d", at.text, offset);
-    if (!te_has_bit(access_of(printer, index)->moves, loop))
+    if (!te_has_bit(te_access_of(printer, index)->moves, loop))
         return te_say("load_same_%s(%s, %s)", cell, at.text, on.text);
-    if (te_has_bit(access_of(printer, index)->unit, loop)) {
+    if (te_has_bit(te_access_of(printer, index)->unit, loop)) {
         if (reads_whole_vectors(printer, load))
             return unless_guarded(printer, load, te_say("load_%s(%s)", cell, at.text));
         return te_say("load_where_%s(%s, %s)", cell, at.text, on.text);
@@ -203,23 +149,23 @@ static te_phrase load_some(const te_printer *printer, int index, int copy) {
 
 // One element of each tuple of three or four.
 static te_phrase load_field(const te_printer *printer, int index, int copy) {
-    const te_instr *load = instr_of(printer, index);
-    const char *cell = cell_of((te_dtype)load->type);
-    te_phrase at = lanes_at(printer, index, copy);
+    const te_instr *load = te_instr_of(printer, index);
+    const char *cell = te_cell_of((te_dtype)load->type);
+    te_phrase at = te_lanes_at(printer, index, copy);
     if (reads_whole_vectors(printer, load))
         return unless_guarded(printer, load, te_say("load_field_%s(%s, step%d)", cell, at.text, index));
     return te_say("load_field_where_%s(%s, step%d, %s)", cell, at.text, index,
-                  lanes_on(printer, load->arg[0], copy).text);
+                  te_lanes_on(printer, load->arg[0], copy).text);
 }
 
 // The tuples that gather 7 loads are g7.
 static te_phrase gather_field(const te_printer *printer, int index, int copy) {
-    const te_instr *load = instr_of(printer, index);
+    const te_instr *load = te_instr_of(printer, index);
     if (te_is_neighbour(load))
         return te_say("g%s.field[%d]", te_value_name(printer, load->arg[2], copy).text + 1, load->op);
     te_phrase name = te_value_name(printer, index, copy);
-    LINE("u32_fields g%s = gather_tuples_%s(tile, p%d, %s, %d, %s);", name.text + 1, cell_of((te_dtype)load->type),
-         index, te_value_name(printer, load->arg[1], copy).text, load->op, lanes_on(printer, TE_NO_ARG, copy).text);
+    LINE("u32_fields g%s = gather_tuples_%s(tile, p%d, %s, %d, %s);", name.text + 1, te_cell_of((te_dtype)load->type),
+         index, te_value_name(printer, load->arg[1], copy).text, load->op, te_lanes_on(printer, TE_NO_ARG, copy).text);
     return te_say("g%s.field[0]", name.text + 1);
 }
 
@@ -228,10 +174,10 @@ static bool prefetches_in_turns(const te_printer *printer, int index) {
 }
 
 static void print_look_ahead(const te_printer *printer, int index, int copy) {
-    if (instr_of(printer, index)->arg[1] != TE_NO_ARG || te_is_neighbour(instr_of(printer, index))) return;
-    te_phrase at = lanes_at(printer, index, copy);
+    if (te_instr_of(printer, index)->arg[1] != TE_NO_ARG || te_is_neighbour(te_instr_of(printer, index))) return;
+    te_phrase at = te_lanes_at(printer, index, copy);
     te_phrase cells = te_say(prefetches_in_turns(printer, index) ? "ahead%d" : "0", index);
-    bool may_share_line = copy > 0 && te_has_bit(access_of(printer, index)->unit, printer->sweep->lane_loop);
+    bool may_share_line = copy > 0 && te_has_bit(te_access_of(printer, index)->unit, printer->sweep->lane_loop);
     te_phrase condition =
         may_share_line ? te_say("if (%d * LANES * sizeof *p%d %% 64 == 0) ", copy, index) : (te_phrase){""};
     te_text_line(printer->out, "%slook_ahead(%s, %s);", condition.text, at.text, cells.text);
@@ -245,42 +191,43 @@ static bool realigns(const te_printer *printer, const te_instr *load) {
 }
 
 static te_phrase load_realigned(const te_printer *printer, int index, int copy) {
-    const te_instr *load = instr_of(printer, index);
+    const te_instr *load = te_instr_of(printer, index);
     te_phrase row = load->arg[1] == TE_NO_ARG ? (te_phrase){""} : te_say(" + u%d", load->arg[1]);
-    return te_say("load_realigned_%s(p%d%s + i, %d)", cell_of((te_dtype)load->type), index, row.text, copy);
+    return te_say("load_realigned_%s(p%d%s + i, %d)", te_cell_of((te_dtype)load->type), index, row.text, copy);
 }
 
 static te_phrase load(const te_printer *printer, int index, int copy) {
-    te_dtype type = (te_dtype)instr_of(printer, index)->type;
-    if (!varies(printer, index)) return from_bits(type, load_one(printer, index, copy));
-    if (instr_of(printer, index)->op > 0 && te_is_indexed(instr_of(printer, index)))
-        return from_bits(type, gather_field(printer, index, copy));
+    te_dtype type = (te_dtype)te_instr_of(printer, index)->type;
+    if (!varies(printer, index)) return te_from_bits(type, load_one(printer, index, copy));
+    if (te_instr_of(printer, index)->op > 0 && te_is_indexed(te_instr_of(printer, index)))
+        return te_from_bits(type, gather_field(printer, index, copy));
     if (printer->sweep->abreast) return load_lanes(printer, type, 'p', index, copy);
-    if (realigns(printer, instr_of(printer, index))) return from_bits(type, load_realigned(printer, index, copy));
-    bool is_unit = te_has_bit(access_of(printer, index)->unit, printer->sweep->lane_loop);
-    bool is_shuffled = te_is_shuffled(printer->kernel, printer->sweep, instr_of(printer, index));
-    if (te_is_plain_load(instr_of(printer, index)) && !is_shuffled) {
+    if (realigns(printer, te_instr_of(printer, index))) return te_from_bits(type, load_realigned(printer, index, copy));
+    bool is_unit = te_has_bit(te_access_of(printer, index)->unit, printer->sweep->lane_loop);
+    bool is_shuffled = te_is_shuffled(printer->kernel, printer->sweep, te_instr_of(printer, index));
+    if (te_is_plain_load(te_instr_of(printer, index)) && !is_shuffled) {
         bool has_cursor = printer->sweep->fold == TE_FOLD_ACROSS_LANES && prefetches_in_turns(printer, index);
         if (printer->is_masked && is_unit && !has_cursor) print_look_ahead(printer, index, copy);
         return load_lanes(printer, type, 'p', index, copy);
     }
     if (printer->sweep->skip < 0 && is_shuffled)
-        return from_bits(type, te_say(printer->is_masked ? "load_backwards_where_%s(%s, on)" : "load_backwards_%s(%s)",
-                                      cell_of(type), lanes_at(printer, index, copy).text));
-    if (printer->sweep->skip > 2 && is_shuffled) return from_bits(type, load_field(printer, index, copy));
+        return te_from_bits(type,
+                            te_say(printer->is_masked ? "load_backwards_where_%s(%s, on)" : "load_backwards_%s(%s)",
+                                   te_cell_of(type), te_lanes_at(printer, index, copy).text));
+    if (printer->sweep->skip > 2 && is_shuffled) return te_from_bits(type, load_field(printer, index, copy));
     if (!is_unit || !te_is_unmasked_load(printer, index)) print_look_ahead(printer, index, copy);
-    return from_bits(type, load_some(printer, index, copy));
+    return te_from_bits(type, load_some(printer, index, copy));
 }
 
 // The copies share its start, which takes several instructions to reach the lanes.
 te_phrase te_position_lanes(const te_printer *printer, const char *ramp, int index, int copy) {
-    return te_say("%s(%s, %s, %d)", ramp, lanes_at(printer, index, 0).text, te_lane_step(printer, index).text, copy);
+    return te_say("%s(%s, %s, %d)", ramp, te_lanes_at(printer, index, 0).text, te_lane_step(printer, index).text, copy);
 }
 
 static te_phrase inside(const te_printer *printer, int index, int copy) {
-    int limit = instr_of(printer, index)->arg[0];
-    te_phrase at = lanes_at(printer, index, copy);
-    if (te_has_bit(access_of(printer, index)->unit, printer->sweep->lane_loop))
+    int limit = te_instr_of(printer, index)->arg[0];
+    te_phrase at = te_lanes_at(printer, index, copy);
+    if (te_has_bit(te_access_of(printer, index)->unit, printer->sweep->lane_loop))
         return te_say("inside_run(p%d, i, %d, w%d)", index, copy, limit);
     return te_say("inside_ramp(%s, step%d, w%d)", at.text, index, limit);
 }
@@ -304,22 +251,22 @@ te_phrase te_operation(const te_printer *printer, int index, int copy) {
 }
 
 static te_phrase fault(const te_printer *printer, int index, int copy) {
-    int condition = instr_of(printer, index)->arg[0];
-    te_text_line(printer->out, "raised_if(tile->fault, any_lane(%s));", lanes_on(printer, condition, copy).text);
+    int condition = te_instr_of(printer, index)->arg[0];
+    te_text_line(printer->out, "raised_if(tile->fault, any_lane(%s));", te_lanes_on(printer, condition, copy).text);
     return te_value_name(printer, condition, copy);
 }
 
 // Whether it is the exponential of a value less the largest of its line, as in a softmax.
 static bool is_exp_below_peak(const te_printer *printer, const te_instr *instr) {
     if (instr->kind != TE_INSTR_OP || instr->op != TE_OP_EXP) return false;
-    const te_instr *difference = instr_of(printer, instr->arg[0]);
+    const te_instr *difference = te_instr_of(printer, instr->arg[0]);
     if (difference->kind != TE_INSTR_OP || difference->op != TE_OP_SUB) return false;
-    const te_instr *peak = instr_of(printer, difference->arg[1]);
+    const te_instr *peak = te_instr_of(printer, difference->arg[1]);
     return peak->kind == TE_INSTR_REDUCE && peak->op == TE_OP_MAXIMUM && peak->arg[0] == difference->arg[0];
 }
 
 static te_phrase expression(const te_printer *printer, int index, int copy) {
-    const te_instr *instr = instr_of(printer, index);
+    const te_instr *instr = te_instr_of(printer, index);
     if (printer->sweep->uses[index] == TE_RECALLS) return recall(printer, index, copy);
     if (te_outcome_of(printer, index) != TE_UNKNOWN) return te_say("splat_b32(%d)", te_surely_holds(printer, index));
     if (instr->kind == TE_INSTR_OP && instr->op == TE_OP_SELECT && te_outcome_of(printer, instr->arg[0]) != TE_UNKNOWN)
@@ -340,96 +287,6 @@ static te_phrase expression(const te_printer *printer, int index, int copy) {
     }
 }
 
-static void print_tuples(const te_printer *printer, int index, int copy) {
-    const te_instr *store = instr_of(printer, index);
-    int width = printer->sweep->skip;
-    te_phrase fields[TE_MAX_ARGS];
-    for (int a = 0; a < TE_MAX_ARGS; a++)
-        fields[a] = to_bits((te_dtype)store->type, te_value_name(printer, store->arg[a < width ? a : 0], copy).text);
-    te_text_line(printer->out, "store_tuples_%s(p%d + %d * (%s), %d, %s, %s, %s, %s, %s);",
-                 cell_of((te_dtype)store->type), index, width, first_lane(printer, copy).text, width, fields[0].text,
-                 fields[1].text, fields[2].text, fields[3].text,
-                 printer->is_masked ? "least(count - i, LANES)" : "LANES");
-}
-
-// `way` is "store" or "stream". A value that was just rounded to f16 is rounded by the store instead.
-static void print_whole_store(const te_printer *printer, const char *way, int index, int copy) {
-    const te_instr *store = instr_of(printer, index), *value = instr_of(printer, store->arg[0]);
-    te_dtype type = (te_dtype)store->type;
-    te_phrase at = te_say("p%d + %s", index, first_lane(printer, copy).text);
-    if (type == TE_F16 && value->type == TE_F16 && te_is_cast_from(printer, store->arg[0], TE_F32))
-        LINE("%s_f16(%s, %s);", way, at.text, te_value_name(printer, value->arg[0], copy).text);
-    else
-        LINE("%s_%s(%s, %s);", way, cell_of(type), at.text,
-             to_bits(type, te_value_name(printer, store->arg[0], copy).text).text);
-}
-
-static void print_masked_store(const te_printer *printer, int index, bool may_stream) {
-    const te_instr *store = instr_of(printer, index);
-    te_dtype type = (te_dtype)store->type;
-    te_phrase at = te_say("p%d + i", index), value = te_value_name(printer, store->arg[0], 0);
-    if (may_stream)
-        LINE("if (s%d) store_line_end_%s(%s, %s, on); else", index, cell_of(type), at.text,
-             to_bits(type, value.text).text);
-    print_store_lanes(printer, type, at, value.text);
-}
-
-static void print_realigned_store(const te_printer *printer, const te_port *port) {
-    const te_instr *store = instr_of(printer, port->instr);
-    te_dtype type = (te_dtype)store->type;
-    LINE("if (places[%ld].hint) {", port - printer->sweep->ports.items);
-    for (int copy = 0; copy < printer->copies; copy++)
-        LINE("stream_realigned_%s(p%d, %s, &held%d, %s);", cell_of(type), port->instr, first_lane(printer, copy).text,
-             port->instr, to_bits(type, te_value_name(printer, store->arg[0], copy).text).text);
-    LINE("} else {");
-    for (int copy = 0; copy < printer->copies; copy++) print_whole_store(printer, "store", port->instr, copy);
-    LINE("}");
-}
-
-static void print_store(const te_printer *printer, const te_port *port) {
-    if (!printer->is_masked && te_has_realigned_stores(printer->kernel, printer->sweep, port)) {
-        print_realigned_store(printer, port);
-        return;
-    }
-    bool may_stream = te_may_stream(printer, port) && !printer->is_brief && !printer->is_ragged;
-    if (may_stream) LINE(printer->copies == 1 ? "if (s%d && is_whole) {" : "if (s%d) {", port->instr);
-    for (int copy = 0; may_stream && copy < printer->copies; copy++)
-        print_whole_store(printer, "stream", port->instr, copy);
-    if (may_stream) LINE("} else {");
-    if (may_stream && printer->is_masked) LINE("if (!s%d) look_ahead(p%d + i, 8 * LANES);", port->instr, port->instr);
-    if (printer->sweep->is_short) LINE("look_ahead(p%d, 8 * LANES);", port->instr);
-    if (printer->is_masked) print_masked_store(printer, port->instr, may_stream);
-    for (int copy = 0; !printer->is_masked && copy < printer->copies; copy++)
-        print_whole_store(printer, "store", port->instr, copy);
-    if (may_stream) LINE("}");
-}
-
-// Lanes that lie side by side and go to one place move together. Others move one by one, in order.
-static void print_scatter(const te_printer *printer, int index, int copy) {
-    const te_instr *instr = instr_of(printer, index);
-    te_dtype type = (te_dtype)instr->type;
-    const char *cell = cell_of(type);
-    te_phrase at = lanes_at(printer, index, copy);
-    te_phrase value = te_value_name(printer, instr->arg[0], copy);
-    te_phrase target = te_value_name(printer, instr->arg[1], copy);
-    if (te_picks_rows(printer->kernel, instr, printer->sweep->lane_loop)) {
-        at = te_say("%s + u%d * w%d", at.text, instr->arg[1], instr->arg[2]);
-        te_phrase old = te_say(printer->is_masked ? "load_where_%s(%s, on)" : "load_%s(%s)", cell, at.text);
-        if (instr->op == TE_OP_ADD) value = te_say("%s + %s", from_bits(type, old).text, value.text);
-        te_text_line(printer->out, "if (u%d >= 0) {", instr->arg[1]);
-        print_store_lanes(printer, type, at, value.text);
-        te_text_line(printer->out, "}");
-        return;
-    }
-    te_phrase on = lanes_on(printer, TE_NO_ARG, copy), step = te_lane_step(printer, index);
-    if (instr->op == TE_OP_ADD)
-        LINE("scatter(%s_cell, +=, %s, %s, w%d, %s, %s, %s, %s);", type == TE_I8 ? "u8" : te_dtype_name(type), at.text,
-             target.text, instr->arg[2], step.text, te_source_type(type), value.text, on.text);
-    else
-        LINE("scatter(%s_cell, =, %s, %s, w%d, %s, %s, %s, %s);", cell, at.text, target.text, instr->arg[2], step.text,
-             te_dtype_size(type) == 8 ? "u64" : "u32", to_bits(type, value.text).text, on.text);
-}
-
 static void print_uniform(const te_printer *printer, int index) {
     te_dtype type = te_held_type(printer->kernel, index);
     const char *name = te_source_type(type);
@@ -447,7 +304,7 @@ static void print_uniform(const te_printer *printer, int index) {
 
 // The compiler folds this into the address, where a pointer of its own would take a register.
 static void print_neighbour(const te_printer *printer, int index) {
-    const te_instr *load = instr_of(printer, index);
+    const te_instr *load = te_instr_of(printer, index);
     int first = load->arg[2];
     LINE("__auto_type p%d = p%d + %d;", index, first, load->op);
     if (te_is_strided_load(printer->kernel, load, printer->sweep->lane_loop))
@@ -455,15 +312,9 @@ static void print_neighbour(const te_printer *printer, int index) {
 }
 
 void te_print_instr(const te_printer *printer, int index) {
-    const te_instr *instr = instr_of(printer, index);
-    if (te_stores_tuples(instr)) {
-        for (int copy = 0; copy < printer->copies; copy++) print_tuples(printer, index, copy);
-        return;
-    }
+    const te_instr *instr = te_instr_of(printer, index);
     if (instr->kind == TE_INSTR_STORE) {
-        const te_port *port = printer->sweep->ports.items;
-        while (port->instr != index) port++;
-        print_store(printer, port);
+        te_print_store(printer, index);
         return;
     }
     if (te_is_neighbour(instr) && !te_is_indexed(instr)) print_neighbour(printer, index);
@@ -476,7 +327,7 @@ void te_print_instr(const te_printer *printer, int index) {
     if (printer->sweep->abreast) copies = te_has_own_line(printer, index) ? printer->sweep->abreast : 1;
     for (int copy = 0; copy < copies; copy++) {
         if (instr->kind == TE_INSTR_SCATTER) {
-            print_scatter(printer, index, copy);
+            te_print_scatter(printer, index, copy);
         } else if (instr->kind == TE_INSTR_SCAN) {
             te_print_scan(printer, index, copy);
         } else if (te_is_fold(instr) && printer->sweep->uses[index] & TE_COMPUTES) {
