@@ -31,13 +31,14 @@ typedef struct {
     const int64_t *words;
     int *fault;
     int64_t outers, middles, lanes;
-    int64_t continues;          // folds go on from what their buffers hold
-    int64_t streams;            // the launch moves more than the caches hold
-    int64_t is_brief;           // its rows fill a few vectors, and some of their lanes may be done twice
-    int64_t has_quick_gathers;  // as in te_machine
-    int64_t owner_bits, owner;  // a scatter of rows takes those whose index has this value in these bits
-    te_wishes *wishes;          // or NULL
-    const int64_t *listed_rows; // for a sweep that follows a list: the points of its middle loop, and any one more
+    int64_t continues;           // folds go on from what their buffers hold
+    int64_t streams;             // the launch moves more than the caches hold
+    int64_t is_brief;            // its rows fill a few vectors, and some of their lanes may be done twice
+    int64_t has_quick_gathers;   // as in te_machine
+    int64_t has_quick_straddles; // likewise
+    int64_t owner_bits, owner;   // a scatter of rows takes those whose index has this value in these bits
+    te_wishes *wishes;           // or NULL
+    const int64_t *listed_rows;  // for a sweep that follows a list: the points of its middle loop, and any one more
 } te_tile;
 
 typedef void te_sweep_function(const te_tile *tile, const te_place *places);

@@ -4,9 +4,9 @@
 #include "backend_cpu/bundle.h"
 #include "backend_cpu/compiler.h"
 #include "backend_cpu/custom.h"
-#include "backend_cpu/deal.h"
 #include "backend_cpu/emit.h"
 #include "backend_cpu/joined.h"
+#include "backend_cpu/piles.h"
 #include "backend_cpu/pool.h"
 #include "backend_cpu/realign.h"
 #include "backend_cpu/stagger.h"
@@ -109,7 +109,7 @@ static te_variant choose_variant(te_device *device, const te_launch *launch) {
     if (!variant) variant = skeleton_variant(&cpu_of(device)->machine, launch);
     variant |= te_choose_zones(&cpu_of(device)->machine, launch, variant);
     variant = te_choose_staggering(launch, variant);
-    variant = te_choose_dealing(launch, variant);
+    variant = te_choose_piling(launch, variant);
     variant |= te_choose_realigning(&cpu_of(device)->machine, launch, variant);
     te_float_state_leave(saved);
     return variant;

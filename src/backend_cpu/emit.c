@@ -56,6 +56,17 @@ static void print_outer_loop(te_printer *printer, int copies, int lanes) {
     LINE("}");
 }
 
+// The source must serve any processor, so it has both kinds of load.
+static void print_realigned_loops(te_printer *printer, int copies, int lanes) {
+    LINE("if (tile->has_quick_straddles) {");
+    printer->straddles = true;
+    print_outer_loop(printer, copies, lanes);
+    printer->straddles = false;
+    LINE("} else {");
+    print_outer_loop(printer, copies, lanes);
+    LINE("}");
+}
+
 static void print_sweep(te_printer *printer, const te_code *code, const char *name, int copies) {
     const te_sweep *sweep = printer->sweep;
     LINE("// %s", sweep->purpose);
@@ -78,6 +89,8 @@ static void print_sweep(te_printer *printer, const te_code *code, const char *na
     te_print_tile_zones(printer);
     if (sweep->folds_short_lines)
         te_print_short_lines(printer, copies, code->lanes);
+    else if (sweep->realigned_lanes && copies > 1)
+        print_realigned_loops(printer, copies, code->lanes);
     else
         print_outer_loop(printer, copies, code->lanes);
     if (sweep->grants_wishes) LINE("tile->wishes->next = wish;");

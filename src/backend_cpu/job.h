@@ -83,7 +83,7 @@ struct te_skeleton {
 
 extern const te_skeleton te_map_skeleton, te_reduce_skeleton, te_contract_skeleton, te_scan_skeleton, te_sort_skeleton,
     te_scatter_skeleton, te_attention_skeleton, te_unrolled_skeleton, te_stacked_skeleton, te_few_lines_skeleton,
-    te_joined_skeleton, te_staggered_skeleton, te_dealt_skeleton;
+    te_joined_skeleton, te_staggered_skeleton, te_piled_skeleton;
 
 // A variant is the lane loops of up to three sweeps, and these flags. zoning.h says what one with parts holds.
 enum {
@@ -107,7 +107,7 @@ enum {
     TE_VARIANT_SEGMENTS = TE_VARIANT_LISTED,              // of a scatter, likewise
     TE_VARIANT_STAGGERED = TE_VARIANT_LISTED,             // of a reduction; see stagger.h
     TE_VARIANT_SYMMETRIC = TE_VARIANT_LONG_LINES,         // of a contraction, likewise
-    TE_VARIANT_DEALT = TE_VARIANT_LONG_LINES,             // of a scatter; see deal.h
+    TE_VARIANT_PILED = TE_VARIANT_LONG_LINES,             // of a scatter; see piles.h
     TE_FIRST_LAYER_BIT = 32,                              // of unrolled windows, where other variants hold their parts
     TE_BACKWARDS = (1 << TE_LOOP_BITS) - 1,               // in place of the stride of TE_VARIANT_TUPLES, for -1
     TE_NO_SWEEP = (1 << TE_LOOP_BITS) - 1                 // in place of a lane loop
@@ -138,7 +138,7 @@ static inline const te_skeleton *te_skeleton_of(const te_kernel *kernel, te_vari
     if (variant & TE_VARIANT_JOINED) return &te_joined_skeleton;
     if (variant & TE_VARIANT_FEW_LINES) return &te_few_lines_skeleton;
     if (kernel->kind == TE_KERNEL_REDUCE && variant & TE_VARIANT_STAGGERED) return &te_staggered_skeleton;
-    if (kernel->kind == TE_KERNEL_SCATTER && variant & TE_VARIANT_DEALT) return &te_dealt_skeleton;
+    if (kernel->kind == TE_KERNEL_SCATTER && variant & TE_VARIANT_PILED) return &te_piled_skeleton;
     return by_kind[variant & TE_VARIANT_AS_REDUCTION ? TE_KERNEL_REDUCE : kernel->kind];
 }
 

@@ -66,7 +66,7 @@ static size_t best_isa(void) {
     return has_avx512 ? 2 : 1;
 }
 
-static bool has_quick_gathers(const te_isa *isa) { return isa->has_mask_registers && __builtin_cpu_is("intel"); }
+static bool is_intel_avx512(const te_isa *isa) { return isa->has_mask_registers && __builtin_cpu_is("intel"); }
 
 #else
 
@@ -80,7 +80,7 @@ static const te_isa isas[] = {{.name = "portable", .vector_bytes = 16, .register
 
 static size_t best_isa(void) { return 0; }
 
-static bool has_quick_gathers(const te_isa *isa) {
+static bool is_intel_avx512(const te_isa *isa) {
     (void)isa;
     return false;
 }
@@ -139,6 +139,6 @@ te_status te_machine_detect(te_machine *machine) {
     machine->last_level_bytes = cache_bytes(3, _SC_LEVEL3_CACHE_SIZE, 8 << 20);
     machine->memory_bytes = te_max64(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), 1 << 30);
     TE_TRY(choose_isa(machine));
-    machine->has_quick_gathers = has_quick_gathers(machine->isa);
+    machine->has_quick_gathers = machine->has_quick_straddles = is_intel_avx512(machine->isa);
     return choose_bands(machine);
 }

@@ -47,7 +47,8 @@ typedef struct {
     int64_t memory_bytes;
     te_band_sizes bands;
     te_matrix_units units;
-    bool has_quick_gathers; // a gather for each element of short tuples beats a load for each tuple
+    bool has_quick_gathers;   // a gather for each element of short tuples beats a load for each tuple
+    bool has_quick_straddles; // a load across two cache lines beats a shuffle; see realign.h
 } te_machine;
 
 // Picks the best instruction set that the processor has and TE_CPU_ISA allows.

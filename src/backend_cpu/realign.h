@@ -1,6 +1,6 @@
-// Realigned loads. Where a vector is as long as a cache line, every load that is not aligned straddles two, and such
-// loads stall while memory is busy. A launch with many of them loads whole lines instead, and shifts them in registers.
-// That changes no result.
+// Realigned loads. Where a vector is as long as a cache line, every load that is not aligned straddles two, and on AMD
+// such loads stall while memory is busy. A launch with many of them loads whole lines instead, and shifts them in
+// registers. That changes no result.
 #ifndef TE_BACKEND_CPU_REALIGN_H
 #define TE_BACKEND_CPU_REALIGN_H
 

@@ -187,7 +187,8 @@ static void print_look_ahead(const te_printer *printer, int index, int copy) {
 }
 
 static bool realigns(const te_printer *printer, const te_instr *load) {
-    return printer->copies > 1 && !is_guarded(printer, load) && te_is_realigned(printer->kernel, printer->sweep, load);
+    return printer->copies > 1 && !printer->straddles && !is_guarded(printer, load) &&
+           te_is_realigned(printer->kernel, printer->sweep, load);
 }
 
 static te_phrase load_realigned(const te_printer *printer, int index, int copy) {

@@ -21,6 +21,7 @@ typedef struct {
     int known_rows;      // unless 0, the tile has just so many
     bool is_brief;       // in the loops for brief rows
     bool is_ragged;      // copies that would pass the end of the row overlap the one before instead
+    bool straddles;      // in the loops for processors that need no realigned loads
     bool is_masked;      // only the lanes of `on` exist
 } te_printer;
 

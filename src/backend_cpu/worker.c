@@ -91,7 +91,7 @@ static int64_t indexed_rows_ahead(const te_job *job, const te_instr *instr) {
     bool gains = instr->kind == TE_INSTR_LOAD
                      ? job->leaps_far || (job->streams && job->kernel->kind != TE_KERNEL_REDUCE)
                      : waits_for_targets(job, instr) && rows > FEWEST_ROWS_AHEAD;
-    if (job->code->skeleton == &te_dealt_skeleton) return te_min64(2 * rows + 1, MOST_ROWS_AHEAD); // it asks evenly
+    if (job->code->skeleton == &te_piled_skeleton) return te_min64(2 * rows + 1, MOST_ROWS_AHEAD); // it asks evenly
     if (!gains) return 0;
     return te_min64(te_max64(rows, FEWEST_ROWS_AHEAD), MOST_ROWS_AHEAD);
 }

@@ -68,6 +68,7 @@ static inline te_tile te_worker_tile(te_worker *worker) {
                      .fault = worker->fault,
                      .streams = worker->job->streams,
                      .has_quick_gathers = worker->job->machine->has_quick_gathers,
+                     .has_quick_straddles = worker->job->machine->has_quick_straddles,
                      .owner_bits = worker->owner_bits,
                      .owner = worker->owner,
                      .wishes = &worker->wishes,

@@ -1,6 +1,6 @@
 te_suite(compiler compiler.c bundles.c script.c DEVICES cpu)
 te_suite(hanging_compiler hanging_compiler.c script.c DEVICES cpu HEAVY)
-te_suite(schedules schedules.c agendas.c deals.c element_sizes.c folds.c interiors.c layouts.c mirrors.c parts.c
+te_suite(schedules schedules.c agendas.c element_sizes.c folds.c interiors.c layouts.c mirrors.c parts.c piles.c
          products.c realigned.c records.c relays.c segments.c series.c short_lines.c short_rows.c sorts.c stacks.c
          staggers.c strips.c windows.c wishes.c DEVICES cpu)
 te_suite(convoys convoys.c DEVICES cpu)

@@ -1,7 +1,7 @@
 // Scatters of rows into large tables, which are first dealt into piles by their targets.
 #include "schedules.h"
 
-static const char *const DEALT = "dealt by targets";
+static const char *const PILED = "in piles";
 
 // Hands that are full, partly full and single; and piles with one term, with none, and with more than a list holds.
 static const struct {
@@ -34,15 +34,15 @@ TEST_TABLE(each_row_reaches_its_target_in_order, tables) {
         sums[at] += latest[at] = (double)(i % 101);
         if (type == TE_U8) sums[at] = fmod(sums[at], 256);
     }
-    expect_variant(te_index_add(table, index, terms, 0), DEALT);
+    expect_variant(te_index_add(table, index, terms, 0), PILED);
     EXPECT_ARRAY(te_index_add(table, index, terms, 0), size_of(table), sums);
     EXPECT_OK(te_set(ctx, TE_OPT_THREADS, 7));
-    expect_variant(te_index_set(table, index, terms, 0), DEALT);
+    expect_variant(te_index_set(table, index, terms, 0), PILED);
     EXPECT_ARRAY(te_index_set(table, index, terms, 0), size_of(table), latest);
 }
 
 // As a graph's edges pass messages. Its lists end at pages that may not be touched.
-TEST(dealt_terms_may_be_gathered_and_scaled) {
+TEST(piled_terms_may_be_gathered_and_scaled) {
     enum { NODES = 30011, EDGES = 35003, WIDTH = 72 };
     te_tensor *features = pattern(TE_F32, NODES, WIDTH), *counts = te_arange(ctx, TE_I64, EDGES);
     te_tensor *from = wrapped_like(counts, TE_I64, true), *to = wrapped_like(counts, TE_I64, true);
@@ -50,7 +50,7 @@ TEST(dealt_terms_may_be_gathered_and_scaled) {
     EXPECT_OK(te_assign(to, te_mod(te_square(counts), NODES)));
     te_tensor *weights = te_unsqueeze(te_cast(te_mod(counts, 3), TE_F32), 1);
     te_tensor *result = te_index_add(features, to, te_mul(te_take(features, from, 0), weights), 0);
-    expect_variant(result, DEALT);
+    expect_variant(result, PILED);
     double *expected = values_of(features);
     for (int64_t edge = 0; edge < EDGES; edge++)
         for (int64_t k = 0; k < WIDTH; k++)
@@ -58,12 +58,12 @@ TEST(dealt_terms_may_be_gathered_and_scaled) {
     EXPECT_ARRAY(result, size_of(result), expected);
 }
 
-TEST(a_stray_index_among_dealt_ones_is_reported_and_skipped) {
+TEST(a_stray_index_among_piled_ones_is_reported_and_skipped) {
     enum { ROWS = 9001, WIDTH = 256, STRAY = 8500 };
     te_tensor *counts = te_arange(ctx, TE_I64, ROWS), *table = stored(te_zeros(ctx, TE_F32, TE_SHAPE(ROWS, WIDTH)));
     te_tensor *index = stored(te_where(te_eq(counts, STRAY), ROWS, counts));
     te_tensor *result = te_index_add(table, index, filled(TE_SHAPE(ROWS, WIDTH), 1), 0);
-    expect_variant(result, DEALT);
+    expect_variant(result, PILED);
     EXPECT_OK(te_eval(result));
     EXPECT_FAILS(te_sync(ctx), TE_ERR_ARGUMENT, "out of range");
     EXPECT(te_sum(result, TE_ALL), (ROWS - 1) * WIDTH);

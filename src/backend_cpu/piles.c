@@ -1,5 +1,5 @@
 // The first phase deals each *hand* of terms by itself. In the second, a task adds its pile of every hand.
-#include "backend_cpu/deal.h"
+#include "backend_cpu/piles.h"
 
 #include "backend_cpu/lanes.h"
 #include "backend_cpu/worker.h"
@@ -12,7 +12,7 @@ enum {
     LONGEST_ROW = 1 << 20,
     MOST_TERMS = 1 << 23,
     TARGETS_PER_TERM = 4, // fewer terms seldom meet
-    HAND = 1 << 13,
+    HAND = 1 << 13,       // terms, at most
     MOST_PILES = 1024,
     PILES_PER_THREAD = 8,
     PILES_IN_CACHE = 4,
@@ -45,24 +45,24 @@ static bool has_plain_rows(const te_kernel *kernel) {
     return te_picks_rows(kernel, scatter, LANES) && kernel->instrs[scatter->arg[1]].varies == te_bit(TERMS);
 }
 
-static bool is_worth_dealing(const te_kernel *kernel, const int64_t *row) {
+static bool is_worth_piling(const te_kernel *kernel, const int64_t *row) {
     int64_t bytes = row_bytes(kernel, row);
     return bytes >= SHORTEST_ROW && bytes <= LONGEST_ROW && row[TERMS] <= MOST_TERMS &&
            te_min64(target_count(kernel, row), row[TERMS]) >= FAR_BYTES / bytes &&
            row[TERMS] >= target_count(kernel, row) / TARGETS_PER_TERM;
 }
 
-te_variant te_choose_dealing(const te_launch *launch, te_variant variant) {
+te_variant te_choose_piling(const te_launch *launch, te_variant variant) {
     const te_kernel *kernel = launch->kernel;
     if (kernel->kind != TE_KERNEL_SCATTER || kernel->loop_count != 2 || variant != LANES) return variant;
     for (int64_t r = 0; r < launch->row_count; r++)
-        if (!is_worth_dealing(kernel, launch->rows + r * kernel->word_count)) return variant;
-    return has_plain_rows(kernel) ? variant | TE_VARIANT_DEALT : variant;
+        if (!is_worth_piling(kernel, launch->rows + r * kernel->word_count)) return variant;
+    return has_plain_rows(kernel) ? variant | TE_VARIANT_PILED : variant;
 }
 
 static void name(const te_kernel *kernel, te_variant variant, te_text *out) {
     te_name_lanes(kernel, (te_variant)te_lane_loop(variant, 0), out);
-    te_text_print(out, ", dealt by targets");
+    te_text_print(out, ", in piles");
 }
 
 static void build(te_builder *builder) {
@@ -91,8 +91,8 @@ static void plan(te_job *job) {
     int64_t piles = 1;
     while (piles < least && piles < MOST_PILES) piles *= 2;
     job->block[LANES] = job->row[LANES];
-    job->block[TERMS] = HAND;
-    job->tasks[DEALING] = te_divide_up(job->row[TERMS], HAND);
+    job->block[TERMS] = te_min64(te_divide_up(job->row[TERMS], 2 * job->threads), HAND); // each thread needs one
+    job->tasks[DEALING] = te_divide_up(job->row[TERMS], job->block[TERMS]);
     job->tasks[ADDING] = piles;
     job->shared_bytes = job->tasks[DEALING] * (int64_t)sizeof(hand);
     job->private_bytes = (HAND + TERMS_AT_ONCE + 1) * (int64_t)sizeof(int64_t);
@@ -138,7 +138,7 @@ static void add_pile(const te_job *job, te_worker *worker, int64_t pile) {
     for (int64_t h = 0; h < job->tasks[DEALING]; h++) {
         const hand *each = (const hand *)job->shared + h;
         for (int k = pile ? each->ends[pile - 1] : 0; k < each->ends[pile]; k++)
-            list[count++] = h * HAND + each->terms[k];
+            list[count++] = h * job->block[TERMS] + each->terms[k];
         if (count < TERMS_AT_ONCE) continue;
         add_listed(worker, list, count);
         count = 0;
@@ -150,4 +150,4 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t task) {
     (phase == DEALING ? deal : add_pile)(job, worker, task);
 }
 
-const te_skeleton te_dealt_skeleton = {NULL, name, build, plan, run, NULL};
+const te_skeleton te_piled_skeleton = {NULL, name, build, plan, run, NULL};
