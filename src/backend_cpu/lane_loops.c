@@ -57,11 +57,18 @@ int te_copies_for(const te_isa *isa, const te_kernel *kernel, const te_code *cod
     return (int)te_min64(te_max64(copies, copies_for_chain(kernel, sweep, cost)), folds * 8 > isa->registers ? 2 : 4);
 }
 
-// Long rows begin with as many lanes as bring the first store to a cache line, unless that would change the order of a
-// fold. Masked moves of narrow elements are slow, so their rows must be longer. Returns whether they may.
+// A head would change the order of a fold, and realigned stores count their vectors from the start of the row.
+static bool may_have_head(const te_printer *printer) {
+    EACH_PORT (port, printer->sweep)
+        if (te_has_realigned_stores(printer->kernel, printer->sweep, port)) return false;
+    return !printer->sweep->fold;
+}
+
+// Long rows begin with a *head* of as many lanes as bring the first store to a cache line. Masked moves of narrow
+// elements are slow, so their rows must be longer. Returns whether they may.
 static bool print_head(const te_printer *printer) {
     EACH_PORT (port, printer->sweep) {
-        if (printer->sweep->fold || !te_may_stream(printer, port)) continue;
+        if (!te_may_stream(printer, port) || !may_have_head(printer)) continue;
         LINE("long head = count >= (places[%ld].hint ? 4 : %d) * LANES ? cells_to_line(p%d) : 0;",
              port - printer->sweep->ports.items, port->size < 4 ? 256 : 16, port->instr);
         LINE("long lined = count - cells_from_line(p%d + count);", port->instr);

@@ -7,8 +7,8 @@
 #include <string.h>
 
 enum {
-    FAR_BYTES = 8 << 20, // not from the machine's caches, since a shipped kernel must serve any of them
-    SHORTEST_ROW = 256,  // bytes
+    FAR_TABLE_BYTES = 8 << 20, // not from the machine's caches, since a shipped kernel must serve any of them
+    SHORTEST_ROW = 256,        // bytes
     LONGEST_ROW = 1 << 20,
     MOST_TERMS = 1 << 23,
     TARGETS_PER_TERM = 4, // fewer terms seldom meet
@@ -48,7 +48,7 @@ static bool has_plain_rows(const te_kernel *kernel) {
 static bool is_worth_piling(const te_kernel *kernel, const int64_t *row) {
     int64_t bytes = row_bytes(kernel, row);
     return bytes >= SHORTEST_ROW && bytes <= LONGEST_ROW && row[TERMS] <= MOST_TERMS &&
-           te_min64(target_count(kernel, row), row[TERMS]) >= FAR_BYTES / bytes &&
+           te_min64(target_count(kernel, row), row[TERMS]) >= FAR_TABLE_BYTES / bytes &&
            row[TERMS] >= target_count(kernel, row) / TARGETS_PER_TERM;
 }
 

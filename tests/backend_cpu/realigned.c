@@ -95,3 +95,15 @@ TEST(a_large_scan_down_the_columns_is_streamed) {
     te_tensor *counts = te_unsqueeze(te_add(te_arange(ctx, TE_F32, rows), 1), 1);
     EXPECT(te_any(te_ne(stored(te_cumsum(ones, 0)), counts), TE_ALL), 0);
 }
+
+static const te_dtype other_widths[] = {TE_F16, TE_I64, TE_U8};
+
+// The other result would have its rows begin at cache lines, where the realigned one counts from their starts.
+TEST_TABLE(a_realigned_result_may_have_another_of_another_width, other_widths) {
+    te_tensor *x = stored(te_mod(large_table(TE_F32, false), 23)), *sums = sums_down(x);
+    te_tensor *results[] = {sums, te_cast(sums, other_widths[_i])};
+    EXPECT_OK(te_set(ctx, TE_OPT_THREADS, 1));
+    EXPECT_EQUAL(RISE(TE_STAT_LAUNCHES, EXPECT_OK(te_eval_many(2, results))), 1);
+    te_tensor *alone = stored(sums_down(x));
+    for (int k = 0; k < 2; k++) EXPECT(te_any(te_ne(te_cast(results[k], TE_F32), alone), TE_ALL), 0);
+}
