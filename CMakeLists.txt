@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.21)
+cmake_minimum_required(VERSION 4.4)
 project(tensorexpr VERSION 0.1.0 DESCRIPTION "Lazy tensor expressions, fused into CPU and Vulkan kernels" LANGUAGES C)
 
 set(TE_VULKAN AUTO CACHE STRING "Build the Vulkan back end: AUTO, ON or OFF")
@@ -9,8 +9,17 @@ option(TE_BUILD_EXAMPLES "Build the examples" OFF)
 option(TE_BUILD_BENCH "Build the benchmark" OFF)
 option(TE_WERROR "Treat warnings as errors" OFF)
 
-set(CMAKE_C_STANDARD 11)
+if(NOT (CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_GREATER_EQUAL 16) AND
+   NOT (CMAKE_C_COMPILER_ID STREQUAL Clang AND CMAKE_C_COMPILER_VERSION VERSION_GREATER_EQUAL 22))
+  message(FATAL_ERROR "tensorexpr needs GCC 16 or Clang 22 at least, and ${CMAKE_C_COMPILER} is "
+                      "${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}. CC chooses another in a new build folder.")
+endif()
+
+set(CMAKE_C_STANDARD 23)
 set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

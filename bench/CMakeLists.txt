@@ -27,10 +27,7 @@ function(bench_peer name module)
     return()
   endif()
   add_executable(te-bench-${name} EXCLUDE_FROM_ALL peers/native.c peers/${name}.cpp)
-  target_compile_features(te-bench-${name} PRIVATE cxx_std_17)
   target_compile_options(te-bench-${name} PRIVATE -O3 -march=native)
-  # GCC 12 warns about its own AVX-512 intrinsics.
-  target_compile_options(te-bench-${name} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)
   target_link_libraries(te-bench-${name} PRIVATE bench_problems PkgConfig::${name} OpenMP::OpenMP_CXX)
 endfunction()
 
@@ -46,7 +43,7 @@ function(bench_ggml_peer)
   add_executable(te-bench-ggml EXCLUDE_FROM_ALL peers/ggml/main.cpp peers/ggml/program.cpp peers/ggml/formulas.cpp)
   target_include_directories(te-bench-ggml SYSTEM PRIVATE ${ggml_headers})
   target_link_libraries(te-bench-ggml PRIVATE bench_problems ${ggml_vulkan} ${ggml_base} OpenMP::OpenMP_CXX)
-  set_target_properties(te-bench-ggml PROPERTIES CXX_STANDARD 17 INSTALL_RPATH "$ORIGIN")
+  set_target_properties(te-bench-ggml PROPERTIES INSTALL_RPATH "$ORIGIN")
   install(TARGETS te-bench-ggml DESTINATION . COMPONENT bench-ggml EXCLUDE_FROM_ALL)
   install(CODE "file(INSTALL \"${ggml_base}\" \"${ggml_vulkan}\"
                      DESTINATION \"\${CMAKE_INSTALL_PREFIX}\" FOLLOW_SYMLINK_CHAIN)"

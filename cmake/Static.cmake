@@ -15,7 +15,7 @@ function(flatten items)
       list(APPEND dependencies "${item}")
     endif()
   endforeach()
-  set(dependencies "${dependencies}" PARENT_SCOPE)
+  return(PROPAGATE dependencies)
 endfunction()
 
 set(dependencies "")

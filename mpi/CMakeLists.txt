@@ -11,7 +11,7 @@ string(REPLACE _LIBRARY "" kind ${kind})
 add_library(tensorexpr_mpi ${kind} collectives.c exchange.c)
 add_library(tensorexpr::mpi ALIAS tensorexpr_mpi)
 target_include_directories(tensorexpr_mpi PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
-target_link_libraries(tensorexpr_mpi PUBLIC tensorexpr MPI::MPI_C PRIVATE $<BUILD_INTERFACE:te_warnings>)
+target_link_libraries(tensorexpr_mpi PUBLIC tensorexpr MPI::MPI_C PRIVATE $<BUILD_LOCAL_INTERFACE:te_warnings>)
 set_target_properties(tensorexpr_mpi PROPERTIES
   C_VISIBILITY_PRESET hidden
   POSITION_INDEPENDENT_CODE ON

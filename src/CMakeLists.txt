@@ -1,4 +1,3 @@
-include("${PROJECT_SOURCE_DIR}/cmake/Embed.cmake")
 include("${PROJECT_SOURCE_DIR}/cmake/Vulkan.cmake")
 find_package(Threads REQUIRED)
 
@@ -32,7 +31,7 @@ function(te_folder name)
   target_compile_definitions(te_${name} PUBLIC _GNU_SOURCE)
   target_compile_options(te_${name} PRIVATE -fno-semantic-interposition)
   target_link_libraries(te_${name} PRIVATE te_warnings)
-  target_link_libraries(tensorexpr PRIVATE $<BUILD_INTERFACE:te_${name}>)
+  target_link_libraries(tensorexpr PRIVATE $<BUILD_LOCAL_INTERFACE:te_${name}>)
   include("${name}/folder.cmake" OPTIONAL)
 endfunction()
 

@@ -1,14 +1,13 @@
 #include "backend_cpu/custom.h"
 
 #include "backend_cpu/division.h"
+#include "backend_cpu/library.h"
 #include "base/alloc.h"
 #include "kernel/source.h"
 
 #include <string.h>
 
 #define PREFIX "one_"
-
-extern const char te_cpu_scalar_text[];
 
 // Rare paths are inlined here, as a call would keep the compiler from vectorizing the loop over the lanes.
 static const char scalar_prelude[] =

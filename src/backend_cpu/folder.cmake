@@ -4,11 +4,6 @@ target_link_libraries(tensorexpr PRIVATE OpenMP::OpenMP_C ${CMAKE_DL_LIBS})
 # OpenMP's threads outlive dlclose, so the code they run must too.
 target_link_options(tensorexpr PRIVATE LINKER:-z,nodelete)
 
-foreach(library prelude portable portable_memory rare scalar x86 x86_memory f16c avx2 avx2_memory avx512 avx512_memory
-                neon)
-  te_embed(te_backend_cpu te_cpu_${library}_text backend_cpu/library/${library}.txt)
-endforeach()
-
 # te_optimized(<target> <sources> <flag>...) builds some of routines/, which rely on the optimizer in every build type.
 function(te_optimized target sources)
   list(TRANSFORM sources REPLACE ".+" "backend_cpu/routines/\\0.c")
@@ -17,9 +12,9 @@ function(te_optimized target sources)
   target_include_directories(${target} PRIVATE .)
   target_compile_options(${target} PRIVATE -O2 -g0 -fopenmp-simd -ffp-contract=fast -fwrapv -fno-trapping-math
                                            -fno-sanitize=undefined ${ARGN}
-                                           $<$<C_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed>)
+                                           $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
   target_link_libraries(${target} PRIVATE te_warnings)
-  target_link_libraries(tensorexpr PRIVATE $<BUILD_INTERFACE:${target}>)
+  target_link_libraries(tensorexpr PRIVATE $<BUILD_LOCAL_INTERFACE:${target}>)
 endfunction()
 
 # te_routines(<isa> <register bytes> <registers> <flag>...) builds those of each element type.

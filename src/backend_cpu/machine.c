@@ -1,5 +1,6 @@
 #include "backend_cpu/machine.h"
 
+#include "backend_cpu/library.h"
 #include "base/alloc.h"
 #include "base/error.h"
 
@@ -33,8 +34,6 @@ DECLARE_ROUTINES(base);
 
 DECLARE_ROUTINES(avx2);
 DECLARE_ROUTINES(avx512);
-extern const char te_cpu_x86_text[], te_cpu_x86_memory_text[], te_cpu_avx2_text[], te_cpu_avx2_memory_text[],
-    te_cpu_avx512_text[], te_cpu_avx512_memory_text[];
 
 // Each needs all that those before it need.
 static const te_isa isas[] = {
@@ -71,7 +70,6 @@ static bool is_intel_avx512(const te_isa *isa) { return isa->has_mask_registers 
 #else
 
 #if defined(__aarch64__)
-extern const char te_cpu_neon_text[];
 static const te_isa isas[] = {
     {.name = "neon", .vector_bytes = 16, .registers = 32, .arithmetic = {te_cpu_neon_text}, ROUTINES(base)}};
 #else

@@ -2,10 +2,8 @@
 #include "backend_cpu/emit.h"
 
 #include "backend_cpu/custom.h"
+#include "backend_cpu/library.h"
 #include "kernel/source.h"
-
-extern const char te_cpu_prelude_text[], te_cpu_portable_text[], te_cpu_portable_memory_text[], te_cpu_rare_text[],
-    te_cpu_f16c_text[];
 
 static void print_prelude(te_text *out, const te_isa *isa, const te_kernel *kernel, int lanes) {
     int pieces = lanes * 8 / isa->vector_bytes;

@@ -7,7 +7,15 @@
 #include <stdio.h>
 #include <string.h>
 
-extern const char te_vk_preamble[], te_vk_library[];
+static const char preamble[] = {
+#embed "glsl/preamble.glsl" suffix(, '\n', )
+    0};
+
+static const char library[] = {
+#embed "glsl/primitives.glsl" suffix(, '\n', )
+#embed "glsl/memory.glsl" suffix(, '\n', )
+#embed "glsl/sorting.glsl" suffix(, '\n', )
+    0};
 
 te_phrase te_vk_count(unsigned loops) {
     if (!loops) return te_say("1");
@@ -136,7 +144,7 @@ static void preserve_special_values(te_text *out, int bits) {
 
 static void print_header(const te_vk_shader *shader, te_text *out) {
     const te_vk_form *form = &shader->form;
-    te_text_print(out, "%s", te_vk_preamble);
+    te_text_print(out, "%s", preamble);
     if (form->limits->keeps_special_f32) preserve_special_values(out, 32);
     if (form->limits->keeps_special_f64 && te_kernel_uses_type(form->kernel, TE_F64)) preserve_special_values(out, 64);
     te_text_line(out, "#define DIVIDES_EXACTLY %s", form->limits->divides_exactly ? "true" : "false");
@@ -177,7 +185,7 @@ void te_vk_emit(const te_vk_form *form, te_text *source) {
         te_vk_skeleton_of(form->kernel)->emit(&shader);
         te_vk_close(&shader);
         print_header(&shader, source);
-        te_source_link(source, te_text_string(&code), (const char *const[]){te_vk_library, NULL});
+        te_source_link(source, te_text_string(&code), (const char *const[]){library, NULL});
         te_text_append(source, code.data, code.length);
     }
     if (!shader.needed || code.failed) source->failed = true;

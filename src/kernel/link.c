@@ -5,7 +5,18 @@
 
 #include <string.h>
 
-extern const char te_shared_library[];
+static const char shared_library[] = {
+#embed "library/angle.txt" suffix(, '\n', )
+#embed "library/cast.txt" suffix(, '\n', )
+#embed "library/codes.txt" suffix(, '\n', )
+#embed "library/constants.txt" suffix(, '\n', )
+#embed "library/exponential.txt" suffix(, '\n', )
+#embed "library/float.txt" suffix(, '\n', )
+#embed "library/integer.txt" suffix(, '\n', )
+#embed "library/logarithm.txt" suffix(, '\n', )
+#embed "library/number.txt" suffix(, '\n', )
+#embed "library/random.txt" suffix(, '\n', )
+    0};
 
 enum { MAX_NAME = 64, BUCKETS = 1024 };
 
@@ -162,7 +173,7 @@ static void print_needs(linker *self, span text, span type) { // NOLINT(misc-no-
 void te_source_link(te_text *out, const char *code, const char *const libraries[]) {
     linker self = {.out = out};
     for (size_t i = 0; libraries[i]; i++) index_library(&self, libraries[i]);
-    index_library(&self, te_shared_library);
+    index_library(&self, shared_library);
     print_needs(&self, (span){code, code + strlen(code)}, (span){code, code});
     free(self.definitions.items);
 }
