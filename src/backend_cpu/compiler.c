@@ -14,9 +14,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { TIMEOUT_SECONDS = 120, MAX_FOLDER = 1024, MAX_FILE = MAX_FOLDER + 32 };
+enum { TIMEOUT_SECONDS = 120, VERSION_SECONDS = 5, MAX_FOLDER = 1024, MAX_FILE = MAX_FOLDER + 32 };
 
-// The code is vectorized already, and links to nothing but what the process has.
+// The code is vectorized already, and links to nothing but what the process has. It is C11, the language of users'
+// snippets, so the machine that runs a program may have an older compiler than the one that built it.
 static const char *const common_flags[] = {
     "-std=gnu11",
     "-fno-tree-vectorize",
@@ -65,7 +66,6 @@ static bool take_if_program(te_compiler *compiler, const char *folder, size_t le
     if (needed >= PATH_MAX || stat(path, &facts) != 0 || !S_ISREG(facts.st_mode) || access(path, X_OK) != 0)
         return false;
     memcpy(compiler->path, path, (size_t)needed + 1);
-    compiler->is_gcc = realpath(compiler->path, path) && strstr(strrchr(path, '/'), "gcc");
     compiler->bytes = facts.st_size;
     compiler->modified = facts.st_mtime;
     return true;
@@ -96,11 +96,11 @@ void te_compiler_find(te_compiler *compiler, const te_isa *isa) {
 }
 
 // Returns how many there are.
-static size_t list_flags(const te_compiler *compiler, const char **flags) {
+static size_t list_flags(const te_compiler *compiler, bool is_gcc, const char **flags) {
     size_t count = TE_COUNT_OF(common_flags);
     memcpy(flags, common_flags, sizeof common_flags);
-    for (size_t i = 0; i < TE_COUNT_OF(gcc_flags) && compiler->is_gcc; i++) flags[count++] = gcc_flags[i];
-    if (!compiler->is_gcc) flags[count++] = "-O2";
+    for (size_t i = 0; i < TE_COUNT_OF(gcc_flags) && is_gcc; i++) flags[count++] = gcc_flags[i];
+    if (!is_gcc) flags[count++] = "-O2";
     for (size_t i = 0; i < TE_MAX_ISA_FLAGS && compiler->isa->flags[i]; i++) flags[count++] = compiler->isa->flags[i];
     return count;
 }
@@ -115,7 +115,7 @@ void te_compiler_name_target(const te_compiler *compiler, te_text *out) {
 void te_compiler_identify(const te_compiler *compiler, te_text *out) {
     if (!*compiler->path) return;
     const char *flags[MAX_FLAGS];
-    size_t count = list_flags(compiler, flags);
+    size_t count = list_flags(compiler, true, flags);
     te_text_print(out, "%s (%lld bytes, modified %lld)", compiler->path, (long long)compiler->bytes,
                   (long long)compiler->modified);
     for (size_t i = 0; i < count; i++) te_text_print(out, " %s", flags[i]);
@@ -180,11 +180,11 @@ static bool read_binary(const char *path, te_text *binary) {
 // setuid program must not choose what its compiler runs, so that gets a plain PATH instead.
 static char **environment_with(char *setting) {
     size_t count = 0;
-    static char plain_path[] = "PATH=" USUAL_FOLDERS, *plain[] = {plain_path, NULL};
+    static char plain_path[] = "PATH=" USUAL_FOLDERS, *plain[] = {plain_path, nullptr};
     char **given = getauxval(AT_SECURE) ? plain : environ;
     while (given && given[count]) count++;
     char **environment = te_calloc(count + 2, sizeof *environment);
-    if (!environment) return NULL;
+    if (!environment) return nullptr;
     size_t kept = 0;
     environment[kept++] = setting;
     for (size_t i = 0; i < count; i++)
@@ -192,18 +192,31 @@ static char **environment_with(char *setting) {
     return environment;
 }
 
-static te_status compile_in(const te_compiler *compiler, const char *folder, const char *source, te_text *binary) {
+// A name says little, since `cc` may be a script or ccache. Threads that ask at once get the same answer.
+static bool is_gcc(te_compiler *compiler, char *const environment[]) {
+    if (compiler->family == TE_FAMILY_UNKNOWN) {
+        te_text printed = {};
+        char *const arguments[] = {compiler->path, "--version", nullptr};
+        if (te_process_run(arguments, environment, VERSION_SECONDS, &printed) == TE_PROCESS_ENDED && !printed.failed)
+            compiler->family =
+                strstr(te_text_string(&printed), "Free Software Foundation") ? TE_FAMILY_GCC : TE_FAMILY_OTHER;
+        te_text_free(&printed);
+    }
+    return compiler->family == TE_FAMILY_GCC;
+}
+
+static te_status compile_in(te_compiler *compiler, const char *folder, const char *source, te_text *binary) {
     char input[MAX_FILE], output[MAX_FILE], setting[MAX_FILE];
     (void)snprintf(input, sizeof input, "%s/kernel.c", folder);
     (void)snprintf(output, sizeof output, "%s/kernel.so", folder);
     (void)snprintf(setting, sizeof setting, "TMPDIR=%s", folder);
     TE_TRY(write_source(input, source));
     const char *arguments[MAX_FLAGS + 5] = {compiler->path, input, "-o", output};
-    (void)list_flags(compiler, arguments + 4);
     char **environment = environment_with(setting);
     if (!environment) return TE_ERR_MEMORY;
+    (void)list_flags(compiler, is_gcc(compiler, environment), arguments + 4);
 
-    te_text printed = {0};
+    te_text printed = {};
     te_status status = TE_OK;
     te_process_outcome outcome = te_process_run((char *const *)arguments, environment, TIMEOUT_SECONDS, &printed);
     if (outcome == TE_PROCESS_NOT_STARTED)
@@ -219,7 +232,7 @@ static te_status compile_in(const te_compiler *compiler, const char *folder, con
     return status == TE_OK ? te_text_status(binary) : status;
 }
 
-te_status te_compiler_run(const te_compiler *compiler, const char *source, te_text *binary) {
+te_status te_compiler_run(te_compiler *compiler, const char *source, te_text *binary) {
     if (!*compiler->path && *compiler->wanted)
         return te_fail(TE_ERR_COMPILE, "TE_CC is \"%s\", which is no program: set it to GCC or Clang, or unset it",
                        compiler->wanted);

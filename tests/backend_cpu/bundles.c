@@ -10,7 +10,7 @@ enum { KERNELS = 8 };
 static void restore_affinity(void *allowed) { sched_setaffinity(0, sizeof(cpu_set_t), allowed); }
 
 // With as many processors as kernels, each would be compiled by itself.
-static void keep_to_one_processor(void) {
+static void keep_to_one_processor() {
     static cpu_set_t allowed;
     EXPECT_EQUAL(sched_getaffinity(0, sizeof allowed, &allowed), 0);
     defer(restore_affinity, &allowed);
@@ -21,10 +21,10 @@ static void keep_to_one_processor(void) {
 }
 
 // The compiler of the contexts that follow appends each source to a file, whose path this returns.
-static const char *log_sources(void) {
+static const char *log_sources() {
     static char path[1024], commands[2048];
     snprintf(path, sizeof path, "%s/sources", temporary_folder());
-    snprintf(commands, sizeof commands, "cat \"$1\" >>'%s'; exec cc \"$@\"", path);
+    snprintf(commands, sizeof commands, "[ $# = 1 ] || cat \"$1\" >>'%s'; exec cc \"$@\"", path);
     use_compiler_script(commands);
     return path;
 }
@@ -33,17 +33,17 @@ static int occurrences(const char *path, const char *words) {
     FILE *file = fopen(path, "r");
     EXPECT_TRUE(file);
     int count = 0;
-    for (char line[1024]; fgets(line, sizeof line, file);) count += strstr(line, words) != NULL;
+    for (char line[1024]; fgets(line, sizeof line, file);) count += strstr(line, words) != nullptr;
     fclose(file);
     return count;
 }
 
-static te_tensor *left(void) { return MATRIX(2, 2, 1, 2, 3, 4); }
-static te_tensor *right(void) { return MATRIX(2, 2, 2, 0, 1, 3); }
+static te_tensor *left() { return MATRIX(2, 2, 1, 2, 3, 4); }
+static te_tensor *right() { return MATRIX(2, 2, 2, 0, 1, 3); }
 
 // The first two differ only in which variable stands where. The sums share the sweep that stores them, at other
 // instructions of their kernels.
-static void expect_several_kernels(void) {
+static void expect_several_kernels() {
     te_tensor *a = left(), *b = right(), *c = left(), *d = right();
     te_tensor *results[KERNELS] = {te_sub(te_mul(a, b), a),
                                    te_sub(te_mul(c, d), d),

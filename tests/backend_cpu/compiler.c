@@ -7,7 +7,7 @@
 
 static const char working[] = "exec cc \"$@\"";
 
-static int64_t compiled_in_a_new_context(void) {
+static int64_t compiled_in_a_new_context() {
     reopen();
     expect_small_expression();
     return statistic(TE_STAT_KERNELS_COMPILED);
@@ -18,14 +18,14 @@ TEST(a_missing_compiler_says_what_to_set) {
     set_env("TE_CC", "/nonexistent/cc");
     reopen();
     EXPECT_FAILS(te_eval(small_expression()), TE_ERR_COMPILE, "TE_CC");
-    set_env("TE_CC", NULL);
+    set_env("TE_CC", nullptr);
     set_env("PATH", temporary_folder());
     reopen();
     EXPECT_FAILS(te_eval(small_expression()), TE_ERR_COMPILE, "install");
     EXPECT(F32(1, 2), 1, 2);
 }
 
-#define FIND_OUTPUT "while [ \"$1\" != -o ]; do shift; done; "
+#define FIND_OUTPUT "[ $# = 1 ] && exit; while [ \"$1\" != -o ]; do shift; done; "
 
 static const struct {
     const char *commands, *words;
@@ -65,11 +65,11 @@ TEST(no_kernel_runs_until_all_have_compiled) {
     EXPECT(y, 3, 4);
 }
 
-static void restore_sigchld(void *unused) { (void)unused, signal(SIGCHLD, SIG_DFL); }
+static void restore_sigchld(void *) { signal(SIGCHLD, SIG_DFL); }
 
 TEST(the_host_may_ignore_sigchld) {
     use_empty_cache();
-    defer(restore_sigchld, NULL);
+    defer(restore_sigchld, nullptr);
     signal(SIGCHLD, SIG_IGN);
     EXPECT_EQUAL(compiled_in_a_new_context(), 1);
     use_compiler_script("echo broken; exit 1");
@@ -85,6 +85,21 @@ TEST(another_compiler_misses_the_cache) {
     EXPECT_EQUAL(compiled_in_a_new_context(), 0);
     write_script(script, "exec cc -O1 \"$@\"");
     EXPECT_EQUAL(compiled_in_a_new_context(), 1);
+}
+
+static const struct {
+    const char *version;
+    bool gets_gcc_flags;
+} wrapped[] = {
+    {"echo 'Copyright (C) Free Software Foundation, Inc.'", true}, {"echo clang version 22", false}, {"false", false}};
+
+TEST_TABLE(a_wrapped_compiler_gets_the_flags_of_its_family, wrapped) {
+    use_empty_cache();
+    const char *marker = text("%s/got GCC's flags", temporary_folder());
+    use_compiler_script(text("case \"$*\" in --version) %s; exit;; *-O2*) ;; *) touch \"%s\";; esac; %s",
+                             wrapped[_i].version, marker, working));
+    EXPECT_EQUAL(compiled_in_a_new_context(), 1);
+    EXPECT_EQUAL(access(marker, F_OK) == 0, wrapped[_i].gets_gcc_flags);
 }
 
 #ifdef __x86_64__
