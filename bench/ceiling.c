@@ -35,7 +35,7 @@ typedef struct {
         return data[0];                                                                                                \
     }
 
-#define PLAIN_STORE(address, value) (*(__typeof__(value) *)(address) = (value))
+#define PLAIN_STORE(address, value) (*(typeof(value) *)(address) = (value))
 
 #define DEFINE_KERNELS(set, lanes, TARGET, STREAMING_STORE)                                                            \
     typedef float set##_vector __attribute__((vector_size((lanes) * sizeof(float)), may_alias));                       \
@@ -44,10 +44,10 @@ typedef struct {
     TARGET static float set##_read(float *data, size_t count) {                                                        \
         const set##_vector *v = (set##_vector *)data;                                                                  \
         size_t quarter = count / (lanes) / 4;                                                                          \
-        set##_vector sum = {0};                                                                                        \
+        set##_vector sum = {};                                                                                         \
         for (size_t i = 0; i < quarter; i++)                                                                           \
             sum += (v[i] + v[quarter + i]) + (v[2 * quarter + i] + v[3 * quarter + i]);                                \
-        return sum[0] + sum[(lanes)-1];                                                                                \
+        return sum[0] + sum[(lanes) - 1];                                                                              \
     }                                                                                                                  \
     TARGET static float set##_update(float *data, size_t count) {                                                      \
         for (size_t i = 0; i < count / (lanes); i++) ((set##_vector *)data)[i] += 1.0F;                                \
@@ -55,13 +55,13 @@ typedef struct {
     }                                                                                                                  \
     TARGET static float set##_fma(float *data, size_t count) {                                                         \
         (void)count;                                                                                                   \
-        set##_vector chain[CHAINS], sum = {0};                                                                         \
+        set##_vector chain[CHAINS], sum = {};                                                                          \
         memcpy(chain, data, sizeof chain);                                                                             \
         for (int round = 0; round < FMA_ROUNDS; round++) {                                                             \
             _Pragma("GCC unroll 12") for (int i = 0; i < CHAINS; i++) chain[i] = chain[i] * 0.5F + 1.0F;               \
         }                                                                                                              \
         for (int i = 0; i < CHAINS; i++) sum += chain[i];                                                              \
-        return sum[0] + sum[(lanes)-1];                                                                                \
+        return sum[0] + sum[(lanes) - 1];                                                                              \
     }                                                                                                                  \
     static const kernel_set set = {lanes, set##_read, set##_copy, set##_stream, set##_update, set##_fma};
 
@@ -74,7 +74,7 @@ DEFINE_KERNELS(baseline, 4, , PLAIN_STORE)
 #endif
 // NOLINTEND(bugprone-macro-parentheses)
 
-static const kernel_set *widest_kernels(void) {
+static const kernel_set *widest_kernels() {
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx512f")) return &avx512;
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return &avx2;
@@ -85,7 +85,7 @@ static const kernel_set *widest_kernels(void) {
 static kernel timed_kernel;
 static float *stream_data;
 
-static size_t floats_per_thread(void) { return STREAM_FLOATS / (size_t)omp_get_max_threads() / CHUNK * CHUNK; }
+static size_t floats_per_thread() { return STREAM_FLOATS / (size_t)omp_get_max_threads() / CHUNK * CHUNK; }
 
 static const char *run_kernel(int64_t steps) {
     size_t count = floats_per_thread();
@@ -96,7 +96,7 @@ static const char *run_kernel(int64_t steps) {
             (void)result;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 static double calls_per_second(kernel chosen, double seconds) {
@@ -126,7 +126,7 @@ void bench_measure_cpu_ceiling(bench_ceilings *ceilings, bench_bound bound, doub
 }
 
 bench_ceilings bench_cpu_ceilings(double seconds) {
-    bench_ceilings ceilings = {0};
+    bench_ceilings ceilings = {};
     for (bench_bound bound = BENCH_READ; bound <= BENCH_FMA; bound++)
         bench_measure_cpu_ceiling(&ceilings, bound, seconds);
     return ceilings;
@@ -143,7 +143,7 @@ static const char *run_copy(int64_t steps) {
         status = te_assign(copy_target, te_neg(copy_source));
         te_scope_end(ctx);
     }
-    return status == TE_OK && te_sync(ctx) == TE_OK ? NULL : te_last_error();
+    return status == TE_OK && te_sync(ctx) == TE_OK ? nullptr : te_last_error();
 }
 
 const char *bench_gpu_ceilings(te_context *ctx, double warm_up, double seconds, bench_ceilings *ceilings) {

@@ -49,7 +49,7 @@ static unsigned parse_classes(const char *list) {
 }
 
 static bool parse_option(int code, options *o) {
-    char *end = NULL;
+    char *end = nullptr;
     switch (code) {
     case 'd': o->device = optarg; return true;
     case 'j': o->json = optarg; return true;
@@ -80,9 +80,9 @@ static bool parse_options(int argc, char **argv, options *o) {
                                           {"describe", 0, 0, DESCRIBE},
                                           {"serve", 0, 0, SERVE},
                                           {"help", 0, 0, HELP},
-                                          {0}};
+                                          {}};
     *o = (options){.device = getenv("TE_DEVICE"), .seconds = 0.2};
-    for (int code; (code = getopt_long(argc, argv, "", known, NULL)) != -1;)
+    for (int code; (code = getopt_long(argc, argv, "", known, nullptr)) != -1;)
         if (!parse_option(code, o)) return false;
     o->on_gpu = o->device && *o->device && strcmp(o->device, "cpu") != 0;
     if (!o->classes) o->classes = o->on_gpu ? BENCH_GPU : BENCH_CACHE | BENCH_MEMORY;
@@ -94,9 +94,9 @@ static bench_problem *next_problem(const options *o, int *position) {
     static bench_problem p;
     while (bench_problem_at((*position)++, &p))
         if (p.classes & o->classes && (p.workload->headline || !o->headline) &&
-            regexec(&o->pattern, p.name, 0, NULL, 0) == 0)
+            regexec(&o->pattern, p.name, 0, nullptr, 0) == 0)
             return &p;
-    return NULL;
+    return nullptr;
 }
 
 // On a shared machine, memory may be twice as fast in one second as in the next. So a problem and the stream that
@@ -110,11 +110,11 @@ static const char *time_beside_stream(const options *o, const bench_subject *our
         bench_timing timing = bench_time(ours->run, BENCH_CPU_WARM_UP, o->seconds / TURNS);
         if (timing.failure) return timing.failure;
         times[turn] = timing.median;
-        shares[turn] = bench_least_time(&now, p, &(bench_bound){0}) / timing.median;
+        shares[turn] = bench_least_time(&now, p, &(bench_bound){}) / timing.median;
     }
     result->fused = bench_median(times, TURNS);
     result->share = bench_median(shares, TURNS);
-    return NULL;
+    return nullptr;
 }
 
 static const char *time_mode(const options *o, const bench_subject *ours, const bench_problem *p, bool fused,
@@ -155,7 +155,7 @@ static bool measure(const options *o, te_context *ctx, bench_problem *p, bench_r
 
 static bool check_all(const options *o, te_context *ctx) {
     bool passed = true;
-    bench_problem *p = NULL;
+    bench_problem *p = nullptr;
     for (int position = 0; (p = next_problem(o, &position));) {
         bench_result result;
         passed &= measure(o, ctx, p, &result);
@@ -166,8 +166,8 @@ static bool check_all(const options *o, te_context *ctx) {
 }
 
 static bool time_all(options *o, te_context *ctx) {
-    bench_report report = {0};
-    const char *failure = NULL;
+    bench_report report = {};
+    const char *failure = nullptr;
     if (o->on_gpu)
         failure = bench_gpu_ceilings(ctx, GPU_WARM_UP, o->seconds, &report.ceilings);
     else
@@ -184,7 +184,7 @@ static bool time_all(options *o, te_context *ctx) {
 
     bool passed = true;
     bench_report_begin(&report, te_describe(ctx));
-    bench_problem *p = NULL;
+    bench_problem *p = nullptr;
     for (int position = 0; (p = next_problem(o, &position));) {
         bench_result result;
         passed &= measure(o, ctx, p, &result);
@@ -199,7 +199,7 @@ static bool time_all(options *o, te_context *ctx) {
 }
 
 static bool list_all(const options *o) {
-    bench_problem *p = NULL;
+    bench_problem *p = nullptr;
     for (int position = 0; (p = next_problem(o, &position));) {
         if (o->action == LIST) {
             puts(p->name);

@@ -7,7 +7,7 @@ static bench_operands operands;
 
 static const char *failure_of(te_status status) {
     static char message[1024];
-    if (status == TE_OK) return NULL;
+    if (status == TE_OK) return nullptr;
     if (status == TE_ERR_UNSUPPORTED) return bench_unsupported;
     snprintf(message, sizeof message, "%s", te_last_error());
     return message;
@@ -50,8 +50,8 @@ static te_status step(te_tensor **result) {
     return te_eval(*result);
 }
 
-static const char *check_first_step(void) {
-    te_tensor *result = NULL;
+static const char *check_first_step() {
+    te_tensor *result = nullptr;
     te_scope_begin(operands.ctx);
     const char *failure = failure_of(step(&result));
     for (int output = 0; output < problem->output_count && !failure; output++) {
@@ -76,7 +76,7 @@ static const char *load(const bench_problem *p) {
 static const char *run(int64_t steps) {
     te_status status = TE_OK;
     for (int64_t i = 0; i < steps && status == TE_OK; i++) {
-        te_tensor *result = NULL;
+        te_tensor *result = nullptr;
         te_scope_begin(operands.ctx);
         status = step(&result);
         te_scope_end(operands.ctx);
@@ -84,7 +84,7 @@ static const char *run(int64_t steps) {
     return failure_of(status == TE_OK ? te_sync(operands.ctx) : status);
 }
 
-static void unload(void) {
+static void unload() {
     if (operands.plan) te_plan_free(operands.plan);
     te_optimizer_free(operands.optimizer);
     for (int input = 0; input < BENCH_MAX_ARRAYS; input++) {
@@ -94,7 +94,7 @@ static void unload(void) {
     operands = (bench_operands){.ctx = operands.ctx};
 }
 
-static int64_t peak_bytes(void) { return te_stat(operands.ctx, TE_STAT_BYTES_PEAK); }
+static int64_t peak_bytes() { return te_stat(operands.ctx, TE_STAT_BYTES_PEAK); }
 
 const bench_subject *bench_ours(te_context *ctx) {
     static const bench_subject subject = {load, run, unload, peak_bytes};

@@ -21,7 +21,7 @@ static void chain(te_tensor *const tensors[], int count) {
 }
 
 static void layers(te_tensor *const tensors[], int count) {
-    te_tensor *w = te_slice(tensors[0], 0, 0, WIDTH), *y = w, *gradient = NULL;
+    te_tensor *w = te_slice(tensors[0], 0, 0, WIDTH), *y = w, *gradient = nullptr;
     for (int i = 0; i < count; i++) y = te_tanh(te_matmul(y, w));
     te_grad(te_sum(y, TE_ALL), 1, &w, &gradient);
     te_assign(w, gradient);
@@ -46,13 +46,13 @@ typedef enum { WHOLE_TIME, WHOLE_MEMORY, FIRST_COMPILE, LATER_COMPILE, FIGURES }
 
 static te_tensor *operands[MOST + 1];
 
-static double milliseconds(void) {
+static double milliseconds() {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec * 1e-6;
 }
 
-static double peak_mebibytes(void) {
+static double peak_mebibytes() {
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     return (double)usage.ru_maxrss / 1024;
@@ -114,7 +114,7 @@ static void measure(step *record, int count, double best[FIGURES]) {
 }
 
 static void report(const char *name, step *record, double now[FIGURES]) {
-    double before[FIGURES] = {0};
+    double before[FIGURES] = {};
     for (int count = FEWEST; count <= MOST; count *= 10) {
         measure(record, count, now);
         printf("%-12s %10d", name, count);
@@ -130,9 +130,9 @@ static void report(const char *name, step *record, double now[FIGURES]) {
     }
 }
 
-int main(void) {
-    double *shared = mmap(NULL, FIGURES * sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (shared == MAP_FAILED || setvbuf(stdout, NULL, _IOLBF, 0) != 0) return EXIT_FAILURE;
+int main() {
+    double *shared = mmap(nullptr, FIGURES * sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED || setvbuf(stdout, nullptr, _IOLBF, 0) != 0) return EXIT_FAILURE;
     static const char *const titles[FIGURES] = {"whole, ms", "whole, MiB", "first, ms", "later, ms"};
     printf("%-12s %10s", "step", "statements");
     for (int k = 0; k < FIGURES; k++) printf(" %12s %7s", titles[k], "growth");

@@ -99,7 +99,7 @@ double bench_value(const bench_problem *p, int input, int64_t i) {
 }
 
 void *bench_alloc(size_t bytes) {
-    void *data = NULL;
+    void *data = nullptr;
     if (posix_memalign(&data, 64, bytes) != 0) {
         fprintf(stderr, "out of memory for %zu bytes\n", bytes);
         exit(EXIT_FAILURE);
@@ -167,5 +167,5 @@ const char *bench_compare(const bench_problem *p, int output, const void *data) 
                  sample->index, output, got, sample->value);
         return message;
     }
-    return NULL;
+    return nullptr;
 }

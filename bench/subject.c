@@ -7,7 +7,7 @@
 
 const char bench_unsupported[] = "not supported";
 
-double bench_now(void) {
+double bench_now() {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
@@ -28,7 +28,7 @@ static void answer(const bench_subject *subject, const char *request) {
     const char *failure = "unknown request";
     double start = bench_now();
     if (strncmp(request, "load ", 5) == 0) failure = load(subject, request + 5);
-    if (strncmp(request, "run ", 4) == 0) failure = subject->run(strtoll(request + 4, NULL, 10));
+    if (strncmp(request, "run ", 4) == 0) failure = subject->run(strtoll(request + 4, nullptr, 10));
     if (!failure)
         printf("ok %.9f\n", bench_now() - start);
     else if (failure == bench_unsupported)

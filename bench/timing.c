@@ -40,5 +40,5 @@ bench_timing bench_time(const char *(*run)(int64_t steps), double warm_up, doubl
         times[count++] = (bench_now() - start) / (double)steps;
     }
     double median = bench_median(times, count);
-    return (bench_timing){NULL, median, times[0]};
+    return (bench_timing){nullptr, median, times[0]};
 }

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 // Outlasts the spinning of the threads that ran before.
-#define BENCH_CPU_WARM_UP 0.02
+constexpr double BENCH_CPU_WARM_UP = 0.02;
 
 typedef struct {
     const char *failure;

@@ -3,7 +3,6 @@
 #ifndef BENCH_WORKLOAD_H
 #define BENCH_WORKLOAD_H
 
-#include <stdbool.h>
 #include <tensorexpr/tensorexpr.h>
 
 #ifdef __cplusplus

@@ -3,7 +3,6 @@
 #include "fashion_mnist.h"
 
 #include <math.h>
-#include <stdbool.h>
 
 enum { HIDDEN = 256, EPOCHS = 5 };
 enum { W1, B1, W2, B2, PARAMETERS };
@@ -51,7 +50,8 @@ static void train(const fashion_task *task, const model *net) {
         double start = now();
         check(te_assign(net->loss_sum, 0));
         for (; step < epoch * batches; step++)
-            train_step(task, net, step, PEAK_RATE * (1 - (double)step / (double)task->epochs / (double)batches), NULL);
+            train_step(task, net, step, PEAK_RATE * (1 - (double)step / (double)task->epochs / (double)batches),
+                       nullptr);
         double loss = te_item(net->loss_sum) / (double)batches;
         printf("epoch %ld of %ld: loss %.4f, %.2f s\n", epoch, task->epochs, loss, now() - start);
         fflush(stdout);
@@ -63,11 +63,11 @@ static double time_steps(const fashion_task *task, bool fused) {
     enum { WARM_UP = 10, TIMED = 100 };
     check(te_set(task->ctx, TE_OPT_FUSION, fused));
     model net = new_model(task->ctx);
-    for (int i = 1; i <= WARM_UP; i++) train_step(task, &net, i, PEAK_RATE, fused && i == WARM_UP ? stdout : NULL);
+    for (int i = 1; i <= WARM_UP; i++) train_step(task, &net, i, PEAK_RATE, fused && i == WARM_UP ? stdout : nullptr);
     check(te_sync(task->ctx));
     int64_t launches = te_stat(task->ctx, TE_STAT_LAUNCHES);
     double start = now();
-    for (int i = 0; i < TIMED; i++) train_step(task, &net, i, PEAK_RATE, NULL);
+    for (int i = 0; i < TIMED; i++) train_step(task, &net, i, PEAK_RATE, nullptr);
     check(te_sync(task->ctx));
     double seconds = (now() - start) / TIMED;
     launches = (te_stat(task->ctx, TE_STAT_LAUNCHES) - launches) / TIMED;

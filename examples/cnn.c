@@ -12,7 +12,7 @@ static const double PEAK_RATE = 1e-2, ACCURACY_GOAL = 0.89;
 
 static te_tensor *stage(te_tensor *images, te_tensor *filters, te_tensor *bias) {
     te_tensor *maps = te_conv2d(images, filters, bias, (te_sliding){.padding = {1, 1}}, 1);
-    return te_relu(te_max_pool2d(maps, 2, 2, (te_sliding){0}));
+    return te_relu(te_max_pool2d(maps, 2, 2, (te_sliding){}));
 }
 
 static te_tensor *logits(te_tensor *const w[], te_tensor *images) {
@@ -46,7 +46,7 @@ int main(int argc, char **argv) {
     check(te_eval_many(PARAMETERS, w));
     te_tensor *loss_sum = te_zeros(ctx, TE_F32, TE_SCALAR);
     te_optimizer *adamw = te_optimizer_new(te_optimizer_defaults(TE_ADAMW), PARAMETERS, w);
-    te_plan *step = adamw ? compile_step(&task, w, adamw, loss_sum) : NULL;
+    te_plan *step = adamw ? compile_step(&task, w, adamw, loss_sum) : nullptr;
     if (!step) fail();
 
     int64_t batches = task.training.count / FASHION_BATCH;

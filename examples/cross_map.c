@@ -25,8 +25,8 @@ static double expected(int image, int channel, int pixel) {
     return input[image][channel][pixel] * pow(OFFSET + ALPHA * energy / (2 * REACH + 1), -BETA);
 }
 
-int main(void) {
-    te_context *ctx = open_device(NULL);
+int main() {
+    te_context *ctx = open_device(nullptr);
     te_tensor *x = te_normal(ctx, TE_F32, TE_SHAPE(IMAGES, CHANNELS, PIXELS), 1);
     check(te_read(x, input, sizeof input));
 

@@ -2,14 +2,13 @@
 #ifndef EXAMPLE_H
 #define EXAMPLE_H
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <tensorexpr/tensorexpr.h>
 #include <time.h>
 
-static inline _Noreturn void fail(void) {
+[[noreturn]] static inline void fail() {
     fprintf(stderr, "%s\n", te_last_error());
     exit(EXIT_FAILURE);
 }
@@ -20,7 +19,7 @@ static inline void check(te_status status) {
 }
 
 // For --help, or for a mistake in the arguments.
-static inline _Noreturn void end_with_usage(const char *usage, bool is_asked_for) {
+[[noreturn]] static inline void end_with_usage(const char *usage, bool is_asked_for) {
     fputs(usage, is_asked_for ? stdout : stderr);
     exit(is_asked_for ? EXIT_SUCCESS : 2);
 }
@@ -43,7 +42,7 @@ static inline te_context *open_best_device(const char *name) {
     return open_device("cpu");
 }
 
-static inline double now(void) {
+static inline double now() {
     struct timespec time;
     timespec_get(&time, TIME_UTC);
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;

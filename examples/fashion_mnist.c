@@ -8,7 +8,7 @@
 // An IDX file of bytes starts with this number plus its rank, then its sizes, all as big-endian 32-bit words.
 enum { IDX_OF_BYTES = 0x800, MAX_PICTURES = 1 << 20 };
 
-static _Noreturn void refuse(const char *path, const char *why) {
+[[noreturn]] static void refuse(const char *path, const char *why) {
     fprintf(stderr, "%s: %s\n", path, why);
     exit(EXIT_FAILURE);
 }
@@ -51,14 +51,14 @@ static fashion_set load(te_context *ctx, const char *folder, const char *part) {
 fashion_task fashion_open(int argc, char **argv, long epochs) {
     static const char usage[] = "options: [--device cpu|vulkan|vulkan:NAME] [--data FOLDER] [--epochs N]\n";
     static const struct option options[] = {
-        {"device", 1, 0, 'v'}, {"data", 1, 0, 'd'}, {"epochs", 1, 0, 'e'}, {"help", 0, 0, 'h'}, {0}};
-    const char *device = NULL, *folder = "/usr/share/datasets/fashion-mnist";
+        {"device", 1, 0, 'v'}, {"data", 1, 0, 'd'}, {"epochs", 1, 0, 'e'}, {"help", 0, 0, 'h'}, {}};
+    const char *device = nullptr, *folder = "/usr/share/datasets/fashion-mnist";
     int option;
-    while ((option = getopt_long(argc, argv, "", options, NULL)) != -1 && option != '?') {
+    while ((option = getopt_long(argc, argv, "", options, nullptr)) != -1 && option != '?') {
         if (option == 'h') end_with_usage(usage, true);
         if (option == 'v') device = optarg;
         if (option == 'd') folder = optarg;
-        if (option == 'e') epochs = strtol(optarg, NULL, 10);
+        if (option == 'e') epochs = strtol(optarg, nullptr, 10);
     }
     if (option == '?' || optind < argc || epochs < 1) end_with_usage(usage, false);
     te_context *ctx = open_best_device(device);

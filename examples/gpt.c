@@ -29,17 +29,17 @@ typedef struct {
 static options parse_options(int argc, char **argv) {
     static const struct option known[] = {
         {"device", 1, 0, 'd'}, {"steps", 1, 0, 's'},  {"batch", 1, 0, 'b'}, {"checkpoint", 1, 0, 'c'},
-        {"until", 1, 0, 'u'},  {"sample", 1, 0, 'n'}, {"help", 0, 0, 'h'},  {0}};
+        {"until", 1, 0, 'u'},  {"sample", 1, 0, 'n'}, {"help", 0, 0, 'h'},  {}};
     options o = {.steps = 2000, .batch = 8, .until = LONG_MAX, .sample = 500};
     int code;
-    while ((code = getopt_long(argc, argv, "", known, NULL)) != -1 && code != '?') {
+    while ((code = getopt_long(argc, argv, "", known, nullptr)) != -1 && code != '?') {
         if (code == 'h') end_with_usage(usage, true);
         if (code == 'd') o.device = optarg;
-        if (code == 's') o.steps = strtol(optarg, NULL, 10);
-        if (code == 'b') o.batch = strtol(optarg, NULL, 10);
+        if (code == 's') o.steps = strtol(optarg, nullptr, 10);
+        if (code == 'b') o.batch = strtol(optarg, nullptr, 10);
         if (code == 'c') o.checkpoint = optarg;
-        if (code == 'u') o.until = strtol(optarg, NULL, 10);
-        if (code == 'n') o.sample = strtol(optarg, NULL, 10);
+        if (code == 'u') o.until = strtol(optarg, nullptr, 10);
+        if (code == 'n') o.sample = strtol(optarg, nullptr, 10);
     }
     if (code == '?' || optind != argc - 1 || o.steps < 1 || o.batch < 1) end_with_usage(usage, false);
     if (o.until > o.steps) o.until = o.steps;
@@ -50,7 +50,7 @@ static options parse_options(int argc, char **argv) {
 static te_tensor *load_text(te_context *ctx, const char *path) {
     FILE *file = fopen(path, "rb");
     long size = file && fseek(file, 0, SEEK_END) == 0 ? ftell(file) : -1;
-    void *bytes = size > GPT_CONTEXT && fseek(file, 0, SEEK_SET) == 0 ? malloc((size_t)size) : NULL;
+    void *bytes = size > GPT_CONTEXT && fseek(file, 0, SEEK_SET) == 0 ? malloc((size_t)size) : nullptr;
     if (!bytes || fread(bytes, (size_t)size, 1, file) != 1) {
         fprintf(stderr, "%s: not a readable file of more than %d bytes\n", path, GPT_CONTEXT);
         exit(EXIT_FAILURE);
@@ -114,7 +114,7 @@ static double train(const options *o, te_tensor *text, te_tensor *const w[]) {
     settings.max_norm = 1;
     te_optimizer *adamw = te_optimizer_new(settings, GPT_WEIGHTS, w);
     if (!adamw) fail();
-    checkpoint saved = {0};
+    checkpoint saved = {};
     list_tensors(&saved, w, adamw);
     if (o->checkpoint && access(o->checkpoint, F_OK) == 0) resume(ctx, &saved, o->checkpoint);
     te_tensor *loss = te_zeros(ctx, TE_F32, TE_SCALAR);
@@ -128,7 +128,7 @@ static double train(const options *o, te_tensor *text, te_tensor *const w[]) {
         double value = te_item(loss), seconds = (now() - start) / (double)(step - reported);
         printf("step %ld of %ld: loss %.4f, %.2f ms a step\n", step, o->steps, value, seconds * 1e3);
         fflush(stdout);
-        if (o->checkpoint) check(te_safetensors_save(saved.count, saved.names, saved.tensors, NULL, o->checkpoint));
+        if (o->checkpoint) check(te_safetensors_save(saved.count, saved.names, saved.tensors, nullptr, o->checkpoint));
         start = now();
         reported = step;
     }

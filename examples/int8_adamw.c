@@ -3,7 +3,6 @@
 #include "fashion_mnist.h"
 
 #include <math.h>
-#include <stdbool.h>
 
 enum { HIDDEN = 256, EPOCHS = 5 };
 enum { W1, B1, W2, B2, PARAMETERS };

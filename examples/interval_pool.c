@@ -53,11 +53,10 @@ static const char spread_glsl[] = "int width = in0_dim(1), low = 0, high = in1_d
                                   "}\n"
                                   "out0(i, low > 0 && low < in1_dim(0) ? in0((low - 1) * width + i % width) : 0);";
 
-static te_status pool_gradient(const te_operator_call *call, te_tensor *const outputs[],
+static te_status pool_gradient(const te_operator_call *call, [[maybe_unused]] te_tensor *const outputs[],
                                te_tensor *const output_gradients[], te_tensor *input_gradients[]) {
-    (void)outputs;
     int64_t rows = te_dim(call->inputs[0], 0);
-    input_gradients[0] = te_apply(spread, 2, (te_tensor *[]){output_gradients[0], call->inputs[1]}, &rows, NULL);
+    input_gradients[0] = te_apply(spread, 2, (te_tensor *[]){output_gradients[0], call->inputs[1]}, &rows, nullptr);
     return TE_OK;
 }
 
@@ -71,14 +70,14 @@ static te_status pool_reference(const te_operator_call *call, te_tensor *outputs
 }
 
 // Cells of 0 to 3 rows, and some rows in none.
-static te_status make_inputs(te_context *ctx, int64_t size, te_tensor *inputs[], int64_t attributes[]) {
-    (void)attributes;
+static te_status make_inputs(te_context *ctx, int64_t size, te_tensor *inputs[],
+                             [[maybe_unused]] int64_t attributes[]) {
     inputs[0] = te_normal(ctx, TE_F32, TE_SHAPE(2 * size, 5), 1);
     inputs[1] = te_cast(te_cumsum(te_mod(te_arange(ctx, TE_I32, size + 1), 4), 0), TE_I32);
     return TE_OK;
 }
 
-int main(void) {
+int main() {
     spread = te_register(&(te_operator_definition){.name = "interval_spread",
                                                    .input_count = 2,
                                                    .attribute_count = 1,
@@ -94,10 +93,10 @@ int main(void) {
     if (!spread || !pool) fail();
     check(te_check_operator(pool, &(te_operator_check){.reference = pool_reference, .make_inputs = make_inputs}));
 
-    te_context *ctx = open_device(NULL);
+    te_context *ctx = open_device(nullptr);
     te_tensor *rows = te_reshape(te_arange(ctx, TE_F32, 10), TE_SHAPE(5, 2));
     te_tensor *bounds = te_from_host(ctx, TE_I32, TE_SHAPE(4), (int32_t[]){0, 2, 2, 5});
-    te_tensor *cells = te_apply(pool, 2, (te_tensor *[]){rows, bounds}, NULL, NULL);
+    te_tensor *cells = te_apply(pool, 2, (te_tensor *[]){rows, bounds}, nullptr, nullptr);
     check(te_dump(cells, stdout, TE_DUMP_PLAN));
     check(te_print(cells, stdout));
     te_close(ctx);

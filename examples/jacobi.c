@@ -24,7 +24,7 @@ static te_tensor *relaxed(te_tensor *u, te_tensor *f) {
 // The five-point formula is exact for this function, which is 0 on the boundary.
 static double exact(double x, double y) { return x * (1 - x) * y * (1 - y); }
 
-int main(void) {
+int main() {
     for (int i = 0; i < N; i++)
         for (int j = 0; j < N; j++) source[i][j] = 2 * (i * H * (1 - i * H) + j * H * (1 - j * H));
 

@@ -17,8 +17,8 @@ static void move_centres(te_context *ctx, te_tensor *points, te_tensor *centres)
     check(te_commit(ctx));
 }
 
-int main(void) {
-    te_context *ctx = open_device(NULL);
+int main() {
+    te_context *ctx = open_device(nullptr);
 
     // Point i lies around the true centre i % CENTRES, and the first few points are the first guess.
     te_tensor *truth = te_mul(3, te_normal(ctx, TE_F32, TE_SHAPE(CENTRES, FEATURES), 1));

@@ -35,7 +35,7 @@ static void train(const fashion_task *task, te_tensor *const w[]) {
 enum { CODES, SCALES, TRAINED_BIAS };
 
 static te_tensor *packed_logits(te_tensor *const w[], te_tensor *images) {
-    te_quantized weights = {TE_TERNARY, TE_PER_ROW, FASHION_PIXELS, w[CODES], w[SCALES], NULL};
+    te_quantized weights = {TE_TERNARY, TE_PER_ROW, FASHION_PIXELS, w[CODES], w[SCALES], nullptr};
     return te_add(te_quantized_matmul_transposed(features(images), weights), w[TRAINED_BIAS]);
 }
 

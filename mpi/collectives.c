@@ -4,7 +4,7 @@
 
 // Room for a result for each tensor.
 static te_tensor **allocate_results(te_exchange *exchange) {
-    te_tensor **results = exchange->status == TE_OK ? calloc(exchange->count + 1, sizeof(te_tensor *)) : NULL;
+    te_tensor **results = exchange->status == TE_OK ? calloc(exchange->count + 1, sizeof(te_tensor *)) : nullptr;
     if (!results) te_exchange_fail(exchange, TE_ERR_MEMORY, "out of host memory");
     return results;
 }

@@ -82,7 +82,7 @@ static void add_to_buckets(te_exchange *exchange, size_t index) {
 }
 
 static void *allocate(te_exchange *exchange, size_t count, size_t size) {
-    void *memory = exchange->status == TE_OK ? calloc(count ? count : 1, size) : NULL;
+    void *memory = exchange->status == TE_OK ? calloc(count ? count : 1, size) : nullptr;
     if (!memory) te_exchange_fail(exchange, TE_ERR_MEMORY, "out of host memory");
     return memory;
 }
@@ -185,7 +185,7 @@ void te_exchange_unpack(te_exchange *exchange, te_tensor *out[]) {
 te_tensor *te_exchange_end(te_exchange *exchange) {
     for (size_t i = 0; i < exchange->bucket_count; i++) free(exchange->buckets[i].data);
     free(exchange->buckets);
-    if (exchange->status == TE_OK) return NULL;
+    if (exchange->status == TE_OK) return nullptr;
     te_tensor *error = te_error(exchange->ctx, exchange->status, exchange->message);
     (void)te_check(error);
     return error;

@@ -2,7 +2,6 @@
 #ifndef TE_MPI_EXCHANGE_H
 #define TE_MPI_EXCHANGE_H
 
-#include <stdbool.h>
 #include <tensorexpr/mpi.h>
 #include <tensorexpr/tensorexpr.h>
 
@@ -35,8 +34,7 @@ typedef struct {
 } te_exchange;
 
 // Only the first failure counts. te_exchange_check takes the message of the library's last error.
-__attribute__((format(printf, 3, 4))) void te_exchange_fail(te_exchange *exchange, te_status status, const char *format,
-                                                            ...);
+[[gnu::format(printf, 3, 4)]] void te_exchange_fail(te_exchange *exchange, te_status status, const char *format, ...);
 void te_exchange_check(te_exchange *exchange, te_status status);
 void te_exchange_check_mpi(te_exchange *exchange, int code);
 

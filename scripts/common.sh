@@ -14,9 +14,10 @@ test_packages=("${library_packages[@]}" "${vulkan_packages[@]}" "${example_packa
 
 has_header() { echo "#include <$1>" | "${CC:-cc}" -E - &>/dev/null; }
 
-# Debian and its relatives know their packages. Elsewhere, look for what a package would provide.
+# Debian and its relatives know their packages. Elsewhere, look for what a package would provide. The toolchain may come
+# from anywhere, as it must be newer than some distributions'; CMake checks its versions.
 is_installed() {
-    if command -v apt-get >/dev/null; then
+    if command -v apt-get >/dev/null && [[ ! $1 =~ ^(gcc|g\+\+|cmake)$ ]]; then
         dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed
         return
     fi

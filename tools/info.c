@@ -1,5 +1,4 @@
 // te-info: the devices, the compiler and the cache that the library finds.
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <tensorexpr/tensorexpr.h>
@@ -9,17 +8,17 @@ static const char usage[] = "usage: te-info [--check | --clear-cache]\n"
                             "  --check        also run a kernel on the device that TE_DEVICE names, else the CPU\n"
                             "  --clear-cache  remove the compiled kernels\n";
 
-static const char *const type_names[] = {
-    [TE_BOOL] = "bool", [TE_I8] = "i8",     [TE_U8] = "u8",   [TE_I32] = "i32", [TE_I64] = "i64",
-    [TE_F16] = "f16",   [TE_BF16] = "bf16", [TE_F32] = "f32", [TE_F64] = "f64"};
+static const char *const type_names[] = {[TE_BOOL] = "bool", [TE_I8] = "i8",   [TE_U8] = "u8",
+                                         [TE_I32] = "i32",   [TE_I64] = "i64", [TE_F16] = "f16",
+                                         [TE_BF16] = "bf16", [TE_F32] = "f32", [TE_F64] = "f64"};
 
-static bool complain(void) {
+static bool complain() {
     fprintf(stderr, "te-info: %s\n", te_last_error());
     return false;
 }
 
 // The last error, without the name of the function.
-static const char *cause(void) {
+static const char *cause() {
     const char *colon = strstr(te_last_error(), ": ");
     return colon ? colon + 2 : te_last_error();
 }
@@ -43,7 +42,7 @@ static void print_device(const char *name) {
     te_close(ctx);
 }
 
-static void print_devices(void) {
+static void print_devices() {
     print_device("cpu");
     int count = te_vulkan_device_count();
     if (count <= 0) printf("\nvulkan\n  unusable: %s\n", count < 0 ? cause() : "there is no device");
@@ -74,9 +73,9 @@ static bool show_cache(bool clears) {
     return ok;
 }
 
-static bool run_a_kernel(void) {
+static bool run_a_kernel() {
     enum { COUNT = 100, SUM_OF_SQUARES = (COUNT - 1) * COUNT * (2 * COUNT - 1) / 6 };
-    te_context *ctx = te_open(NULL);
+    te_context *ctx = te_open(nullptr);
     float sum = 0;
     bool ok = ctx && te_read(te_sum(te_square(te_arange(ctx, TE_F32, COUNT)), TE_ALL), &sum, sizeof sum) == TE_OK;
     const char *verdict = sum == SUM_OF_SQUARES ? "right" : "wrong";

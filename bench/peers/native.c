@@ -10,7 +10,7 @@ static void *inputs[BENCH_MAX_ARRAYS], *result;
 
 static const char *run(int64_t steps) {
     for (int64_t i = 0; i < steps; i++) kernel(problem, inputs, result);
-    return NULL;
+    return nullptr;
 }
 
 static const char *load(const bench_problem *p) {
@@ -26,16 +26,16 @@ static const char *load(const bench_problem *p) {
     return failure;
 }
 
-static void unload(void) {
+static void unload() {
     for (int input = 0; input < BENCH_MAX_ARRAYS; input++) {
         free(inputs[input]);
-        inputs[input] = NULL;
+        inputs[input] = nullptr;
     }
     free(result);
-    result = NULL;
+    result = nullptr;
 }
 
-int main(void) {
-    bench_serve(&(bench_subject){load, run, unload, NULL}, bench_peer_description());
+int main() {
+    bench_serve(&(bench_subject){load, run, unload, nullptr}, bench_peer_description());
     return EXIT_SUCCESS;
 }

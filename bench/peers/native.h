@@ -14,7 +14,7 @@ typedef void (*bench_kernel)(const bench_problem *p, void *const in[], void *out
 // Returns NULL if the peer has no such formula, or none for that type.
 bench_kernel bench_peer_kernel(const char *formula, te_dtype type);
 
-const char *bench_peer_description(void);
+const char *bench_peer_description();
 
 #ifdef __cplusplus
 }

@@ -108,9 +108,9 @@ static double attention_expected(const bench_problem *p, int64_t i) {
 
 // clang-format off
 const bench_workload bench_contractions[] = {
-    {"matmul_bias_relu", NULL, true, declare_bias_relu, matmul_bias_relu, bias_relu_expected,
+    {"matmul_bias_relu", nullptr, true, declare_bias_relu, matmul_bias_relu, bias_relu_expected,
      .sizes = {{BENCH_CACHE, {128, 784, 256}}, {BENCH_MEMORY, {1024, 1024, 1024}}, {BENCH_GPU, {4096, 4096, 4096}}}},
-    {"matmul", NULL, false, declare_f32, matmul, matmul_expected,
+    {"matmul", nullptr, false, declare_f32, matmul, matmul_expected,
      .sizes = {{BENCH_CACHE, {191, 203, 197}}, {BENCH_MEMORY, {1024, 1024, 1024}}, {BENCH_MEMORY, {1531, 1201, 1409}},
                {BENCH_GPU, {4096, 4096, 4096}}, {BENCH_GPU, {3001, 2503, 3511}}}},
     {"matmul_f64", "matmul", false, declare_f64, matmul, matmul_expected,
@@ -119,9 +119,9 @@ const bench_workload bench_contractions[] = {
      .sizes = {{BENCH_GPU, {4096, 4096, 4096}}, {BENCH_GPU, {4000, 4000, 4000}}}},
     {"matmul_bf16", "matmul", false, declare_bf16, matmul, matmul_expected,
      .sizes = {{BENCH_MEMORY, {1024, 1024, 1024}}, {BENCH_GPU, {4096, 4096, 4096}}, {BENCH_GPU, {4000, 4000, 4000}}}},
-    {"matmul_nt", NULL, false, declare_nt, matmul_nt, nt_expected,
+    {"matmul_nt", nullptr, false, declare_nt, matmul_nt, nt_expected,
      .sizes = {{BENCH_CACHE, {191, 203, 197}}, {BENCH_MEMORY, {1009, 1201, 907}}, {BENCH_GPU, {4000, 3072, 2504}}}},
-    {"matmul_tn", NULL, false, declare_tn, matmul_tn, tn_expected,
+    {"matmul_tn", nullptr, false, declare_tn, matmul_tn, tn_expected,
      .sizes = {{BENCH_CACHE, {64, 2048, 192}}, {BENCH_MEMORY, {1009, 1201, 907}}, {BENCH_GPU, {4000, 3072, 2504}},
                {BENCH_GPU, {64, 16384, 256}}}},
     {"matmul_tn_f64", "matmul_tn", false, declare_tn_f64, matmul_tn, tn_expected,
@@ -139,11 +139,11 @@ const bench_workload bench_contractions[] = {
      .sizes = {{BENCH_CACHE, {401, 509, 1}}, {BENCH_MEMORY, {6007, 4099, 1}}, {BENCH_GPU, {16381, 4099, 1}}}},
     {"vector_matrix", "matmul", false, declare_f32, matmul, matmul_expected,
      .sizes = {{BENCH_CACHE, {1, 401, 509}}, {BENCH_MEMORY, {1, 6007, 4099}}, {BENCH_GPU, {1, 16381, 4099}}}},
-    {"conv_relu", NULL, false, declare_conv_relu, conv_relu, conv_relu_expected,
+    {"conv_relu", nullptr, false, declare_conv_relu, conv_relu, conv_relu_expected,
      .sizes = {{BENCH_CACHE, {2, 16, 29, 24}}, {BENCH_MEMORY, {16, 48, 57, 64}}, {BENCH_GPU, {128, 64, 57, 96}}}},
-    {"attention", NULL, true, declare_attention_f32, attention, attention_expected,
+    {"attention", nullptr, true, declare_attention_f32, attention, attention_expected,
      .sizes = {{BENCH_CACHE, {1, 4, 197, 32}}, {BENCH_MEMORY, {1, 12, 1024, 64}}, {BENCH_GPU, {8, 12, 1024, 64}}}},
     {"attention_f16", "attention", false, declare_attention_f16, attention, attention_expected,
      .sizes = {{BENCH_GPU, {8, 12, 1024, 64}}}},
-    {0}};
+    {}};
 // clang-format on

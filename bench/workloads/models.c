@@ -64,7 +64,7 @@ static void attend(double *y, const projections *qkv, int64_t position) {
 
 // Takes the row `x` at `position` through a block that has seen the positions before it.
 static void block(double *x, double *const w[], projections *qkv, int64_t position) {
-    double normal[WIDTH], mixed[WIDTH] = {0}, hidden[GPT_HIDDEN] = {0};
+    double normal[WIDTH], mixed[WIDTH] = {}, hidden[GPT_HIDDEN] = {};
     for (int j = 0; j < 3 * WIDTH; j++) qkv->at[position][j] = 0;
     normalize(normal, x, &w[GPT_NORM1]);
     add_linear(qkv->at[position], normal, w[GPT_QKV], w[GPT_QKV + 1], WIDTH, 3 * WIDTH);
@@ -81,13 +81,13 @@ static double sequence_loss(int64_t length, double *const w[], const double *tok
     projections *qkv = bench_alloc(GPT_LAYERS * sizeof *qkv);
     double sum = 0;
     for (int64_t position = 0; position < length; position++) {
-        double x[WIDTH], normal[WIDTH], logits[GPT_VOCABULARY] = {0};
+        double x[WIDTH], normal[WIDTH], logits[GPT_VOCABULARY] = {};
         for (int j = 0; j < WIDTH; j++)
             x[j] = w[GPT_TOKENS][(int64_t)tokens[position] * WIDTH + j] + w[GPT_POSITIONS][position * WIDTH + j];
         for (int layer = 0; layer < GPT_LAYERS; layer++)
             block(x, &w[GPT_FIRST_BLOCK + layer * GPT_PER_BLOCK], &qkv[layer], position);
         normalize(normal, x, &w[GPT_LAST_NORM]);
-        add_linear(logits, normal, w[GPT_OUTPUT], NULL, WIDTH, GPT_VOCABULARY);
+        add_linear(logits, normal, w[GPT_OUTPUT], nullptr, WIDTH, GPT_VOCABULARY);
         sum += cross_entropy(logits, GPT_VOCABULARY, targets[position]);
     }
     free(qkv);

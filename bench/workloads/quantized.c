@@ -51,7 +51,7 @@ static void declare(scheme s, bench_problem *p) {
 }
 
 static te_tensor *multiply(scheme s, te_tensor *const in[]) {
-    te_quantized w = {s.format, s.block, te_dim(in[CODES], 1) * fields_of(s), in[CODES], in[SCALES], NULL};
+    te_quantized w = {s.format, s.block, te_dim(in[CODES], 1) * fields_of(s), in[CODES], in[SCALES], nullptr};
     return s.transposed ? te_quantized_matmul_transposed(in[X], w) : te_quantized_matmul(in[X], w);
 }
 
@@ -102,9 +102,9 @@ SCHEMES(FUNCTIONS)
 // clang-format off
 #define SIZES {{BENCH_CACHE, {192, 1024}}, {BENCH_MEMORY, {28672, 8192}}, {BENCH_GPU, {49152, 12288}}, \
                {BENCH_SERVER, {131072, 12288}}}
-#define WORKLOAD(name, ...) {"weights_" #name, NULL, false, declare_##name, name, name##_expected, .sizes = SIZES},
+#define WORKLOAD(name, ...) {"weights_" #name, nullptr, false, declare_##name, name, name##_expected, .sizes = SIZES},
 const bench_workload bench_quantized[] = {
-    {"weights_f32", NULL, false, declare_f32, f32, f32_expected, .sizes = SIZES},
+    {"weights_f32", nullptr, false, declare_f32, f32, f32_expected, .sizes = SIZES},
     SCHEMES(WORKLOAD)
-    {0}};
+    {}};
 // clang-format on

@@ -84,7 +84,7 @@ static double direction(const bench_problem *p, int input, int64_t i) {
 
 // The reference's loss, with the first weights moved by `distance` in that direction.
 static double loss_at(const bench_problem *p, double distance) {
-    double *arrays[BENCH_MAX_ARRAYS] = {0};
+    double *arrays[BENCH_MAX_ARRAYS] = {};
     for (int input = EXAMPLES; input < p->input_count; input++) {
         int64_t count = bench_count(p->inputs[input].shape);
         arrays[input] = bench_alloc((size_t)count * sizeof(double));
@@ -97,9 +97,7 @@ static double loss_at(const bench_problem *p, double distance) {
     return loss;
 }
 
-static double first_loss(const bench_problem *p, int output, int64_t i) {
-    (void)output;
-    (void)i;
+static double first_loss(const bench_problem *p, [[maybe_unused]] int output, [[maybe_unused]] int64_t i) {
     return loss_at(p, 0);
 }
 
@@ -121,7 +119,7 @@ static const char *check_gradients(const bench_problem *p, bench_operands *opera
         if (status != TE_OK) return "cannot read the optimizer's state";
     }
     double expected = (loss_at(p, distance) - loss_at(p, -distance)) / (2 * distance);
-    return fabs(slope - expected) <= 1e-3 * sqrt(squares) ? NULL : "wrong gradients";
+    return fabs(slope - expected) <= 1e-3 * sqrt(squares) ? nullptr : "wrong gradients";
 }
 
 // clang-format off
@@ -134,5 +132,5 @@ const bench_workload bench_training[] = {
     {"mlp_run", "train_mlp", .headline = true, .statements = run, MLP},
     {"gpt_commit", "train_gpt", .statements = commit, GPT},
     {"gpt_run", "train_gpt", .headline = true, .statements = run, GPT},
-    {0}};
+    {}};
 // clang-format on

@@ -71,8 +71,7 @@ static te_status download(const bench_problem *p, bench_operands *operands) {
     return te_read(operands->in[1], operands->host[0], (size_t)p->n[0] * sizeof(float));
 }
 
-static double transfer_expected(const bench_problem *p, int output, int64_t i) {
-    (void)output;
+static double transfer_expected(const bench_problem *p, [[maybe_unused]] int output, int64_t i) {
     return bench_value(p, 1, i);
 }
 
@@ -107,5 +106,5 @@ const bench_workload bench_updates[] = {
      .sizes = {{BENCH_GPU, {1 << 25}}}},
     {"chain", .declare = declare_chain, .statements = chain, .overwritten = chain_expected,
      .sizes = {{BENCH_CACHE, {16, 100}}, {BENCH_CACHE, {16, 1000}}}},
-    {0}};
+    {}};
 // clang-format on

@@ -8,7 +8,7 @@ typedef struct {
     char text[4096];
 } file_path;
 
-__attribute__((noreturn, format(printf, 1, 2))) void die(const char *format, ...);
+[[noreturn, gnu::format(printf, 1, 2)]] void die(const char *format, ...);
 
 // Zeroed.
 void *allocate(size_t count, size_t size);

@@ -5,7 +5,6 @@
 #include "tokenizer.h"
 
 #include <getopt.h>
-#include <stdbool.h>
 #include <string.h>
 
 static const char usage[] = "usage: gpt2 [OPTION]... FOLDER [PROMPT]\n"
@@ -111,7 +110,7 @@ static void save_trace(const generation *run, const char *path) {
                                   te_stack((size_t)run->steps, run->logits, 0),
                                   te_from_host(run->ctx, TE_F64, TE_SHAPE(run->steps), run->seconds),
                                   te_from_host(run->ctx, TE_I64, TE_SHAPE(run->steps), run->kernels)};
-    check(te_safetensors_save(sizeof names / sizeof names[0], names, tensors, NULL, path));
+    check(te_safetensors_save(sizeof names / sizeof names[0], names, tensors, nullptr, path));
 }
 
 static void end(generation *run) {
@@ -125,7 +124,7 @@ static void end(generation *run) {
 }
 
 static double number_in(const char *text, double least) {
-    char *rest = NULL;
+    char *rest = nullptr;
     double value = strtod(text, &rest);
     if (rest == text || *rest || !(value >= least && value <= INT32_MAX))
         die("\"%s\" is not a number from %g to %d", text, least, INT32_MAX);
@@ -144,8 +143,8 @@ static bool parse(int argc, char **argv, settings *out) {
                                             {"tokens", 1, 0, 'n'}, {"temperature", 1, 0, 't'},
                                             {"seed", 1, 0, 's'},   {"endless", 0, 0, 'e'},
                                             {"plan", 0, 0, 'p'},   {"trace", 1, 0, 'r'},
-                                            {"help", 0, 0, 'h'},   {0}};
-    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+                                            {"help", 0, 0, 'h'},   {}};
+    for (int option; (option = getopt_long(argc, argv, "", options, nullptr)) != -1;) {
         switch (option) {
         case 'd': out->device = optarg; break;
         case 'w': out->format = format_named(optarg); break;

@@ -3,7 +3,6 @@
 #include "example.h"
 #include "folder.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 // Weights are [out, in], so that each result is the sum along one row in memory.
@@ -96,7 +95,7 @@ static norm load_norm(const loader *from, const char *layer) {
 // The file holds the embedding as [out, in], and the other matrices as [in, out]. The scope frees the file's copy.
 static linear load_linear(const loader *from, const char *name) {
     bool is_embedding = strcmp(name, "wte") == 0;
-    linear layer = {.bias = is_embedding ? NULL : load(from, name, "bias")};
+    linear layer = {.bias = is_embedding ? nullptr : load(from, name, "bias")};
     check(te_scope_begin(from->ctx));
     te_tensor *weights = load(from, name, "weight");
     if (!is_embedding) weights = te_copy(te_transpose(weights));

@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <pcre2.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -44,8 +43,8 @@ static void read_vocabulary(gpt2_tokenizer *tokenizer, const char *folder) {
     tokenizer->tokens = read_json_object(folder, "vocab.json");
     tokenizer->token_count = json_object_size(tokenizer->tokens);
     tokenizer->spellings = allocate(tokenizer->token_count, sizeof(char *));
-    const char *spelling = NULL;
-    json_t *number = NULL;
+    const char *spelling = nullptr;
+    json_t *number = nullptr;
     json_object_foreach(tokenizer->tokens, spelling, number) {
         size_t token = (size_t)json_integer_value(number);
         if (!json_is_integer(number) || token >= tokenizer->token_count || tokenizer->spellings[token])
@@ -69,7 +68,7 @@ static void read_merges(gpt2_tokenizer *tokenizer, const char *folder) {
     FILE *file = fopen(path.text, "r");
     if (!file) die("%s: %s", path.text, strerror(errno));
     tokenizer->ranks = json_object();
-    char *line = NULL;
+    char *line = nullptr;
     for (json_int_t rank = 0; fscanf(file, " %m[^\r\n]", &line) == 1; rank++) {
         if (rank > 0 || !strstr(line, "#version")) add_merge(tokenizer, path.text, line, rank);
         free(line);
@@ -86,7 +85,7 @@ gpt2_tokenizer *gpt2_tokenizer_load(const char *folder) {
     int error = 0;
     PCRE2_SIZE position = 0;
     tokenizer->words =
-        pcre2_compile((PCRE2_SPTR)word_pattern, PCRE2_ZERO_TERMINATED, PCRE2_UTF, &error, &position, NULL);
+        pcre2_compile((PCRE2_SPTR)word_pattern, PCRE2_ZERO_TERMINATED, PCRE2_UTF, &error, &position, nullptr);
     if (!tokenizer->words) die("PCRE2 refused the pattern for words, with error %d", error);
     return tokenizer;
 }
@@ -123,7 +122,7 @@ static char *spell_pieces(const gpt2_tokenizer *tokenizer, const char *word, siz
 
 // The space between the first two neighbours of the lowest rank, or NULL if none may merge.
 static char *next_merge(const gpt2_tokenizer *tokenizer, char *pieces) {
-    char *best = NULL;
+    char *best = nullptr;
     json_int_t lowest = 0;
     for (char *left = pieces, *gap = strchr(left, ' '); gap[1]; left = gap + 1, gap = strchr(left, ' ')) {
         const json_t *rank = json_object_getn(tokenizer->ranks, left, (size_t)(strchr(gap + 1, ' ') - left));
@@ -146,11 +145,11 @@ static size_t encode_word(const gpt2_tokenizer *tokenizer, const char *word, siz
 
 // Every character starts some word, so only bad UTF-8 fails to match. The first match checks the whole text.
 static size_t encode_words(const gpt2_tokenizer *tokenizer, const char *text, size_t length, int32_t tokens[]) {
-    pcre2_match_data *match = pcre2_match_data_create(1, NULL);
+    pcre2_match_data *match = pcre2_match_data_create(1, nullptr);
     size_t count = 0;
     for (size_t start = 0, end = 0; start < length; start = end) {
         uint32_t options = start ? PCRE2_NO_UTF_CHECK : 0;
-        if (pcre2_match(tokenizer->words, (PCRE2_SPTR)text, length, start, options, match, NULL) < 0)
+        if (pcre2_match(tokenizer->words, (PCRE2_SPTR)text, length, start, options, match, nullptr) < 0)
             die("the prompt is not UTF-8");
         end = pcre2_get_ovector_pointer(match)[1];
         count += encode_word(tokenizer, text + start, end - start, tokens + count);

@@ -1,4 +1,4 @@
-// The types that every other header uses.
+// The types that every other header uses. The headers are valid from C11 and from C++11 on.
 #ifndef TENSOREXPR_TYPES_H
 #define TENSOREXPR_TYPES_H
 
@@ -102,6 +102,12 @@ static inline te_arg te_arg_long_real_(long double value) { return te_arg_real((
 static inline te_arg te_arg_unsigned_(uint64_t value) { return te_arg_int((int64_t)value); }
 static inline te_arg te_arg_same_(te_arg value) { return value; }
 
+#if defined(__STDC_VERSION__) && __STDC_VERSION__ >= 202311L
+#define TE_ARG_NULLPTR_ typeof(nullptr) : te_arg_tensor,
+#else
+#define TE_ARG_NULLPTR_
+#endif
+
 // Makes a te_arg. It expands `x` once, so nesting stays linear, and any type not listed is a compile error.
 #define TE_ARG(x) TE_ARG_NUMBERED_(x, __COUNTER__)
 #define TE_ARG_NUMBERED_(x, number) TE_ARG_NAMED_(x, number)
@@ -110,7 +116,7 @@ static inline te_arg te_arg_same_(te_arg value) { return value; }
     __extension__({                                                                                                    \
         __auto_type te_value_##number = (x);                                                                           \
         _Generic(te_value_##number,                                                                                    \
-            te_tensor *: te_arg_tensor, void *: te_arg_tensor, te_arg: te_arg_same_,                                   \
+            te_tensor *: te_arg_tensor, void *: te_arg_tensor, TE_ARG_NULLPTR_ te_arg: te_arg_same_,                   \
             float: te_arg_real, double: te_arg_real, long double: te_arg_long_real_,                                   \
             _Bool: te_arg_int, char: te_arg_int, signed char: te_arg_int, unsigned char: te_arg_int,                   \
             short: te_arg_int, unsigned short: te_arg_int, int: te_arg_int, unsigned: te_arg_int,                      \

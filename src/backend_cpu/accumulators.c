@@ -27,7 +27,7 @@ static const te_instr *factors_of(const te_printer *printer, const te_instr *fol
     if (fold->kind == TE_INSTR_DOT) return fold;
     const te_instr *term = &printer->kernel->instrs[fold->arg[0]];
     bool is_product = term->kind == TE_INSTR_OP && term->op == TE_OP_PRODUCT;
-    return fold->op == TE_OP_ADD && is_product && printer->sweep->uses[fold->arg[0]] & TE_COMPUTES ? term : NULL;
+    return fold->op == TE_OP_ADD && is_product && printer->sweep->uses[fold->arg[0]] & TE_COMPUTES ? term : nullptr;
 }
 
 // Whether the accumulator takes one term and no more, as it is. A sum must still turn -0 into 0.
@@ -58,7 +58,7 @@ void te_print_fold(const te_printer *printer, int index, int copy) {
     const te_instr *instr = &printer->kernel->instrs[index];
     const char *type = te_source_type((te_dtype)instr->type);
     te_phrase sum = accumulator(printer, index, copy);
-    te_text folded = {0};
+    te_text folded = {};
     spell_fold(&folded, printer, instr, copy, sum.text);
     te_phrase value = te_say("%s", te_text_string(&folded));
     if (printer->is_masked && printer->sweep->fold == TE_FOLD_ALONG_LANES)
@@ -94,7 +94,7 @@ void te_print_accumulators(const te_printer *printer, int copies) {
     EACH_PORT (port, printer->sweep) {
         if (!te_port_folds(printer, port)) continue;
         const te_instr *fold = &printer->kernel->instrs[port->instr];
-        te_text identity = {0};
+        te_text identity = {};
         te_source_identity(&identity, te_fold_op(fold), (te_dtype)fold->type);
         const char *type = te_source_type((te_dtype)fold->type);
         for (int copy = 0; copy < (is_scan_along_lanes(printer) ? 1 : copies); copy++) {
@@ -114,7 +114,7 @@ void te_print_accumulators(const te_printer *printer, int copies) {
 static void print_merge(const te_printer *printer, const char *condition, int instr, int copy, te_phrase term) {
     const te_instr *fold = &printer->kernel->instrs[instr];
     te_phrase sum = accumulator(printer, instr, copy);
-    te_text merged = {0};
+    te_text merged = {};
     te_source_fold(&merged, te_fold_op(fold), (te_dtype)fold->type, sum.text, term.text);
     print_accumulation(printer, condition, instr, copy, te_text_string(&merged));
     printer->out->failed |= merged.failed;

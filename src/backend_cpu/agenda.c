@@ -22,7 +22,7 @@ typedef struct {
 } totals;
 
 static int64_t *take_words(te_agenda *agenda, int count) {
-    if (count == 0) return NULL;
+    if (count == 0) return nullptr;
     agenda->rows.count += (size_t)count;
     return agenda->rows.items + agenda->rows.count - count;
 }
@@ -93,7 +93,7 @@ static void add_launch(drafter *self, const te_launch *launch, totals sum) {
         if (sum.tasks[phase] == 0) continue;
         if (phase == 1 && sum.tasks[1] <= FEW_TASKS && sum.tasks[2] == 0) threads = 1;
         te_agenda_step step = {.jobs = jobs,
-                               .guarded = launch->kernel->guard_count ? launch : NULL,
+                               .guarded = launch->kernel->guard_count ? launch : nullptr,
                                .row = jobs->row,
                                .row_bytes = jobs->kernel->word_count * (int64_t)sizeof *jobs->row,
                                .tasks = sum.tasks[phase],
@@ -202,5 +202,5 @@ void te_agenda_free(te_agenda *agenda) {
     free(agenda->steps.items);
     free(agenda->jobs.items);
     free(agenda->rows.items);
-    *agenda = (te_agenda){0};
+    *agenda = (te_agenda){};
 }

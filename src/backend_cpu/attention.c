@@ -25,18 +25,11 @@ enum {
     STATISTICS
 };
 
-static te_kernel *rewrite(const te_kernel *kernel, te_variant variant) {
-    (void)variant;
-    return (te_kernel *)te_attention_rewrite(kernel);
-}
+static te_kernel *rewrite(const te_kernel *kernel, te_variant) { return (te_kernel *)te_attention_rewrite(kernel); }
 
-static te_variant choose(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
-    (void)machine, (void)kernel, (void)row;
-    return 0;
-}
+static te_variant choose(const te_machine *, const te_kernel *, [[maybe_unused]] const int64_t *row) { return 0; }
 
-static void name(const te_kernel *kernel, te_variant variant, te_text *out) {
-    (void)variant;
+static void name(const te_kernel *kernel, te_variant, te_text *out) {
     te_text_print(out, "tiles of %d by %d", ROWS, TILE_DEPTH);
     if (te_kernel_find(kernel, TE_INSTR_GATE) >= 0) te_text_print(out, ", skipped where fully masked");
 }
@@ -261,7 +254,7 @@ static void multiply(task_state *task, float *out, bool adds, te_matrix left, co
                       .right = right + task->live.first,
                       .right_step = ROWS,
                       .right_panel = isa->vector_bytes / (int)sizeof(float) * TE_TILE_VECTORS(isa->registers),
-                      .before = adds ? out + task->live.first : NULL,
+                      .before = adds ? out + task->live.first : nullptr,
                       .before_row = ROWS,
                       .out = out + task->live.first,
                       .out_row = ROWS,
@@ -274,7 +267,7 @@ static void multiply(task_state *task, float *out, bool adds, te_matrix left, co
 
 static void merge_rows(const task_state *task, te_op op, float *totals, const float *parts) {
     int64_t first = task->live.first;
-    task->job->machine->isa->merge[TE_F32](op, totals + first, NULL, parts + first, task->live.count);
+    task->job->machine->isa->merge[TE_F32](op, totals + first, nullptr, parts + first, task->live.count);
 }
 
 static bool has_new_peak(const task_state *task) {
@@ -361,8 +354,7 @@ static void run_open_parts(task_state *task, te_openings openings) {
     }
 }
 
-static void run(const te_job *job, te_worker *worker, int phase, int64_t index) {
-    (void)phase;
+static void run(const te_job *job, te_worker *worker, [[maybe_unused]] int phase, int64_t index) {
     const te_kernel *kernel = job->kernel;
     unsigned reduced = kernel->loops[TE_LOOP_REDUCED];
     task_state task = {.job = job,

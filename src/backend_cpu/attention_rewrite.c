@@ -22,7 +22,7 @@ static int add_f32(te_attention_kernel *self, te_op op, int a, int b) { return a
 static int add_copy(te_attention_kernel *self, int value) { return add_f32(self, TE_OP_CAST, value, NO); }
 
 static int add_per_row(te_attention_kernel *self, te_instr_kind kind, te_op op, te_dtype type, int arg) {
-    return append(self, (te_instr){.kind = (uint8_t)kind,
+    return append(self, (te_instr){.kind = kind,
                                    .op = (uint8_t)op,
                                    .type = (uint8_t)type,
                                    .arg = {arg, NO, NO, NO},
@@ -73,7 +73,7 @@ te_attention_kernel *te_attention_rewrite(const te_kernel *kernel) {
     size_t room = count + MOST_ADDED + 2 * count; // any instruction might be a STATISTIC
     size_t access_bytes = (size_t)kernel->access_count * sizeof(te_access);
     te_attention_kernel *self = te_malloc(sizeof *self + room * sizeof(te_instr) + access_bytes + count * sizeof(int));
-    if (!self) return NULL;
+    if (!self) return nullptr;
     *self = (te_attention_kernel){.kernel = *kernel, .gate = TE_NONE, .logit = TE_NONE};
     self->kernel.instr_count = 0;
     self->kernel.instrs = (te_instr *)(self + 1);

@@ -94,7 +94,7 @@ static void run_row(const te_launch *launch, int index, const te_job *jobs, te_w
     worker->memory += worker_offset(launch, &job);
     run_job(&job, worker, band);
     worker->memory = memory;
-    worker->job = NULL;
+    worker->job = nullptr;
 }
 
 void te_run_band(const te_launch *convoy, const te_job *jobs, te_worker *worker, int64_t band) {

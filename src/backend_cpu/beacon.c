@@ -33,7 +33,7 @@ static void sleep_while(te_beacon *beacon, uint64_t old) {
     while (beacon->value == old) pthread_cond_wait(&beacon->changed, &beacon->lock);
     beacon->sleepers--;
     pthread_mutex_unlock(&beacon->lock);
-    pthread_setcancelstate(cancellation, NULL);
+    pthread_setcancelstate(cancellation, nullptr);
 }
 
 static void spin_while(const te_beacon *beacon, uint64_t old) {

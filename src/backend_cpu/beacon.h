@@ -8,14 +8,13 @@
 #include <stdatomic.h>
 
 typedef struct {
-    _Alignas(2 * TE_CACHE_LINE) _Atomic uint64_t value;
+    alignas(2 * TE_CACHE_LINE) _Atomic uint64_t value;
     atomic_int sleepers;
     pthread_mutex_t lock;
     pthread_cond_t changed;
 } te_beacon;
 
-#define TE_BEACON_INITIALIZER                                                                                          \
-    { .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER }
+#define TE_BEACON_INITIALIZER {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER}
 
 // How long a waiting thread spins between offers of its core, and how long it stays awake.
 typedef struct {

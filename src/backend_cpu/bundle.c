@@ -44,7 +44,7 @@ static bool is_given_a_value(word name) {
 // A sweep's variables are numbered by its kernel's instructions. Its form has them in the order of their declarations
 // instead, so two sweeps of one form are the same function.
 static void print_form(te_text *form, const char *text) {
-    word_list variables = {0};
+    word_list variables = {};
     while (*text) {
         word next = {text, strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789")};
         size_t index = next.length ? index_of(&variables, next) : variables.count;
@@ -63,12 +63,12 @@ static const printed_sweep *find_twin(const bundle *self, const te_text *form) {
     for (size_t i = 0; i < self->printed.count; i++)
         if (strcmp(te_text_string(&self->printed.items[i].form), te_text_string(form)) == 0)
             return &self->printed.items[i];
-    return NULL;
+    return nullptr;
 }
 
 static void add_sweep(bundle *self, const te_kernel *kernel, const te_code *code, int member, size_t number) {
     te_phrase name = te_sweep_name(member, number);
-    te_text text = {0};
+    te_text text = {};
     printed_sweep sweep = {.member = member, .number = number};
     te_emit_sweep(&text, self->isa, kernel, code, number, name.text);
     if (!text.failed) print_form(&sweep.form, strstr(text.data, name.text) + strlen(name.text));

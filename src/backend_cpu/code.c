@@ -204,7 +204,7 @@ static bool add_sweeps(te_code *code, const te_kernel *kernel, int registers) {
 
 te_code *te_code_build(const te_machine *machine, const te_kernel *kernel, te_variant variant) {
     te_code *code = te_calloc(1, sizeof *code);
-    if (!code) return NULL;
+    if (!code) return nullptr;
     code->skeleton = te_skeleton_of(kernel, variant);
     code->variant = variant;
     code->lanes = te_lane_count(machine, kernel);
@@ -213,7 +213,7 @@ te_code *te_code_build(const te_machine *machine, const te_kernel *kernel, te_va
     code->cost = te_kernel_cost(kernel, te_all_loops(kernel)) + 2 * kernel->access_count;
     if ((code->rewritten || !code->skeleton->rewrite) && add_sweeps(code, kernel, machine->isa->registers)) return code;
     te_code_free(code);
-    return NULL;
+    return nullptr;
 }
 
 void te_code_free(te_code *code) {

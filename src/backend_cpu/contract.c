@@ -73,8 +73,7 @@ static te_variant choose(const te_machine *machine, const te_kernel *kernel, con
     return variant | (te_is_symmetric(kernel, row) ? TE_VARIANT_SYMMETRIC : 0);
 }
 
-static void name(const te_kernel *kernel, te_variant variant, te_text *out) {
-    (void)kernel;
+static void name(const te_kernel *, te_variant variant, te_text *out) {
     int prologues = !te_is_plain_matrix(variant, 0) + !te_is_plain_matrix(variant, 1);
     const char *unit = variant & TE_VARIANT_AMX ? "AMX" : "dot-product";
     te_text_print(out, "%s tiles", variant & TE_VARIANT_MATRIX_UNIT ? unit : "register");
@@ -191,8 +190,8 @@ static void prepare_right(te_contraction_task *task, int64_t name) {
     te_product *product = &task->product;
     int which = task->job->contraction.right;
     product->depth = te_points(task->reduced, task->box.count);
-    product->last_panel.data = NULL;
-    product->right_steps = NULL;
+    product->last_panel.data = nullptr;
+    product->right_steps = nullptr;
     task->runs.count = 0;
     if (task->job->contraction.unit) {
         te_narrow_right(task, name);
@@ -316,9 +315,9 @@ static void multiply_in_layers(const te_contraction_task *task, te_multiply_rout
         if (whole->left_steps) layer.left_steps += first;
         layer.right = (const char *)whole->right + first * whole->right_step * size;
         if (whole->last_panel.data) layer.last_panel = te_submatrix(whole->last_panel, first, 0, size);
-        layer.begun = i > 0 ? waiting.data : NULL;
+        layer.begun = i > 0 ? waiting.data : nullptr;
         if (i + 1 < count) {
-            layer.before = NULL;
+            layer.before = nullptr;
             layer.out = waiting.data;
             layer.out_row = waiting.row;
             layer.is_exact = false;
@@ -406,7 +405,7 @@ static void run_whole(te_contraction_task *task, int64_t result_block, int64_t p
         prepare_right(task, result_block * blocks + block);
         for (int64_t strip = first; strip < end && take_strip(task, strip); strip++) {
             te_matrix waiting = strip_of_sums(task, blocks > 1 ? 1 + strip - first : 0);
-            const void *before = block > 0 ? waiting.data : NULL;
+            const void *before = block > 0 ? waiting.data : nullptr;
             if (block + 1 < blocks)
                 multiply(task, before, waiting, false);
             else if (job->crossed_bands)
@@ -421,7 +420,7 @@ static void run_block(te_contraction_task *task, int64_t result_block, int64_t b
     te_box_select(&task->box, task->job, task->reduced, block);
     prepare_right(task, result_block * te_block_count(task->job, task->reduced) + block);
     for (int64_t strip = 0; strip < task->job->contraction.strips_per_task && take_strip(task, strip); strip++)
-        multiply(task, NULL, shared_sums(task, result_block, strip, block), false);
+        multiply(task, nullptr, shared_sums(task, result_block, strip, block), false);
 }
 
 // Adds the blocks in the order that run_whole would.
@@ -433,7 +432,7 @@ static void add_blocks(te_contraction_task *task, int64_t result_block, int64_t 
     te_matrix sums = shared_sums(task, result_block, strip, 0);
     int64_t count = te_points(task->rows, task->box.count) * sums.row;
     for (int64_t part = 1, parts = te_parts_of_depth(job); part < parts; part++)
-        merge(TE_OP_ADD, sums.data, NULL, shared_sums(task, result_block, strip, part).data, count);
+        merge(TE_OP_ADD, sums.data, nullptr, shared_sums(task, result_block, strip, part).data, count);
     finish_sums(task, sums);
 }
 
@@ -461,12 +460,12 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t index) 
     task.reduced = job->kernel->loops[TE_LOOP_REDUCED];
     int64_t part = 0, result_block = locate(job, phase, index, &part);
     take_columns(&task, result_block);
-    task.product.begun = NULL;
-    task.product.left_rows = task.product.left_steps = NULL;
+    task.product.begun = nullptr;
+    task.product.left_rows = task.product.left_steps = nullptr;
     if (plan->is_series)
         te_run_series(&task);
     else
         (phase == 1 ? add_blocks : plan->is_split ? run_block : run_whole)(&task, result_block, part);
 }
 
-const te_skeleton te_contract_skeleton = {choose, name, build, te_contraction_plan, run, NULL};
+const te_skeleton te_contract_skeleton = {choose, name, build, te_contraction_plan, run, nullptr};

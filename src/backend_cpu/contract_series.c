@@ -72,7 +72,7 @@ void te_run_series(te_contraction_task *task) {
         sums = (series){out, step_in_memory(task, job->kernel->instr_count - 1)};
     product->right_step = right.first.row;
     product->out_row = sums.first.row;
-    int64_t bytes_ahead[2] = {0};
+    int64_t bytes_ahead[2] = {};
     for (int which = 0; which < 2 && job->contraction.prefetches_batch; which++) {
         product->next[which] = te_region_ahead(task, which, te_batch_loop(job));
         if (product->next[which].runs)

@@ -74,7 +74,7 @@ static inline te_region te_region_ahead(const te_contraction_task *task, int whi
     const te_kernel *kernel = task->job->kernel;
     int64_t size = task->sizes.size;
     if (te_sweep_of(task, which)->ports.count || box->start[loop] + box->count[loop] == task->job->row[loop])
-        return (te_region){0};
+        return (te_region){};
     unsigned own = which == task->job->contraction.left ? task->rows : task->columns;
     te_matrix part = te_matrix_in_memory(task, te_operand_of(task, which), own, task->reduced);
     int64_t step = task->worker->accesses[kernel->instrs[te_operand_of(task, which)].slot].stride[loop];

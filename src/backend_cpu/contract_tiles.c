@@ -17,12 +17,12 @@ static te_tiles *started(const te_contraction_task *task, te_tiles *tiles) {
 static te_matrix narrow_matrix(const te_contraction_task *task, int which, unsigned rows, unsigned columns) {
     const te_kernel *kernel = task->job->kernel;
     const te_instr *load = &kernel->instrs[te_operand_of(task, which)];
-    if (!te_is_plain_load(load) || load->type != kernel->instrs[task->sizes.dot].slot) return (te_matrix){0};
+    if (!te_is_plain_load(load) || load->type != kernel->instrs[task->sizes.dot].slot) return (te_matrix){};
     const te_access *access = &kernel->accesses[load->slot];
     const te_view *view = &task->worker->accesses[load->slot];
     if (view->stride[te_innermost(columns)] != 1 || !te_is_seamless(access, rows, task->job->row) ||
         !te_is_seamless(access, columns, task->job->row))
-        return (te_matrix){0};
+        return (te_matrix){};
     int64_t at = te_view_at(view, task->box.start, access->moves, task->job->contraction.unit->element_bytes);
     return (te_matrix){(void *)at, view->stride[te_innermost(rows)], 1};
 }

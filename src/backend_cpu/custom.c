@@ -49,11 +49,11 @@ static void append_renamed(te_text *out, const char *text) {
 }
 
 static void print_scalar_library(te_text *out, const te_kernel *kernel) {
-    te_text calls = {0};
-    te_text library = {0};
+    te_text calls = {};
+    te_text library = {};
     for (int i = 0; i < kernel->instr_count; i++)
         if (te_kernel_introduces_snippet(kernel, i)) te_source_snippet_calls(&calls, &kernel->instrs[i]);
-    te_source_link(&library, te_text_string(&calls), (const char *const[]){te_cpu_scalar_text, NULL});
+    te_source_link(&library, te_text_string(&calls), (const char *const[]){te_cpu_scalar_text, nullptr});
     append_renamed(out, scalar_prelude);
     append_renamed(out, te_text_string(&library));
     te_text_print(out, "%s", conversions);
@@ -63,7 +63,7 @@ static void print_scalar_library(te_text *out, const te_kernel *kernel) {
 }
 
 static void print_scalar_function(te_text *out, const te_instr *instr) {
-    te_text function = {0};
+    te_text function = {};
     te_source_snippet(&function, instr, PREFIX, false);
     te_print_guarded(out, te_text_string(&function));
     out->failed |= function.failed;
@@ -96,7 +96,7 @@ void te_emit_snippets(te_text *out, const te_kernel *kernel) {
 
 static te_array array_at(const te_launch *launch, size_t index) {
     const int64_t *words = launch->rows + te_array_word(index);
-    te_array array = {launch->kernel->instrs[1 + index].type, {.rank = (int)words[1]}, NULL};
+    te_array array = {launch->kernel->instrs[1 + index].type, {.rank = (int)words[1]}, nullptr};
     memcpy(array.shape.dim, words + 2, sizeof array.shape.dim);
     memcpy((void *)&array.data, words, sizeof array.data);
     return array;

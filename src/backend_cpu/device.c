@@ -67,14 +67,12 @@ static te_status allocate(te_device *device, size_t bytes, te_memory *out) {
 
 static void release(te_device *device, const te_memory *memory) { te_cpu_pool_give(&cpu_of(device)->pool, memory); }
 
-static te_status upload(te_device *device, const te_memory *memory, const void *data) {
-    (void)device;
+static te_status upload(te_device *, const te_memory *memory, const void *data) {
     memmove((void *)(uintptr_t)memory->address, data, memory->bytes);
     return TE_OK;
 }
 
-static te_status download(te_device *device, const te_memory *memory, void *data) {
-    (void)device;
+static te_status download(te_device *, const te_memory *memory, void *data) {
     memmove(data, (const void *)(uintptr_t)memory->address, memory->bytes);
     return TE_OK;
 }
@@ -115,8 +113,7 @@ static te_variant choose_variant(te_device *device, const te_launch *launch) {
     return variant;
 }
 
-static void name_variant(te_device *device, const te_kernel *kernel, te_variant variant, te_text *out) {
-    (void)device;
+static void name_variant(te_device *, const te_kernel *kernel, te_variant variant, te_text *out) {
     if (kernel->kind == TE_KERNEL_OPAQUE)
         te_text_print(out, "the operator's own function");
     else
@@ -152,7 +149,7 @@ static int family(te_device *device, const te_kernel *kernel) {
 }
 
 static te_status compile_together(te_device *device, const te_kernel_variant members[], int count, te_text binaries[]) {
-    te_text source = {0}, object = {0};
+    te_text source = {}, object = {};
     te_emit_bundle(&source, &cpu_of(device)->machine, members, count);
     te_status status = te_text_status(&source);
     if (status == TE_OK) status = te_compiler_run(&cpu_of(device)->compiler, source.data, &object);
@@ -165,8 +162,7 @@ static te_status compile_together(te_device *device, const te_kernel_variant mem
     return status;
 }
 
-static void unload(te_device *device, te_code *code) {
-    (void)device;
+static void unload(te_device *, te_code *code) {
     if (code->library) dlclose(code->library);
     te_code_free(code);
 }
@@ -211,13 +207,13 @@ static te_status submit(te_device *device, const te_launch *launches, size_t cou
 
 // The launches of a convoy share its time as their bands did.
 static te_status time_convoy(te_device *device, const te_launch *first, double seconds[]) {
-    _Atomic int64_t times[TE_LONGEST_CONVOY] = {0};
+    _Atomic int64_t times[TE_LONGEST_CONVOY] = {};
     int count = te_convoy_length(first);
     cpu_of(device)->team.band_times = times;
     int64_t start = te_now_ns();
     te_status status = submit(device, first, (size_t)count);
     double all = (double)(te_now_ns() - start) / (double)TE_NS_PER_SECOND, sum = 0;
-    cpu_of(device)->team.band_times = NULL;
+    cpu_of(device)->team.band_times = nullptr;
     for (int i = 0; i < count; i++) sum += (double)times[i] + 1;
     for (int i = 0; i < count; i++) seconds[i] = all * ((double)times[i] + 1) / sum;
     return status;
@@ -229,10 +225,7 @@ static te_status submit_timed(te_device *device, const te_launch *launches, size
     return TE_OK;
 }
 
-static te_status wait_for_work(te_device *device) {
-    (void)device;
-    return TE_OK;
-}
+static te_status wait_for_work(te_device *) { return TE_OK; }
 
 static bool take_fault(te_device *device) {
     bool is_raised = cpu_of(device)->team.fault;

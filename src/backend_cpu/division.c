@@ -72,7 +72,7 @@ static bool is_cast(const char *text) {
 // Past an operand of *, / or %, or NULL if none starts here.
 static const char *past_factor(const char *text) {
     while (is_one_of(text, "+-!~*") || is_cast(text)) text = *text == '(' ? past_brackets(text) : next_token(text);
-    if (is_among(text, " return else do case if for while switch ") || !(is_word(text) || *text == '(')) return NULL;
+    if (is_among(text, " return else do case if for while switch ") || !(is_word(text) || *text == '(')) return nullptr;
     if (*text != '(') text = next_token(text);
     while (is_one_of(text, "([") || strncmp(text, "++", 2) == 0 || strncmp(text, "--", 2) == 0)
         text = is_one_of(text, "([") ? past_brackets(text) : past_space(text + 2);
@@ -81,7 +81,7 @@ static const char *past_factor(const char *text) {
 
 // Past an operator of a product and its right operand, or NULL.
 static const char *past_next_factor(const char *text) {
-    return is_one_of(text, "*/%") ? past_factor(next_token(text)) : NULL;
+    return is_one_of(text, "*/%") ? past_factor(next_token(text)) : nullptr;
 }
 
 // A positive literal is a safe divisor, and may be part of a constant expression.
@@ -136,8 +136,8 @@ static void print_span(te_text *out, const char *text, const char *end) {
     te_text_append(out, text, (size_t)(past_space(text) - text));
     bool follows_operand = false; // so that a sign is an operator, not a prefix
     for (text = past_space(text); text < end;) {
-        const char *sign = follows_operand && is_one_of(text, "+-") ? NULL : past_factor(text);
-        follows_operand = sign != NULL;
+        const char *sign = follows_operand && is_one_of(text, "+-") ? nullptr : past_factor(text);
+        follows_operand = sign != nullptr;
         if (sign) {
             text = (is_one_of(sign, "/%") && sign[1] == '=' ? print_assignment : print_product)(out, text, sign);
             continue;

@@ -7,14 +7,14 @@
 #include <sched.h>
 
 // Declared here, so that tools which lack <omp.h> can read this file.
-int omp_get_max_threads(void);
-int omp_get_num_threads(void);
-int omp_get_thread_num(void);
+int omp_get_max_threads();
+int omp_get_num_threads();
+int omp_get_thread_num();
 void omp_set_dynamic(int is_on);
-int omp_get_thread_limit(void);
-int omp_get_num_procs(void);
-int omp_get_active_level(void);
-int omp_get_max_active_levels(void);
+int omp_get_thread_limit();
+int omp_get_num_procs();
+int omp_get_active_level();
+int omp_get_max_active_levels();
 
 // A call counts the runs, in units of this, and says in the rest how many threads the latest has. With none it
 // dismisses the gang.
@@ -25,20 +25,20 @@ enum { WORTH_WAKING_NS = 200000 };
 struct te_gang {
     te_beacon call;
     te_beacon meetings, ends; // how many of each there have been
-    _Alignas(2 * TE_CACHE_LINE) atomic_int arrivals;
-    _Alignas(2 * TE_CACHE_LINE) te_gang_work *work;
+    alignas(2 * TE_CACHE_LINE) atomic_int arrivals;
+    alignas(2 * TE_CACHE_LINE) te_gang_work *work;
     const void *order;
     te_patience patience;
     int asked;
     pthread_t host;
     // The latest spell of brief work while the helpers slept.
-    _Alignas(2 * TE_CACHE_LINE) int64_t alone_since;
+    alignas(2 * TE_CACHE_LINE) int64_t alone_since;
     int64_t alone_until;
-    _Alignas(2 * TE_CACHE_LINE) atomic_int cores[TE_MAX_THREADS]; // where each thread last ran, counted from 1
+    alignas(2 * TE_CACHE_LINE) atomic_int cores[TE_MAX_THREADS]; // where each thread last ran, counted from 1
     te_beacon size; // 0 until OpenMP has started the threads, and again once they are dismissed
 };
 
-static const te_member alone = {NULL, 0, 1};
+static const te_member alone = {nullptr, 0, 1};
 
 static pthread_key_t own_gang;
 static bool has_no_gangs; // their threads do not survive a fork
@@ -114,7 +114,7 @@ static void *host_region(void *argument) {
         te_beacon_set(&gang->size, size);
         te_beacon_await_change(&gang->size, size, (te_patience){0, 0});
     }
-    return NULL;
+    return nullptr;
 }
 
 // --- The caller ---
@@ -130,25 +130,25 @@ static void dismiss(void *argument) {
     te_beacon_set(&gang->size, 0);
     int cancellation = PTHREAD_CANCEL_ENABLE;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    pthread_join(gang->host, NULL);
-    pthread_setcancelstate(cancellation, NULL);
+    pthread_join(gang->host, nullptr);
+    pthread_setcancelstate(cancellation, nullptr);
     (void)atomic_load(&gang->arrivals); // shows ThreadSanitizer that the helpers have left
     free(gang);
 }
 
 // Returns NULL if it cannot.
 static te_gang *recruit(int threads) {
-    te_gang *gang = aligned_alloc(_Alignof(te_gang), sizeof *gang);
-    if (!gang) return NULL;
+    te_gang *gang = aligned_alloc(alignof(te_gang), sizeof *gang);
+    if (!gang) return nullptr;
     *gang = (te_gang){.call = TE_BEACON_INITIALIZER,
                       .meetings = TE_BEACON_INITIALIZER,
                       .ends = TE_BEACON_INITIALIZER,
                       .size = TE_BEACON_INITIALIZER,
                       .patience = te_patience_for(threads > omp_get_num_procs()),
                       .asked = threads};
-    if (pthread_create(&gang->host, NULL, host_region, gang) != 0) {
+    if (pthread_create(&gang->host, nullptr, host_region, gang) != 0) {
         free(gang);
-        return NULL;
+        return nullptr;
     }
     te_beacon_await_change(&gang->size, 0, (te_patience){0, 0});
     return gang;
@@ -180,7 +180,7 @@ static bool let_helpers_sleep(te_gang *gang, te_gang_work *work, const void *ord
 
 // Within the caller's own parallel region it has helpers only if OpenMP would nest.
 void te_gang_run(int threads, bool is_brief, te_gang_work *work, const void *order) {
-    te_gang *gang = omp_get_active_level() < omp_get_max_active_levels() ? gang_for(threads) : NULL;
+    te_gang *gang = omp_get_active_level() < omp_get_max_active_levels() ? gang_for(threads) : nullptr;
     threads = gang ? (int)te_min64(threads, (int64_t)gang->size.value) : 1;
     if (threads == 1) {
         work(order, alone);
@@ -197,12 +197,12 @@ void te_gang_run(int threads, bool is_brief, te_gang_work *work, const void *ord
     te_beacon_await_change(&gang->ends, ends, gang->patience);
 }
 
-int te_default_threads(void) { return (int)te_min64(omp_get_max_threads(), TE_MAX_THREADS); }
+int te_default_threads() { return (int)te_min64(omp_get_max_threads(), TE_MAX_THREADS); }
 
-static void note_fork(void) { has_no_gangs = true; }
+static void note_fork() { has_no_gangs = true; }
 
-static void prepare(void) {
-    has_no_gangs = pthread_atfork(NULL, NULL, note_fork) != 0 || pthread_key_create(&own_gang, dismiss) != 0;
+static void prepare() {
+    has_no_gangs = pthread_atfork(nullptr, nullptr, note_fork) != 0 || pthread_key_create(&own_gang, dismiss) != 0;
 }
 
 int te_threads_allowed(int wanted) {

@@ -4,8 +4,6 @@
 #ifndef TE_BACKEND_CPU_GANG_H
 #define TE_BACKEND_CPU_GANG_H
 
-#include <stdbool.h>
-
 enum { TE_MAX_THREADS = 1024 };
 
 typedef struct te_gang te_gang;
@@ -19,7 +17,7 @@ typedef struct {
 typedef void te_gang_work(const void *order, te_member member);
 
 // As many threads as OpenMP would start.
-int te_default_threads(void);
+int te_default_threads();
 
 // The most threads that a run can get here: `wanted`, but one in a forked child.
 int te_threads_allowed(int wanted);

@@ -113,7 +113,7 @@ enum {
     TE_NO_SWEEP = (1 << TE_LOOP_BITS) - 1                 // in place of a lane loop
 };
 
-#define TE_VARIANT_REALIGNED ((te_variant)1 << 31) // see realign.h
+constexpr te_variant TE_VARIANT_REALIGNED = (te_variant)1 << 31; // see realign.h
 
 static inline int te_lane_loop(te_variant variant, int which) {
     return (int)(variant >> which * TE_LOOP_BITS & te_bits_below(TE_LOOP_BITS));

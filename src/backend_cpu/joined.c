@@ -44,9 +44,7 @@ te_variant te_choose_joining(const te_launch *launch) {
     return TE_VARIANT_JOINED | lane_loop;
 }
 
-static void name(const te_kernel *kernel, te_variant variant, te_text *out) {
-    (void)kernel;
-    (void)variant;
+static void name(const te_kernel *, te_variant, te_text *out) {
     te_text_print(out, "lanes along short rows, joined end to end");
 }
 
@@ -102,12 +100,11 @@ static void sweep_runs(const te_job *job, te_worker *worker, int64_t first, int6
     sweep->function(&tile, worker->places);
 }
 
-static void run(const te_job *job, te_worker *worker, int phase, int64_t task) {
-    (void)phase;
+static void run(const te_job *job, te_worker *worker, [[maybe_unused]] int phase, int64_t task) {
     int64_t first = task * job->block[ROWS], count = te_min64(job->block[ROWS], job->row[ROWS] - first);
     int64_t rows = run_rows(job), rest = count % rows;
     if (count >= rows) sweep_runs(job, worker, first, count / rows, rows);
     if (rest) sweep_runs(job, worker, first + count - rest, 1, rest);
 }
 
-const te_skeleton te_joined_skeleton = {NULL, name, build, plan, run, NULL};
+const te_skeleton te_joined_skeleton = {nullptr, name, build, plan, run, nullptr};

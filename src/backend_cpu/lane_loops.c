@@ -174,7 +174,7 @@ static void print_zone(te_printer *printer, int z, int copies, bool has_head) {
         print_brief_part_end(printer, z);
     else
         print_zone_vectors(printer, z, 1, has_head);
-    printer->zone = NULL;
+    printer->zone = nullptr;
 }
 
 // The vectors that lie in no one zone go one at a time, and so does the last of a brief row.

@@ -27,7 +27,7 @@ enum {
 // Whether the instruction touches memory, and a sweep over `loops` can reach it.
 static const te_access *memory_within(const te_kernel *kernel, int index, unsigned loops) {
     const te_instr *instr = &kernel->instrs[index];
-    if (!te_instr_touches_memory(instr) || kernel->accesses[instr->slot].moves & ~loops) return NULL;
+    if (!te_instr_touches_memory(instr) || kernel->accesses[instr->slot].moves & ~loops) return nullptr;
     return &kernel->accesses[instr->slot];
 }
 

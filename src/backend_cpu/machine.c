@@ -11,10 +11,10 @@
 #define FOR_NUMBERS(name, isa)                                                                                         \
     te_##name##_##isa##_i32, te_##name##_##isa##_i64, te_##name##_##isa##_f32, te_##name##_##isa##_f64
 #define BY_TYPE(name, isa)                                                                                             \
-    {                                                                                                                  \
-        [TE_I32] = te_##name##_##isa##_i32, [TE_I64] = te_##name##_##isa##_i64, [TE_F32] = te_##name##_##isa##_f32,    \
-        [TE_F64] = te_##name##_##isa##_f64                                                                             \
-    }
+    {[TE_I32] = te_##name##_##isa##_i32,                                                                               \
+     [TE_I64] = te_##name##_##isa##_i64,                                                                               \
+     [TE_F32] = te_##name##_##isa##_f32,                                                                               \
+     [TE_F64] = te_##name##_##isa##_f64}
 #define FOR_SIZES(name, isa)                                                                                           \
     te_##name##_##isa##_i8, te_##name##_##isa##_i16, te_##name##_##isa##_i32, te_##name##_##isa##_i64
 #define DECLARE_ROUTINES(isa)                                                                                          \
@@ -58,7 +58,7 @@ static const te_isa isas[] = {
      ROUTINES(avx512)}};
 
 // Every processor with AVX2, FMA and BMI2 has F16C and BMI1 too.
-static size_t best_isa(void) {
+static size_t best_isa() {
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2")) return 0;
     bool has_avx512 =
         __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq");
@@ -76,12 +76,9 @@ static const te_isa isas[] = {
 static const te_isa isas[] = {{.name = "portable", .vector_bytes = 16, .registers = 32, ROUTINES(base)}};
 #endif
 
-static size_t best_isa(void) { return 0; }
+static size_t best_isa() { return 0; }
 
-static bool is_intel_avx512(const te_isa *isa) {
-    (void)isa;
-    return false;
-}
+static bool is_intel_avx512(const te_isa *) { return false; }
 
 #endif
 
@@ -90,7 +87,7 @@ static te_status choose_isa(te_machine *machine) {
     size_t best = best_isa();
     machine->isa = &isas[best];
     bool is_capped = wanted && *wanted;
-    machine->units = !is_capped && isas[best].has_mask_registers ? te_find_matrix_units() : (te_matrix_units){0};
+    machine->units = !is_capped && isas[best].has_mask_registers ? te_find_matrix_units() : (te_matrix_units){};
     if (!is_capped) return TE_OK;
     for (size_t i = 0; i < TE_COUNT_OF(isas); i++) {
         if (strcmp(wanted, isas[i].name) != 0) continue;
@@ -106,7 +103,7 @@ static int64_t cache_bytes(int index, int sysconf_name, int64_t usual) {
     char text[80];
     (void)snprintf(text, sizeof text, "/sys/devices/system/cpu/cpu0/cache/index%d/size", index);
     FILE *file = fopen(text, "re");
-    int64_t bytes = file && fgets(text, sizeof text, file) ? strtoll(text, NULL, 10) * 1024 : sysconf(sysconf_name);
+    int64_t bytes = file && fgets(text, sizeof text, file) ? strtoll(text, nullptr, 10) * 1024 : sysconf(sysconf_name);
     if (file) (void)fclose(file);
     return bytes >= usual / 8 ? bytes : usual;
 }
@@ -122,7 +119,7 @@ static te_status choose_bands(te_machine *machine) {
     machine->bands =
         (te_band_sizes){machine->level2_bytes / 2, te_min64(machine->last_level_bytes, TE_SURE_LAST_LEVEL)};
     if (!wanted || !*wanted) return TE_OK;
-    char *end = NULL;
+    char *end = nullptr;
     long long kilobytes = strtoll(wanted, &end, 10);
     if (*end || kilobytes < 0 || kilobytes > MOST_BAND_KILOBYTES)
         return te_fail(TE_ERR_ARGUMENT, "TE_CPU_BAND_KILOBYTES is \"%.40s\", but must be from 0 to %d", wanted,

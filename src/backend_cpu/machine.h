@@ -54,7 +54,7 @@ typedef struct {
 // Picks the best instruction set that the processor has and TE_CPU_ISA allows.
 te_status te_machine_detect(te_machine *machine);
 
-te_matrix_units te_find_matrix_units(void);
+te_matrix_units te_find_matrix_units();
 
 // The unit that multiplies matrices of this type, or NULL. The first call that could find AMX asks Linux for it.
 const te_matrix_unit *te_matrix_unit_for(const te_machine *machine, te_dtype type);
@@ -67,7 +67,7 @@ static inline te_copy_routine *te_copy_routine_for(const te_machine *machine, in
 }
 
 // Makes the stores that bypassed the caches visible to other threads.
-static inline void te_end_streams(void) {
+static inline void te_end_streams() {
 #if defined(__x86_64__)
     __builtin_ia32_sfence();
 #endif

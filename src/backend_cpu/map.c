@@ -41,8 +41,7 @@ static void plan_map(te_job *job) {
     job->tasks[0] = te_block_count(job, loops);
 }
 
-static void run(const te_job *job, te_worker *worker, int phase, int64_t task) {
-    (void)phase;
+static void run(const te_job *job, te_worker *worker, [[maybe_unused]] int phase, int64_t task) {
     te_box box, next;
     te_box_select(&box, job, te_all_loops(job->kernel), task);
     if (job->most_wishes) {
@@ -66,7 +65,7 @@ bool te_run_small_map(const te_launch *launch, int *fault) {
                     .outers = 1,
                     .middles = inner ? row[0] : 1,
                     .lanes = row[inner],
-                    .wishes = &(te_wishes){0}};
+                    .wishes = &(te_wishes){}};
     if (tile.middles * tile.lanes > SMALL_MAP_POINTS) return false;
     te_place places[SMALL_MAP_PORTS];
     for (size_t p = 0; p < sweep->ports.count; p++) {
@@ -79,5 +78,5 @@ bool te_run_small_map(const te_launch *launch, int *fault) {
     return true;
 }
 
-const te_skeleton te_map_skeleton = {te_choose_lanes, te_name_lanes, build, plan_map, run, NULL};
-const te_skeleton te_unrolled_skeleton = {NULL, te_name_unrolling, build, plan_map, run, te_unroll};
+const te_skeleton te_map_skeleton = {te_choose_lanes, te_name_lanes, build, plan_map, run, nullptr};
+const te_skeleton te_unrolled_skeleton = {nullptr, te_name_unrolling, build, plan_map, run, te_unroll};

@@ -16,7 +16,7 @@ static bool is_plain_row(const te_printer *printer, const te_port *port) {
 static const te_port *first_to_pick_rows(const te_printer *printer) {
     EACH_PORT (port, printer->sweep)
         if (picks_rows(printer, port)) return port;
-    return NULL;
+    return nullptr;
 }
 
 bool te_print_owner_test(const te_printer *printer) {

@@ -120,7 +120,7 @@ static void deal(const te_job *job, te_worker *worker, int64_t task) {
     te_sweep_box(worker, &job->code->sweeps.items[DEALING], &box);
     find_piles(job, piles, count);
     hand *own = (hand *)job->shared + task;
-    uint16_t sizes[MOST_PILES] = {0}, start = 0;
+    uint16_t sizes[MOST_PILES] = {}, start = 0;
     for (int64_t i = 0; i < count; i++) sizes[piles[i]]++;
     for (int64_t pile = 0; pile < job->tasks[ADDING]; start += sizes[pile++]) own->ends[pile] = start;
     for (int64_t i = 0; i < count; i++) own->terms[own->ends[piles[i]]++] = (uint16_t)i;
@@ -150,4 +150,4 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t task) {
     (phase == DEALING ? deal : add_pile)(job, worker, task);
 }
 
-const te_skeleton te_piled_skeleton = {NULL, name, build, plan, run, NULL};
+const te_skeleton te_piled_skeleton = {nullptr, name, build, plan, run, nullptr};

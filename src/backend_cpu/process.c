@@ -56,10 +56,10 @@ static te_process_outcome await(pid_t child, int input, int seconds, te_text *pr
             (void)collect(input, 0, printed);
             return status == 0 ? TE_PROCESS_ENDED : TE_PROCESS_FAILED;
         }
-        if (count < 0) nanosleep(&(struct timespec){.tv_nsec = EXIT_POLL_NANOSECONDS}, NULL);
+        if (count < 0) nanosleep(&(struct timespec){.tv_nsec = EXIT_POLL_NANOSECONDS}, nullptr);
     }
     kill(-child, SIGKILL);
-    while (waitpid(child, NULL, 0) < 0 && errno == EINTR) {
+    while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
     }
     return TE_PROCESS_TIMED_OUT;
 }

@@ -51,7 +51,7 @@ void te_deal_items(const uint64_t *from, uint64_t *to, int64_t count, int64_t st
 }
 
 // Returns the shift of the digit. The counts stay out of the frames of the recursion.
-__attribute__((noinline)) static int deal_by_first_difference(const uint64_t *from, uint64_t *to, int64_t count) {
+[[gnu::noinline]] static int deal_by_first_difference(const uint64_t *from, uint64_t *to, int64_t count) {
     int64_t starts[TE_DIGITS + 1];
     int end = bit_length(te_differing_bits(from, count, *from));
     int bits = (int)te_min64(te_min64(bit_length((uint64_t)count / ITEMS_PER_DIGIT), TE_DIGIT_BITS), end);

@@ -324,5 +324,5 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t index) 
     }
 }
 
-const te_skeleton te_reduce_skeleton = {te_choose_passes, te_name_passes, te_build_passes, plan, run, NULL};
-const te_skeleton te_few_lines_skeleton = {NULL, te_name_unrolling, te_build_passes, plan, run, te_unroll};
+const te_skeleton te_reduce_skeleton = {te_choose_passes, te_name_passes, te_build_passes, plan, run, nullptr};
+const te_skeleton te_few_lines_skeleton = {nullptr, te_name_unrolling, te_build_passes, plan, run, te_unroll};

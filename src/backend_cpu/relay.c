@@ -18,7 +18,7 @@ typedef struct {
     int64_t bytes;
 } relay;
 
-static bool has_way_past_caches(void) {
+static bool has_way_past_caches() {
 #ifdef __x86_64__
     return true;
 #else

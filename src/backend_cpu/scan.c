@@ -103,4 +103,4 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t task) {
     }
 }
 
-const te_skeleton te_scan_skeleton = {te_choose_lanes, te_name_lanes, build, plan, run, NULL};
+const te_skeleton te_scan_skeleton = {te_choose_lanes, te_name_lanes, build, plan, run, nullptr};

@@ -154,7 +154,7 @@ static void merge(const te_job *job, const te_worker *worker, int64_t part) {
     int64_t offset = first * element_bytes(job);
     char *targets = (char *)worker->accesses[scatter_of(job)->slot].address + offset;
     for (int64_t segment = 1; segment < job->segments; segment++)
-        job->machine->isa->merge[scatter_of(job)->type](TE_OP_ADD, targets, NULL, copy_for(job, segment) + offset,
+        job->machine->isa->merge[scatter_of(job)->type](TE_OP_ADD, targets, nullptr, copy_for(job, segment) + offset,
                                                         end - first);
 }
 
@@ -180,4 +180,4 @@ static void name(const te_kernel *kernel, te_variant variant, te_text *out) {
 
 static void build(te_builder *builder) { te_map_skeleton.build(builder); }
 
-const te_skeleton te_scatter_skeleton = {choose, name, build, plan, run, NULL};
+const te_skeleton te_scatter_skeleton = {choose, name, build, plan, run, nullptr};

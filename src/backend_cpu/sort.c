@@ -11,13 +11,11 @@
 
 enum { BLOCK_POINTS = 4096, COST = 20, SHORTEST_CHUNK = 1 << 14, MOST_CHUNKS = 256, RANGES_PER_THREAD = 8 };
 
-static te_variant choose(const te_machine *machine, const te_kernel *kernel, const int64_t *row) {
-    (void)machine, (void)row;
+static te_variant choose(const te_machine *, const te_kernel *kernel, [[maybe_unused]] const int64_t *row) {
     return (te_variant)te_inner_loop(kernel, TE_LOOP_REDUCED);
 }
 
-static void name(const te_kernel *kernel, te_variant variant, te_text *out) {
-    (void)kernel, (void)variant;
+static void name(const te_kernel *, te_variant, te_text *out) {
     te_text_print(out, "by leading digits, then by a network");
 }
 
@@ -202,4 +200,4 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t task) {
         run_range(job, worker, task);
 }
 
-const te_skeleton te_sort_skeleton = {choose, name, build, plan, run, NULL};
+const te_skeleton te_sort_skeleton = {choose, name, build, plan, run, nullptr};

@@ -135,7 +135,7 @@ static void add_folds(const stacker *self, int index) {
 
 static te_kernel *rewrite(const te_kernel *kernel, te_variant variant) {
     stacker self = {te_unrolled_new(kernel, variant), kernel};
-    if (!self.made) return NULL;
+    if (!self.made) return nullptr;
     for (int *known = self.made->copies; known < known_copy(&self, (te_origin){.instr = kernel->instr_count}); known++)
         *known = NO;
     add_folds(&self, te_kernel_find(kernel, TE_INSTR_REDUCE));
@@ -166,7 +166,7 @@ static void sweep_last_stack(te_worker *worker, const te_box *box, int layers) {
     const te_kernel *kernel = worker->job->kernel;
     const te_unrolled *made = (const te_unrolled *)kernel;
     int lane_loop = kernel->loop_count - 1;
-    int64_t one_row[TE_MAX_LOOPS] = {0};
+    int64_t one_row[TE_MAX_LOOPS] = {};
     one_row[lane_loop] = 1;
     for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++) {
         if (!te_instr_touches_memory(instr) || te_is_neighbour(instr)) continue;
@@ -183,8 +183,7 @@ static void sweep_last_stack(te_worker *worker, const te_box *box, int layers) {
     te_worker_bind(worker, worker->job);
 }
 
-static void run(const te_job *job, te_worker *worker, int phase, int64_t task) {
-    (void)phase;
+static void run(const te_job *job, te_worker *worker, [[maybe_unused]] int phase, int64_t task) {
     te_box box;
     te_box_select(&box, job, te_all_loops(job->kernel), task);
     int loop = te_stacked_loop(job->kernel), last_layers = (int)job->row[job->kernel->word_count - 1];
@@ -197,4 +196,4 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t task) {
     sweep_last_stack(worker, &box, last_layers);
 }
 
-const te_skeleton te_stacked_skeleton = {NULL, te_name_unrolling, build, plan, run, rewrite};
+const te_skeleton te_stacked_skeleton = {nullptr, te_name_unrolling, build, plan, run, rewrite};

@@ -39,8 +39,8 @@ typedef struct {
 } loads;
 
 static loads loads_of_passes(const te_kernel *kernel) {
-    uint8_t passes[LONGEST_KERNEL] = {0}; // that need each value
-    loads all = {0};
+    uint8_t passes[LONGEST_KERNEL] = {}; // that need each value
+    loads all = {};
     for (int i = kernel->instr_count - 1; i >= 0; i--) {
         const te_instr *instr = &kernel->instrs[i];
         if (te_is_fold(instr))
@@ -171,8 +171,7 @@ static void plan(te_job *job) {
     for (size_t p = 0; p < joint->ports.count; p++) job->private_bytes += buffer_bytes(job, &joint->ports.items[p]);
 }
 
-static void run(const te_job *job, te_worker *worker, int phase, int64_t task) {
-    (void)phase;
+static void run(const te_job *job, te_worker *worker, [[maybe_unused]] int phase, int64_t task) {
     const te_kernel *kernel = job->kernel;
     const te_sweep *joint = joint_sweep(job);
     te_box box;
@@ -192,4 +191,4 @@ static void run(const te_job *job, te_worker *worker, int phase, int64_t task) {
     if (joint + 1 < job->code->sweeps.items + job->code->sweeps.count) te_sweep_joined_rows(worker, joint + 1, &box);
 }
 
-const te_skeleton te_staggered_skeleton = {NULL, te_name_passes, build, plan, run, NULL};
+const te_skeleton te_staggered_skeleton = {nullptr, te_name_passes, build, plan, run, nullptr};

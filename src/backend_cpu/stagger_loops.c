@@ -189,13 +189,13 @@ static int shared_copies(const te_isa *isa, const te_kernel *kernel, const te_co
 static const te_port *store_to_align(const te_printer *last) {
     EACH_PORT (port, last->sweep)
         if (!last->sweep->fold && te_may_stream(last, port)) return port;
-    return NULL;
+    return nullptr;
 }
 
 void te_emit_staggered(te_text *out, const te_isa *isa, const te_kernel *kernel, const te_code *code,
                        const char *name) {
-    stage stages[TE_MOST_STAGGERED_PASSES] = {0};
-    stagger self = {code, kernel, stages, kernel->pass_count, shared_copies(isa, kernel, code), NULL};
+    stage stages[TE_MOST_STAGGERED_PASSES] = {};
+    stagger self = {code, kernel, stages, kernel->pass_count, shared_copies(isa, kernel, code), nullptr};
     size_t places = 0;
     for (int pass = 0; pass < self.count; pass++) {
         stage *each = &stages[pass];

@@ -235,7 +235,7 @@ static te_phrase inside(const te_printer *printer, int index, int copy) {
 
 // The shared spelling gives every operand one suffix, but only those that vary along the lanes have copies.
 te_phrase te_operation(const te_printer *printer, int index, int copy) {
-    te_text spelled = {0};
+    te_text spelled = {};
     te_source_expression(&spelled, printer->kernel, index, "@");
     printer->out->failed |= spelled.failed;
     te_phrase result = {""};
@@ -243,7 +243,7 @@ te_phrase te_operation(const te_printer *printer, int index, int copy) {
     for (const char *mark; (mark = strchr(rest, '@')); rest = mark + 1) {
         const char *name = mark;
         while (*name != 'v') name--;
-        te_phrase operand = te_value_name(printer, (int)strtol(name + 1, NULL, 10), copy);
+        te_phrase operand = te_value_name(printer, (int)strtol(name + 1, nullptr, 10), copy);
         result = te_say("%s%.*s%s", result.text, (int)(name - rest), rest, operand.text);
     }
     result = te_say("%s%s", result.text, rest);

@@ -18,7 +18,7 @@ typedef struct {
 } transposes;
 
 static transposes find_transposes(const te_job *job, const te_sweep *sweep) {
-    transposes found = {0};
+    transposes found = {};
     for (const te_port *port = sweep->ports.items; port < sweep->ports.items + sweep->ports.count; port++) {
         const te_access *access = &job->kernel->accesses[port->access];
         if (port->stage == TE_NONE) continue;

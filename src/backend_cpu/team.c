@@ -12,7 +12,7 @@ enum { USUAL_ROW_BYTES = 256, WORK_WORTH_WAKING_FOR = 1000000 };
 // How far the tasks of one thread's share have been taken, counted from the first of the agenda, so that no step need
 // reset it. It starts that thread's memory.
 typedef struct {
-    _Alignas(2 * TE_CACHE_LINE) _Atomic int64_t taken;
+    alignas(2 * TE_CACHE_LINE) _Atomic int64_t taken;
 } cursor;
 
 // Where the threads work.
@@ -57,7 +57,7 @@ static bool reserve(te_arena *arena, int64_t bytes) {
     arena->data = te_aligned_alloc((size_t)alignment, (size_t)bytes);
     arena->bytes = arena->data ? bytes : 0;
     if (arena->data && alignment == TE_HUGE_PAGE) (void)madvise(arena->data, (size_t)bytes, MADV_HUGEPAGE);
-    return arena->data != NULL;
+    return arena->data != nullptr;
 }
 
 static cursor *cursor_of(const workplace *place, int thread) {
@@ -68,7 +68,7 @@ static void start_worker(te_worker *worker, const workplace *place, int thread) 
     worker->memory = (char *)(cursor_of(place, thread) + 1);
     worker->fault = place->fault;
     worker->band_times = place->band_times;
-    worker->job = NULL;
+    worker->job = nullptr;
 }
 
 static bool is_ruled_out(const te_launch *launch) {

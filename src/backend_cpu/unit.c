@@ -21,15 +21,15 @@ static void print_prelude(te_text *out, const te_isa *isa, const te_kernel *kern
 
 // AddressSanitizer sees only the memory that plain C touches.
 static void link_libraries(te_text *out, const te_isa *isa, int lanes, const char *sweeps) {
-    const char *candidates[] = {TE_SANITIZED ? NULL : isa->memory[0],
-                                TE_SANITIZED ? NULL : isa->memory[1],
-                                isa->has_f16c && lanes >= 8 ? te_cpu_f16c_text : NULL,
+    const char *candidates[] = {TE_SANITIZED ? nullptr : isa->memory[0],
+                                TE_SANITIZED ? nullptr : isa->memory[1],
+                                isa->has_f16c && lanes >= 8 ? te_cpu_f16c_text : nullptr,
                                 isa->arithmetic[0],
                                 isa->arithmetic[1],
                                 te_cpu_portable_text,
                                 te_cpu_portable_memory_text,
                                 te_cpu_rare_text};
-    const char *libraries[TE_COUNT_OF(candidates) + 1] = {NULL};
+    const char *libraries[TE_COUNT_OF(candidates) + 1] = {};
     for (size_t i = 0, count = 0; i < TE_COUNT_OF(candidates); i++)
         if (candidates[i]) libraries[count++] = candidates[i];
     te_source_link(out, sweeps, libraries);
@@ -45,7 +45,7 @@ void te_emit_unit(te_text *out, const te_isa *isa, const te_kernel *kernel, int 
 }
 
 void te_emit_code(te_text *out, const te_isa *isa, const te_kernel *kernel, const te_code *code) {
-    te_text sweeps = {0};
+    te_text sweeps = {};
     for (size_t s = 0; s < code->sweeps.count; s++) {
         if (!te_has_function(&code->sweeps.items[s])) continue;
         if (sweeps.length) te_text_print(&sweeps, "\n");

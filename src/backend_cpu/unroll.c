@@ -202,7 +202,7 @@ te_unrolled *te_unrolled_new(const te_kernel *kernel, te_variant variant) {
     size_t room = (size_t)(kernel->instr_count + 1) * (size_t)((shape.rows + 1) * shape.columns * layers);
     te_unrolled *self =
         te_malloc(sizeof *self + room * (sizeof(te_instr) + sizeof(te_access) + sizeof(te_origin) + sizeof(int)));
-    if (!self) return NULL;
+    if (!self) return nullptr;
     self->shape = shape;
     self->layers = layers;
     self->skip = te_skip_of(variant, 0);
@@ -216,7 +216,7 @@ te_unrolled *te_unrolled_new(const te_kernel *kernel, te_variant variant) {
 
 te_kernel *te_unroll(const te_kernel *kernel, te_variant variant) {
     te_unrolled *self = te_unrolled_new(kernel, variant);
-    if (!self) return NULL;
+    if (!self) return nullptr;
     for (int i = 0; i < kernel->instr_count; i++) add_copies(self, kernel, i);
     return &self->kernel;
 }

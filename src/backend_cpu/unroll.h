@@ -12,7 +12,7 @@
 #include "backend_cpu/job.h"
 
 // The sums that leave a reduction enough registers for its operands.
-#define TE_MOST_SUMS(registers) ((registers)*5 / 8)
+#define TE_MOST_SUMS(registers) ((registers) * 5 / 8)
 
 // The variant that unrolls the launch, or 0 if that does not suit it. It holds the extents that it unrolls.
 te_variant te_choose_unrolling(const te_machine *machine, const te_launch *launch);

@@ -21,7 +21,7 @@ enum {
     SHORTEST_ROW = 32
 };
 
-_Static_assert((int)MOST_IN_A_ROW < TE_FEWEST_BANDS, "no unrolled loop is cut into bands");
+static_assert((int)MOST_IN_A_ROW < TE_FEWEST_BANDS, "no unrolled loop is cut into bands");
 
 static bool has_fields(const te_kernel *kernel, unsigned loops) {
     for (const te_instr *instr = kernel->instrs; instr < kernel->instrs + kernel->instr_count; instr++)

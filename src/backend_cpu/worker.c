@@ -47,9 +47,9 @@ static int64_t divide_memory(te_worker *worker, const te_job *job, int64_t **str
 
 int64_t te_worker_bytes(const te_job *job) {
     te_worker nobody;
-    nobody.memory = NULL;
-    int64_t *strides = NULL;
-    char *stage_data = NULL;
+    nobody.memory = nullptr;
+    int64_t *strides = nullptr;
+    char *stage_data = nullptr;
     return divide_memory(&nobody, job, &strides, &stage_data);
 }
 
@@ -136,13 +136,13 @@ static void call_sweep(const te_worker *worker, const te_sweep *sweep, te_tile *
 
 void te_worker_bind(te_worker *worker, const te_job *job) {
     const te_kernel *kernel = job->kernel;
-    int64_t *stride = NULL;
-    char *stage_data = NULL;
+    int64_t *stride = nullptr;
+    char *stage_data = nullptr;
     divide_memory(worker, job, &stride, &stage_data);
     worker->job = job;
     worker->packed = worker->packed_left = TE_NONE;
     worker->owner_bits = worker->owner = 0;
-    worker->listed_rows = NULL;
+    worker->listed_rows = nullptr;
     worker->wishes = (te_wishes){worker->wish_list, worker->wish_list, 0};
     for (int a = 0; a < kernel->access_count; a++) {
         const te_access *access = &kernel->accesses[a];

@@ -56,7 +56,7 @@ static void assume_part(const te_kernel *kernel, te_variant variant, int part, t
 
 void te_find_interior(const te_kernel *kernel, te_zone *out) {
     assume_interior(kernel, out);
-    find_needs(kernel, NULL, out);
+    find_needs(kernel, nullptr, out);
 }
 
 // Unrolling lengthens a kernel, though its limit keeps it well short of the one here.

@@ -5,8 +5,8 @@
 
 enum { FEWEST_POINTS = 1 << 14, FEWEST_VECTORS = 3, WHOLE = 1024, COSTLIEST_PARTED = 256 };
 
-_Static_assert(TE_FIRST_PART_BIT + TE_MOST_ZONES * TE_MOST_PARTING_TESTS <= 8 * sizeof(te_variant),
-               "a variant has a bit for each test of each part");
+static_assert(TE_FIRST_PART_BIT + TE_MOST_ZONES * TE_MOST_PARTING_TESTS <= 8 * sizeof(te_variant),
+              "a variant has a bit for each test of each part");
 
 // --- An interior ---
 
@@ -24,7 +24,7 @@ static int64_t share_outside(const te_kernel *kernel, const te_instr *test, cons
 static bool has_large_interior(const te_kernel *kernel, const int64_t *row, int lane_loop) {
     te_zone interior;
     te_find_interior(kernel, &interior);
-    int64_t margins[TE_MAX_LOOPS] = {0}; // the widest along each loop, which may be there at both ends
+    int64_t margins[TE_MAX_LOOPS] = {}; // the widest along each loop, which may be there at both ends
     int masks = 0;
     for (int i = 0; i < kernel->instr_count; i++) {
         if (kernel->instrs[i].kind != TE_INSTR_INSIDE || !interior.needs[i]) continue;
@@ -86,7 +86,7 @@ static te_variant choose_parts(const te_kernel *kernel, const int64_t *row, int 
     if (!find_cuts(kernel, row, loop, &tests)) return 0;
     te_variant variant = TE_VARIANT_PARTS | (te_variant)loop << TE_LOOP_BITS;
     int64_t covered = 0;
-    for (run part = {0}; part.to < row[loop] && te_part_count(variant) < TE_MOST_ZONES;) {
+    for (run part = {}; part.to < row[loop] && te_part_count(variant) < TE_MOST_ZONES;) {
         part = (run){part.to, row[loop]};
         unsigned holding = end_part(&tests, &part);
         if (part.to - part.from < shortest || has_part(variant, holding)) continue;

@@ -119,8 +119,8 @@ static size_t kind_of(const te_vk_adapter *adapter) {
 
 static bool is_selected(const char *selector, uint32_t index, const char *name) {
     if (!selector || !*selector) return true;
-    if (selector[strspn(selector, "0123456789")] == '\0') return strtoull(selector, NULL, 10) == index;
-    return strcasestr(name, selector) != NULL;
+    if (selector[strspn(selector, "0123456789")] == '\0') return strtoull(selector, nullptr, 10) == index;
+    return strcasestr(name, selector) != nullptr;
 }
 
 te_status te_vk_choose_adapter(const te_vk_api *api, const char *selector, te_vk_adapter *out) {
@@ -130,7 +130,7 @@ te_status te_vk_choose_adapter(const te_vk_api *api, const char *selector, te_vk
     if (result != VK_INCOMPLETE) TE_TRY(te_vk_status(result, "listing devices"));
     if (count == 0) return te_fail(TE_ERR_DEVICE, "there is no Vulkan device");
 
-    te_text list = {0};
+    te_text list = {};
     int best = 0;
     bool any_selected = false;
     for (uint32_t i = 0; i < count; i++) {
@@ -176,7 +176,7 @@ te_status te_vk_create_device(const te_vk_api *api, const te_vk_adapter *adapter
     te_vk_tensor_core_request request;
     te_vk_request_tensor_cores(adapter, &request, &info);
     VkDevice device;
-    TE_TRY(te_vk_status(api->CreateDevice(adapter->handle, &info, NULL, &device), "opening the device"));
+    TE_TRY(te_vk_status(api->CreateDevice(adapter->handle, &info, nullptr, &device), "opening the device"));
     *out = device;
     return TE_OK;
 }

@@ -213,14 +213,14 @@ static bool is_computed_here(const te_vk_shader *shader, int instr) {
 }
 
 void te_vk_compute(te_vk_shader *shader) {
-    mark_needed(shader, NULL);
-    print_needed(shader, NULL, 0);
+    mark_needed(shader, nullptr);
+    print_needed(shader, nullptr, 0);
     want_nothing(shader);
 }
 
 void te_vk_hoist(te_vk_shader *shader, unsigned loops) {
-    mark_needed(shader, NULL);
-    print_needed(shader, NULL, loops);
+    mark_needed(shader, nullptr);
+    print_needed(shader, nullptr, loops);
 }
 
 void te_vk_declare_value(te_vk_shader *shader, int instr, const char *initial) {

@@ -85,8 +85,9 @@ void te_vk_describe_later_slices(te_vk_operand *operand) {
 
 void te_vk_span_results(const te_kernel *kernel, const te_vk_tiling *tile, const char *column, const char *row,
                         te_vk_visit *visit) {
-    visit->spans[0] = (te_vk_span){kernel->loops[TE_LOOP_COLUMN], column, .begin = tile->shifts ? "own_column" : NULL};
-    visit->spans[1] = (te_vk_span){kernel->loops[TE_LOOP_ROW], row, .begin = tile->shifts ? "own_row" : NULL};
+    visit->spans[0] =
+        (te_vk_span){kernel->loops[TE_LOOP_COLUMN], column, .begin = tile->shifts ? "own_column" : nullptr};
+    visit->spans[1] = (te_vk_span){kernel->loops[TE_LOOP_ROW], row, .begin = tile->shifts ? "own_row" : nullptr};
 }
 
 // The second step, with one invocation for each element of a tile.

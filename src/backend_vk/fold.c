@@ -140,7 +140,7 @@ static bool want_stores(te_vk_shader *shader, bool per_row) {
     for (int store = 0; store < kernel->instr_count; store++) {
         if (kernel->instrs[store].kind != TE_INSTR_STORE) continue;
         for (int i = 0; i < kernel->instr_count; i++) shader->needed[i] = i == store;
-        te_kernel_mark_cone(kernel, NULL, shader->needed);
+        te_kernel_mark_cone(kernel, nullptr, shader->needed);
         bool of_tile = kernel->accesses[kernel->instrs[store].slot].moves & kernel->loops[TE_LOOP_COLUMN];
         for (int i = 0; i < store; i++) of_tile |= shader->needed[i] && kernel->instrs[i].kind == TE_INSTR_DOT;
         if (of_tile == per_row) continue;

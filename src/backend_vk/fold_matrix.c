@@ -31,8 +31,7 @@ static void fit(const te_vk_form *form, te_vk_fold_shape *shape) {
     shape->layers = 1;
 }
 
-static int64_t count_iterations(const te_vk_form *form, const te_vk_fold_shape *shape, int64_t width) {
-    (void)form, (void)shape, (void)width;
+static int64_t count_iterations(const te_vk_form *, const te_vk_fold_shape *, [[maybe_unused]] int64_t width) {
     return 1;
 }
 

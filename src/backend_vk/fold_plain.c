@@ -279,4 +279,4 @@ static void start(te_vk_shader *shader, const te_vk_fold_shape *shape) {
     }
 }
 
-const te_vk_fold_method te_vk_plain_fold = {fit, count_iterations, declare, start, add_tile, NULL};
+const te_vk_fold_method te_vk_plain_fold = {fit, count_iterations, declare, start, add_tile, nullptr};

@@ -81,7 +81,7 @@ static te_status prepare_launch(te_vk_gpu *gpu, const te_launch *launch, int64_t
     *out = (prepared){launch, .first_word = gpu->tables.count};
     if (!TE_RESERVE(gpu->tables, gpu->tables.count + width * (size_t)launch->row_count)) return TE_ERR_MEMORY;
     for (int row = 0; row < launch->row_count; row++, gpu->tables.count += width) {
-        te_vk_schedule schedule = {0};
+        te_vk_schedule schedule = {};
         skeleton->schedule(&form, te_vk_row(launch, row), &schedule);
         int64_t *header = gpu->tables.items + gpu->tables.count, *words = header + TE_VK_ROW_HEADER;
         for (int step = 0; step < TE_VK_ROW_HEADER; step++) header[step] = out->groups[step];
@@ -207,7 +207,7 @@ te_status te_vk_submit(te_device *device, const te_launch *launches, size_t coun
         record_batch(gpu, commands, &self);
         gpu->queue.open_launches += count;
         if (gpu->queue.open_launches >= LAUNCHES_PER_SUBMISSION || !are_slight(launches, count))
-            status = te_vk_flush(gpu, NULL);
+            status = te_vk_flush(gpu, nullptr);
     }
     release_batch(&self);
     return status;
@@ -246,13 +246,13 @@ te_status te_vk_submit_timed(te_device *device, const te_launch *launches, size_
     VkQueryPoolCreateInfo info = {VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, .queryType = VK_QUERY_TYPE_TIMESTAMP,
                                   .queryCount = (uint32_t)count + 1};
     VkQueryPool stamps;
-    TE_TRY(te_vk_status(gpu->vk.CreateQueryPool(gpu->device, &info, NULL, &stamps), "making timestamps"));
+    TE_TRY(te_vk_status(gpu->vk.CreateQueryPool(gpu->device, &info, nullptr, &stamps), "making timestamps"));
     batch self;
     te_status status = prepare(gpu, launches, count, &self);
     if (status == TE_OK) status = run_stamped(gpu, &self, stamps);
     for (size_t i = 0; status == TE_OK && i < count; i++) seconds[i] = time_of(gpu, stamps, i);
     release_batch(&self);
-    gpu->vk.DestroyQueryPool(gpu->device, stamps, NULL);
+    gpu->vk.DestroyQueryPool(gpu->device, stamps, nullptr);
     return status;
 }
 

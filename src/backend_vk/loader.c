@@ -13,17 +13,17 @@ static bool forked;
 static VkInstance instance;
 static pthread_mutex_t instance_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static void note_fork(void) { forked = true; }
+static void note_fork() { forked = true; }
 
-static void open_loader(void) {
+static void open_loader() {
     void *loader = dlopen(LOADER_NAME, RTLD_NOW | RTLD_LOCAL);
-    if (!loader || pthread_atfork(NULL, NULL, note_fork) != 0) return;
+    if (!loader || pthread_atfork(nullptr, nullptr, note_fork) != 0) return;
     find_function = (PFN_vkGetInstanceProcAddr)dlsym(loader, "vkGetInstanceProcAddr");
 }
 
-bool te_vk_is_forked(void) { return forked; }
+bool te_vk_is_forked() { return forked; }
 
-te_status te_vk_check_process(void) {
+te_status te_vk_check_process() {
     return forked ? te_fail(TE_ERR_DEVICE, "Vulkan cannot be used in a process forked from one that has used it")
                   : TE_OK;
 }
@@ -40,13 +40,13 @@ te_status te_vk_status(VkResult result, const char *doing) {
     }
 }
 
-static te_status create_instance(void) {
+static te_status create_instance() {
     VkApplicationInfo application = {VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "tensorexpr",
                                      .apiVersion = VK_API_VERSION_1_3};
     VkInstanceCreateInfo info = {VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
-    PFN_vkCreateInstance create = (PFN_vkCreateInstance)find_function(NULL, "vkCreateInstance");
+    PFN_vkCreateInstance create = (PFN_vkCreateInstance)find_function(nullptr, "vkCreateInstance");
     VkInstance created;
-    TE_TRY(te_vk_status(create(&info, NULL, &created), "creating an instance"));
+    TE_TRY(te_vk_status(create(&info, nullptr, &created), "creating an instance"));
     instance = created;
     return TE_OK;
 }
@@ -55,7 +55,7 @@ te_status te_vk_open_instance(te_vk_api *api) {
     TE_TRY(te_vk_check_process());
     pthread_once(&loader_once, open_loader);
     if (!find_function) return te_fail(TE_ERR_DEVICE, "cannot open the Vulkan loader, " LOADER_NAME);
-    if (!find_function(NULL, "vkEnumerateInstanceVersion"))
+    if (!find_function(nullptr, "vkEnumerateInstanceVersion"))
         return te_fail(TE_ERR_DEVICE, "the Vulkan loader knows only Vulkan 1.0");
     pthread_mutex_lock(&instance_lock);
     te_status status = instance ? TE_OK : create_instance();

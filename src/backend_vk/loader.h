@@ -5,8 +5,6 @@
 #include "base/error.h"
 #include "base/float_state.h"
 
-#include <stdbool.h>
-
 #define VK_NO_PROTOTYPES
 #include <vulkan/vulkan_core.h>
 
@@ -44,8 +42,8 @@ void te_vk_find_device_functions(te_vk_api *api, VkDevice device);
 
 // Fails in a process that was forked after the loader had been opened. Its drivers have lost their threads, and must
 // not be called at all.
-te_status te_vk_check_process(void);
-bool te_vk_is_forked(void);
+te_status te_vk_check_process();
+bool te_vk_is_forked();
 
 // The status for a call's result, and on failure the last error. `doing` is like "allocating memory".
 te_status te_vk_status(VkResult result, const char *doing);

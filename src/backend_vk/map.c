@@ -47,8 +47,7 @@ static int list_tiled_loads(const te_kernel *kernel, int across, int tile, int l
     return count;
 }
 
-static uint32_t choose(const te_vk_limits *limits, const te_launch *launch) {
-    (void)limits;
+static uint32_t choose(const te_vk_limits *, const te_launch *launch) {
     const te_kernel *kernel = launch->kernel;
     int across = transposed_loop(kernel), loads[MOST_TILES];
     int64_t shorter = across < 0 ? 0 : te_min64(launch->rows[inner_loop(kernel)], launch->rows[across]);

@@ -1,7 +1,7 @@
 #include "backend_vk/gpu.h"
 
-#define MIB (UINT64_C(1) << 20)
-#define POISON 0xffffffffU // NaN in every float type
+constexpr uint64_t MIB = UINT64_C(1) << 20;
+constexpr uint32_t POISON = 0xffffffffU; // NaN in every float type
 
 enum { GRAIN = 256, SEARCHED_PER_BIN = 16 };
 
@@ -40,7 +40,7 @@ static void list_block(te_vk_block *block) {
 static void unlist_block(te_vk_block *block) {
     *block->listed = block->next;
     if (block->next) block->next->listed = block->listed;
-    block->listed = NULL;
+    block->listed = nullptr;
 }
 
 static te_vk_block *find_free_block(te_vk_pool *pool, uint64_t bytes) {
@@ -49,7 +49,7 @@ static te_vk_block *find_free_block(te_vk_pool *pool, uint64_t bytes) {
         for (int tried = 0; block && tried < SEARCHED_PER_BIN; tried++, block = block->next)
             if (block->bytes >= bytes) return block;
     }
-    return NULL;
+    return nullptr;
 }
 
 // Frees what the block has beyond `bytes`.
@@ -92,18 +92,15 @@ void te_vk_give_block(te_vk_block *block) {
     list_block(block);
 }
 
-static void give_retired_block(te_vk_gpu *gpu, te_vk_retiree *block) {
-    (void)gpu;
-    te_vk_give_block((te_vk_block *)block);
-}
+static void give_retired_block(te_vk_gpu *, te_vk_retiree *block) { te_vk_give_block((te_vk_block *)block); }
 
 void te_vk_retire_block(te_vk_gpu *gpu, te_vk_block *block) { te_vk_retire(gpu, &block->retiree, give_retired_block); }
 
 static void destroy_chunk(te_vk_gpu *gpu, te_vk_retiree *retiree) {
     te_vk_chunk *chunk = (te_vk_chunk *)retiree;
     if (!te_vk_is_forked()) {
-        gpu->vk.DestroyBuffer(gpu->device, chunk->buffer, NULL);
-        gpu->vk.FreeMemory(gpu->device, chunk->memory, NULL);
+        gpu->vk.DestroyBuffer(gpu->device, chunk->buffer, nullptr);
+        gpu->vk.FreeMemory(gpu->device, chunk->memory, nullptr);
     }
     for (te_vk_block *block = chunk->first, *after; block; block = after) {
         after = block->after;
@@ -146,7 +143,7 @@ static VkResult create_buffer(const te_vk_gpu *gpu, te_vk_chunk *chunk) {
                                .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT |
                                         VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
     VkBuffer buffer;
-    VkResult result = gpu->vk.CreateBuffer(gpu->device, &info, NULL, &buffer);
+    VkResult result = gpu->vk.CreateBuffer(gpu->device, &info, nullptr, &buffer);
     if (result == VK_SUCCESS) chunk->buffer = buffer;
     return result;
 }
@@ -162,7 +159,7 @@ static VkResult back_buffer(const te_vk_gpu *gpu, te_vk_chunk *chunk, bool on_ho
                                        .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
     VkMemoryAllocateInfo info = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &flags, needs.size, (uint32_t)type};
     VkDeviceMemory memory;
-    VkResult result = gpu->vk.AllocateMemory(gpu->device, &info, NULL, &memory);
+    VkResult result = gpu->vk.AllocateMemory(gpu->device, &info, nullptr, &memory);
     if (result != VK_SUCCESS) return result;
     chunk->memory = memory;
     return gpu->vk.BindBufferMemory(gpu->device, chunk->buffer, memory, 0);
@@ -172,7 +169,7 @@ static VkResult back_buffer(const te_vk_gpu *gpu, te_vk_chunk *chunk, bool on_ho
 static VkResult fill_chunk(const te_vk_gpu *gpu, te_vk_chunk *chunk, bool on_host) {
     VkResult result = create_buffer(gpu, chunk);
     if (result == VK_SUCCESS) result = back_buffer(gpu, chunk, on_host);
-    void *mapped = NULL;
+    void *mapped = nullptr;
     if (result == VK_SUCCESS && on_host)
         result = gpu->vk.MapMemory(gpu->device, chunk->memory, 0, VK_WHOLE_SIZE, 0, &mapped);
     if (result != VK_SUCCESS) return result;
@@ -182,7 +179,7 @@ static VkResult fill_chunk(const te_vk_gpu *gpu, te_vk_chunk *chunk, bool on_hos
                                   .offset = skipped,
                                   .bytes = chunk->bytes - GRAIN,
                                   .address = address + skipped,
-                                  .mapped = mapped ? (char *)mapped + skipped : NULL,
+                                  .mapped = mapped ? (char *)mapped + skipped : nullptr,
                                   .chunk = chunk};
     return VK_SUCCESS;
 }
@@ -196,7 +193,7 @@ static te_status add_chunk(te_vk_gpu *gpu, int kind, uint64_t bytes, te_vk_block
     te_status status = TE_ERR_MEMORY;
     if (chunk->first) status = te_vk_status(fill_chunk(gpu, chunk, kind == TE_VK_HOST_POOL), "allocating");
     if (status != TE_OK) {
-        bool was_asked = chunk->first != NULL;
+        bool was_asked = chunk->first != nullptr;
         destroy_chunk(gpu, &chunk->retiree);
         return was_asked ? te_fail(status, "%s %llu bytes", te_last_error(), (unsigned long long)bytes) : status;
     }

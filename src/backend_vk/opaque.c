@@ -2,19 +2,11 @@
 #include "backend_vk/shader.h"
 #include "kernel/custom.h"
 
-static uint32_t choose(const te_vk_limits *limits, const te_launch *launch) {
-    (void)limits;
-    (void)launch;
-    return 0;
-}
+static uint32_t choose(const te_vk_limits *, const te_launch *) { return 0; }
 
-static void name(const te_vk_form *form, te_text *out) {
-    (void)form;
-    te_text_print(out, "the operator's own GLSL");
-}
+static void name(const te_vk_form *, te_text *out) { te_text_print(out, "the operator's own GLSL"); }
 
-static void schedule(const te_vk_form *form, const int64_t *row, te_vk_schedule *out) {
-    (void)form;
+static void schedule(const te_vk_form *, const int64_t *row, te_vk_schedule *out) {
     out->step_count = 1;
     out->groups[0] = te_divide_up(row[0], TE_VK_GROUP);
 }

@@ -10,7 +10,7 @@
 static pthread_once_t glslang_once = PTHREAD_ONCE_INIT;
 
 // Never ended, since other contexts, or the host program, may be using glslang.
-static void start_glslang(void) { (void)glslang_initialize_process(); }
+static void start_glslang() { (void)glslang_initialize_process(); }
 
 // SPIR-V's numbers. An instruction starts with its length in words and its opcode, 16 bits each.
 enum { HEADER_WORDS = 5, OP_EXT_INST = 12, OP_DECORATE = 71, GLSL_FMA = 50, NO_CONTRACTION = 42 };
@@ -68,10 +68,9 @@ static te_status compile(const char *source, te_text *binary) {
     return status;
 }
 
-te_status te_vk_compile(te_device *device, const char *source, te_text *binary) {
-    (void)device;
+te_status te_vk_compile(te_device *, const char *source, te_text *binary) {
     TE_TRY(te_vk_check_process());
-    te_text repeated = {0};
+    te_text repeated = {};
     te_vk_repeat(source, &repeated);
     te_status status = te_text_status(&repeated);
     if (status == TE_OK) status = compile(te_text_string(&repeated), binary);
@@ -79,8 +78,7 @@ te_status te_vk_compile(te_device *device, const char *source, te_text *binary) 
     return status;
 }
 
-void te_vk_toolchain(te_device *device, te_text *out) {
-    (void)device;
+void te_vk_toolchain(te_device *, te_text *out) {
     te_text_print(out, "glslang %d.%d.%d, SPIR-V 1.6 with precise fma", GLSLANG_VERSION_MAJOR, GLSLANG_VERSION_MINOR,
                   GLSLANG_VERSION_PATCH);
 }
@@ -97,7 +95,7 @@ static VkResult create_pipeline(const te_vk_gpu *gpu, const te_vk_form *form, Vk
         info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
         if (te_vk_can_pin_subgroups(&gpu->adapter)) info.stage.pNext = &size;
     }
-    return gpu->vk.CreateComputePipelines(gpu->device, VK_NULL_HANDLE, 1, &info, NULL, out);
+    return gpu->vk.CreateComputePipelines(gpu->device, VK_NULL_HANDLE, 1, &info, nullptr, out);
 }
 
 te_status te_vk_load(te_device *device, const te_kernel *kernel, te_variant variant, const te_text *binary,
@@ -109,10 +107,10 @@ te_status te_vk_load(te_device *device, const te_kernel *kernel, te_variant vari
     VkShaderModuleCreateInfo info = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = binary->length,
                                      .pCode = (const void *)binary->data};
     VkShaderModule module;
-    VkResult result = gpu->vk.CreateShaderModule(gpu->device, &info, NULL, &module);
+    VkResult result = gpu->vk.CreateShaderModule(gpu->device, &info, nullptr, &module);
     if (result == VK_SUCCESS) {
         result = create_pipeline(gpu, &(te_vk_form){&gpu->adapter.limits, kernel, variant}, module, &code->pipeline);
-        gpu->vk.DestroyShaderModule(gpu->device, module, NULL);
+        gpu->vk.DestroyShaderModule(gpu->device, module, nullptr);
     }
     if (result == VK_SUCCESS) {
         *out = code;
@@ -124,7 +122,7 @@ te_status te_vk_load(te_device *device, const te_kernel *kernel, te_variant vari
 }
 
 static void destroy_code(te_vk_gpu *gpu, te_vk_retiree *code) {
-    if (!te_vk_is_forked()) gpu->vk.DestroyPipeline(gpu->device, ((te_code *)code)->pipeline, NULL);
+    if (!te_vk_is_forked()) gpu->vk.DestroyPipeline(gpu->device, ((te_code *)code)->pipeline, nullptr);
     free(code);
 }
 

@@ -5,9 +5,9 @@
 // Waking from a sleep takes tens of microseconds, so a wait polls for this long first.
 enum { POLL_NANOSECONDS = 2000000 };
 
-#define WORK_STAGES (VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT)
-#define WRITES (VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT)
-#define READS (VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT)
+constexpr VkPipelineStageFlags WORK_STAGES = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
+constexpr VkAccessFlags WRITES = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
+constexpr VkAccessFlags READS = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT;
 
 te_status te_vk_open_queue(te_vk_gpu *gpu) {
     te_vk_queue *queue = &gpu->queue;
@@ -16,19 +16,20 @@ te_status te_vk_open_queue(te_vk_gpu *gpu) {
     VkSemaphoreTypeCreateInfo type = {VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO,
                                       .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE};
     VkSemaphoreCreateInfo timeline = {VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, .pNext = &type};
-    TE_TRY(te_vk_status(gpu->vk.CreateSemaphore(gpu->device, &timeline, NULL, &queue->timeline), "making a timeline"));
+    TE_TRY(
+        te_vk_status(gpu->vk.CreateSemaphore(gpu->device, &timeline, nullptr, &queue->timeline), "making a timeline"));
     VkCommandPoolCreateInfo pool = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
                                     .flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
                                     .queueFamilyIndex = family};
-    TE_TRY(te_vk_status(gpu->vk.CreateCommandPool(gpu->device, &pool, NULL, &queue->pool), "making a command pool"));
+    TE_TRY(te_vk_status(gpu->vk.CreateCommandPool(gpu->device, &pool, nullptr, &queue->pool), "making a command pool"));
     VkCommandBufferAllocateInfo ring = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, .commandPool = queue->pool,
                                         .commandBufferCount = TE_VK_IN_FLIGHT};
     return te_vk_status(gpu->vk.AllocateCommandBuffers(gpu->device, &ring, queue->ring), "making command buffers");
 }
 
 void te_vk_close_queue(te_vk_gpu *gpu) {
-    gpu->vk.DestroyCommandPool(gpu->device, gpu->queue.pool, NULL);
-    gpu->vk.DestroySemaphore(gpu->device, gpu->queue.timeline, NULL);
+    gpu->vk.DestroyCommandPool(gpu->device, gpu->queue.pool, nullptr);
+    gpu->vk.DestroySemaphore(gpu->device, gpu->queue.timeline, nullptr);
 }
 
 te_status te_vk_check(const te_vk_gpu *gpu) {
@@ -45,13 +46,14 @@ te_status te_vk_note(te_vk_gpu *gpu, VkResult result, const char *doing) {
 }
 
 void te_vk_barrier(const te_vk_gpu *gpu, VkCommandBuffer commands) {
-    VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, WRITES, READS | WRITES};
-    gpu->vk.CmdPipelineBarrier(commands, WORK_STAGES, WORK_STAGES, 0, 1, &barrier, 0, NULL, 0, NULL);
+    VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, WRITES, READS | WRITES};
+    gpu->vk.CmdPipelineBarrier(commands, WORK_STAGES, WORK_STAGES, 0, 1, &barrier, 0, nullptr, 0, nullptr);
 }
 
 void te_vk_host_barrier(const te_vk_gpu *gpu, VkCommandBuffer commands) {
-    VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, WRITES, VK_ACCESS_HOST_READ_BIT};
-    gpu->vk.CmdPipelineBarrier(commands, WORK_STAGES, VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &barrier, 0, NULL, 0, NULL);
+    VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, WRITES, VK_ACCESS_HOST_READ_BIT};
+    gpu->vk.CmdPipelineBarrier(commands, WORK_STAGES, VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &barrier, 0, nullptr, 0,
+                               nullptr);
 }
 
 te_status te_vk_commands(te_vk_gpu *gpu, VkCommandBuffer *out) {
@@ -91,7 +93,7 @@ te_status te_vk_flush(te_vk_gpu *gpu, VkCommandBuffer recorded) {
                            .signalSemaphoreCount = 1,     .pSignalSemaphores = &queue->timeline};
     TE_TRY(te_vk_note(gpu, gpu->vk.QueueSubmit(queue->handle, 1, &submit, VK_NULL_HANDLE), "submitting work"));
     queue->submitted = ticket;
-    queue->open = NULL;
+    queue->open = nullptr;
     queue->open_bytes = queue->open_launches = 0;
     return TE_OK;
 }
@@ -135,7 +137,7 @@ te_status te_vk_wait(te_vk_gpu *gpu, uint64_t ticket) {
 }
 
 te_status te_vk_finish(te_vk_gpu *gpu) {
-    TE_TRY(te_vk_flush(gpu, NULL));
+    TE_TRY(te_vk_flush(gpu, nullptr));
     TE_TRY(te_vk_wait(gpu, gpu->queue.submitted));
     te_vk_collect(gpu);
     return TE_OK;
@@ -143,7 +145,7 @@ te_status te_vk_finish(te_vk_gpu *gpu) {
 
 void te_vk_retire(te_vk_gpu *gpu, te_vk_retiree *retiree, void (*destroy)(te_vk_gpu *, te_vk_retiree *)) {
     te_vk_queue *queue = &gpu->queue;
-    *retiree = (te_vk_retiree){.ticket = queue->submitted + (queue->open != NULL), .destroy = destroy};
+    *retiree = (te_vk_retiree){.ticket = queue->submitted + (queue->open != nullptr), .destroy = destroy};
     *(queue->oldest ? &queue->newest->next : &queue->oldest) = retiree;
     queue->newest = retiree;
 }

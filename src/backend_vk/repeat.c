@@ -26,7 +26,7 @@ static void copy_lines(const char *line, const char *end, te_text *out) {
         }
         const char *name = line + indent + strlen(opening), *comma = strchrnul(name, ',');
         const char *closing = closing_line(body, indent);
-        for (long copy = 0; *comma && copy < strtol(comma + 1, NULL, 10); copy++) {
+        for (long copy = 0; *comma && copy < strtol(comma + 1, nullptr, 10); copy++) {
             te_text_print(out, "{ const int %.*s = %ld;\n", (int)(comma - name), name, copy);
             copy_lines(body, closing, out);
             te_text_print(out, "}\n");

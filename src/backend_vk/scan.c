@@ -5,8 +5,7 @@
 enum { PACKED = TE_VK_OWN_BIT };
 enum { RUN = 8, BUSY_GROUPS = 256 };
 
-static uint32_t choose(const te_vk_limits *limits, const te_launch *launch) {
-    (void)limits;
+static uint32_t choose(const te_vk_limits *, const te_launch *launch) {
     int loop = te_inner_loop(launch->kernel, TE_LOOP_REDUCED);
     if (te_vk_lines_are_columns(launch->kernel)) return 0;
     return te_vk_packs_are_whole(launch, loop) && te_vk_packs_are_aligned(launch, loop) ? PACKED : 0;

@@ -33,8 +33,7 @@ static te_vk_sorting sorting_of(const te_kernel *kernel) {
                            .key = te_say("uindex(v%d)", target)};
 }
 
-static uint32_t choose(const te_vk_limits *limits, const te_launch *launch) {
-    (void)limits;
+static uint32_t choose(const te_vk_limits *, const te_launch *launch) {
     const te_kernel *kernel = launch->kernel;
     int64_t length = launch->rows[te_inner_loop(kernel, TE_LOOP_REDUCED)];
     bool busy = te_points(kernel->loops[TE_LOOP_PARALLEL], launch->rows) >= BUSY_LINES;

@@ -172,7 +172,7 @@ static void mark_scored(te_vk_shader *shader) {
 
 void te_vk_emit(const te_vk_form *form, te_text *source) {
     size_t count = (size_t)form->kernel->instr_count;
-    te_text code = {0};
+    te_text code = {};
     te_vk_shader shader = {.form = *form, .kernel = form->kernel, .out = &code, .live = "true"};
     shader.values = te_calloc(count, sizeof *shader.values);
     shader.known = te_calloc(2 * count, sizeof *shader.known);
@@ -185,7 +185,7 @@ void te_vk_emit(const te_vk_form *form, te_text *source) {
         te_vk_skeleton_of(form->kernel)->emit(&shader);
         te_vk_close(&shader);
         print_header(&shader, source);
-        te_source_link(source, te_text_string(&code), (const char *const[]){library, NULL});
+        te_source_link(source, te_text_string(&code), (const char *const[]){library, nullptr});
         te_text_append(source, code.data, code.length);
     }
     if (!shader.needed || code.failed) source->failed = true;

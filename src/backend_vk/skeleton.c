@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 // Skeletons round counts up, to at most twice their size, and a 32-bit index must still hold them.
-#define NARROW_POINTS (INT64_C(1) << 30)
+constexpr int64_t NARROW_POINTS = INT64_C(1) << 30;
 
 enum { DEEPEST_MASK = 8 };
 

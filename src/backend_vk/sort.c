@@ -116,16 +116,9 @@ static te_vk_sorting sorting_of(const te_kernel *kernel) {
         .long_keys = te_dtype_size(type) == 8};
 }
 
-static uint32_t choose(const te_vk_limits *limits, const te_launch *launch) {
-    (void)limits;
-    (void)launch;
-    return 0;
-}
+static uint32_t choose(const te_vk_limits *, const te_launch *) { return 0; }
 
-static void name(const te_vk_form *form, te_text *out) {
-    (void)form;
-    te_text_print(out, "bitonic blocks of %d, then merges", BLOCK);
-}
+static void name(const te_vk_form *, te_text *out) { te_text_print(out, "bitonic blocks of %d, then merges", BLOCK); }
 
 static void schedule(const te_vk_form *form, const int64_t *row, te_vk_schedule *out) {
     te_vk_sorting sorting = sorting_of(form->kernel);

@@ -5,8 +5,7 @@
 
 #include "backend_vk/shader.h"
 
-#define TE_VK_SORT_SETTINGS                                                                                            \
-    { "run", "merges" }
+#define TE_VK_SORT_SETTINGS {"run", "merges"}
 
 enum { TE_VK_SORT_ITEMS = 4 };
 

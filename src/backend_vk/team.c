@@ -152,7 +152,7 @@ static void define_prefix(te_vk_shader *shader, int instr) {
 }
 
 void te_vk_define_team_folds(te_vk_shader *shader) {
-    uint64_t defined[TE_DTYPE_COUNT] = {0}; // a bit for each op
+    uint64_t defined[TE_DTYPE_COUNT] = {}; // a bit for each op
     for (int i = 0; i < shader->kernel->instr_count; i++) {
         const te_instr *instr = &shader->kernel->instrs[i];
         if (!folds(instr) || (defined[instr->type] >> te_fold_op(instr) & 1)) continue;

@@ -5,8 +5,7 @@
 
 #include "backend_vk/shader.h"
 
-#define TE_VK_TEAM_SETTINGS                                                                                            \
-    { "team", "splits", "split_length" }
+#define TE_VK_TEAM_SETTINGS {"team", "splits", "split_length"}
 
 typedef struct {
     int group_size;

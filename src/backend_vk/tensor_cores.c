@@ -31,10 +31,11 @@ enum { MAX_SHAPES = 128 };
 
 static te_status has_extension(const te_vk_api *api, VkPhysicalDevice handle, const char *name, bool *out) {
     uint32_t count = 0;
-    TE_TRY(te_vk_status(api->EnumerateDeviceExtensionProperties(handle, NULL, &count, NULL), "listing extensions"));
+    TE_TRY(
+        te_vk_status(api->EnumerateDeviceExtensionProperties(handle, nullptr, &count, nullptr), "listing extensions"));
     VkExtensionProperties *extensions = te_calloc(count + 1, sizeof *extensions);
     if (!extensions) return TE_ERR_MEMORY;
-    VkResult result = api->EnumerateDeviceExtensionProperties(handle, NULL, &count, extensions);
+    VkResult result = api->EnumerateDeviceExtensionProperties(handle, nullptr, &count, extensions);
     *out = false;
     for (uint32_t i = 0; i < count; i++) *out = *out || strcmp(extensions[i].extensionName, name) == 0;
     free(extensions);
@@ -111,7 +112,7 @@ te_status te_vk_find_tensor_cores(const te_vk_api *api, te_vk_adapter *adapter) 
     VkPhysicalDeviceShaderBfloat16FeaturesKHR bfloat16 = {
         .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_BFLOAT16_FEATURES_KHR};
     TE_TRY(read_features(api, adapter->handle, VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME, &bfloat16));
-    if (!bfloat16.shaderBFloat16CooperativeMatrix) adapter->limits.matrices[TE_BF16] = (te_vk_matrix_shape){0};
+    if (!bfloat16.shaderBFloat16CooperativeMatrix) adapter->limits.matrices[TE_BF16] = (te_vk_matrix_shape){};
 #endif
     return TE_OK;
 }
@@ -137,17 +138,11 @@ void te_vk_request_tensor_cores(const te_vk_adapter *adapter, te_vk_tensor_core_
 
 #else
 
-te_status te_vk_find_tensor_cores(const te_vk_api *api, te_vk_adapter *adapter) {
-    (void)api;
+te_status te_vk_find_tensor_cores(const te_vk_api *, te_vk_adapter *adapter) {
     adapter->limits.why_no_matrices = "built with a glslang before 13 or Vulkan headers before 1.3.255";
     return TE_OK;
 }
 
-void te_vk_request_tensor_cores(const te_vk_adapter *adapter, te_vk_tensor_core_request *request,
-                                VkDeviceCreateInfo *info) {
-    (void)adapter;
-    (void)request;
-    (void)info;
-}
+void te_vk_request_tensor_cores(const te_vk_adapter *, te_vk_tensor_core_request *, VkDeviceCreateInfo *) {}
 
 #endif

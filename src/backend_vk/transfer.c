@@ -74,7 +74,7 @@ static void submit_piece(stream *self, slot *own) {
     if (own->copy.bytes == 0) return;
     pthread_mutex_lock(&self->lock);
     te_status status = record_copy(self->gpu, &own->copy);
-    note_failure(self, status == TE_OK ? te_vk_flush(self->gpu, NULL) : status);
+    note_failure(self, status == TE_OK ? te_vk_flush(self->gpu, nullptr) : status);
     own->ticket = self->gpu->queue.submitted;
     pthread_mutex_unlock(&self->lock);
 }
@@ -118,7 +118,7 @@ static void *work(void *argument) {
     pthread_mutex_unlock(&self->lock);
     slots[1].copy.staging_offset = slots[0].copy.staging_offset + PIECE;
     (self->whole.upwards ? stream_up : stream_down)(self, slots);
-    return NULL;
+    return nullptr;
 }
 
 static int count_workers(size_t bytes) {
@@ -135,9 +135,9 @@ static te_status stream_copy(te_vk_gpu *gpu, const te_vk_block *block, void *dat
     TE_TRY(te_vk_take_host_block(gpu, (size_t)workers * 2 * PIECE, &staging));
     stream self = {gpu, {block, staging, .bytes = bytes, .upwards = upwards}, data, .lock = PTHREAD_MUTEX_INITIALIZER};
     pthread_t threads[MOST_WORKERS];
-    while (started < workers - 1 && pthread_create(&threads[started], NULL, work, &self) == 0) started++;
+    while (started < workers - 1 && pthread_create(&threads[started], nullptr, work, &self) == 0) started++;
     work(&self);
-    for (int i = 0; i < started; i++) pthread_join(threads[i], NULL);
+    for (int i = 0; i < started; i++) pthread_join(threads[i], nullptr);
     pthread_mutex_destroy(&self.lock);
     te_vk_retire_block(gpu, staging);
     if (self.status != TE_OK) te_error_set(self.status, "%s", te_text_string(&self.message));
@@ -151,7 +151,7 @@ static te_status write_inline(te_vk_gpu *gpu, const te_vk_block *block, const vo
     TE_TRY(te_vk_commands(gpu, &commands));
     gpu->vk.CmdUpdateBuffer(commands, block->buffer, block->offset, bytes, data);
     gpu->queue.open_bytes += bytes;
-    return gpu->queue.open_bytes >= PIECE ? te_vk_flush(gpu, NULL) : TE_OK;
+    return gpu->queue.open_bytes >= PIECE ? te_vk_flush(gpu, nullptr) : TE_OK;
 }
 
 te_status te_vk_write_block(te_vk_gpu *gpu, const te_vk_block *block, const void *data, size_t bytes) {
@@ -165,7 +165,7 @@ te_status te_vk_write_block(te_vk_gpu *gpu, const te_vk_block *block, const void
     te_vk_retire_block(gpu, staging);
     TE_TRY(status);
     gpu->queue.open_bytes += staging->bytes;
-    return gpu->queue.open_bytes >= PIECE ? te_vk_flush(gpu, NULL) : TE_OK;
+    return gpu->queue.open_bytes >= PIECE ? te_vk_flush(gpu, nullptr) : TE_OK;
 }
 
 te_status te_vk_upload(te_device *device, const te_memory *memory, const void *data) {
@@ -178,7 +178,7 @@ static te_status begin_download(te_vk_gpu *gpu, const te_memory *memory, te_down
     te_status status = TE_OK;
     if (memory->bytes > 0)
         status = record_copy(gpu, &(staged_copy){memory->block, out->staging, .bytes = memory->bytes});
-    if (status == TE_OK) status = te_vk_flush(gpu, NULL);
+    if (status == TE_OK) status = te_vk_flush(gpu, nullptr);
     if (status != TE_OK) te_vk_retire_block(gpu, out->staging);
     out->bytes = memory->bytes;
     out->ticket = gpu->queue.submitted;

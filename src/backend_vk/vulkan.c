@@ -17,8 +17,8 @@ static void close_device(te_device *device) {
     te_vk_close_pools(gpu);
     if (reaches_driver && gpu->device) {
         te_vk_close_queue(gpu);
-        gpu->vk.DestroyPipelineLayout(gpu->device, gpu->layout, NULL);
-        gpu->vk.DestroyDevice(gpu->device, NULL);
+        gpu->vk.DestroyPipelineLayout(gpu->device, gpu->layout, nullptr);
+        gpu->vk.DestroyDevice(gpu->device, nullptr);
     }
     free(gpu->tables.items);
     free(gpu);
@@ -31,11 +31,7 @@ static void describe(te_device *device, te_text *out) {
 }
 
 // Kernels do not run on the host's threads.
-static te_status set_threads(te_device *device, int64_t count) {
-    (void)device;
-    (void)count;
-    return TE_OK;
-}
+static te_status set_threads(te_device *, [[maybe_unused]] int64_t count) { return TE_OK; }
 
 static te_status allocate(te_device *device, size_t bytes, te_memory *out) {
     TE_DEFAULT_FLOAT_ENVIRONMENT;
@@ -45,10 +41,7 @@ static te_status allocate(te_device *device, size_t bytes, te_memory *out) {
     return TE_OK;
 }
 
-static void release(te_device *device, const te_memory *memory) {
-    (void)device;
-    te_vk_give_block(memory->block);
-}
+static void release(te_device *, const te_memory *memory) { te_vk_give_block(memory->block); }
 
 static void trim(te_device *device) {
     TE_DEFAULT_FLOAT_ENVIRONMENT;
@@ -122,7 +115,7 @@ static te_status create_layout(te_vk_gpu *gpu) {
     VkPushConstantRange range = {VK_SHADER_STAGE_COMPUTE_BIT, 0, 8 * (uint32_t)(gpu->adapter.limits.push_words + 1)};
     VkPipelineLayoutCreateInfo info = {VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO, .pushConstantRangeCount = 1,
                                        .pPushConstantRanges = &range};
-    return te_vk_status(gpu->vk.CreatePipelineLayout(gpu->device, &info, NULL, &gpu->layout), "making a layout");
+    return te_vk_status(gpu->vk.CreatePipelineLayout(gpu->device, &info, nullptr, &gpu->layout), "making a layout");
 }
 
 static te_status start(te_vk_gpu *gpu, const char *selector) {
@@ -137,7 +130,7 @@ static te_status start(te_vk_gpu *gpu, const char *selector) {
     const char *poison = getenv("TE_POISON");
     gpu->poisons = poison && strcmp(poison, "1") == 0;
     gpu->ops = ops;
-    if (gpu->adapter.timestamp_bits == 0) gpu->ops.submit_timed = NULL;
+    if (gpu->adapter.timestamp_bits == 0) gpu->ops.submit_timed = nullptr;
     gpu->base = (te_device){&gpu->ops, traits_of(&gpu->adapter)};
     return TE_OK;
 }
@@ -159,7 +152,7 @@ te_status te_vulkan_count(int *out) {
     te_vk_api api;
     uint32_t count = 0;
     TE_TRY(te_vk_open_instance(&api));
-    te_status status = te_vk_status(api.EnumeratePhysicalDevices(api.instance, &count, NULL), "listing devices");
+    te_status status = te_vk_status(api.EnumeratePhysicalDevices(api.instance, &count, nullptr), "listing devices");
     *out = (int)count;
     return status;
 }

@@ -3,7 +3,6 @@
 #ifndef TE_BASE_ALLOC_H
 #define TE_BASE_ALLOC_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
 
@@ -23,11 +22,11 @@ bool te_grow(void *items, size_t *capacity, size_t needed, size_t size);
 // A growing array, empty when zeroed. The macros yield false when out of memory.
 #define TE_LIST(type)                                                                                                  \
     struct {                                                                                                           \
-        __typeof__(type) *items;                                                                                       \
+        typeof(type) *items;                                                                                           \
         size_t count, capacity;                                                                                        \
     }
 #define TE_RESERVE(list, needed)                                                                                       \
-    ((needed) <= (list).capacity || te_grow(&(list).items, &(list).capacity, needed, sizeof(__typeof__(*(list).items))))
+    ((needed) <= (list).capacity || te_grow(&(list).items, &(list).capacity, needed, sizeof(typeof(*(list).items))))
 #define TE_PUSH(list, item) (TE_RESERVE(list, (list).count + 1) && ((list).items[(list).count++] = (item), true))
 
 #endif

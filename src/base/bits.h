@@ -2,8 +2,6 @@
 #ifndef TE_BASE_BITS_H
 #define TE_BASE_BITS_H
 
-#include <stdbool.h>
-
 // The index -1 is in no set.
 static inline unsigned te_bit(int index) { return (unsigned)(1ULL << (index & 63)); }
 static inline unsigned te_bits_below(int count) { return te_bit(count) - 1; }

@@ -5,9 +5,9 @@
 #include <stdint.h>
 #include <time.h>
 
-#define TE_NS_PER_SECOND INT64_C(1000000000)
+constexpr int64_t TE_NS_PER_SECOND = INT64_C(1000000000);
 
-static inline int64_t te_now_ns(void) {
+static inline int64_t te_now_ns() {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return time.tv_sec * TE_NS_PER_SECOND + time.tv_nsec;

@@ -2,7 +2,6 @@
 #ifndef TE_BASE_DTYPE_H
 #define TE_BASE_DTYPE_H
 
-#include <stdbool.h>
 #include <tensorexpr/types.h>
 
 enum { TE_DTYPE_COUNT = TE_F64 + 1 };

@@ -6,9 +6,8 @@
 #define TE_BASE_FLOAT_STATE_H
 
 #include <fenv.h>
-#include <stdbool.h>
 
-static inline fenv_t te_fenv_enter(void) {
+static inline fenv_t te_fenv_enter() {
     fenv_t saved;
     fegetenv(&saved);
     fesetenv(FE_DFL_ENV);
@@ -18,7 +17,7 @@ static inline fenv_t te_fenv_enter(void) {
 // Holds from this statement to the end of its block. It is for code that calls other libraries: printf and strtod take
 // their rounding from the x87 unit.
 #define TE_DEFAULT_FLOAT_ENVIRONMENT                                                                                   \
-    __attribute__((cleanup(te_float_environment_leave), unused)) te_float_environment host_environment =               \
+    [[gnu::cleanup(te_float_environment_leave), maybe_unused]] te_float_environment host_environment =                 \
         te_float_environment_enter()
 
 #if defined(__x86_64__)
@@ -27,7 +26,7 @@ static inline fenv_t te_fenv_enter(void) {
 typedef unsigned te_float_state;
 enum { TE_MXCSR_DEFAULT = 0x1F80, TE_MXCSR_FLAGS = 0x3F };
 
-static inline te_float_state te_float_state_enter(void) {
+static inline te_float_state te_float_state_enter() {
     te_float_state saved = __builtin_ia32_stmxcsr();
     if ((saved & ~(unsigned)TE_MXCSR_FLAGS) != TE_MXCSR_DEFAULT) __builtin_ia32_ldmxcsr(TE_MXCSR_DEFAULT);
     return saved;
@@ -44,14 +43,14 @@ typedef struct {
     fenv_t whole;
 } te_float_environment;
 
-static inline bool te_x87_is_untouched(void) {
+static inline bool te_x87_is_untouched() {
     enum { DEFAULT_CONTROL = 0x37F, FLAGS = 0x3F };
     unsigned short control, status;
     __asm__ volatile("fnstcw %0; fnstsw %1" : "=m"(control), "=m"(status));
     return control == DEFAULT_CONTROL && !(status & FLAGS);
 }
 
-static inline te_float_environment te_float_environment_enter(void) {
+static inline te_float_environment te_float_environment_enter() {
     if (te_x87_is_untouched()) return (te_float_environment){.vectors = te_float_state_enter()};
     return (te_float_environment){.is_saved_whole = true, .whole = te_fenv_enter()};
 }
@@ -69,9 +68,9 @@ static inline void te_float_environment_leave(const te_float_environment *saved)
 
 typedef fenv_t te_float_state, te_float_environment;
 
-static inline te_float_state te_float_state_enter(void) { return te_fenv_enter(); }
+static inline te_float_state te_float_state_enter() { return te_fenv_enter(); }
 static inline void te_float_state_leave(te_float_state saved) { fesetenv(&saved); }
-static inline te_float_environment te_float_environment_enter(void) { return te_fenv_enter(); }
+static inline te_float_environment te_float_environment_enter() { return te_fenv_enter(); }
 static inline void te_float_environment_leave(const te_float_environment *saved) { fesetenv(saved); }
 
 #endif

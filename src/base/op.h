@@ -24,42 +24,42 @@ typedef enum {
 // `custom` is a user's snippet, of up to three operands.
 #define TE_PUBLIC_OPS(X)                                                                                               \
     X(NEG, neg, 1, NUMERIC, 1, "-")                                                                                    \
-    X(ABS, abs, 1, ANY, 1, NULL)                                                                                       \
-    X(SIGN, sign, 1, ANY, 2, NULL)                                                                                     \
-    X(SQUARE, square, 1, ANY, 1, NULL)                                                                                 \
-    X(FLOOR, floor, 1, ANY, 1, NULL)                                                                                   \
-    X(CEIL, ceil, 1, ANY, 1, NULL)                                                                                     \
-    X(ROUND, round, 1, ANY, 1, NULL)                                                                                   \
-    X(RELU, relu, 1, ANY, 1, NULL)                                                                                     \
+    X(ABS, abs, 1, ANY, 1, nullptr)                                                                                    \
+    X(SIGN, sign, 1, ANY, 2, nullptr)                                                                                  \
+    X(SQUARE, square, 1, ANY, 1, nullptr)                                                                              \
+    X(FLOOR, floor, 1, ANY, 1, nullptr)                                                                                \
+    X(CEIL, ceil, 1, ANY, 1, nullptr)                                                                                  \
+    X(ROUND, round, 1, ANY, 1, nullptr)                                                                                \
+    X(RELU, relu, 1, ANY, 1, nullptr)                                                                                  \
     X(NOT, not, 1, BITS, 1, "~")                                                                                       \
-    X(RECIPROCAL, reciprocal, 1, FLOAT, 4, NULL)                                                                       \
-    X(SQRT, sqrt, 1, FLOAT, 6, NULL)                                                                                   \
-    X(RSQRT, rsqrt, 1, FLOAT, 10, NULL)                                                                                \
-    X(EXP, exp, 1, FLOAT, 14, NULL)                                                                                    \
-    X(EXPM1, expm1, 1, FLOAT, 18, NULL)                                                                                \
-    X(LOG, log, 1, FLOAT, 20, NULL)                                                                                    \
-    X(LOG1P, log1p, 1, FLOAT, 24, NULL)                                                                                \
-    X(SIN, sin, 1, FLOAT, 30, NULL)                                                                                    \
-    X(COS, cos, 1, FLOAT, 30, NULL)                                                                                    \
-    X(TANH, tanh, 1, FLOAT, 20, NULL)                                                                                  \
-    X(ERF, erf, 1, FLOAT, 24, NULL)                                                                                    \
-    X(SIGMOID, sigmoid, 1, FLOAT, 20, NULL)                                                                            \
-    X(GELU, gelu, 1, FLOAT, 30, NULL)                                                                                  \
-    X(GELU_TANH, gelu_tanh, 1, FLOAT, 26, NULL)                                                                        \
-    X(SILU, silu, 1, FLOAT, 22, NULL)                                                                                  \
-    X(SOFTPLUS, softplus, 1, FLOAT, 36, NULL)                                                                          \
-    X(ISNAN, isnan, 1, CLASSIFY, 1, NULL)                                                                              \
-    X(ISINF, isinf, 1, CLASSIFY, 1, NULL)                                                                              \
+    X(RECIPROCAL, reciprocal, 1, FLOAT, 4, nullptr)                                                                    \
+    X(SQRT, sqrt, 1, FLOAT, 6, nullptr)                                                                                \
+    X(RSQRT, rsqrt, 1, FLOAT, 10, nullptr)                                                                             \
+    X(EXP, exp, 1, FLOAT, 14, nullptr)                                                                                 \
+    X(EXPM1, expm1, 1, FLOAT, 18, nullptr)                                                                             \
+    X(LOG, log, 1, FLOAT, 20, nullptr)                                                                                 \
+    X(LOG1P, log1p, 1, FLOAT, 24, nullptr)                                                                             \
+    X(SIN, sin, 1, FLOAT, 30, nullptr)                                                                                 \
+    X(COS, cos, 1, FLOAT, 30, nullptr)                                                                                 \
+    X(TANH, tanh, 1, FLOAT, 20, nullptr)                                                                               \
+    X(ERF, erf, 1, FLOAT, 24, nullptr)                                                                                 \
+    X(SIGMOID, sigmoid, 1, FLOAT, 20, nullptr)                                                                         \
+    X(GELU, gelu, 1, FLOAT, 30, nullptr)                                                                               \
+    X(GELU_TANH, gelu_tanh, 1, FLOAT, 26, nullptr)                                                                     \
+    X(SILU, silu, 1, FLOAT, 22, nullptr)                                                                               \
+    X(SOFTPLUS, softplus, 1, FLOAT, 36, nullptr)                                                                       \
+    X(ISNAN, isnan, 1, CLASSIFY, 1, nullptr)                                                                           \
+    X(ISINF, isinf, 1, CLASSIFY, 1, nullptr)                                                                           \
     X(ADD, add, 2, ANY, 1, "+")                                                                                        \
     X(SUB, sub, 2, NUMERIC, 1, "-")                                                                                    \
     X(MUL, mul, 2, ANY, 1, "*")                                                                                        \
     X(DIV, div, 2, FLOAT, 4, "/")                                                                                      \
     X(FLOOR_DIV, floor_div, 2, NUMERIC, 24, "//")                                                                      \
     X(MOD, mod, 2, NUMERIC, 24, "%")                                                                                   \
-    X(POW, pow, 2, NUMERIC, 48, NULL)                                                                                  \
-    X(MAXIMUM, maximum, 2, ANY, 1, NULL)                                                                               \
-    X(MINIMUM, minimum, 2, ANY, 1, NULL)                                                                               \
-    X(ATAN2, atan2, 2, FLOAT, 32, NULL)                                                                                \
+    X(POW, pow, 2, NUMERIC, 48, nullptr)                                                                               \
+    X(MAXIMUM, maximum, 2, ANY, 1, nullptr)                                                                            \
+    X(MINIMUM, minimum, 2, ANY, 1, nullptr)                                                                            \
+    X(ATAN2, atan2, 2, FLOAT, 32, nullptr)                                                                             \
     X(EQ, eq, 2, COMPARE, 1, "==")                                                                                     \
     X(NE, ne, 2, COMPARE, 1, "!=")                                                                                     \
     X(LT, lt, 2, COMPARE, 1, "<")                                                                                      \
@@ -73,22 +73,22 @@ typedef enum {
     X(SHIFT_RIGHT, shift_right, 2, INTEGER, 1, ">>")
 #define TE_OPS(X)                                                                                                      \
     TE_PUBLIC_OPS(X)                                                                                                   \
-    X(SELECT, select, 3, INTERNAL, 1, NULL)                                                                            \
-    X(CAST, cast, 1, INTERNAL, 1, NULL)                                                                                \
-    X(FMA, fma, 3, INTERNAL, 1, NULL)                                                                                  \
+    X(SELECT, select, 3, INTERNAL, 1, nullptr)                                                                         \
+    X(CAST, cast, 1, INTERNAL, 1, nullptr)                                                                             \
+    X(FMA, fma, 3, INTERNAL, 1, nullptr)                                                                               \
     X(PRODUCT, product, 2, INTERNAL, 1, "*")                                                                           \
-    X(FLOAT_BITS, float_bits, 1, INTERNAL, 1, NULL)                                                                    \
-    X(DECODE_INT4, decode_int4, 2, INTERNAL, 2, NULL)                                                                  \
-    X(DECODE_INT2, decode_int2, 2, INTERNAL, 2, NULL)                                                                  \
-    X(DECODE_E2M1, decode_e2m1, 2, INTERNAL, 3, NULL)                                                                  \
-    X(DECODE_E4M3, decode_e4m3, 1, INTERNAL, 4, NULL)                                                                  \
-    X(DECODE_E5M2, decode_e5m2, 1, INTERNAL, 2, NULL)                                                                  \
-    X(DECODE_E8M0, decode_e8m0, 1, INTERNAL, 3, NULL)                                                                  \
-    X(DOT_INT4, dot_int4, 3, INTERNAL, 5, NULL)                                                                        \
-    X(DOT_INT2, dot_int2, 3, INTERNAL, 5, NULL)                                                                        \
-    X(RESOLVE, resolve, 2, INTERNAL, 4, NULL)                                                                          \
-    X(CUSTOM, custom, 3, INTERNAL, 16, NULL)                                                                           \
-    X(RANDOM, random, 2, INTERNAL, 48, NULL)
+    X(FLOAT_BITS, float_bits, 1, INTERNAL, 1, nullptr)                                                                 \
+    X(DECODE_INT4, decode_int4, 2, INTERNAL, 2, nullptr)                                                               \
+    X(DECODE_INT2, decode_int2, 2, INTERNAL, 2, nullptr)                                                               \
+    X(DECODE_E2M1, decode_e2m1, 2, INTERNAL, 3, nullptr)                                                               \
+    X(DECODE_E4M3, decode_e4m3, 1, INTERNAL, 4, nullptr)                                                               \
+    X(DECODE_E5M2, decode_e5m2, 1, INTERNAL, 2, nullptr)                                                               \
+    X(DECODE_E8M0, decode_e8m0, 1, INTERNAL, 3, nullptr)                                                               \
+    X(DOT_INT4, dot_int4, 3, INTERNAL, 5, nullptr)                                                                     \
+    X(DOT_INT2, dot_int2, 3, INTERNAL, 5, nullptr)                                                                     \
+    X(RESOLVE, resolve, 2, INTERNAL, 4, nullptr)                                                                       \
+    X(CUSTOM, custom, 3, INTERNAL, 16, nullptr)                                                                        \
+    X(RANDOM, random, 2, INTERNAL, 48, nullptr)
 
 typedef enum {
 #define TE_OP_ENUMERATOR(suffix, ...) TE_OP_##suffix,

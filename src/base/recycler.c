@@ -32,8 +32,8 @@ void te_recycler_relist(te_recycler *recycler, te_slab *slab, bool was_full) {
 }
 
 void te_recycler_clear(te_recycler *recycler) {
-    te_slab *used = NULL;
-    for (te_slab *slab = recycler->open, *next = NULL; slab; slab = next) {
+    te_slab *used = nullptr;
+    for (te_slab *slab = recycler->open, *next = nullptr; slab; slab = next) {
         next = slab->next;
         if (slab->used == 0)
             free(slab);

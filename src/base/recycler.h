@@ -32,7 +32,7 @@ void te_recycler_relist(te_recycler *recycler, te_slab *slab, bool was_full);
 // `bytes` is a multiple of 8.
 static inline void *te_recycler_take(te_recycler *recycler, size_t bytes) {
     if (te_address_sanitizer) return te_malloc(bytes);
-    if (!recycler->open && !te_recycler_grow(recycler, bytes)) return NULL;
+    if (!recycler->open && !te_recycler_grow(recycler, bytes)) return nullptr;
     te_slab *slab = recycler->open;
     size_t row = (size_t)__builtin_ctzll(slab->open_rows);
     uint64_t *free_cells = &slab->free_cells[row];

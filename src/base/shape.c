@@ -4,6 +4,7 @@
 #include "base/dtype.h"
 
 #include <inttypes.h>
+#include <stdckdint.h>
 #include <stdio.h>
 
 te_status te_shape_count(const te_shape *shape, int64_t *count) {
@@ -15,7 +16,7 @@ te_status te_shape_count(const te_shape *shape, int64_t *count) {
         int64_t size = shape->dim[axis];
         if (size < 0) return te_fail(TE_ERR_SHAPE, "negative size %" PRId64, size);
         is_empty |= size == 0;
-        if (size > 0 && (__builtin_mul_overflow(product, size, &product) || product > TE_MAX_ELEMENTS))
+        if (size > 0 && (ckd_mul(&product, product, size) || product > TE_MAX_ELEMENTS))
             return te_fail(TE_ERR_LIMIT, "more than 2^56 elements");
     }
     *count = is_empty ? 0 : product;

@@ -4,9 +4,7 @@
 
 #include "base/error.h"
 
-#include <stdbool.h>
-
-#define TE_MAX_ELEMENTS (INT64_C(1) << 56)
+constexpr int64_t TE_MAX_ELEMENTS = INT64_C(1) << 56;
 
 // Checks a shape and counts its elements. The limit holds for the product of the sizes that are not 0, so that no
 // stride overflows either.

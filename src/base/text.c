@@ -32,10 +32,10 @@ void te_text_append(te_text *text, const void *bytes, size_t count) {
     text->data[text->length] = '\0';
 }
 
-__attribute__((format(printf, 2, 0))) static void print_list(te_text *text, const char *format, va_list arguments) {
+[[gnu::format(printf, 2, 0)]] static void print_list(te_text *text, const char *format, va_list arguments) {
     va_list again;
     va_copy(again, arguments);
-    int count = vsnprintf(NULL, 0, format, again);
+    int count = vsnprintf(nullptr, 0, format, again);
     va_end(again);
     if (count < 0 || !reserve(text, (size_t)count)) return;
     (void)vsnprintf(text->data + text->length, (size_t)count + 1, format, arguments);
@@ -64,7 +64,7 @@ void te_text_real(te_text *text, double value, char conversion, int precision) {
     size_t start = text->length;
     te_text_print(text, conversion == 'e' ? "%.*e" : conversion == 'f' ? "%.*f" : "%.*g", precision, value);
     const char *separator = nl_langinfo(RADIXCHAR);
-    char *found = text->failed || !*separator ? NULL : strstr(text->data + start, separator);
+    char *found = text->failed || !*separator ? nullptr : strstr(text->data + start, separator);
     if (!found) return;
     const char *rest = found + strlen(separator);
     *found = '.';
@@ -78,7 +78,7 @@ te_status te_text_status(const te_text *text) { return text->failed ? te_fail_me
 
 void te_text_free(te_text *text) {
     free(text->data);
-    *text = (te_text){0};
+    *text = (te_text){};
 }
 
 te_status te_text_write(const te_text *text, FILE *out) {

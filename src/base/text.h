@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 
 typedef struct {
@@ -20,16 +19,16 @@ typedef struct {
     char text[384];
 } te_phrase;
 
-te_phrase te_say(const char *format, ...) TE_PRINTF(1);
+TE_PRINTF(1) te_phrase te_say(const char *format, ...);
 
 void te_text_append(te_text *text, const void *bytes, size_t count);
 
 // As printf. Do not format reals with it, for they would follow the host's locale: use te_text_real.
-void te_text_print(te_text *text, const char *format, ...) TE_PRINTF(2);
+TE_PRINTF(2) void te_text_print(te_text *text, const char *format, ...);
 
 // Prints one indented line of code. A line that ends in '{' indents those after it, and one that starts with '}' ends
 // that.
-void te_text_line(te_text *text, const char *format, ...) TE_PRINTF(2);
+TE_PRINTF(2) void te_text_line(te_text *text, const char *format, ...);
 
 // Prints `value` by the printf conversion 'e', 'f' or 'g', with a decimal point in any locale.
 void te_text_real(te_text *text, double value, char conversion, int precision);

@@ -24,7 +24,7 @@ typedef struct {
 
 // Says where it looked and for what, since a cache that was made for another target looks merely empty.
 static te_status refuse_to_compile(const te_kernel_cache *cache, const te_build *build) {
-    te_text setup = {0};
+    te_text setup = {};
     cache->device->ops->describe(cache->device, &setup);
     te_text_print(&setup, ", ");
     te_disk_describe(&cache->disk, &setup);
@@ -44,7 +44,7 @@ static void blame_operators(const te_kernel *kernel) {
 
 static te_status load(const te_kernel_cache *cache, te_build *build, const te_text *binary) {
     te_status status = cache->device->ops->load(cache->device, build->kernel, build->variant, binary, &build->code);
-    if (status != TE_OK) build->code = NULL;
+    if (status != TE_OK) build->code = nullptr;
     return status;
 }
 
@@ -59,7 +59,7 @@ static te_status fetch(void *work, size_t index) {
     TE_TRY(te_text_status(&wanted->source));
     wanted->key = te_disk_key_of(&cache->disk, &cache->toolchain, &cache->compiler, &wanted->source);
     wanted->family = device->ops->family ? device->ops->family(device, build->kernel) : 0;
-    te_text binary = {0};
+    te_text binary = {};
     te_status status = te_disk_read(&cache->disk, wanted->key, &binary) ? load(cache, build, &binary) : TE_OK;
     te_text_free(&binary);
     return status == TE_ERR_MEMORY ? status : TE_OK;
@@ -87,7 +87,7 @@ static te_status compile_and_deliver(void *work, size_t index) {
     const workshop *shop = work;
     const order *batch = &shop->orders[index];
     if (batch->batch_size == 0) return TE_OK;
-    te_text binaries[TE_MOST_COMPILED_TOGETHER] = {{0}};
+    te_text binaries[TE_MOST_COMPILED_TOGETHER] = {};
     te_status status = compile_batch(shop->cache, batch, binaries);
     for (int i = 0; i < batch->batch_size; i++) {
         if (status == TE_OK) status = deliver(shop->cache, &batch[i], &binaries[i]);
@@ -105,7 +105,7 @@ static bool contracts(const order *wanted) { return wanted->build->kernel->kind 
 // started last would leave the other threads idle.
 static int in_order_of_compiling(const void *first, const void *second) {
     const order *a = first, *b = second;
-    int rank = compare(a->build->code != NULL, b->build->code != NULL);
+    int rank = compare(a->build->code != nullptr, b->build->code != nullptr);
     if (!rank) rank = compare((size_t)a->family, (size_t)b->family);
     if (!rank) rank = compare(contracts(a), contracts(b));
     return rank ? rank : compare(b->source.length, a->source.length);

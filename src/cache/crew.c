@@ -30,7 +30,7 @@ static void *take_steps(void *argument) {
         if (status != TE_OK && atomic_compare_exchange_strong(&self->failure, &none, (int)status))
             (void)snprintf(self->message, sizeof self->message, "%s", te_last_error());
     }
-    return NULL;
+    return nullptr;
 }
 
 size_t te_crew_size(size_t parts) {
@@ -51,7 +51,7 @@ static size_t start_threads(crew *self, pthread_t threads[], size_t wanted) {
     pthread_sigmask(SIG_SETMASK, &all, &before);
     size_t started = 0;
     while (started < wanted && pthread_create(&threads[started], &attributes, take_steps, self) == 0) started++;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
     pthread_attr_destroy(&attributes);
     return started;
 }
@@ -62,7 +62,7 @@ te_status te_crew_run(size_t parts, te_crew_step *step, void *work) {
     pthread_t handles[MOST_THREADS];
     size_t started = start_threads(&self, handles, te_crew_size(parts));
     if (started == 0) take_steps(&self);
-    while (started > 0) pthread_join(handles[--started], NULL);
+    while (started > 0) pthread_join(handles[--started], nullptr);
     te_status failure = (te_status)self.failure;
     return failure == TE_OK ? TE_OK : te_fail(failure, "%s", self.message);
 }

@@ -29,18 +29,18 @@ static bool is_trusted(const te_disk *disk, const struct stat *file) {
     return has_trusted_owner && !(file->st_mode & (S_IWGRP | S_IWOTH));
 }
 
-static uid_t program_owner(void) {
+static uid_t program_owner() {
     struct stat program;
     return stat("/proc/self/exe", &program) == 0 ? program.st_uid : 0;
 }
 
 static const char *setting(const char *name) {
     const char *value = secure_getenv(name);
-    return value && *value ? value : NULL;
+    return value && *value ? value : nullptr;
 }
 
-static char *choose_path(void) {
-    te_text path = {0};
+static char *choose_path() {
+    te_text path = {};
     if (setting("TE_CACHE_DIR"))
         te_text_print(&path, "%s", setting("TE_CACHE_DIR"));
     else if (setting("XDG_CACHE_HOME"))
@@ -62,7 +62,7 @@ static void make_folders(char *path) {
 
 void te_disk_open(te_disk *disk, bool only_reads) {
     const char *limit = setting("TE_CACHE_MEGABYTES");
-    long long megabytes = limit ? strtoll(limit, NULL, 10) : 0;
+    long long megabytes = limit ? strtoll(limit, nullptr, 10) : 0;
     if (megabytes <= 0 || megabytes > INT32_MAX) megabytes = DEFAULT_MEGABYTES;
     *disk =
         (te_disk){.folder = -1, .path = choose_path(), .program_owner = program_owner(), .most_bytes = megabytes << 20};
@@ -138,7 +138,7 @@ bool te_disk_read(const te_disk *disk, te_disk_key key, te_text *binary) {
     bool is_sound = fstat(file, &status) == 0 && S_ISREG(status.st_mode) && is_trusted(disk, &status) &&
                     status.st_size <= disk->most_bytes && read_all(file, binary) && strip_trailer(key, binary);
     if (!is_sound) te_text_free(binary);
-    if (is_sound && !disk->is_read_only) (void)futimens(file, NULL);
+    if (is_sound && !disk->is_read_only) (void)futimens(file, nullptr);
     close(file);
     return is_sound;
 }
@@ -183,10 +183,10 @@ static bool is_entry(const char *name) {
 // Returns their bytes, or -1 if the list is not complete.
 static int64_t list_entries(const te_disk *disk, entry_list *entries) {
     int descriptor = openat(disk->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *folder = descriptor < 0 ? NULL : fdopendir(descriptor);
+    DIR *folder = descriptor < 0 ? nullptr : fdopendir(descriptor);
     int64_t total = 0;
-    bool is_complete = folder != NULL;
-    for (const struct dirent *file = folder ? readdir(folder) : NULL; file; file = readdir(folder)) {
+    bool is_complete = folder != nullptr;
+    for (const struct dirent *file = folder ? readdir(folder) : nullptr; file; file = readdir(folder)) {
         struct stat status;
         if (!is_entry(file->d_name) || fstatat(disk->folder, file->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0) continue;
         entry found = {.bytes = status.st_size,
@@ -212,7 +212,7 @@ void te_disk_trim(te_disk *disk, size_t bytes) {
     disk->bytes_until_trim -= (int64_t)bytes;
     if (disk->folder < 0 || disk->is_read_only || disk->bytes_until_trim >= 0) return;
     disk->bytes_until_trim = disk->most_bytes / 8;
-    entry_list entries = {0};
+    entry_list entries = {};
     int64_t excess = list_entries(disk, &entries) - (disk->most_bytes - disk->bytes_until_trim);
     if (excess > 0 && entries.items) qsort(entries.items, entries.count, sizeof(entry), compare_use);
     for (size_t i = 0; entries.items && i < entries.count && excess > 0; i++) {
@@ -227,7 +227,7 @@ static te_status fail_to_list(const te_disk *disk) {
 }
 
 te_status te_disk_measure(const te_disk *disk, int64_t *entry_count, int64_t *bytes) {
-    entry_list entries = {0};
+    entry_list entries = {};
     *bytes = disk->folder < 0 ? 0 : list_entries(disk, &entries);
     *entry_count = (int64_t)entries.count;
     te_status status = *bytes < 0 ? fail_to_list(disk) : TE_OK;
@@ -238,7 +238,7 @@ te_status te_disk_measure(const te_disk *disk, int64_t *entry_count, int64_t *by
 te_status te_disk_clear(const te_disk *disk) {
     if (disk->folder < 0) return te_fail(TE_ERR_IO, "there is no cache (%s)", disk->problem);
     if (disk->is_read_only) return te_fail(TE_ERR_IO, "the cache %s is read-only", disk->path);
-    entry_list entries = {0};
+    entry_list entries = {};
     te_status status = list_entries(disk, &entries) < 0 ? fail_to_list(disk) : TE_OK;
     for (size_t i = 0; i < entries.count; i++)
         if (unlinkat(disk->folder, entries.items[i].name, 0) != 0 && errno != ENOENT)

@@ -29,16 +29,16 @@ void te_kernel_cache_close(te_kernel_cache *cache) {
 }
 
 const te_kernel *te_kernel_acquire(te_kernel_cache *cache, const void *bytes, size_t size) {
-    te_shared_kernel *shared = NULL;
+    te_shared_kernel *shared = nullptr;
     HASH_FIND(hh, cache->table, bytes, size, shared);
     if (!shared) {
-        if (!(shared = te_calloc(1, sizeof *shared + size))) return NULL;
+        if (!(shared = te_calloc(1, sizeof *shared + size))) return nullptr;
         memcpy(shared->bytes, bytes, size);
         shared->kernel = te_kernel_unpack(shared->bytes);
         HASH_ADD_KEYPTR(hh, cache->table, shared->bytes, size, shared);
         if (!shared->hh.tbl) {
             free(shared);
-            return NULL;
+            return nullptr;
         }
     }
     shared->refs++;
@@ -60,7 +60,7 @@ static loaded_variant *find_variant(const te_kernel *kernel, te_variant variant)
     const te_shared_kernel *shared = (const te_shared_kernel *)kernel;
     for (size_t i = 0; i < shared->variants.count; i++)
         if (shared->variants.items[i].variant == variant) return &shared->variants.items[i];
-    return NULL;
+    return nullptr;
 }
 
 // On the CPU, an opaque operator is a function of the program.
@@ -92,7 +92,7 @@ static void accept_build(te_kernel_cache *cache, const te_build *build) {
 }
 
 static te_status build_missing(te_kernel_cache *cache, te_launch launches[], size_t count) {
-    build_list builds = {0};
+    build_list builds = {};
     te_status status = TE_OK;
     for (size_t i = 0; i < count && status == TE_OK; i++)
         if (needs_code(cache, &launches[i]) && !find_variant(launches[i].kernel, launches[i].variant) &&

@@ -16,20 +16,20 @@ typedef struct te_plan_key {
 static size_t key_size(const te_program *program) { return program->values.count * sizeof(te_value); }
 
 static plan_key *find_key(const te_plan_cache *cache, const te_program *program) {
-    plan_key *key = NULL;
+    plan_key *key = nullptr;
     HASH_FIND(hh, cache->keys[te_mode_number(program->mode)], program->values.items, key_size(program), key);
     return key;
 }
 
 static plan_key *add_key(te_plan_cache *cache, const te_program *program) {
     plan_key *key = te_calloc(1, sizeof *key + key_size(program));
-    if (!key) return NULL;
+    if (!key) return nullptr;
     key->mode = te_mode_number(program->mode);
     memcpy(key->values, program->values.items, key_size(program));
     HASH_ADD_KEYPTR(hh, cache->keys[key->mode], key->values, key_size(program), key);
     if (key->hh.tbl) return key;
     free(key);
-    return NULL;
+    return nullptr;
 }
 
 static void put_first(te_plan_cache *cache, te_cached_plan *plan) {
@@ -46,7 +46,7 @@ static void unlink_plan(te_plan_cache *cache, te_cached_plan *plan) {
 te_status te_plan_cache_find(te_plan_cache *cache, const te_program *program, te_number_list *sizes,
                              te_cached_plan **out) {
     const plan_key *key = find_key(cache, program);
-    for (*out = key ? key->plans : NULL; *out; *out = (*out)->sibling) {
+    for (*out = key ? key->plans : nullptr; *out; *out = (*out)->sibling) {
         const te_schedule *schedule = &(*out)->schedule;
         if (!TE_RESERVE(*sizes, (size_t)schedule->tape.count)) return TE_ERR_MEMORY;
         if (!te_tape_replay(schedule->tape.items, schedule->tape.count, program->nodes.items, sizes->items)) continue;
@@ -98,7 +98,7 @@ static te_cached_plan *copy_plan(te_plan_cache *cache, const te_planner *planner
     size_t bytes = sizeof(te_cached_plan) + kernel_bytes + BYTES_OF(schedule->tape) + BYTES_OF(schedule->storages) +
                    BYTES_OF(schedule->steps) + BYTES_OF(schedule->words);
     te_cached_plan *plan = te_malloc(bytes);
-    if (!plan) return NULL;
+    if (!plan) return nullptr;
     *plan = (te_cached_plan){*schedule, (void *)(plan + 1), .refs = 1, .bytes = bytes + key_size(planner->program)};
     char *next = (char *)(plan + 1) + kernel_bytes;
     plan->schedule.tape.items = move_to(&next, schedule->tape.items, BYTES_OF(schedule->tape));
@@ -110,7 +110,7 @@ static te_cached_plan *copy_plan(te_plan_cache *cache, const te_planner *planner
         if ((plan->kernels[plan->kernel_count] = te_kernel_acquire(cache->kernels, packed->bytes, packed->size)))
             continue;
         te_cached_plan_release(cache, plan);
-        return NULL;
+        return nullptr;
     }
     return plan;
 }

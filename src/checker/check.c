@@ -125,7 +125,7 @@ te_status te_check_operator(const te_operator *op, const te_operator_check *chec
         trial t = {op,
                    d,
                    check,
-                   NULL,
+                   nullptr,
                    all,
                    all + each,
                    {all + 2 * each, all + 3 * each},

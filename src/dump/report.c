@@ -21,7 +21,7 @@ const char *te_report_take_text(te_report *report) {
 static void name_storages(te_report *report) {
     static const char *const prefixes[] = {"in", "t", "out"};
     const te_schedule *schedule = &report->planner->schedule;
-    int counts[TE_COUNT_OF(prefixes)] = {0};
+    int counts[TE_COUNT_OF(prefixes)] = {};
     report->names = TE_NEW_ARRAY(&report->planner->arena, const char *, schedule->storages.count);
     for (int i = 0; i < schedule->storages.count; i++) {
         int kind = (int)schedule->storages.items[i].kind;
@@ -40,7 +40,7 @@ static double term_bytes(const te_planner *planner, const te_term *term) {
 static const char *type_of(te_report *report, const te_term *term) {
     const te_planner *planner = report->planner;
     int value = term->root != TE_NONE ? term->root : term->value;
-    const te_node *node = value == TE_NONE ? NULL : planner->program->nodes.items[value];
+    const te_node *node = value == TE_NONE ? nullptr : planner->program->nodes.items[value];
     te_shape shape = {.rank = term->rank};
     for (int axis = 0; axis < term->rank; axis++) shape.dim[axis] = planner->tape.values.items[term->dim[axis]];
     if (node && (double)te_node_bytes(node) == term_bytes(planner, term)) shape = node->shape;
@@ -56,7 +56,7 @@ static const char *remark_on(const te_planner *planner, const te_output *output)
                                        : "not in place, since a live tensor still reads the old value";
     if (output->hazard == TE_HAZARD_OWN_READ)
         return "not in place, since the kernel reads other elements of the old value";
-    return output->hazard == TE_HAZARD_LATER_READ ? "not in place, since a later kernel reads the old value" : NULL;
+    return output->hazard == TE_HAZARD_LATER_READ ? "not in place, since a later kernel reads the old value" : nullptr;
 }
 
 static void list_buffers(te_report *report, te_report_step *step) {
@@ -75,7 +75,7 @@ static void list_buffers(te_report *report, te_report_step *step) {
         const te_output *output = &group->outputs.items[i];
         const te_term *term = output->term;
         TE_APPEND(&planner->arena, step->outputs,
-                  {report->names[term->storage], type_of(report, term), term->storage, term->wants != NULL,
+                  {report->names[term->storage], type_of(report, term), term->storage, term->wants != nullptr,
                    storages[term->storage].kind == TE_STORAGE_LOCAL, reasons[term->reason],
                    remark_on(planner, output)});
     }
@@ -169,7 +169,7 @@ static te_launch *bind_launches(te_report *report) {
     te_schedule_fill_launches(schedule, kernels, rows, launches);
     choose_variants(report, launches, addresses, rows);
     memset(addresses, 0, (size_t)schedule->storages.count * sizeof *addresses);
-    te_schedule_fill_rows(schedule, sizes, addresses, NULL, rows);
+    te_schedule_fill_rows(schedule, sizes, addresses, nullptr, rows);
     te_band_sizes bands = te_bands_in_mode(planner->traits, planner->program->mode);
     if (te_convoys_form(&report->convoys, schedule, kernels, sizes, bands, addresses) != TE_OK)
         longjmp(planner->arena.out_of_memory, 1);
@@ -247,7 +247,7 @@ te_status te_dump_plan(te_planner *planner, te_device *device, FILE *out, te_dum
     static void (*const formats[])(const te_report *, te_text *) = {te_report_as_text, te_report_as_source,
                                                                     te_report_as_dot, te_report_as_json};
     te_report report = {.planner = planner, .device = device};
-    te_text text = {0};
+    te_text text = {};
     TE_DEFAULT_FLOAT_ENVIRONMENT;
     if (try_to_compile(&report))
         formats[format](&report, &text);

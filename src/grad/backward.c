@@ -41,7 +41,7 @@ typedef struct {
 } visit;
 
 static bool list_history(te_backward *pass, te_node *loss) {
-    TE_LIST(visit) stack = {0};
+    TE_LIST(visit) stack = {};
     bool ok = TE_PUSH(stack, ((visit){loss, listed_inputs(loss)}));
     while (ok && stack.count > 0) {
         visit *top = &stack.items[stack.count - 1];
@@ -99,7 +99,7 @@ te_node *te_node_narrowed(te_node *x, te_dtype type) {
 static te_node *summed_to(te_node *gradient, const te_shape *shape) {
     if (!gradient || te_shape_equal(&gradient->shape, shape)) return gradient;
     te_shape full = gradient->shape;
-    if (!te_shape_broadcast(&full, shape) || !(gradient = te_node_broadcast(gradient, &full))) return NULL;
+    if (!te_shape_broadcast(&full, shape) || !(gradient = te_node_broadcast(gradient, &full))) return nullptr;
     unsigned axes = 0;
     for (int axis = 0; axis < full.rank; axis++) {
         int own = axis - (full.rank - shape->rank);
@@ -110,10 +110,10 @@ static te_node *summed_to(te_node *gradient, const te_shape *shape) {
 
 void te_add_gradient(te_backward *pass, te_node *node, te_node *gradient, te_node *scores) {
     te_trace *trace = te_trace_of(pass, node);
-    if (scores && !te_shape_equal(&scores->shape, &node->shape)) scores = NULL;
+    if (scores && !te_shape_equal(&scores->shape, &node->shape)) scores = nullptr;
     gradient = te_node_narrowed(summed_to(gradient, &node->shape), node->dtype);
     if (trace->gradient) gradient = te_node_add(trace->gradient, gradient);
-    trace->scores = !trace->gradient || trace->scores == scores ? scores : NULL;
+    trace->scores = !trace->gradient || trace->scores == scores ? scores : nullptr;
     trace->gradient = gradient;
     if (gradient && trace->scores) gradient->flags |= TE_NODE_NEVER_CACHED;
     pass->has_failed |= !gradient;
@@ -138,7 +138,7 @@ static void add_to_input(te_backward *pass, const te_trace *trace, int k) {
     } else {
         bool is_elementwise = node->kind == TE_NODE_MAP || (node->kind == TE_NODE_COPY && node->op == TE_COPY_PLAIN);
         te_add_gradient(pass, node->in[k], input_gradient(node, k, trace->gradient),
-                        is_elementwise ? trace->scores : NULL);
+                        is_elementwise ? trace->scores : nullptr);
     }
 }
 
@@ -189,16 +189,16 @@ static te_status differentiate(te_backward *pass, te_node *loss, size_t count, t
     find_read(pass);
     TE_TRY(mark_asked(pass, count, wrt));
     find_needed(pass);
-    te_add_gradient(pass, loss, te_node_full(te_node_int(loss, 1), loss->dtype, &loss->shape), NULL);
+    te_add_gradient(pass, loss, te_node_full(te_node_int(loss, 1), loss->dtype, &loss->shape), nullptr);
     for (size_t i = pass->traces.count; i-- > 0 && !pass->has_failed;) {
         te_trace *trace = &pass->traces.items[i];
-        if (trace->parts) te_add_gradient(pass, trace->node, trace->parts, NULL);
+        if (trace->parts) te_add_gradient(pass, trace->node, trace->parts, nullptr);
         if (trace->gradient && passes_gradient(trace->node)) step_back(pass, trace);
     }
     for (size_t i = 0; i < count && !pass->has_failed; i++) {
         const te_trace *trace = te_trace_of(pass, te_variable_of(wrt[i])->node);
         te_node *gradient = trace->gradient ? trace->gradient : te_node_zeros_like(trace->node);
-        if (gradient && wrt[i]->base) gradient = te_view_apply(wrt[i]->node, NULL, gradient);
+        if (gradient && wrt[i]->base) gradient = te_view_apply(wrt[i]->node, nullptr, gradient);
         pass->has_failed = !(grads[i] = te_call_name(gradient));
     }
     return pass->has_failed ? te_last_status() : TE_OK;
@@ -213,7 +213,7 @@ te_status te_grad(te_tensor *loss, size_t count, te_tensor *const wrt[], te_tens
     for (size_t i = 0; i < pass.traces.count; i++) te_node_release(pass.traces.items[i].node);
     free(pass.traces.items);
     if (status == TE_OK && !call.error) return te_call_end_status(&call, TE_OK);
-    te_tensor *error = te_call_end(&call, NULL);
+    te_tensor *error = te_call_end(&call, nullptr);
     for (size_t i = 0; grads && i < count; i++) grads[i] = error;
     return te_record_note(call.graph, te_check(error));
 }

@@ -28,8 +28,8 @@ typedef struct {
 
 // NULL if the loss never read the node.
 static inline te_trace *te_trace_of(const te_backward *pass, const te_node *node) {
-    te_trace *trace = node->mark < pass->traces.count ? &pass->traces.items[node->mark] : NULL;
-    return trace && (trace->node == node || trace->twin == node) ? trace : NULL;
+    te_trace *trace = node->mark < pass->traces.count ? &pass->traces.items[node->mark] : nullptr;
+    return trace && (trace->node == node || trace->twin == node) ? trace : nullptr;
 }
 
 // After another walk has used the marks.

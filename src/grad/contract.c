@@ -28,7 +28,7 @@ static te_target target_of(const te_backward *pass, const te_node *dot, int k) {
     te_node *operand = dot->in[k];
     bool sees_through = operand->kind == TE_NODE_VIEW && te_can_pass(pass, operand);
     te_target t = {
-        sees_through ? operand->in[0] : operand, sees_through ? te_view_of(operand) : te_view_identity(operand), {0}};
+        sees_through ? operand->in[0] : operand, sees_through ? te_view_of(operand) : te_view_identity(operand), {}};
     for (int axis = 0; axis < operand->shape.rank; axis++) {
         t.name[axis] =
             (int8_t)(operand->shape.dim[axis] == 1 ? TE_FIRST_SPARE_NAME + axis : te_label(dot->label[k], axis));
@@ -97,8 +97,8 @@ static te_node *reapplied(const te_node *node, te_path path, te_node *x) {
 }
 
 static te_node *statistic(te_node *plain, te_node *dot) {
-    te_node *node = dot ? te_node_new(dot->graph, TE_NODE_STATISTIC, plain->dtype, &plain->shape) : NULL;
-    if (!node) return NULL;
+    te_node *node = dot ? te_node_new(dot->graph, TE_NODE_STATISTIC, plain->dtype, &plain->shape) : nullptr;
+    if (!node) return nullptr;
     node->op = plain->op;
     node->flags |= TE_NODE_NEVER_CACHED;
     return te_node_link(te_node_link(node, plain), dot);
@@ -130,7 +130,7 @@ static te_node *mean_weight_gradient(te_node *dot, te_node *gradient, const te_n
         if (rows.shape.dim[axis] != 1) columns &= ~te_bit(weights.name[axis]);
     }
     te_node *sum = te_node_reduce(TE_OP_ADD, te_node_mul(gradient, dot), columns, true);
-    return sum ? te_node_view(sum, &rows) : NULL;
+    return sum ? te_node_view(sum, &rows) : nullptr;
 }
 
 static void add_to_attention(te_backward *pass, const te_trace *trace, const te_softmax_parts *parts) {

@@ -127,8 +127,8 @@ static double least_infinite(const te_node *x) {
 
 static te_node *is_all_finite(te_node *x) {
     te_node *size = te_node_unary(TE_OP_ABS, te_node_as_real(x));
-    te_node *largest = size ? te_node_reduce(TE_OP_MAXIMUM, size, te_bits_below(size->shape.rank), false) : NULL;
-    return largest ? te_node_with_real(TE_OP_LT, largest, least_infinite(x)) : NULL;
+    te_node *largest = size ? te_node_reduce(TE_OP_MAXIMUM, size, te_bits_below(size->shape.rank), false) : nullptr;
+    return largest ? te_node_with_real(TE_OP_LT, largest, least_infinite(x)) : nullptr;
 }
 
 // Under a stride of n, an element meets only every nth tap. So the taps are taken in n phases, each a convolution with
@@ -154,7 +154,7 @@ static void add_phases(te_backward *pass, te_target t, te_named gradient, te_nam
     bool has_many_channels = gradient.node && count_channels(&t, &gradient) >= FEWEST_PHASED_CHANNELS;
     bool is_phase = other.node != whole->node;
     bool has_holes = convolve(&t, &gradient, &other), is_convolution = has_holes || is_phase;
-    if (has_holes && !whole->is_finite && !(whole->is_finite = is_all_finite(whole->node))) gradient.node = NULL;
+    if (has_holes && !whole->is_finite && !(whole->is_finite = is_all_finite(whole->node))) gradient.node = nullptr;
     if (is_convolution && has_many_channels) other = as_matrix(&t, other);
     te_add_product(pass, &t, gradient, other, has_holes ? TE_DOT_HOLED : TE_DOT_PLAIN, whole->is_finite);
 }

@@ -59,7 +59,7 @@ static te_status derive(te_backward *pass, const te_trace *trace, const operands
         if (!te_shape_broadcast(&shape, &gradient->shape))
             return te_fail(TE_ERR_SHAPE, "its gradient %s does not fit input %zu, %s", TE_NODE_TEXT(gradient), k,
                            TE_NODE_TEXT(o->inputs[k]));
-        te_add_gradient(pass, o->inputs[k], gradient, NULL);
+        te_add_gradient(pass, o->inputs[k], gradient, nullptr);
     }
     return TE_OK;
 }

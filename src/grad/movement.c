@@ -29,37 +29,37 @@ static int64_t product(const te_shape *shape, int from, int to) {
 }
 
 static te_node *summed(te_node *x, int axis) {
-    return x ? te_node_cast(te_node_reduce(TE_OP_ADD, te_node_as_real(x), te_bit(axis), false), x->dtype) : NULL;
+    return x ? te_node_cast(te_node_reduce(TE_OP_ADD, te_node_as_real(x), te_bit(axis), false), x->dtype) : nullptr;
 }
 
 // [before, positions, blocks, step, after], with block k of each position moved k positions on, and the blocks summed.
 // Reversing the blocks lets the sum read the positions forwards, as a window does.
 static te_node *sum_of_blocks(te_node *x) {
-    if (!x) return NULL;
+    if (!x) return nullptr;
     const int64_t *dim = x->shape.dim;
     int64_t blocks = dim[2];
     int64_t positions = dim[1] + blocks - 1;
     te_node *padded = placed(te_node_flip(x, 2), 1, blocks - 1, positions + blocks - 1);
     te_node *flat = te_node_reshape(padded, TE_SHAPE(dim[0], -1, dim[3], dim[4]));
     te_view skewed = {
-        TE_SHAPE(dim[0], positions, blocks, dim[3], dim[4]), {0, 1, 1, 2, 3}, {1, blocks, blocks + 1, 1, 1}, {0}};
-    return flat ? summed(te_node_view(flat, &skewed), 2) : NULL;
+        TE_SHAPE(dim[0], positions, blocks, dim[3], dim[4]), {0, 1, 1, 2, 3}, {1, blocks, blocks + 1, 1, 1}, {}};
+    return flat ? summed(te_node_view(flat, &skewed), 2) : nullptr;
 }
 
 // [before, positions, taps, after], with the taps of position k moved k steps on, and the positions summed.
 static te_node *sum_of_positions(te_node *x, int64_t step, int64_t size) {
-    if (!x) return NULL;
+    if (!x) return nullptr;
     const int64_t *dim = x->shape.dim;
     int64_t reach = (dim[1] - 1) * step;
     te_node *padded = placed(te_node_flip(x, 1), 2, reach, reach + size);
     te_node *flat = te_node_reshape(padded, TE_SHAPE(dim[0], -1, dim[3]));
-    te_view skewed = {TE_SHAPE(dim[0], dim[1], size, dim[3]), {0, 1, 1, 2}, {1, reach + size + step, 1, 1}, {0}};
-    return flat ? summed(te_node_view(flat, &skewed), 1) : NULL;
+    te_view skewed = {TE_SHAPE(dim[0], dim[1], size, dim[3]), {0, 1, 1, 2}, {1, reach + size + step, 1, 1}, {}};
+    return flat ? summed(te_node_view(flat, &skewed), 1) : nullptr;
 }
 
 // The same for a few blocks, as a sum of padded slices, which fuses.
 static te_node *sum_of_slices(te_node *x, int axis, int64_t step, int64_t blocks) {
-    te_node *real = te_node_as_real(x), *sum = NULL;
+    te_node *real = te_node_as_real(x), *sum = nullptr;
     for (int64_t block = 0; real && block < blocks; block++) {
         te_node *slice = placed(te_node_slice(real, axis + 1, block * step, (block + 1) * step, 1), axis + 1, 0, step);
         slice = placed(slice, axis, block, x->shape.dim[axis] + blocks - 1);
@@ -70,7 +70,7 @@ static te_node *sum_of_slices(te_node *x, int axis, int64_t step, int64_t blocks
 
 // Makes one axis of `axis` and the next, in which element [a, b] is added at a * step + b.
 static te_node *overlap_and_add(te_node *x, int axis, int64_t step, int64_t few_blocks) {
-    if (!x) return NULL;
+    if (!x) return nullptr;
     te_shape shape = x->shape;
     int64_t blocks = (shape.dim[axis + 1] + step - 1) / step;
     int64_t before = product(&shape, 0, axis), after = product(&shape, axis + 2, shape.rank);
@@ -122,7 +122,7 @@ te_node *te_straighten_view(te_view *view, te_node *gradient) {
             sorted.source[place] = sorted.source[place - 1];
         sorted.source[place] = axis;
     }
-    if (!(gradient = repeated ? te_node_sum(gradient, repeated, true) : gradient)) return NULL;
+    if (!(gradient = repeated ? te_node_sum(gradient, repeated, true) : gradient)) return nullptr;
     te_view own = *view;
     bool is_in_order = true;
     for (int axis = 0; axis < (view->shape.rank = sorted.shape.rank); axis++) {
@@ -189,7 +189,7 @@ static te_node *scatter_gradient(const te_node *node, int k, te_node *gradient) 
     te_shape shape = index->shape;
     shape.dim[axis] = node->shape.dim[axis];
     te_node *turn = te_node_broadcast(te_node_positions(index, axis), &index->shape);
-    te_node *unread = turn ? te_node_new(turn->graph, TE_NODE_BLANK, turn->dtype, &shape) : NULL;
+    te_node *unread = turn ? te_node_new(turn->graph, TE_NODE_BLANK, turn->dtype, &shape) : nullptr;
     te_node *last = te_node_scatter(TE_OP_SELECT, unread, index, turn, axis);
     return te_node_where(te_node_binary(TE_OP_EQ, te_node_take_along(last, index, axis), turn), taken,
                          te_node_real(node, 0));

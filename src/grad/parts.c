@@ -37,7 +37,7 @@ static int64_t most_padded_views(const te_node *source, const te_view *view) {
 static te_node *sum_of_parts(te_trace *whole) {
     if (whole->parts) return whole->parts;
     te_node *sum = whole->gradient ? whole->gradient : te_node_zeros_like(whole->node);
-    whole->gradient = whole->scores = NULL;
+    whole->gradient = whole->scores = nullptr;
     return te_node_as_real(sum);
 }
 
@@ -67,7 +67,7 @@ static void add_by_elements(te_backward *pass, te_trace *whole, te_node *positio
 // Where each element of `source` lies in the whole.
 static te_node *positions_in(const te_backward *pass, const te_node *source, te_trace *whole) {
     if (!whole->positions) whole->positions = te_node_new(source->graph, TE_NODE_ARANGE, TE_I64, &whole->node->shape);
-    return whole->positions ? te_view_apply(te_trace_of(pass, source)->node, whole->node, whole->positions) : NULL;
+    return whole->positions ? te_view_apply(te_trace_of(pass, source)->node, whole->node, whole->positions) : nullptr;
 }
 
 // Returns false if laying the part among zeros is cheaper.
@@ -82,7 +82,7 @@ static bool add_view_in_place(te_backward *pass, te_trace *whole, const te_node 
     }
     if (!is_small(part, whole->node, SHARE_FOR_ELEMENTS)) return false;
     te_node *positions = positions_in(pass, source, whole);
-    add_by_elements(pass, whole, positions ? te_node_view(positions, &view) : NULL, part);
+    add_by_elements(pass, whole, positions ? te_node_view(positions, &view) : nullptr, part);
     return true;
 }
 
@@ -91,7 +91,7 @@ void te_add_view_gradient(te_backward *pass, te_node *source, te_view view, te_n
     bool is_due =
         is_small(gradient, whole->node, SMALL_SHARE) && is_one_of_many(whole, most_padded_views(source, &view));
     if (!is_due || !add_view_in_place(pass, whole, source, view, gradient))
-        te_add_gradient(pass, source, te_view_gradient(source, view, gradient), NULL);
+        te_add_gradient(pass, source, te_view_gradient(source, view, gradient), nullptr);
 }
 
 static bool broadcasts_its_source(const te_node *take) {
@@ -113,7 +113,7 @@ void te_add_take_gradient(te_backward *pass, te_node *take, te_node *gradient) {
     bool takes_rows = whole == trace_under(pass, take->in[0], false) && !broadcasts_its_source(take);
     if (!is_small(gradient, take->in[0], takes_rows ? SMALL_SHARE : SHARE_FOR_ELEMENTS) ||
         !is_one_of_many(whole, MOST_PADDED_PARTS))
-        te_add_gradient(pass, take->in[0], te_movement_gradient(take, 0, gradient), NULL);
+        te_add_gradient(pass, take->in[0], te_movement_gradient(take, 0, gradient), nullptr);
     else if (takes_rows)
         add_by_rows(pass, whole, take, gradient);
     else

@@ -103,7 +103,7 @@ static bool find_pool(const te_backward *pass, const te_node *reduce, pool *out)
 
 // The `size` elements of `x` from `start` on along an axis, with zeros for those that it lacks.
 static te_node *excerpt(te_node *x, int axis, int64_t start, int64_t size) {
-    if (!x) return NULL;
+    if (!x) return nullptr;
     int64_t length = x->shape.dim[axis];
     if (start == 0 && size == length) return x;
     int64_t from = te_min64(te_max64(start, 0), length), to = te_max64(te_min64(start + size, length), from);
@@ -142,7 +142,7 @@ static te_node *gather_windows(const pool *self) {
         windows.step[last] = self->along[axis].spacing;
         taps |= te_bit(last);
     }
-    te_node *extreme = self->extreme ? te_node_view(self->extreme, &windows) : NULL;
+    te_node *extreme = self->extreme ? te_node_view(self->extreme, &windows) : nullptr;
     te_node *terms = given(self, te_node_view(self->share, &windows), extreme, te_node_reshape(self->source, alone));
     return te_node_reduce(TE_OP_ADD, terms, taps, false);
 }
@@ -174,7 +174,7 @@ static te_node *term_at(const pool *self, te_node *elements, const int64_t offse
         shifted.start[axis] = offsets[axis];
     }
     te_shape shape = shape_in_runs(self, false);
-    te_node *extreme = self->extreme ? te_node_reshape(te_node_view(self->extreme, &shifted), shape) : NULL;
+    te_node *extreme = self->extreme ? te_node_reshape(te_node_view(self->extreme, &shifted), shape) : nullptr;
     te_node *term = given(self, te_node_reshape(te_node_view(self->share, &shifted), shape), extreme, elements);
     for (int axis = 0, own = 0; axis < shifted.shape.rank; axis++, own++)
         if (self->along[axis].stride > 1) term = where_covered(term, elements, ++own, self->along[axis], offsets[axis]);
@@ -193,8 +193,8 @@ static te_node *gather_runs(const pool *self) {
     for (int axis = 0; axis < self->source->shape.rank; axis++)
         whole_runs = excerpt(whole_runs, axis, 0, runs_of(self, axis) * self->along[axis].stride);
     te_node *elements = te_node_reshape(whole_runs, shape_in_runs(self, true));
-    if (!elements) return NULL;
-    int64_t offsets[TE_MAX_RANK] = {0};
+    if (!elements) return nullptr;
+    int64_t offsets[TE_MAX_RANK] = {};
     te_node *sum = term_at(self, elements, offsets);
     while (next_offsets(self, offsets)) sum = te_node_add(sum, term_at(self, elements, offsets));
     sum = te_node_reshape(te_node_broadcast(sum, &elements->shape), whole_runs->shape);
@@ -205,7 +205,7 @@ static te_node *gather_runs(const pool *self) {
 
 bool te_backward_pool(te_backward *pass, const te_trace *trace) {
     te_node *reduce = te_node_to_derive(trace);
-    pool self = {0};
+    pool self = {};
     if (!find_pool(pass, reduce, &self)) return false;
     te_shape windows = self.source->shape;
     for (int axis = 0; axis < windows.rank; axis++) windows.dim[axis] = self.along[axis].windows;
@@ -213,9 +213,9 @@ bool te_backward_pool(te_backward *pass, const te_trace *trace) {
     if (reduce->op != TE_OP_ADD) self.extreme = for_all_offsets(&self, te_node_reshape(reduce, windows));
     bool is_made = self.share && (self.extreme || reduce->op == TE_OP_ADD);
     te_add_gradient(pass, self.source,
-                    !is_made            ? NULL
+                    !is_made            ? nullptr
                     : is_strided(&self) ? gather_runs(&self)
                                         : gather_windows(&self),
-                    NULL);
+                    nullptr);
     return true;
 }

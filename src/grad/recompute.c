@@ -8,17 +8,18 @@
 te_tensor *te_recompute(te_tensor *result, size_t count, te_tensor *const starts[]) {
     te_call call = te_call_on(__func__, result);
     if (count == 0 || !starts) return te_call_end(&call, te_call_refuse(&call, "there are no starts"));
-    te_node *list = NULL;
+    te_node *list = nullptr;
     for (size_t i = 0; i < count && call.x && (i == 0 || list); i++)
-        list = te_node_list(list, te_call_admit(&call, starts[i]) ? te_tensor_value(te_variable_of(starts[i])) : NULL,
-                            TE_ENTRY_OTHER);
-    return te_call_end(&call, list ? te_node_link(te_node_copy(call.x, TE_COPY_RECOMPUTED), list) : NULL);
+        list =
+            te_node_list(list, te_call_admit(&call, starts[i]) ? te_tensor_value(te_variable_of(starts[i])) : nullptr,
+                         TE_ENTRY_OTHER);
+    return te_call_end(&call, list ? te_node_link(te_node_copy(call.x, TE_COPY_RECOMPUTED), list) : nullptr);
 }
 
 static bool give_twin(te_backward *pass, te_trace *trace, te_node *twin) {
     if (twin) twin->mark = (uint32_t)(trace - pass->traces.items);
     pass->has_failed |= !twin;
-    return (trace->twin = twin) != NULL;
+    return (trace->twin = twin) != nullptr;
 }
 
 // The twin of a start is one node more, so a path to a softmax that meets a start does not hold among the twins.
@@ -60,7 +61,7 @@ typedef struct {
 
 // The part is what lies on a path from a start to the result. No such path goes below `first`.
 static void give_twins_to_part(te_backward *pass, const te_trace *first, te_trace *end) {
-    TE_LIST(visit) stack = {0};
+    TE_LIST(visit) stack = {};
     bool ok = TE_PUSH(stack, ((visit){end, 0}));
     while (ok && stack.count > 0) {
         visit *top = &stack.items[stack.count - 1];

@@ -4,7 +4,7 @@
 
 te_node *te_call_refuse(te_call *call, const char *cause) {
     if (!call->error) call->error = te_tensor_orphan(TE_ERR_ARGUMENT, call->name, cause);
-    return NULL;
+    return nullptr;
 }
 
 bool te_call_admit(te_call *call, te_tensor *tensor) {
@@ -44,13 +44,13 @@ static te_tensor *end_with(te_call *call, te_tensor *result) {
 te_tensor *te_call_name(te_node *result) {
     if (result && (result->flags & TE_NODE_NAMED))
         result = te_node_link(te_node_like(result, TE_NODE_COPY, result->dtype), result);
-    return result ? te_tensor_new(result, NULL) : NULL;
+    return result ? te_tensor_new(result, nullptr) : nullptr;
 }
 
 te_tensor *te_call_end(te_call *call, te_node *result) {
-    return end_with(call, call->error ? NULL : te_call_name(result));
+    return end_with(call, call->error ? nullptr : te_call_name(result));
 }
 
 te_tensor *te_call_end_view(te_call *call, te_node *chain, te_tensor *base) {
-    return end_with(call, call->error || !chain ? NULL : te_tensor_new(chain, base));
+    return end_with(call, call->error || !chain ? nullptr : te_tensor_new(chain, base));
 }

@@ -24,7 +24,7 @@ te_node *te_call_refuse(te_call *call, const char *cause);
 
 // The value of an operand, or NULL if the call has failed.
 static inline te_node *te_call_use(te_call *call, te_tensor *tensor) {
-    return te_call_admit(call, tensor) ? te_tensor_value(tensor) : NULL;
+    return te_call_admit(call, tensor) ? te_tensor_value(tensor) : nullptr;
 }
 
 static inline te_call te_call_on(const char *name, te_tensor *x) {

@@ -16,19 +16,19 @@ static bool has_params(te_node_kind kind) {
 static inline te_node *make(te_graph *graph, te_node_kind kind, te_dtype type, const te_shape *shape, int64_t count) {
     if (!te_has_bit(graph->types, (int)type)) {
         te_error_set(TE_ERR_UNSUPPORTED, "the device has no %s", te_dtype_name(type));
-        return NULL;
+        return nullptr;
     }
     if (graph->node_count == MOST_NODES) {
         te_error_set(TE_ERR_LIMIT, "more than 2^26 live nodes");
-        return NULL;
+        return nullptr;
     }
     bool is_large = has_params(kind);
     te_node *node = te_recycler_take(&graph->spare_nodes[is_large], is_large ? large_node_bytes : sizeof *node);
-    if (!node) return NULL;
+    if (!node) return nullptr;
     memset(node, 0, offsetof(te_node, count));
     node->graph = graph;
     node->next = graph->temporaries;
-    node->kind = (uint8_t)kind;
+    node->kind = kind;
     node->dtype = (uint8_t)type;
     node->flags = is_large ? TE_NODE_HAS_PARAMS : 0;
     node->refs = 1;
@@ -42,7 +42,7 @@ static inline te_node *make(te_graph *graph, te_node_kind kind, te_dtype type, c
 
 te_node *te_node_new(te_graph *graph, te_node_kind kind, te_dtype type, const te_shape *shape) {
     int64_t count = 1;
-    if (shape->rank != 0 && te_shape_count(shape, &count) != TE_OK) return NULL;
+    if (shape->rank != 0 && te_shape_count(shape, &count) != TE_OK) return nullptr;
     return make(graph, kind, type, shape, count);
 }
 
@@ -52,7 +52,7 @@ te_node *te_node_like(const te_node *model, te_node_kind kind, te_dtype type) {
 
 te_node *te_node_clone(const te_node *node) {
     te_node *clone = te_node_like(node, node->kind, node->dtype);
-    if (!clone) return NULL;
+    if (!clone) return nullptr;
     clone->op = node->op;
     clone->axis = node->axis;
     clone->number = node->number;
@@ -64,7 +64,7 @@ te_node *te_node_clone(const te_node *node) {
 // Dead nodes queue up through `next`, so a chain of any length needs no stack.
 void te_node_destroy(te_node *node) {
     te_graph *graph = node->graph;
-    node->next = NULL;
+    node->next = nullptr;
     while (node) {
         te_node *queue = node->next;
         te_node_prefetch(node, -1);

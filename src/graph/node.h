@@ -12,7 +12,7 @@ typedef struct te_node te_node;
 enum { TE_MAX_INPUTS = 3, TE_MAX_PARAMS = 2 * TE_MAX_RANK, TE_NO_AXIS = 0xF };
 
 // A *label* ties an axis of one shape to an axis of another.
-typedef enum {
+typedef enum : uint8_t {
     TE_NODE_STORED,  // a plain value: only its buffer, or nothing if it is empty
     TE_NODE_NUMBER,  // `number`, of rank 0 and a widened type. Unless `op` is 0, it is the literal op - 1.
     TE_NODE_BLANK,   // any contents
@@ -111,7 +111,8 @@ enum {
 struct te_node {
     te_graph *graph;
     te_node *next; // among the temporaries, and then among the nodes being freed
-    uint8_t kind, op, dtype, axis;
+    te_node_kind kind;
+    uint8_t op, dtype, axis;
     uint8_t flags, input_count, param_count;
     uint32_t refs;
     uint32_t mark;   // scratch for a walk, valid only if the walk's own list agrees
@@ -149,7 +150,7 @@ te_node *te_node_clone(const te_node *node);
 
 // Appends an input. Returns `node`, which may be NULL.
 static inline te_node *te_node_link(te_node *node, te_node *input) {
-    if (!node) return NULL;
+    if (!node) return nullptr;
     node->in[node->input_count++] = input;
     input->refs++;
     return node;

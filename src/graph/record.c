@@ -48,7 +48,7 @@ void te_record_keep(te_tensor *tensor) {
 }
 
 te_status te_record_note(te_graph *graph, te_status status) {
-    te_scope *record = graph && status != TE_OK ? te_innermost_record(graph) : NULL;
+    te_scope *record = graph && status != TE_OK ? te_innermost_record(graph) : nullptr;
     if (record && record->failure == TE_OK) {
         record->failure = status;
         record->message = te_strdup(te_last_error());

@@ -10,7 +10,7 @@ te_status te_record_open(te_graph *graph);
 te_status te_record_expect(const te_graph *graph);
 
 static inline te_scope *te_innermost_record(const te_graph *graph) {
-    return graph->innermost_record ? &graph->scopes.items[graph->innermost_record - 1] : NULL;
+    return graph->innermost_record ? &graph->scopes.items[graph->innermost_record - 1] : nullptr;
 }
 
 // Points a variable at a new value, so that closing the innermost record can undo it.

@@ -102,7 +102,7 @@ te_tensor *te_keep(te_tensor *t) {
     if (t->keeps++ == 0) {
         te_tensor_retain(t);
         if (t->base) t->base->kept_views++;
-        t->previous_kept = NULL;
+        t->previous_kept = nullptr;
         t->next_kept = graph->first_kept;
         if (graph->first_kept) graph->first_kept->previous_kept = t;
         graph->first_kept = t;

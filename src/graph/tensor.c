@@ -11,13 +11,13 @@ static char out_of_memory_message[] = "out of host memory";
 static te_tensor out_of_memory = {.status = TE_ERR_MEMORY, .message = out_of_memory_message};
 
 static te_tensor *add_to_scope(te_graph *graph) {
-    if (!TE_RESERVE(graph->tensors, graph->tensors.count + 1)) return NULL;
+    if (!TE_RESERVE(graph->tensors, graph->tensors.count + 1)) return nullptr;
     te_tensor *tensor = te_recycler_take(&graph->spare_tensors, sizeof *tensor);
-    if (!tensor) return NULL;
+    if (!tensor) return nullptr;
     // GCC would clear the whole by `rep stos`, which took a tenth of the time to build a graph.
     memset(tensor, 0, offsetof(te_tensor, record));
     tensor->read_in = tensor->written_at = 0;
-    tensor->previous_kept = tensor->next_kept = NULL;
+    tensor->previous_kept = tensor->next_kept = nullptr;
     tensor->graph = graph;
     tensor->refs = 1;
     tensor->record = graph->outermost_record;
@@ -28,7 +28,7 @@ static te_tensor *add_to_scope(te_graph *graph) {
 
 te_tensor *te_tensor_new(te_node *node, te_tensor *base) {
     te_tensor *tensor = add_to_scope(node->graph);
-    if (!tensor) return NULL;
+    if (!tensor) return nullptr;
     tensor->node = te_node_retain(node);
     if (base) {
         tensor->base = te_tensor_retain(te_variable_of(base));
@@ -42,7 +42,7 @@ te_tensor *te_tensor_new(te_node *node, te_tensor *base) {
 te_tensor *te_tensor_failed(te_graph *graph) {
     te_status status = te_last_status();
     char *message = te_strdup(te_last_error());
-    te_tensor *tensor = message ? add_to_scope(graph) : NULL;
+    te_tensor *tensor = message ? add_to_scope(graph) : nullptr;
     if (!tensor) {
         free(message);
         return &out_of_memory;
@@ -92,7 +92,7 @@ void te_tensor_release(te_tensor *tensor) {
     while (tensor && --tensor->refs == 0) {
         te_tensor *base = tensor->base;
         te_graph *graph = tensor->graph;
-        if (tensor->home) tensor->home->wrapper = NULL;
+        if (tensor->home) tensor->home->wrapper = nullptr;
         if (tensor->node) te_node_release(tensor->node);
         if (tensor->message) free(tensor->message);
         te_recycler_give(&graph->spare_tensors, tensor, sizeof *tensor);
@@ -103,10 +103,10 @@ void te_tensor_release(te_tensor *tensor) {
 
 te_node *te_view_apply(const te_node *chain, const te_node *base, te_node *value) {
     te_node *top = value;
-    te_node *last = NULL;
+    te_node *last = nullptr;
     for (; chain != base && chain->kind != TE_NODE_BLANK; chain = chain->in[0]) {
         te_node *link = te_node_clone(chain);
-        if (!link) return NULL;
+        if (!link) return nullptr;
         link->dtype = value->dtype;
         if (!te_node_link(last, link)) top = link;
         last = link;
@@ -120,10 +120,10 @@ te_node *te_tensor_value(te_tensor *tensor) {
     te_tensor *variable = te_variable_of(tensor);
     uint64_t record = graph->outermost_record;
     if (record && (variable->record != record || variable->home) && variable->read_in != record) {
-        if (!TE_PUSH(graph->inputs, variable)) return NULL;
+        if (!TE_PUSH(graph->inputs, variable)) return nullptr;
         te_tensor_retain(variable)->read_in = record;
     }
-    return tensor->base ? te_view_apply(tensor->node, NULL, variable->node) : variable->node;
+    return tensor->base ? te_view_apply(tensor->node, nullptr, variable->node) : variable->node;
 }
 
 void te_tensor_rebind(te_tensor *variable, te_node *node) {
@@ -147,7 +147,7 @@ te_status te_check(const te_tensor *t) {
     return t->node ? TE_OK : te_fail(t->status, "%s", t->message);
 }
 
-te_context *te_context_of(const te_tensor *t) { return t ? (te_context *)t->graph : NULL; }
+te_context *te_context_of(const te_tensor *t) { return t ? (te_context *)t->graph : nullptr; }
 
 te_shape te_shape_of(const te_tensor *t) {
     if (te_check(t) != TE_OK) return (te_shape){.rank = -1};

@@ -28,13 +28,13 @@ static const te_encoding encodings[] = {
 const te_encoding *te_encoding_named(const char *name) {
     for (size_t i = 0; i < TE_COUNT_OF(encodings); i++)
         if (strcmp(encodings[i].name, name) == 0) return &encodings[i];
-    return NULL;
+    return nullptr;
 }
 
 const te_encoding *te_encoding_sized(char kind, int64_t size) {
     for (size_t i = 0; i < TE_COUNT_OF(encodings); i++)
         if (encodings[i].kind == kind && encodings[i].size == size) return &encodings[i];
-    return NULL;
+    return nullptr;
 }
 
 const te_encoding *te_encoding_of(te_dtype type) { return &encodings[type]; }
@@ -109,6 +109,7 @@ te_tensor *te_array_borrow(const char *name, te_context *ctx, const te_array *ar
     int64_t strides[TE_MAX_RANK]; // if it is column-major
     for (int axis = 0; axis < array->shape.rank; axis++)
         strides[axis] = axis == 0 ? 1 : strides[axis - 1] * array->shape.dim[axis - 1];
-    te_foreign_memory memory = {array->encoding->type, array->shape, array->column_major ? strides : NULL, data, false};
+    te_foreign_memory memory = {array->encoding->type, array->shape, array->column_major ? strides : nullptr, data,
+                                false};
     return te_borrow(name, ctx, memory, release, owner);
 }

@@ -5,7 +5,7 @@
 #include "base/dtype.h"
 #include "base/shape.h"
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files are read and written for a little-endian host");
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files are read and written for a little-endian host");
 
 // A type of element that can be loaded.
 typedef struct {

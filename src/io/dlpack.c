@@ -16,7 +16,7 @@ static const char kinds[] = {
 
 static te_status read_type(DLDataType type, const te_encoding **out) {
     bool is_plain = type.code < sizeof kinds && type.lanes == 1 && type.bits % CHAR_BIT == 0;
-    *out = is_plain ? te_encoding_sized(kinds[type.code], type.bits / CHAR_BIT) : NULL;
+    *out = is_plain ? te_encoding_sized(kinds[type.code], type.bits / CHAR_BIT) : nullptr;
     if (*out) return TE_OK;
     const char *hint = type.code == kDLComplex ? " (complex)" : type.code == kDLUInt ? " (unsigned)" : "";
     return te_fail(TE_ERR_UNSUPPORTED, "the type of code %d%s, bits %d and lanes %d is not supported", type.code, hint,
@@ -43,7 +43,7 @@ static void gather(const DLTensor *source, const te_array *array, char *out) {
     int64_t dense[TE_MAX_RANK];
     te_shape_strides(&array->shape, dense);
     const int64_t *strides = source->strides ? source->strides : dense;
-    int64_t index[TE_MAX_RANK] = {0};
+    int64_t index[TE_MAX_RANK] = {};
     int64_t position = 0;
     for (size_t done = 0; done < bytes; done += size) {
         memcpy(out + done, (const char *)source->data + source->byte_offset + position * (int64_t)size, size);
@@ -60,16 +60,16 @@ static void gather(const DLTensor *source, const te_array *array, char *out) {
 
 static te_tensor *import(const char *name, te_context *ctx, const DLTensor *source, bool read_only,
                          void (*release)(void *), void *owner) {
-    te_array array = {0};
+    te_array array = {};
     bool is_sound = read_array(source, &array) == TE_OK;
     uintptr_t address = (uintptr_t)source->data + source->byte_offset;
     if (is_sound && te_array_bytes(&array) > 0 && te_array_is_usable(&array, address)) {
         te_foreign_memory memory = {array.encoding->type, array.shape, source->strides, (char *)address, read_only};
         return te_borrow(name, ctx, memory, release, owner);
     }
-    char *copy = is_sound ? te_array_allocate(&array) : NULL;
+    char *copy = is_sound ? te_array_allocate(&array) : nullptr;
     if (copy) gather(source, &array, copy);
-    te_tensor *t = copy ? te_array_adopt(name, ctx, &array, copy) : te_failed_load(name, NULL, ctx);
+    te_tensor *t = copy ? te_array_adopt(name, ctx, &array, copy) : te_failed_load(name, nullptr, ctx);
     release(owner);
     return t;
 }
@@ -86,7 +86,7 @@ static void delete_versioned(void *owner) {
 
 static te_tensor *null_source(const char *name, te_context *ctx) {
     te_error_set(TE_ERR_ARGUMENT, "the source is NULL");
-    return te_failed_load(name, NULL, ctx);
+    return te_failed_load(name, nullptr, ctx);
 }
 
 te_tensor *te_from_dlpack(te_context *ctx, DLManagedTensor *source) {
@@ -101,7 +101,7 @@ te_tensor *te_from_dlpack_versioned(te_context *ctx, struct DLManagedTensorVersi
         return import(__func__, ctx, &source->dl_tensor, source->flags & TE_DLPACK_READ_ONLY, delete_versioned, source);
     delete_versioned(source);
     te_error_set(TE_ERR_UNSUPPORTED, "version %u of DLPack is not supported", major);
-    return te_failed_load(__func__, NULL, ctx);
+    return te_failed_load(__func__, nullptr, ctx);
 }
 
 // The consumer is handed one of the two heads.
@@ -131,13 +131,13 @@ static DLDataType type_of(te_dtype type) {
 
 static exported *export(const char *name, te_tensor *t) {
     if (!t) te_error_set(TE_ERR_ARGUMENT, "%s: the tensor is NULL", name);
-    if (!t || te_check(t) != TE_OK) return NULL;
+    if (!t || te_check(t) != TE_OK) return nullptr;
     exported *self = te_calloc(1, sizeof *self);
     te_status status = self ? te_take_loan(t, self->strides, &self->loan) : TE_ERR_MEMORY;
     if (status != TE_OK) {
         te_blame(name, status);
         free(self);
-        return NULL;
+        return nullptr;
     }
     self->shape = te_shape_of(t);
     DLTensor view = {.data = self->loan.data,
@@ -157,10 +157,10 @@ static exported *export(const char *name, te_tensor *t) {
 
 DLManagedTensor *te_to_dlpack(te_tensor *t) {
     exported *self = export(__func__, t);
-    return self ? &self->plain : NULL;
+    return self ? &self->plain : nullptr;
 }
 
 struct DLManagedTensorVersioned *te_to_dlpack_versioned(te_tensor *t) {
     exported *self = export(__func__, t);
-    return self ? &self->versioned : NULL;
+    return self ? &self->versioned : nullptr;
 }

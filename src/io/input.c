@@ -77,7 +77,7 @@ static const struct {
 };
 
 te_status te_input_reject(const te_input *input, const char *expected) {
-    char start[SIGNATURE_BYTES] = {0};
+    char start[SIGNATURE_BYTES] = {};
     TE_TRY(te_input_read(input, "start", 0, input->size < sizeof start ? input->size : sizeof start, start));
     for (size_t i = 0; i < TE_COUNT_OF(signatures); i++)
         if (memcmp(start + signatures[i].offset, signatures[i].bytes, strlen(signatures[i].bytes)) == 0)
@@ -100,16 +100,16 @@ static void unmap(void *owner) {
 // the file cannot be mapped, or has shrunk since it was opened.
 static mapping *map(const te_input *input, uint64_t offset, size_t bytes) {
     struct stat facts;
-    if (fstat(input->descriptor, &facts) != 0 || (uint64_t)facts.st_size < offset + bytes) return NULL;
+    if (fstat(input->descriptor, &facts) != 0 || (uint64_t)facts.st_size < offset + bytes) return nullptr;
     mapping *pages = te_malloc(sizeof *pages);
-    if (!pages) return NULL;
+    if (!pages) return nullptr;
     uint64_t lead = offset % (uint64_t)sysconf(_SC_PAGESIZE);
     pages->bytes = lead + bytes;
-    pages->start = mmap(NULL, pages->bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, input->descriptor,
+    pages->start = mmap(nullptr, pages->bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, input->descriptor,
                         (off_t)(offset - lead));
     if (pages->start != MAP_FAILED) return pages;
     free(pages);
-    return NULL;
+    return nullptr;
 }
 
 te_tensor *te_input_load(const char *name, te_context *ctx, const te_input *input, const te_array *array,
@@ -117,7 +117,7 @@ te_tensor *te_input_load(const char *name, te_context *ctx, const te_input *inpu
     size_t bytes = te_array_bytes(array);
     if (te_input_require(input, "data", offset, bytes) != TE_OK) return te_failed_load(name, input->path, ctx);
     mapping *pages =
-        bytes >= TE_LARGE_ARRAY_BYTES && te_array_is_usable(array, offset) ? map(input, offset, bytes) : NULL;
+        bytes >= TE_LARGE_ARRAY_BYTES && te_array_is_usable(array, offset) ? map(input, offset, bytes) : nullptr;
     if (pages) return te_array_borrow(name, ctx, array, pages->start + (pages->bytes - bytes), unmap, pages);
     void *data = te_array_allocate(array);
     if (data && te_input_read(input, "data", offset, bytes, data) == TE_OK)

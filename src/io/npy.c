@@ -32,7 +32,7 @@ static te_status read_header(const te_input *input, te_array *array, uint64_t *d
     size_t length_bytes = version == 1 ? sizeof(uint16_t) : sizeof(uint32_t);
     TE_TRY(te_input_read(input, "header's length", LENGTH_OFFSET, length_bytes, &length));
     *data_offset = LENGTH_OFFSET + length_bytes + length;
-    char *text = NULL;
+    char *text = nullptr;
     te_status status = te_input_header(input, LENGTH_OFFSET + length_bytes, length, HEADER_LIMIT, &text);
     if (status == TE_OK) status = te_npy_parse_header(text, length, array);
     free(text);
@@ -69,7 +69,7 @@ te_status te_save_npy(te_tensor *t, const char *path) {
     TE_TRY(te_check(t));
     if (te_dtype_of(t) == TE_BF16)
         return te_fail(TE_ERR_DTYPE, "%s: NumPy has no bf16: cast to f32, or save as safetensors", __func__);
-    te_text header = {0};
+    te_text header = {};
     print_header(&header, t);
     te_status status = te_save_file(path, &header, 1, &t);
     te_text_free(&header);

@@ -60,11 +60,11 @@ static const char *kind_name(char kind) {
 
 static te_status parse_type(parser *self) {
     if (accept(self, "[")) return te_fail(TE_ERR_UNSUPPORTED, "structured arrays are not supported: save each field");
-    char word[WORD_BYTES] = {0};
+    char word[WORD_BYTES] = {};
     TE_TRY(parse_word(self, word));
     const char *code = word[0] && strchr("<>|=", word[0]) ? word + 1 : word;
     bool is_plain = code[0] != TE_KIND_BFLOAT && is_digit(code[1]) && !code[2];
-    self->array->encoding = is_plain ? te_encoding_sized(code[0], code[1] - '0') : NULL;
+    self->array->encoding = is_plain ? te_encoding_sized(code[0], code[1] - '0') : nullptr;
     self->array->big_endian = word[0] == '>';
     if (self->array->encoding) return TE_OK;
     return te_fail(TE_ERR_UNSUPPORTED, "the type '%s' (%s) is not supported", word, kind_name(code[0]));
@@ -119,7 +119,7 @@ static te_status parse_field(parser *self, unsigned *seen) {
 }
 
 te_status te_npy_parse_header(const char *text, size_t length, te_array *out) {
-    *out = (te_array){0};
+    *out = (te_array){};
     parser self = {text, text, out};
     unsigned seen = 0;
     if (!accept(&self, "{")) return expected(&self, "'{'");

@@ -109,7 +109,7 @@ static te_status write_bools(const draft *self, const uint8_t *data, size_t coun
 
 static te_status write_tensor(const draft *self, te_tensor *t) {
     te_loan loan;
-    TE_TRY(te_take_loan(t, NULL, &loan));
+    TE_TRY(te_take_loan(t, nullptr, &loan));
     te_array array = te_array_of(t);
     te_status status = te_dtype_of(t) == TE_BOOL ? write_bools(self, loan.data, te_array_bytes(&array))
                                                  : write_bytes(self, loan.data, te_array_bytes(&array));

@@ -45,7 +45,7 @@ static te_status read_length(const te_input *input, uint64_t *length) {
 static te_status read_header(te_safetensors *file) {
     uint64_t length = 0;
     TE_TRY(read_length(&file->input, &length));
-    char *text = NULL;
+    char *text = nullptr;
     te_status status = te_input_header(&file->input, sizeof length, length, TE_SAFETENSORS_HEADER_LIMIT, &text);
     json_error_t error;
     if (status == TE_OK) file->header = json_loadb(text, length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
@@ -140,7 +140,7 @@ te_safetensors *te_safetensors_open(const char *path) {
     if (status == TE_OK) return file;
     te_blame_file(__func__, path, status);
     te_safetensors_close(file);
-    return NULL;
+    return nullptr;
 }
 
 void te_safetensors_close(te_safetensors *file) {
@@ -155,7 +155,7 @@ void te_safetensors_close(te_safetensors *file) {
 size_t te_safetensors_count(const te_safetensors *file) { return file ? file->regions.count : 0; }
 
 const char *te_safetensors_name(const te_safetensors *file, size_t index) {
-    return file && index < file->regions.count ? file->regions.items[index].name : NULL;
+    return file && index < file->regions.count ? file->regions.items[index].name : nullptr;
 }
 
 int te_safetensors_has(const te_safetensors *file, const char *name) {
@@ -163,11 +163,11 @@ int te_safetensors_has(const te_safetensors *file, const char *name) {
 }
 
 const char *te_safetensors_metadata(const te_safetensors *file, const char *key) {
-    return file && key ? json_string_value(json_object_get(file->metadata, key)) : NULL;
+    return file && key ? json_string_value(json_object_get(file->metadata, key)) : nullptr;
 }
 
 const char *te_safetensors_metadata_key(const te_safetensors *file, size_t index) {
-    return file && index < file->metadata_keys.count ? file->metadata_keys.items[index] : NULL;
+    return file && index < file->metadata_keys.count ? file->metadata_keys.items[index] : nullptr;
 }
 
 // What only this library cannot hold fails here rather than on opening, so that the other tensors still load.
@@ -193,9 +193,9 @@ static te_status find_array(const te_safetensors *file, const char *name, te_arr
 }
 
 te_tensor *te_safetensors_load(te_context *ctx, const te_safetensors *file, const char *name) {
-    te_array array = {0};
-    region place = {0};
+    te_array array = {};
+    region place = {};
     if (find_array(file, name, &array, &place) != TE_OK)
-        return te_failed_load(__func__, file ? file->input.path : NULL, ctx);
+        return te_failed_load(__func__, file ? file->input.path : nullptr, ctx);
     return te_input_load(__func__, ctx, &file->input, &array, file->data_offset + place.begin);
 }

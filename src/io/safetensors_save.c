@@ -5,6 +5,7 @@
 #include "io/safetensors.h"
 
 #include <jansson.h>
+#include <stdckdint.h>
 #include <string.h>
 #include <tensorexpr/file.h>
 #include <tensorexpr/tensor.h>
@@ -50,7 +51,7 @@ static json_t *list_of_sizes(const te_shape *shape) {
     for (int axis = 0; axis < shape->rank; axis++) {
         if (json_array_append_new(list, json_integer(shape->dim[axis])) == 0) continue;
         json_decref(list);
-        return NULL;
+        return nullptr;
     }
     return list;
 }
@@ -59,7 +60,7 @@ static te_status add_tensor(contents *file, const char *name, te_tensor *t) {
     if (strcmp(name, TE_METADATA_NAME) == 0) return te_fail(TE_ERR_ARGUMENT, "the name %s is reserved", name);
     te_array array = te_array_of(t);
     json_int_t begin = file->data_bytes;
-    if (__builtin_add_overflow(begin, te_array_bytes(&array), &file->data_bytes))
+    if (ckd_add(&file->data_bytes, begin, te_array_bytes(&array)))
         return te_fail(TE_ERR_LIMIT, "the tensors are over the limit of 2^63 bytes");
     if (!TE_PUSH(file->tensors, t)) return TE_ERR_MEMORY;
     return add_member(file->header, name,

@@ -32,11 +32,11 @@ static const char *fault_in(const te_operator_definition *d) {
     if (!!d->shapes != (d->cpu || d->glsl)) return "shapes goes with cpu or glsl";
     if (d->snippet && (d->input_count > MOST_SNIPPET_INPUTS || d->output_count > 1 || d->attribute_count > 0))
         return "a snippet has up to three inputs, one output and no attributes";
-    return d->snippet && te_has_bit(d->types, TE_BOOL) ? "a snippet cannot take bool" : NULL;
+    return d->snippet && te_has_bit(d->types, TE_BOOL) ? "a snippet cannot take bool" : nullptr;
 }
 
 static const char *copy_string(char **next, const char *text) {
-    if (!text) return NULL;
+    if (!text) return nullptr;
     const char *copy = memcpy(*next, text, strlen(text) + 1);
     *next += strlen(text) + 1;
     return copy;
@@ -45,7 +45,7 @@ static const char *copy_string(char **next, const char *text) {
 static te_operator *copy_definition(const te_operator_definition *given) {
     const char *source = given->snippet ? given->snippet : given->glsl;
     te_operator *op = te_malloc(sizeof *op + strlen(given->name) + (source ? strlen(source) : 0) + 2);
-    if (!op) return NULL;
+    if (!op) return nullptr;
     te_operator_definition *own = memcpy(&op->definition, given, sizeof *own);
     char *next = (char *)(op + 1);
     own->name = copy_string(&next, given->name);
@@ -70,7 +70,7 @@ static te_status add(const te_operator_definition *definition, const te_operator
 }
 
 const te_operator *te_register(const te_operator_definition *definition) {
-    const te_operator *op = NULL;
+    const te_operator *op = nullptr;
     if (!definition) {
         te_error_set(TE_ERR_ARGUMENT, "te_register: the definition is NULL");
     } else if (!is_name(definition->name)) {

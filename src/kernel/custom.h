@@ -17,7 +17,7 @@ const te_operator *te_operator_with_id(int id);
 
 // The operator of an instruction with TE_OP_CUSTOM, else NULL.
 static inline const te_operator *te_operator_of(const te_instr *instr) {
-    return instr->kind == TE_INSTR_OP && instr->op == TE_OP_CUSTOM ? te_operator_with_id(instr->slot) : NULL;
+    return instr->kind == TE_INSTR_OP && instr->op == TE_OP_CUSTOM ? te_operator_with_id(instr->slot) : nullptr;
 }
 
 // Whether instruction `index` calls a snippet, and is the first to call that one at its type.

@@ -71,7 +71,7 @@ typedef struct {
     uint32_t word;  // of the base; the free strides follow, in loop order
 } te_access;
 
-typedef enum {
+typedef enum : uint8_t {
     TE_INSTR_SCALAR,   // the argument word `slot`: a value of this type in its low bits; a bool is 0 or 1
     TE_INSTR_CONSTANT, // the small integer `slot`, as this type
     TE_INSTR_POSITION, // the i64 value of access `slot`
@@ -119,7 +119,7 @@ typedef enum {
 } te_instr_kind;
 
 typedef struct {
-    uint8_t kind;             // te_instr_kind
+    te_instr_kind kind;
     uint8_t op;               // te_op
     uint8_t type;             // te_dtype; the value is held as te_dtype_widened of it
     uint8_t pass;             // how many passes must have ended before the value exists; a REDUCE runs in pass - 1

@@ -100,7 +100,7 @@ static definition *find(linker *self, const char *name) {
         if (strcmp(candidate->name, name) == 0) return candidate;
         number = candidate->next;
     }
-    return NULL;
+    return nullptr;
 }
 
 // The first word that a parenthesis follows, attributes aside. Empty if `text` is only comments.
@@ -162,7 +162,7 @@ static void print_definition(te_text *out, const definition *entry) {
 static void print_needs(linker *self, span text, span type) { // NOLINT(misc-no-recursion)
     for (span word = take_word(&text); length_of(word) > 0; word = take_word(&text)) {
         char name[MAX_NAME];
-        definition *entry = spell(name, word, type) ? find(self, name) : NULL;
+        definition *entry = spell(name, word, type) ? find(self, name) : nullptr;
         if (!entry || entry->needed) continue;
         entry->needed = true;
         print_needs(self, entry->text, entry->type);

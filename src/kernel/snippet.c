@@ -30,13 +30,13 @@ static bool is_token(const char *text, size_t length, const char *word) {
 
 // The library's name for the function that `text` begins a call of, or NULL.
 static const char *function_called(const char *text, size_t length) {
-    if (text[length + strspn(text + length, " ")] != '(') return NULL;
+    if (text[length + strspn(text + length, " ")] != '(') return nullptr;
     if (is_token(text, length, "min")) return te_ops[TE_OP_MINIMUM].name;
     if (is_token(text, length, "max")) return te_ops[TE_OP_MAXIMUM].name;
     for (te_op op = 0; op < TE_OP_SELECT; op++)
         if (is_token(text, length, te_ops[op].name) && (!te_ops[op].infix || op == TE_OP_MOD || op == TE_OP_FLOOR_DIV))
             return te_ops[op].name;
-    return NULL;
+    return nullptr;
 }
 
 static bool is_bare_real(const char *text, size_t length) {

@@ -55,7 +55,7 @@ void te_source_expression(te_text *out, const te_kernel *kernel, int index, cons
     const te_operator *custom = te_operator_of(instr);
     int arity = custom ? (int)custom->definition.input_count : te_ops[instr->op].arity;
     char names[MAX_OPERANDS][NAME_SIZE];
-    const char *operands[MAX_OPERANDS] = {NULL};
+    const char *operands[MAX_OPERANDS] = {};
     for (int i = 0; i < arity && i < MAX_OPERANDS; i++) {
         (void)snprintf(names[i], NAME_SIZE, "v%d%s", instr->arg[i], suffix);
         operands[i] = names[i];

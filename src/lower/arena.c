@@ -65,7 +65,7 @@ struct te_memo {
 
 te_memo_slot *te_memo_find(te_arena *arena, te_memo **memo, const void *key, size_t bytes) {
     unsigned hash = 0;
-    te_memo *entry = NULL;
+    te_memo *entry = nullptr;
     HASH_VALUE(key, bytes, hash);
     HASH_FIND_BYHASHVALUE(hh, *memo, key, bytes, hash, entry);
     if (!entry) {

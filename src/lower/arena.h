@@ -23,14 +23,14 @@ void te_arena_free(te_arena *arena);
 // A growing array in an arena, empty when zeroed.
 #define TE_ARRAY(type)                                                                                                 \
     struct {                                                                                                           \
-        __typeof__(type) *items;                                                                                       \
+        typeof(type) *items;                                                                                           \
         int count, capacity;                                                                                           \
     }
 #define TE_APPEND(arena, array, ...)                                                                                   \
     do {                                                                                                               \
-        __typeof__(*(array).items) appended = __VA_ARGS__;                                                             \
+        typeof(*(array).items) appended = __VA_ARGS__;                                                                 \
         if ((array).count == (array).capacity)                                                                         \
-            (array).items = te_arena_double(arena, (array).items, &(array).capacity, sizeof(__typeof__(appended)));    \
+            (array).items = te_arena_double(arena, (array).items, &(array).capacity, sizeof(typeof(appended)));        \
         (array).items[(array).count++] = appended;                                                                     \
     } while (0)
 void *te_arena_double(te_arena *arena, const void *items, int *capacity, size_t size);

@@ -53,7 +53,7 @@ static const te_touch *touch_before(const te_party *party, const te_touch *touch
     for (const te_touch *other = touch; other-- > party->touches;)
         if (other->storage == touch->storage && te_touch_pace(party, other) == te_touch_pace(party, touch))
             return other;
-    return NULL;
+    return nullptr;
 }
 
 static bool is_first_of_member(const te_party *party, const te_touch *touch) {
@@ -72,7 +72,7 @@ static int64_t saved_bytes(const te_party *party) {
 
 // The most that a member moves in a unit.
 static int64_t unit_bytes(const te_party *party) {
-    int64_t bytes[TE_MOST_MEMBERS] = {0}, most = 1;
+    int64_t bytes[TE_MOST_MEMBERS] = {}, most = 1;
     TE_EACH_TOUCH (touch, party) {
         if (is_first_of_member(party, touch)) bytes[touch->member] += llabs(te_touch_pace(party, touch));
         most = te_max64(most, bytes[touch->member]);
@@ -154,7 +154,7 @@ typedef struct {
 static choice gather(former *self, place at, int end) {
     te_party *party = &self->party;
     party->member_count = party->touch_count = 0;
-    choice best = {0};
+    choice best = {};
     for (int64_t most_saved = 0; at.step < end; at = after(self, at)) {
         te_candidate candidate = candidate_at(self, at);
         const te_kernel *kernel = candidate.launch->kernel;
@@ -316,7 +316,7 @@ te_status te_convoys_form(te_convoys *convoys, const te_schedule *schedule, cons
         !TE_RESERVE(convoys->launches, (size_t)schedule->steps.count))
         return TE_ERR_MEMORY;
     memset(offsets, 0, (size_t)schedule->storages.count * sizeof *offsets);
-    te_schedule_fill_rows(schedule, sizes, offsets, NULL, convoys->rows.items);
+    te_schedule_fill_rows(schedule, sizes, offsets, nullptr, convoys->rows.items);
     te_schedule_fill_launches(schedule, kernels, convoys->rows.items, convoys->launches.items);
     return form_all(&(former){.convoys = convoys, .schedule = schedule, .sizes = bands, .offsets = offsets});
 }

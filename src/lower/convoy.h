@@ -22,7 +22,7 @@ typedef struct {
 
 // Eager mode stores every op whole.
 static inline te_band_sizes te_bands_in_mode(const te_device_traits *traits, te_mode mode) {
-    return mode.is_fused ? traits->bands : (te_band_sizes){0};
+    return mode.is_fused ? traits->bands : (te_band_sizes){};
 }
 
 // `sizes` are the tape's values. Gives each local storage its offset.

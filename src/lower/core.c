@@ -123,7 +123,7 @@ static te_reason absorb_along_axis(te_use *use) {
     group->kind = use->term->kind == TE_NODE_SCAN ? TE_KERNEL_SCAN : TE_KERNEL_SORT;
     group->role[loop] = TE_LOOP_REDUCED;
     group->unsplittable = te_bit(loop);
-    te_use_operand(use, 0, NULL, 0);
+    te_use_operand(use, 0, nullptr, 0);
     return TE_REASON_NONE;
 }
 

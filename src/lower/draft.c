@@ -272,7 +272,7 @@ static te_memo_slot *find_outline(te_planner *planner, te_memo **outlines, const
 }
 
 void te_share_one_point_kernels(te_planner *planner) {
-    te_memo *outlines = NULL;
+    te_memo *outlines = nullptr;
     te_group **groups = planner->groups.items;
     for (int i = 0; i < planner->groups.count; i++)
         if (groups[i]->loop_count == 0 && groups[i]->kind == TE_KERNEL_MAP)

@@ -9,7 +9,7 @@ static int emit_use(te_draft *draft, te_use *use);
 
 static int scalar(te_draft *draft, te_word word) {
     TE_APPEND(&draft->planner->arena, draft->scalars, word);
-    return add(draft, TE_INSTR_SCALAR, 0, word.type, draft->scalars.count - 1, NULL);
+    return add(draft, TE_INSTR_SCALAR, 0, word.type, draft->scalars.count - 1, nullptr);
 }
 
 static int size_scalar(te_draft *draft, te_size size) {
@@ -68,7 +68,7 @@ static int emit_gathered(te_draft *draft, const te_affine *position) {
 
 static int emit_position(te_draft *draft, const te_affine *position) {
     int gathered = emit_gathered(draft, position);
-    int along_loops = add(draft, TE_INSTR_POSITION, 0, TE_I64, add_access(draft, *position, NULL, false), NULL);
+    int along_loops = add(draft, TE_INSTR_POSITION, 0, TE_I64, add_access(draft, *position, nullptr, false), nullptr);
     return gathered == NO ? along_loops : op2(draft, TE_OP_ADD, TE_I64, along_loops, gathered);
 }
 
@@ -87,7 +87,7 @@ static int field_of(const te_draft *draft, const te_mask *mask) {
 static int emit_bounds(te_draft *draft, const te_mask *mask) {
     int size = size_scalar(draft, mask->size);
     if (te_last_bit(mask->position->variables) < TE_GROUP_LOOPS) {
-        int access = add_access(draft, *mask->position, NULL, false), field = field_of(draft, mask);
+        int access = add_access(draft, *mask->position, nullptr, false), field = field_of(draft, mask);
         if (!field) draft->accesses.items[access].limit = draft->instrs.items[size].slot;
         return add(draft, TE_INSTR_INSIDE, (te_op)field, TE_BOOL, access, (int[]){size, NO, NO, NO});
     }
@@ -231,7 +231,7 @@ static void emit_scatter(te_draft *draft, const te_output *output) {
     int stride = size_scalar(draft, params[1]);
     int limit = size_scalar(draft, params[2]);
     int position = NO;
-    int is_stray = resolve_index(draft, output->positions, NULL, limit, &position);
+    int is_stray = resolve_index(draft, output->positions, nullptr, limit, &position);
     position = op3(draft, TE_OP_SELECT, TE_I64, is_stray, constant(draft, TE_I64, -1), position);
     int access = add_access(draft, te_output_address(output), term, true);
     add(draft, TE_INSTR_SCATTER, term->op, term->dtype, access, (int[]){value, position, stride, limit});

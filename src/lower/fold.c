@@ -40,7 +40,7 @@ bool te_suits_a_fold(te_planner *planner, const te_term *dot, unsigned rows, uns
 
 bool te_fold_precedes_readers(const te_term *fold, const te_group *group) {
     for (int i = 0; i < 2; i++)
-        for (const te_use *use = fold->statistics[i] ? fold->statistics[i]->uses : NULL; use; use = use->next)
+        for (const te_use *use = fold->statistics[i] ? fold->statistics[i]->uses : nullptr; use; use = use->next)
             if (!te_group_is_above(group, use->group)) return false;
     return true;
 }
@@ -65,8 +65,8 @@ static void store_statistic(const te_use *fold, te_term *statistic) {
     te_index *index = te_index_new(fold->group);
     for (int axis = 0, own = 0; axis < dot->in[0]->rank; axis++)
         if (dot->follows[0][axis] < TE_MAX_RANK) index->axis[own++] = tile->axis[axis];
-    te_use *use = te_use_of(fold->group, statistic, index, NULL, 0);
-    use->in[0] = te_use_of(fold->group, dot->softmax, tile, NULL, TE_USE_STREAMED);
+    te_use *use = te_use_of(fold->group, statistic, index, nullptr, 0);
+    use->in[0] = te_use_of(fold->group, dot->softmax, tile, nullptr, TE_USE_STREAMED);
     statistic->reason = TE_REASON_STATISTIC;
     te_group_add_output((te_output){.term = statistic, .use = use});
 }
@@ -74,12 +74,12 @@ static void store_statistic(const te_use *fold, te_term *statistic) {
 te_reason te_fold_absorb(te_use *use, const te_index *reduced) {
     te_group *group = use->group;
     const te_term *dot = use->term;
-    group->folded = group->kind == TE_KERNEL_FOLD || dot->softmax ? NULL : use;
+    group->folded = group->kind == TE_KERNEL_FOLD || dot->softmax ? nullptr : use;
     group->kind = TE_KERNEL_FOLD;
     group->along = reduced;
     const te_use *left = te_use_operand(use, 0, reduced, TE_USE_STREAMED);
     te_use_operand(use, 1, reduced, TE_USE_OPERAND);
-    use->in[2] = te_use_of(group, dot->scores, left->index, NULL, TE_USE_STREAMED);
+    use->in[2] = te_use_of(group, dot->scores, left->index, nullptr, TE_USE_STREAMED);
     for (int i = 0; i < 2; i++)
         if (dot->statistics[i] && dot->statistics[i]->uses) store_statistic(use, dot->statistics[i]);
     return TE_REASON_NONE;

@@ -249,7 +249,7 @@ static const te_seat **seats_for(const te_term *term) {
     if (core && core->scores && !core->softmax)
         return &core->scores->fold_seats[core->follows[0][core->in[0]->rank - 1] < TE_MAX_RANK];
     if (core && core->kind == TE_NODE_REDUCE && core->in[0]->family) return &te_family_of(core->in[0])->lines;
-    return term->family && !core ? &te_family_of(term)->maps : NULL;
+    return term->family && !core ? &te_family_of(term)->maps : nullptr;
 }
 
 static bool updates_target(const te_planner *planner, const te_term *term) {
@@ -282,7 +282,7 @@ static bool try_seat(te_planner *planner, te_term *term, const te_seat *seat) {
     if (!seat->group->is_waiting && !is_fold && !(seat->group->sources & term->sources)) return false;
     if (!takes_outputs(seat->group, term) || !te_term_has_dims_of(&planner->tape, term, seat->term)) return false;
     if (first && !raise_above(seat->group, first->group, term)) return false;
-    te_use *use = te_use_new(seat->group, term, seat->index, NULL);
+    te_use *use = te_use_new(seat->group, term, seat->index, nullptr);
     if (try_to_store_at(planner, use)) return true;
     term->uses = use->next;
     return false;
@@ -298,11 +298,11 @@ void te_seat_offer(const te_seat **seats, const te_use *use) {
 static bool try_siblings(te_planner *planner, te_term *term) {
     bool is_update = updates_target(planner, term);
     const te_seat *seat =
-        !is_update && term->spread && !term->owned && term->family ? te_family_of(term)->passes : NULL;
+        !is_update && term->spread && !term->owned && term->family ? te_family_of(term)->passes : nullptr;
     for (int i = 0; seat && i < SEATS_TRIED; i++, seat = seat->earlier)
         if (reduces_alike(term->spread, seat->group->reduced) && try_seat(planner, term, seat)) return true;
     const te_seat *const *seats = is_update ? &te_family_of(term)->maps : seats_for(term);
-    seat = seats ? *seats : NULL;
+    seat = seats ? *seats : nullptr;
     for (int i = 0; seat && i < SEATS_TRIED; i++, seat = seat->earlier) {
         bool is_alike = is_update || reduces_alike(term->owned, seat->term->owned);
         if (seat->group->is_waiting == is_update && is_alike && try_seat(planner, term, seat)) return true;
@@ -319,7 +319,7 @@ te_use *te_group_start(te_planner *planner, te_term *head, te_term *space) {
     te_index *index = te_index_new(group);
     for (int axis = 0; axis < space->rank; axis++)
         index->axis[axis] = te_group_add_loop(group, space->dim[axis], TE_LOOP_PARALLEL);
-    return te_use_of(group, space, index, NULL, 0);
+    return te_use_of(group, space, index, nullptr, 0);
 }
 
 te_group *te_group_copying(te_planner *planner, te_term *source, te_term *target) {
@@ -340,7 +340,8 @@ static te_use *start_writing_part(te_planner *planner, te_term *term) {
             group->role[term->axis] = TE_LOOP_REDUCED;
             group->unsplittable = te_bit(term->axis);
         }
-        output.positions = te_use_operand(&writing, 2, NULL, term->in[2]->rank < use->term->rank ? TE_USE_REPEATED : 0);
+        output.positions =
+            te_use_operand(&writing, 2, nullptr, term->in[2]->rank < use->term->rank ? TE_USE_REPEATED : 0);
     }
     te_group_add_output(output);
     return use;

@@ -46,7 +46,7 @@ void te_avoid_hazards(te_planner *planner) {
                 stage(planner, output);
             } else {
                 output->hazard = TE_HAZARD_OWN_READ;
-                term->wants = term->wants->claimant = NULL;
+                term->wants = term->wants->claimant = nullptr;
             }
         }
     }

@@ -115,7 +115,7 @@ bool te_index_equal(te_tape *tape, const te_index *a, const te_index *b, int ran
 }
 
 te_affine te_index_flat(te_tape *tape, const te_index *index, const te_size dim[], int rank) {
-    te_affine flat = {0};
+    te_affine flat = {};
     te_size stride = TE_ONE;
     for (int axis = rank - 1; axis >= 0; axis--) {
         if (index->axis[axis]) te_affine_add(tape, &flat, index->axis[axis], stride);
@@ -184,13 +184,13 @@ static bool divide(te_group *group, const te_affine *position, te_size size, con
 }
 
 const te_index *te_index_cut(te_group *group, const te_index *index, const te_size dim[], int rank, unsigned cuts) {
-    te_index *result = NULL;
+    te_index *result = nullptr;
     int last = rank - 1; // of the joined axes that `axis` is among
     for (int axis = rank - 2; axis >= 0; axis--) {
         if (!index->axis[axis] && te_has_bit(cuts, axis)) {
             if (!result) *(result = te_index_new(group)) = *index;
             te_size size = te_size_product(group->tape, dim + axis + 1, last - axis);
-            if (!divide(group, result->axis[last], size, &result->axis[axis], &result->axis[last])) return NULL;
+            if (!divide(group, result->axis[last], size, &result->axis[axis], &result->axis[last])) return nullptr;
             index = result;
         }
         if (index->axis[axis]) last = axis;
@@ -210,7 +210,7 @@ static int axis_outside(te_tape *tape, const te_term *term, te_size inner) {
 const te_index *te_index_reshaped(te_group *group, const te_index *index, const te_term *from, const te_term *to) {
     te_tape *tape = group->tape;
     te_index *result = te_index_new(group);
-    te_affine *sum = NULL;
+    te_affine *sum = nullptr;
     te_size inner = TE_ONE;
     te_size scale = TE_ONE;
     for (int axis = from->rank - 1; axis >= 0; axis--) {

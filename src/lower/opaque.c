@@ -89,7 +89,7 @@ void te_emit_opaque(te_planner *planner, te_group *group) {
     kernel.instrs[0].kind = TE_INSTR_OP;
     kernel.instrs[0].op = TE_OP_CUSTOM;
     kernel.instrs[0].slot = (int32_t)values[call->value].label[0];
-    word_list words = {0};
+    word_list words = {};
     add_number(planner, &words, entries[last]);
     for (int k = 0; k < arrays; k++) {
         bool is_input = k < call->arguments.count;

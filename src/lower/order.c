@@ -117,7 +117,7 @@ static void place_output(ordering *order, te_output *output) {
         term->storage = storage_of(order, term->wants);
     } else if (term->wants) {
         output->hazard = TE_HAZARD_LATER_READ;
-        term->wants = NULL;
+        term->wants = nullptr;
     }
     if (!te_term_moves_in(term) || term->in[0]->kind == TE_NODE_BLANK) return;
     te_group *copy = copy_into(order, term->in[0], storage_of(order, term), term->value, TE_REASON_SPARED);
@@ -141,7 +141,7 @@ static te_group *dequeue(ordering *order) {
     for (queue *tier = order->queues; tier < order->queues + QUEUE_COUNT; tier++)
         for (; tier->next < tier->groups.count; tier->next++)
             if (!tier->groups.items[tier->next]->is_scheduled) return tier->groups.items[tier->next];
-    return NULL;
+    return nullptr;
 }
 
 static void note_read(te_arena *arena, te_group *group, te_term *term) {
@@ -149,7 +149,7 @@ static void note_read(te_arena *arena, te_group *group, te_term *term) {
     TE_APPEND(arena, term->reading, group);
     TE_APPEND(arena, group->reads, term);
     term->unread++;
-    group->unmet_inputs += term->home != NULL;
+    group->unmet_inputs += term->home != nullptr;
 }
 
 // A group counts among the readers of what it writes over.
@@ -195,7 +195,7 @@ static bool takes_several_rows(const te_planner *planner, const te_kernel *kerne
 static void launch(ordering *order, te_group *first) {
     te_arena *arena = &order->planner->arena;
     te_packed_kernel *packed = first->packed;
-    TE_ARRAY(te_group *) batch = {0};
+    TE_ARRAY(te_group *) batch = {};
     TE_APPEND(arena, batch, first);
     first->is_scheduled = true;
     for (int i = 0; takes_several_rows(order->planner, &packed->kernel) && i < packed->ready.count; i++) {

@@ -57,7 +57,7 @@ static inline int64_t te_touch_pace(const te_party *party, const te_touch *touch
 }
 
 #define TE_EACH_TOUCH(touch, party)                                                                                    \
-    for (__typeof__(&*(party)->touches) touch = (party)->touches; (touch) < (party)->touches + (party)->touch_count;   \
+    for (typeof(&*(party)->touches) touch = (party)->touches; (touch) < (party)->touches + (party)->touch_count;       \
          (touch)++)
 
 #endif

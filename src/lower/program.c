@@ -15,7 +15,7 @@ void te_program_free(te_program *program) {
     free(program->nodes.items);
     free(program->facts.items);
     free(program->stack.items);
-    *program = (te_program){0};
+    *program = (te_program){};
 }
 
 static bool is_leaf(const te_program *program, const te_node *node) {
@@ -54,7 +54,7 @@ static bool append(te_program *program, te_node *node) {
     program->values.count = program->facts.count = index + 1;
     if (node->buffer && node->record && node->record == program->closing_record) te_node_forget_history(node);
     describe(program, node, &program->values.items[index]);
-    program->facts.items[index] = (te_value_facts){0};
+    program->facts.items[index] = (te_value_facts){};
     program->needs_survey |= node->buffer ? node->flags & TE_NODE_CACHED : node->flags & TE_NODE_COMPUTED;
     program->computes_older |=
         program->values.items[index].input_count > 0 && node->record != program->recomputed_record;
@@ -83,7 +83,7 @@ int te_program_add(te_program *program, te_node *node, te_fate fate) {
     if (te_program_find(program, node) < 0 && !flatten(program, node)) return -1;
     int index = (int)node->mark;
     te_value_facts *facts = &program->facts.items[index];
-    if (fate > facts->fate) facts->fate = (uint8_t)fate;
+    if (fate > facts->fate) facts->fate = fate;
     if (fate == TE_FATE_NONE || te_program_is_leaf(program, index)) return index;
     program->values.items[index].flags |= TE_VALUE_ROOT;
     program->has_roots = true;

@@ -14,8 +14,9 @@ enum {
 };
 
 typedef struct {
-    uint8_t kind, op, dtype, axis; // as in the node, except that every leaf with elements is TE_NODE_STORED
-    uint8_t rank, ones;            // `ones` has a bit for each axis of size 1
+    te_node_kind kind; // as in the node, except that every leaf with elements is TE_NODE_STORED
+    uint8_t op, dtype, axis;
+    uint8_t rank, ones; // `ones` has a bit for each axis of size 1
     uint8_t flags, input_count;
     int32_t in[TE_MAX_INPUTS];
     uint32_t label[2];
@@ -23,7 +24,7 @@ typedef struct {
 } te_value;
 
 // What becomes of a node when the program has run.
-typedef enum {
+typedef enum : uint8_t {
     TE_FATE_NONE,
     TE_FATE_FORCED, // stored, with its history
     TE_FATE_PLAIN,  // stored, and its history forgotten
@@ -33,7 +34,7 @@ typedef enum {
 
 typedef struct {
     uint32_t holders; // references from outside the program
-    uint8_t fate;     // te_fate
+    te_fate fate;
     uint8_t cost;     // of the costliest path up to it, saturating
     bool survives;    // something may ask for its value after the run
     bool is_old;      // the value that a target had

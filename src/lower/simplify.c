@@ -17,7 +17,7 @@ typedef struct {
 
 te_term *te_term_new(te_planner *planner, te_node_kind kind, te_dtype type) {
     te_term *term = TE_NEW(&planner->arena, te_term);
-    term->kind = (uint8_t)kind;
+    term->kind = kind;
     term->dtype = (uint8_t)type;
     term->axis = TE_NONE;
     term->value = term->root = term->storage = TE_NONE;
@@ -278,8 +278,8 @@ static te_term *products(const translation *t) {
 // Rebuilds the value at the start of `path` over the fold's own softmax. Returns NULL if a value on the way is stored.
 static te_term *over_softmax(const translation *t, int index, te_path path) {
     const te_value *value = &t->planner->program->values.items[index];
-    if (value->kind == TE_NODE_STORED) return NULL;
-    te_term *part = NULL;
+    if (value->kind == TE_NODE_STORED) return nullptr;
+    te_term *part = nullptr;
     if (path == TE_PATH_END) {
         t->term->softmax = part = te_term_copy_of(t->planner, t->term->scores);
         part->kind = TE_NODE_SOFTMAX;
@@ -290,7 +290,7 @@ static te_term *over_softmax(const translation *t, int index, te_path path) {
         part = te_term_new(t->planner, TE_NODE_MAP, value->dtype);
         *part = *t->planner->term_of[index];
         part->root = TE_NONE;
-        part->first_listed = NULL;
+        part->first_listed = nullptr;
         part->in[k] = input;
     }
     part->is_part = true;
@@ -302,7 +302,7 @@ static te_term *fold(const translation *t) {
     te_term *known = recall(t->planner, term);
     if (known != term) return known;
     term->scores = term->in[2];
-    te_term *operand = term->op == TE_DOT_SOFTMAX ? over_softmax(t, t->value->in[0], t->value->axis) : NULL;
+    te_term *operand = term->op == TE_DOT_SOFTMAX ? over_softmax(t, t->value->in[0], t->value->axis) : nullptr;
     term->plain_operand = term->in[0];
     if (operand) term->in[0] = operand;
 
@@ -318,7 +318,7 @@ static te_term *statistic(const translation *t) {
     if (*known) return *known;
     te_term_copy_dims(term, term->in[0]);
     term->in[0] = source;
-    term->in[--term->input_count] = NULL;
+    term->in[--term->input_count] = nullptr;
     return *known = te_enlist(t->planner, term);
 }
 
@@ -339,12 +339,12 @@ static te_term *dot(const translation *t) {
     if (has_tiles && term->op >= TE_DOT_STREAMED && te_suits_a_fold(t->planner, term, left & ~right, right & ~left))
         return fold(t);
     term->op = TE_DOT_PLAIN;
-    term->in[2] = NULL;
+    term->in[2] = nullptr;
     if (has_tiles || term->rank + term->reduced_rank > TE_MAX_RANK) return te_enlist(t->planner, term);
     term->op = TE_OP_ADD;
     term->in[0] = products(t);
-    term->in[--term->input_count] = NULL;
-    term->guard = NULL;
+    term->in[--term->input_count] = nullptr;
+    term->guard = nullptr;
     term->kind = TE_NODE_REDUCE;
     for (int axis = 0; axis < term->in[0]->rank; axis++)
         term->follows[0][axis] = (int8_t)(axis < term->rank ? axis : axis - term->rank + TE_MAX_RANK);
@@ -391,8 +391,8 @@ static bool ends_product(const te_term *term) {
 
 static te_term *translate(te_planner *planner, int index) {
     const te_value *value = &planner->program->values.items[index];
-    if (value->flags & TE_VALUE_EMPTY) return NULL;
-    if (value->kind == TE_NODE_LIST) return NULL;
+    if (value->flags & TE_VALUE_EMPTY) return nullptr;
+    if (value->kind == TE_NODE_LIST) return nullptr;
     if (value->kind == TE_NODE_RESULT) return planner->term_of[value->in[0]]->results.items[value->label[0]];
     if (value->kind == TE_NODE_COPY && value->op == TE_COPY_AFTER) return delayed(planner, value);
     if (value->kind == TE_NODE_COPY && value->op != TE_COPY_LAID_OUT) return planner->term_of[value->in[0]];

@@ -68,8 +68,9 @@ typedef struct te_family {
 } te_family;
 
 struct te_term {
-    uint8_t kind, op, dtype; // as in a value. A NUMBER whose `value` is TE_NONE is `op`, everywhere.
-    int8_t axis;             // of an UPDATE or SCATTER, an axis of in[1]; TE_NONE if it has size 1
+    te_node_kind kind;
+    uint8_t op, dtype; // as in a value. A NUMBER whose `value` is TE_NONE is `op`, everywhere.
+    int8_t axis;       // of an UPDATE or SCATTER, an axis of in[1]; TE_NONE if it has size 1
     int8_t rank, reduced_rank, input_count;
     bool is_part;      // of its one reader's op, and never stored
     bool ends_product; // it is a DOT, or may become the epilogue of one

@@ -18,7 +18,7 @@ te_use *te_use_new(te_group *group, te_term *term, const te_index *index, const 
 }
 
 te_use *te_use_whole(te_group *group, te_term *term) {
-    te_use *use = te_use_new(group, term, te_index_new(group), NULL);
+    te_use *use = te_use_new(group, term, te_index_new(group), nullptr);
     use->flags = TE_USE_WHOLE;
     return use;
 }
@@ -26,7 +26,7 @@ te_use *te_use_whole(te_group *group, te_term *term) {
 static te_use *find_or_add(te_group *group, te_term *term, const te_index *index, const te_mask *mask) {
     te_use **list = &group->uses[(unsigned)term->value % TE_USE_LISTS];
     int tried = 0;
-    for (te_use *use = term->uses ? *list : NULL; use && tried < USES_SEARCHED; use = use->neighbour) {
+    for (te_use *use = term->uses ? *list : nullptr; use && tried < USES_SEARCHED; use = use->neighbour) {
         if (use->term != term) continue;
         if (masks_equal(group->tape, use->mask, mask) && te_index_equal(group->tape, use->index, index, term->rank))
             return use;
@@ -40,7 +40,7 @@ static te_use *find_or_add(te_group *group, te_term *term, const te_index *index
 
 te_use *te_use_of(te_group *group, te_term *term, const te_index *index, const te_mask *mask, unsigned flags) {
     // A scalar is always in range, but a gather behind it must not raise a fault where it is masked.
-    te_use *use = find_or_add(group, term, index, term->rank == 0 && term->input_count == 0 ? NULL : mask);
+    te_use *use = find_or_add(group, term, index, term->rank == 0 && term->input_count == 0 ? nullptr : mask);
     use->flags |= flags;
     return use;
 }
@@ -106,7 +106,7 @@ bool te_use_prepare(te_use *use) {
     if (term->kind == TE_NODE_RESHAPE) return true;
     const te_index *index = te_index_cut(use->group, use->index, term->dim, term->rank, cuts_for(use));
     if (index) use->index = index;
-    return index != NULL;
+    return index != nullptr;
 }
 
 static bool follows_in_order(const te_term *term, int k) {
@@ -141,7 +141,7 @@ static void expand_view(te_use *use) {
     const te_term *view = use->term;
     te_tape *tape = use->group->tape;
     int input_rank = (int)view->in[0]->rank;
-    te_affine *position[TE_MAX_RANK] = {0};
+    te_affine *position[TE_MAX_RANK] = {};
     unsigned flags = use->flags;
     unsigned moved = 0;
     unsigned joined = 0;
@@ -187,7 +187,7 @@ static void pass_through_pad(te_use *use, const te_index *index, te_size positio
     if (!te_size_less(tape, position, TE_ZERO) && te_size_less(tape, position, use->term->params[1]))
         use->in[0] = te_use_of(use->group, use->term->in[0], index, use->mask, use->flags);
     else
-        use->in[0] = te_use_operand(use, 1, NULL, flags_for_input(use, 1));
+        use->in[0] = te_use_operand(use, 1, nullptr, flags_for_input(use, 1));
     use->group->weight--;
 }
 
@@ -197,7 +197,7 @@ static void expand_pad(te_use *use) {
     te_affine *position = te_affine_new(use->group);
     te_affine_add(tape, position, use->index->axis[pad->axis], TE_ONE);
     position->base = te_size_sub(tape, position->base, pad->params[0]);
-    te_index *index = followed(use, 0, NULL);
+    te_index *index = followed(use, 0, nullptr);
     for (int axis = 0; axis < pad->in[0]->rank; axis++)
         if (pad->follows[0][axis] == pad->axis) index->axis[axis] = position;
     if (!position->variables) {
@@ -209,14 +209,14 @@ static void expand_pad(te_use *use) {
     use->inside = inside;
     use->in[0] =
         te_use_of(use->group, pad->in[0], index, inside->picks_field ? use->mask : inside, flags_for_input(use, 0));
-    te_use_operand(use, 1, NULL, flags_for_input(use, 1));
+    te_use_operand(use, 1, nullptr, flags_for_input(use, 1));
 }
 
 static void expand_take(te_use *use) {
     const te_term *take = use->term;
-    te_use_operand(use, 1, NULL, flags_for_input(use, 1));
+    te_use_operand(use, 1, nullptr, flags_for_input(use, 1));
     const te_affine *position = te_group_add_gather(use->group, use, take->params[0]);
-    te_index *index = followed(use, 0, NULL);
+    te_index *index = followed(use, 0, nullptr);
     for (int axis = 0; axis < take->in[0]->rank; axis++)
         if (take->follows[0][axis] == TE_NONE) index->axis[axis] = position;
     // An index with no axis of its own picks one element from each line.
@@ -237,6 +237,6 @@ void te_use_expand(te_use *use) {
                                use->mask, use->flags);
         break;
     default:
-        for (int k = 0; k < term->input_count; k++) te_use_operand(use, k, NULL, flags_for_input(use, k));
+        for (int k = 0; k < term->input_count; k++) te_use_operand(use, k, nullptr, flags_for_input(use, k));
     }
 }

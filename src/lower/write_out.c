@@ -111,13 +111,13 @@ static te_term *add_zero(te_planner *planner, const te_term *reduction) {
 }
 
 te_term *te_write_out(te_planner *planner, const te_term *reduction) {
-    if (!is_worth_writing_out(planner, reduction)) return NULL;
+    if (!is_worth_writing_out(planner, reduction)) return nullptr;
     te_tape *tape = &planner->tape;
     te_term *pairs = reduction->in[0];
     bool has_tuples = reduction->follows[0][pairs->rank - 1] >= TE_MAX_RANK;
     if (has_tuples && te_size_less(tape, te_size_constant(tape, MOST_TUPLES_AT_HAND), pairs->dim[pairs->rank - 2]))
         pairs = over_planes(planner, pairs);
-    te_term *total = reduction->op == TE_OP_ADD ? add_zero(planner, reduction) : NULL;
+    te_term *total = reduction->op == TE_OP_ADD ? add_zero(planner, reduction) : nullptr;
     for (int point = 0; te_size_less(tape, te_size_constant(tape, point), reduction->params[0]); point++) {
         te_term *slice = add_slice(planner, reduction, pairs, point);
         total = total ? add_map(planner, reduction, 2, (te_term *[]){total, slice}) : slice;

@@ -191,7 +191,7 @@ static te_node *attend(const operands *a, const te_attention_options *options) {
     te_node *v = te_node_cast(per_head(a, a->v), type);
     double scale = scale_of(options, dim_from_end(a->q, 1));
     te_node *scores = te_node_with_real(TE_OP_MUL, te_node_wide_matmul(q, te_node_transpose(k)), scale);
-    if (!(scores = masked(a, scores, options->causal))) return NULL;
+    if (!(scores = masked(a, scores, options->causal))) return nullptr;
     te_node *weights = te_node_cast(te_node_softmax(scores, te_bit(scores->shape.rank - 1)), type);
     te_node *result = te_node_matmul(weights, v);
     if (!result || !a->is_grouped) return result;
@@ -209,14 +209,14 @@ te_tensor *te_attention(te_tensor *q, te_tensor *k, te_tensor *v, const te_atten
     operands a = {.q = call.x};
     te_tensor *const given[] = {k, v, options->documents, options->alibi_slopes, options->mask};
     te_node **const taken[] = {&a.k, &a.v, &a.documents, &a.slopes, &a.mask};
-    bool ok = a.q != NULL;
+    bool ok = a.q != nullptr;
     for (size_t i = 0; i < TE_COUNT_OF(given); i++)
-        if (i < 2 || given[i]) ok &= (*taken[i] = te_call_use(&call, given[i])) != NULL;
-    if (!ok || !a.q || !a.k || !a.v) return te_call_end(&call, NULL);
+        if (i < 2 || given[i]) ok &= (*taken[i] = te_call_use(&call, given[i])) != nullptr;
+    if (!ok || !a.q || !a.k || !a.v) return te_call_end(&call, nullptr);
     a.heads = dim_from_end(a.q, 3);
     a.key_heads = dim_from_end(a.k, 3);
     a.queries = dim_from_end(a.q, 2);
     a.keys = dim_from_end(a.k, 2);
     a.is_grouped = a.heads != a.key_heads && a.key_heads != 1;
-    return te_call_end(&call, check_operands(&a) == TE_OK ? attend(&a, options) : NULL);
+    return te_call_end(&call, check_operands(&a) == TE_OK ? attend(&a, options) : nullptr);
 }

@@ -6,7 +6,7 @@
 #include "base/bits.h"
 #include "graph/call.h"
 
-#define te_node_fail(status, ...) (te_error_set(status, __VA_ARGS__), (te_node *)NULL)
+#define te_node_fail(status, ...) (te_error_set(status, __VA_ARGS__), (te_node *)nullptr)
 
 // Whether `x` exists and `*axis` is one of its axes, which it makes non-negative.
 static inline bool te_node_has_axis(const te_node *x, int *axis) {

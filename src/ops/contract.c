@@ -42,16 +42,16 @@ static uint32_t labels_of(labelling *axes, const te_named *operand) {
 te_node *te_node_contract(te_named a, te_named b, int rank, const int8_t result[]) {
     if (a.node && a.node->dtype == TE_BOOL) a.node = te_node_cast(a.node, TE_I8);
     if (b.node && b.node->dtype == TE_BOOL) b.node = te_node_cast(b.node, TE_I8);
-    if (!a.node || !b.node) return NULL;
+    if (!a.node || !b.node) return nullptr;
     labelling axes = {.next_reduced = TE_MAX_RANK};
     memset(axes.label, -1, sizeof axes.label);
     for (size_t label = 0; label < TE_COUNT_OF(axes.size); label++) axes.size[label] = 1;
     for (int axis = 0; axis < rank; axis++) axes.label[result[axis]] = (int8_t)axis;
-    if (!label_long_axes(&axes, &a) || !label_long_axes(&axes, &b)) return NULL;
+    if (!label_long_axes(&axes, &a) || !label_long_axes(&axes, &b)) return nullptr;
     te_shape shape = {.rank = rank};
     memcpy(shape.dim, axes.size, sizeof shape.dim);
     te_node *node = te_node_new(a.node->graph, TE_NODE_DOT, accumulator_type(a.node->dtype), &shape);
-    if (!node) return NULL;
+    if (!node) return nullptr;
     node->label[0] = labels_of(&axes, &a);
     node->label[1] = labels_of(&axes, &b);
     te_node_link(te_node_link(node, a.node), b.node);
@@ -83,7 +83,7 @@ static te_node *mismatch(const char *cause, const te_node *a, const te_node *b) 
 }
 
 te_node *te_node_wide_matmul(te_node *a, te_node *b) {
-    if (!a || !b) return NULL;
+    if (!a || !b) return nullptr;
     if (a->shape.rank == 0 || b->shape.rank == 0) return mismatch("an operand has no axes", a, b);
     if (a->shape.dim[a->shape.rank - 1] != b->shape.dim[b->shape.rank > 1 ? b->shape.rank - 2 : 0])
         return mismatch("inner sizes differ", a, b);
@@ -102,7 +102,7 @@ te_node *te_node_wide_matmul(te_node *a, te_node *b) {
 
 te_node *te_node_matmul(te_node *a, te_node *b) {
     te_node *product = te_node_wide_matmul(a, b);
-    return product ? te_node_cast(product, te_dtype_promoted(a->dtype, b->dtype)) : NULL;
+    return product ? te_node_cast(product, te_dtype_promoted(a->dtype, b->dtype)) : nullptr;
 }
 
 te_tensor *te_matmul(te_tensor *a, te_tensor *b) {

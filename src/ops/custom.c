@@ -4,8 +4,8 @@
 #include <tensorexpr/tensor.h>
 
 te_node *te_node_list(te_node *list, te_node *entry, te_entry_role role) {
-    te_node *node = entry ? te_node_new(entry->graph, TE_NODE_LIST, TE_F32, &TE_SCALAR) : NULL;
-    if (!node) return NULL;
+    te_node *node = entry ? te_node_new(entry->graph, TE_NODE_LIST, TE_F32, &TE_SCALAR) : nullptr;
+    if (!node) return nullptr;
     node->op = (uint8_t)role;
     node->flags |= TE_NODE_NEVER_CACHED;
     te_node_link(node, entry);
@@ -17,7 +17,7 @@ void te_list_entries(const te_node *list, size_t count, te_node *entries[]) {
 }
 
 te_node *te_node_result(te_node *call, size_t output, const te_node *like) {
-    te_node *node = call ? te_node_new(call->graph, TE_NODE_RESULT, like->dtype, &like->shape) : NULL;
+    te_node *node = call ? te_node_new(call->graph, TE_NODE_RESULT, like->dtype, &like->shape) : nullptr;
     if (node) node->label[0] = (uint32_t)output;
     return te_node_link(node, call);
 }
@@ -32,12 +32,12 @@ te_status te_callback_begin(te_callback_frame *frame, size_t count, te_node *con
     for (size_t i = 0; i < count && status == TE_OK; i++)
         if (!(tensors[i] = te_call_name(te_node_copy(nodes[i], TE_COPY_PLAIN)))) status = te_last_status();
     frame->temporaries = graph->temporaries;
-    graph->temporaries = NULL;
+    graph->temporaries = nullptr;
     return status;
 }
 
 static te_status take_value(te_graph *graph, te_tensor *tensor, te_node **out) {
-    *out = NULL;
+    *out = nullptr;
     if (!tensor) return TE_OK;
     TE_TRY(te_check(tensor));
     if (tensor->graph != graph) return te_fail(TE_ERR_ARGUMENT, "its callback gave a tensor of another context");
@@ -129,7 +129,8 @@ static te_status apply_opaque(application *a) {
         return te_fail(TE_ERR_UNSUPPORTED, "it has no %s", is_host ? "function for the CPU" : "GLSL kernel for Vulkan");
     te_array *arrays = te_calloc(d->input_count + d->output_count, sizeof *arrays);
     if (!arrays) return TE_ERR_MEMORY;
-    for (size_t k = 0; k < d->input_count; k++) arrays[k] = (te_array){a->inputs[k]->dtype, a->inputs[k]->shape, NULL};
+    for (size_t k = 0; k < d->input_count; k++)
+        arrays[k] = (te_array){a->inputs[k]->dtype, a->inputs[k]->shape, nullptr};
     te_array_call call = {d->input_count, d->output_count, arrays, arrays + d->input_count, a->attributes, -1, d->user};
     uint64_t mark = te_error_mark();
     te_status status = te_explain(mark, d->shapes(&call), "its shape rule refuses the inputs");
@@ -145,12 +146,12 @@ static te_node *list_number(te_node *list, int64_t value) {
 // Makes the outputs results of one CALL, which an opaque operator runs as and a gradient goes through.
 static te_status wrap_in_call(application *a) {
     const te_operator_definition *d = a->definition;
-    te_node *list = te_node_list(NULL, a->inputs[0], TE_ENTRY_INPUT);
+    te_node *list = te_node_list(nullptr, a->inputs[0], TE_ENTRY_INPUT);
     for (size_t k = 1; list && k < d->input_count + d->output_count; k++)
         list = te_node_list(list, a->inputs[k], k < d->input_count ? TE_ENTRY_INPUT : TE_ENTRY_OTHER);
     for (size_t k = 0; k < d->attribute_count; k++) list = list_number(list, a->attributes[k]);
     list = list_number(list, a->invocations);
-    te_node *call = list ? te_node_link(te_node_new(list->graph, TE_NODE_CALL, TE_F32, &TE_SCALAR), list) : NULL;
+    te_node *call = list ? te_node_link(te_node_new(list->graph, TE_NODE_CALL, TE_F32, &TE_SCALAR), list) : nullptr;
     if (!call) return te_last_status();
     call->label[0] = (uint32_t)a->op->id;
     call->flags |= TE_NODE_NEVER_CACHED;
@@ -170,13 +171,13 @@ static te_tensor *apply_to(te_call *call, const te_operator *op, te_tensor *cons
                            te_tensor *outputs[]) {
     const te_operator_definition *d = &op->definition;
     te_node **nodes = te_calloc(d->input_count + d->output_count, sizeof(te_node *));
-    bool ok = nodes != NULL;
-    for (size_t k = 0; ok && k < d->input_count; k++) ok = (nodes[k] = te_tensor_value(inputs[k])) != NULL;
-    application a = {op, d, nodes, ok ? nodes + d->input_count : NULL, attributes, 0};
+    bool ok = nodes != nullptr;
+    for (size_t k = 0; ok && k < d->input_count; k++) ok = (nodes[k] = te_tensor_value(inputs[k])) != nullptr;
+    application a = {op, d, nodes, ok ? nodes + d->input_count : nullptr, attributes, 0};
     ok = ok && te_blame(d->name, apply(&a)) == TE_OK;
     for (size_t k = 1; ok && outputs && k < d->output_count; k++)
-        ok = (outputs[k] = te_call_name(a.outputs[k])) != NULL;
-    te_tensor *first = te_call_end(call, ok ? a.outputs[0] : NULL);
+        ok = (outputs[k] = te_call_name(a.outputs[k])) != nullptr;
+    te_tensor *first = te_call_end(call, ok ? a.outputs[0] : nullptr);
     free(nodes);
     return first;
 }
@@ -192,7 +193,7 @@ te_tensor *te_apply(const te_operator *op, size_t input_count, te_tensor *const 
     if (input_count != d->input_count)
         te_error_set(TE_ERR_ARGUMENT, "%s: it takes %zu inputs, not %zu", d->name, d->input_count, input_count);
     bool is_admitted = inputs && !call.error && input_count == d->input_count;
-    te_tensor *first = is_admitted ? apply_to(&call, op, inputs, attributes, outputs) : te_call_end(&call, NULL);
+    te_tensor *first = is_admitted ? apply_to(&call, op, inputs, attributes, outputs) : te_call_end(&call, nullptr);
     for (size_t k = 0; outputs && k < (first->node ? 1 : d->output_count); k++) outputs[k] = first;
     return first;
 }

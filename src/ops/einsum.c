@@ -31,7 +31,7 @@ static char letter_of(int name) { return (char)(name >= LETTERS ? '.' : name < 2
 
 // Reads up to a comma, an arrow or the end.
 static te_status parse_term(const char **text, term *out) {
-    *out = (term){0};
+    *out = (term){};
     for (char c = **text; c && c != ',' && c != '-'; c = *++*text) {
         if (c == ' ') continue;
         bool is_dots = strncmp(*text, "...", 3) == 0 && !out->has_dots;
@@ -66,7 +66,7 @@ static int axis_named(const int8_t names[], int rank, int name) {
 static te_status merge_repeats(te_named *operand) {
     const te_node *x = operand->node;
     te_place dense = te_place_dense(&x->shape);
-    te_place place = {0};
+    te_place place = {};
     for (int axis = 0; axis < x->shape.rank; axis++) {
         int8_t name = operand->name[axis];
         int first = axis_named(operand->name, place.shape.rank, name);
@@ -172,7 +172,7 @@ static bool sum_own_axes(equation *eq, size_t index) {
     }
     te_dtype type = operand->node->dtype == TE_BOOL ? TE_I32 : te_dtype_widened(operand->node->dtype);
     if (axes) operand->node = te_node_reduce(TE_OP_ADD, te_node_cast(operand->node, type), axes, false);
-    return operand->node != NULL;
+    return operand->node != nullptr;
 }
 
 // The operand whose contraction with the first gives the fewest elements.
@@ -196,7 +196,7 @@ static bool contract_pair(equation *eq) {
     size_t partner = best_partner(eq);
     te_named pair[] = {eq->operands[0], eq->operands[partner]};
     name_set needed = names_elsewhere(eq, 0, partner);
-    te_named product = {0};
+    te_named product = {};
     int rank = eq->count == 2 ? eq->rank : 0;
     memcpy(product.name, eq->result, (size_t)rank);
     for (int side = 0; side < 2; side++) {
@@ -212,16 +212,16 @@ static bool contract_pair(equation *eq) {
     product.node = te_node_contract(pair[0], pair[1], rank, product.name);
     eq->operands[0] = product;
     eq->operands[partner] = eq->operands[--eq->count];
-    return product.node != NULL;
+    return product.node != nullptr;
 }
 
 static te_node *evaluate(equation *eq) {
     te_dtype type = TE_BOOL;
     for (size_t i = 0; i < eq->count; i++) type = te_dtype_promoted(type, eq->operands[i].node->dtype);
     for (size_t i = 0; i < eq->count; i++)
-        if (!(eq->operands[i].node = te_node_cast(eq->operands[i].node, type)) || !sum_own_axes(eq, i)) return NULL;
+        if (!(eq->operands[i].node = te_node_cast(eq->operands[i].node, type)) || !sum_own_axes(eq, i)) return nullptr;
     while (eq->count > 1)
-        if (!contract_pair(eq)) return NULL;
+        if (!contract_pair(eq)) return nullptr;
     const te_named *last = &eq->operands[0];
     te_axes order = {.count = eq->rank};
     for (int axis = 0; axis < eq->rank; axis++) order.axis[axis] = axis_named(last->name, eq->rank, eq->result[axis]);
@@ -239,8 +239,8 @@ te_tensor *te_einsum(const char *subscripts, size_t count, te_tensor *const oper
     for (int name = 0; name < TE_MAX_NAMES; name++) eq.size[name] = 1;
     bool ok = true;
     for (size_t i = 0; i < count && i < MOST_OPERANDS; i++)
-        ok &= (named[i].node = te_call_use(&call, operands[i])) != NULL;
+        ok &= (named[i].node = te_call_use(&call, operands[i])) != nullptr;
     if (!subscripts) ok = te_call_refuse(&call, "the subscripts are NULL");
     if (ok && count > MOST_OPERANDS) ok = te_node_fail(TE_ERR_LIMIT, "more than %d operands", MOST_OPERANDS);
-    return te_call_end(&call, ok && parse(&eq, subscripts) == TE_OK ? evaluate(&eq) : NULL);
+    return te_call_end(&call, ok && parse(&eq, subscripts) == TE_OK ? evaluate(&eq) : nullptr);
 }

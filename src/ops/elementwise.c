@@ -32,7 +32,7 @@ static te_node *new_map(te_op op, te_dtype type, const te_node *model, te_node *
 
 // Types a plain number as `type`, which is a widened one.
 static te_node *typed_number(te_node *number, te_dtype type) {
-    if (number->refs > 1 && !(number = te_node_clone(number))) return NULL;
+    if (number->refs > 1 && !(number = te_node_clone(number))) return nullptr;
     number->dtype = (uint8_t)type;
     return number;
 }
@@ -57,12 +57,12 @@ static void round_to_odd(volatile double *value) {
 }
 
 te_node *te_node_cast(te_node *x, te_dtype type) {
-    if (!x) return NULL;
+    if (!x) return nullptr;
     if (is_number(x)) {
         // A narrow type is reached by a cast, which wraps an integer, and rounds or saturates a real.
         bool is_narrow = te_dtype_widened(type) != type;
         te_dtype own = x->number.kind == TE_ARG_REAL ? TE_F32 : TE_I64;
-        if (!(x = typed_number(x, is_narrow ? own : type))) return NULL;
+        if (!(x = typed_number(x, is_narrow ? own : type))) return nullptr;
         if (is_narrow && own == TE_F32) round_to_odd(&x->number.real);
         x->flags |= TE_NODE_NAMED;
     }
@@ -102,13 +102,13 @@ static te_dtype node_type(te_op op, te_dtype type, te_dtype held) {
 }
 
 te_node *te_node_unary(te_op op, te_node *x) {
-    if (!x) return NULL;
+    if (!x) return nullptr;
     te_dtype type = x->dtype;
     bool only_rounds = op == TE_OP_FLOOR || op == TE_OP_CEIL || op == TE_OP_ROUND;
     if (only_rounds && !te_dtype_is_float(type)) return x;
-    if (!admit_type(op, &type)) return NULL;
+    if (!admit_type(op, &type)) return nullptr;
     te_dtype held = held_type(op, type);
-    if (!(x = operand(x, x, type, held))) return NULL;
+    if (!(x = operand(x, x, type, held))) return nullptr;
     te_node *node = new_map(op, node_type(op, type, held), x, x);
     return gives_bool(op) || !node || node->dtype == type ? node : te_node_cast(node, type);
 }
@@ -142,38 +142,38 @@ static const te_node *broadcast_model(const te_node *model, const te_node *first
 }
 
 te_node *te_node_binary(te_op op, te_node *a, te_node *b) {
-    if (!a || !b) return NULL;
+    if (!a || !b) return nullptr;
     const te_node *model = broadcast_model(a, a, b);
     te_dtype type = result_type(a, b);
-    if (!model || !admit_type(op, &type)) return NULL;
+    if (!model || !admit_type(op, &type)) return nullptr;
     te_dtype held = held_type(op, type);
     if (held == TE_I32 && !commutes_with_wrapping(op) && (exceeds_i32(a) || exceeds_i32(b))) held = TE_I64;
     te_node *left = operand(a, b, type, held);
     te_node *right = operand(b, a, type, held);
-    if (!left || !right) return NULL;
+    if (!left || !right) return nullptr;
     te_node *node = te_node_link(new_map(op, node_type(op, type, held), model, left), right);
     return gives_bool(op) || !node || node->dtype == type ? node : te_node_cast(node, type);
 }
 
 te_node *te_node_where(te_node *condition, te_node *a, te_node *b) {
-    if (!condition || !a || !b) return NULL;
+    if (!condition || !a || !b) return nullptr;
     const te_node *model = broadcast_model(a, a, b);
-    if (!model || !(model = broadcast_model(model, a->shape.rank ? a : b, condition))) return NULL;
+    if (!model || !(model = broadcast_model(model, a->shape.rank ? a : b, condition))) return nullptr;
     te_dtype type = result_type(a, b);
     te_node *test = te_node_cast(condition, TE_BOOL);
     te_node *left = operand(a, b, type, te_dtype_widened(type));
     te_node *right = operand(b, a, type, te_dtype_widened(type));
-    if (!test || !left || !right) return NULL;
+    if (!test || !left || !right) return nullptr;
     return te_node_link(te_node_link(new_map(TE_OP_SELECT, type, model, test), left), right);
 }
 
 te_node *te_node_copy(te_node *x, te_copy_rule rule) {
-    te_node *node = x ? te_node_like(x, TE_NODE_COPY, x->dtype) : NULL;
+    te_node *node = x ? te_node_like(x, TE_NODE_COPY, x->dtype) : nullptr;
     if (node) node->op = (uint8_t)rule;
     return te_node_link(node, x);
 }
 
-te_node *te_node_as_real(te_node *x) { return x ? te_node_cast(x, x->dtype == TE_F64 ? TE_F64 : TE_F32) : NULL; }
+te_node *te_node_as_real(te_node *x) { return x ? te_node_cast(x, x->dtype == TE_F64 ? TE_F64 : TE_F32) : nullptr; }
 
 te_node *te_node_as_result_of(te_node *result, const te_node *x) {
     return result && te_dtype_is_float(x->dtype) ? te_node_cast(result, x->dtype) : result;
@@ -186,8 +186,8 @@ static te_tensor *unary(const char *name, te_op op, te_tensor *x) {
 
 static te_tensor *binary(const char *name, te_op op, te_arg a, te_arg b) {
     te_call call = {.name = name};
-    te_node *left = NULL;
-    te_node *right = NULL;
+    te_node *left = nullptr;
+    te_node *right = nullptr;
     if (a.kind == TE_ARG_TENSOR) {
         left = te_call_use(&call, a.tensor);
         right = te_call_use_arg(&call, b);
@@ -207,7 +207,7 @@ static te_tensor *binary(const char *name, te_op op, te_arg a, te_arg b) {
 #define PUBLIC_FUNCTION(suffix, name, arity, ...) FUNCTION_##arity(te_##name, TE_OP_##suffix)
 TE_PUBLIC_OPS(PUBLIC_FUNCTION)
 
-te_tensor *(te_where)(te_tensor *condition, te_arg a, te_arg b) {
+te_tensor *(te_where)(te_tensor * condition, te_arg a, te_arg b) {
     te_call call = te_call_on(__func__, condition);
     te_node *left = te_call_use_arg(&call, a);
     return te_call_end(&call, te_node_where(call.x, left, te_call_use_arg(&call, b)));
@@ -219,7 +219,7 @@ static te_node *bounded(te_op op, te_node *x, te_node *bound) {
     return node;
 }
 
-te_tensor *(te_clip)(te_tensor *x, te_arg low, te_arg high) {
+te_tensor *(te_clip)(te_tensor * x, te_arg low, te_arg high) {
     te_call call = te_call_on(__func__, x);
     te_node *raised = bounded(TE_OP_MAXIMUM, call.x, te_call_use_arg(&call, low));
     return te_call_end(&call, bounded(TE_OP_MINIMUM, raised, te_call_use_arg(&call, high)));
@@ -227,7 +227,7 @@ te_tensor *(te_clip)(te_tensor *x, te_arg low, te_arg high) {
 
 te_tensor *te_cast(te_tensor *x, te_dtype type) {
     te_call call = te_call_on(__func__, x);
-    return te_call_end(&call, te_dtype_check(type) == TE_OK ? te_node_cast(call.x, type) : NULL);
+    return te_call_end(&call, te_dtype_check(type) == TE_OK ? te_node_cast(call.x, type) : nullptr);
 }
 
 te_tensor *te_copy(te_tensor *x) {

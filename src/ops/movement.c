@@ -14,18 +14,18 @@ enum { MOST_OVERLAID_PARTS = 4 };
 enum { MANY_ROWS = 1024, THIN_PART = 4 };
 
 te_node *te_node_overlay(te_node *x, int axis, int64_t before, int64_t size, te_node *background) {
-    if (!x || !background) return NULL;
+    if (!x || !background) return nullptr;
     te_shape shape = x->shape;
     shape.dim[axis] = size;
     te_node *node = te_node_new(x->graph, TE_NODE_PAD, x->dtype, &shape);
-    if (!node) return NULL;
+    if (!node) return nullptr;
     node->axis = (uint8_t)axis;
     node->params[node->param_count++] = before;
     return te_node_link(te_node_link(node, x), background);
 }
 
 te_node *te_node_pad(te_node *x, int axis, int64_t before, int64_t after, te_node *value) {
-    if (!value || !te_node_has_axis(x, &axis)) return NULL;
+    if (!value || !te_node_has_axis(x, &axis)) return nullptr;
     if (before < 0 || after < 0) return te_node_fail(TE_ERR_ARGUMENT, "negative padding");
     if (before > TE_MAX_ELEMENTS || after > TE_MAX_ELEMENTS)
         return te_node_fail(TE_ERR_LIMIT, "more than 2^56 elements");
@@ -68,7 +68,7 @@ static bool are_fields(size_t count, te_node *const parts[], int axis) {
 }
 
 static te_node *with_axis_moved(te_node *x, int from, int to) {
-    if (!x) return NULL;
+    if (!x) return nullptr;
     te_axes order = {.count = x->shape.rank};
     for (int i = 0, next = 0; i < order.count; i++) {
         next += next == from;
@@ -101,12 +101,12 @@ static te_node *join_parts(size_t count, te_node *const parts[], int axis, te_sh
 static te_node *concat(size_t count, te_node *parts[], int axis) {
     te_shape shape;
     te_dtype type = TE_BOOL;
-    if (!te_node_has_axis(parts[0], &axis) || measure_parts(count, parts, axis, &shape, &type) != TE_OK) return NULL;
+    if (!te_node_has_axis(parts[0], &axis) || measure_parts(count, parts, axis, &shape, &type) != TE_OK) return nullptr;
     if (!parts[0]->graph->is_host || !has_thin_parts(&shape, axis, count) || are_fields(count, parts, axis))
         return join_parts(count, parts, axis, shape, type);
     for (size_t i = 0; i < count; i++)
-        if (!(parts[i] = with_axis_moved(parts[i], axis, 0))) return NULL;
-    if (measure_parts(count, parts, 0, &shape, &type) != TE_OK) return NULL;
+        if (!(parts[i] = with_axis_moved(parts[i], axis, 0))) return nullptr;
+    if (measure_parts(count, parts, 0, &shape, &type) != TE_OK) return nullptr;
     return with_axis_moved(join_parts(count, parts, 0, shape, type), 0, axis);
 }
 
@@ -115,20 +115,20 @@ static te_tensor *join(const char *name, size_t count, te_tensor *const parts[],
     if (count == 0) return te_call_end(&call, te_call_refuse(&call, "there are no parts"));
     if (!parts) return te_call_end(&call, te_call_refuse(&call, "the array of parts is NULL"));
     for (size_t i = 0; i < count; i++) te_call_admit(&call, parts[i]);
-    te_node **nodes = call.error ? NULL : te_calloc(count, sizeof(te_node *));
-    bool ok = nodes != NULL;
+    te_node **nodes = call.error ? nullptr : te_calloc(count, sizeof(te_node *));
+    bool ok = nodes != nullptr;
     for (size_t i = 0; i < count && ok; i++) {
         nodes[i] = te_tensor_value(parts[i]);
         if (stacks) nodes[i] = te_node_unsqueeze(nodes[i], axis);
-        ok = nodes[i] != NULL;
+        ok = nodes[i] != nullptr;
     }
-    te_node *result = ok ? concat(count, nodes, axis) : NULL;
+    te_node *result = ok ? concat(count, nodes, axis) : nullptr;
     free(nodes);
     return te_call_end(&call, result);
 }
 
 static te_node *roll(te_node *x, int axis, int64_t shift) {
-    if (!te_node_has_axis(x, &axis)) return NULL;
+    if (!te_node_has_axis(x, &axis)) return nullptr;
     if (x->count == 0) return x;
     int64_t size = x->shape.dim[axis];
     int64_t cut = size - (shift % size + size) % size;
@@ -147,7 +147,7 @@ static bool is_index(const te_node *index) {
 }
 
 te_node *te_node_take_along(te_node *x, te_node *index, int axis) {
-    if (!is_index(index) || !te_node_has_axis(x, &axis)) return NULL;
+    if (!is_index(index) || !te_node_has_axis(x, &axis)) return nullptr;
     te_shape shape = x->shape;
     shape.dim[axis] = 1;
     if (index->shape.rank != shape.rank || !te_shape_broadcast(&shape, &index->shape))
@@ -178,17 +178,17 @@ static te_node *index_along(const te_node *x, te_node *index, int axis) {
 
 te_node *te_node_take(te_node *x, te_node *index, int axis) {
     te_shape shape;
-    if (!is_index(index) || !te_node_has_axis(x, &axis) || !taken_shape(x, index, axis, &shape)) return NULL;
+    if (!is_index(index) || !te_node_has_axis(x, &axis) || !taken_shape(x, index, axis, &shape)) return nullptr;
     return te_node_reshape(te_node_take_along(x, index_along(x, index, axis), axis), shape);
 }
 
 te_node *te_node_scatter(te_op op, te_node *x, te_node *index, te_node *values, int axis) {
-    if (!x || !index || !values) return NULL;
+    if (!x || !index || !values) return nullptr;
     te_dtype type = x->dtype;
     te_dtype summed = type == TE_BOOL ? TE_I32 : te_dtype_is_float(type) ? te_dtype_widened(type) : type;
-    if (op == TE_OP_ADD && (!(x = te_node_cast(x, summed)) || !(values = te_node_cast(values, summed)))) return NULL;
+    if (op == TE_OP_ADD && (!(x = te_node_cast(x, summed)) || !(values = te_node_cast(values, summed)))) return nullptr;
     te_node *node = te_node_like(x, TE_NODE_SCATTER, x->dtype);
-    if (!node) return NULL;
+    if (!node) return nullptr;
     node->op = (uint8_t)op;
     node->axis = (uint8_t)axis;
     te_shape_strides(&x->shape, node->params);
@@ -207,7 +207,7 @@ static te_tensor *index_write(const char *name, te_op op, te_tensor *x, te_tenso
     te_shape shape;
     if (!written || !is_index(positions) || !te_node_has_axis(call.x, &axis) ||
         !taken_shape(call.x, positions, axis, &shape))
-        return te_call_end(&call, NULL);
+        return te_call_end(&call, nullptr);
     written = te_node_full(written, call.x->dtype, &shape);
     shape = call.x->shape;
     shape.dim[axis] = positions->count;
@@ -218,7 +218,7 @@ static te_tensor *index_write(const char *name, te_op op, te_tensor *x, te_tenso
 // Keeps the elements whose column minus row compares to `diagonal` by `keeps`.
 static te_tensor *triangle(const char *name, te_op keeps, te_tensor *x, int64_t diagonal) {
     te_call call = te_call_on(name, x);
-    if (!call.x) return te_call_end(&call, NULL);
+    if (!call.x) return te_call_end(&call, nullptr);
     int rank = call.x->shape.rank;
     if (rank < 2)
         return te_call_end(&call, te_node_fail(TE_ERR_SHAPE, "%s has fewer than two axes", TE_NODE_TEXT(call.x)));
@@ -231,7 +231,7 @@ static te_tensor *triangle(const char *name, te_op keeps, te_tensor *x, int64_t 
 
 // Taking from the positions themselves counts from the end and reports a fault; 1 more tells the 0 of that apart.
 static te_node *one_hot(te_node *index, int64_t classes, te_dtype type) {
-    if (!index || te_dtype_check(type) != TE_OK) return NULL;
+    if (!index || te_dtype_check(type) != TE_OK) return nullptr;
     te_node *numbers = te_node_new(index->graph, TE_NODE_ARANGE, TE_I64, &TE_SHAPE(classes));
     numbers = te_node_with_int(TE_OP_ADD, te_node_cast(numbers, classes <= INT32_MAX ? TE_I32 : TE_I64), 1);
     te_node *chosen = te_node_unsqueeze(te_node_take(numbers, index, 0), -1);
@@ -246,7 +246,7 @@ te_tensor *te_stack(size_t count, te_tensor *const parts[], int axis) {
     return join(__func__, count, parts, axis, true);
 }
 
-te_tensor *(te_pad)(te_tensor *x, int axis, int64_t before, int64_t after, te_arg value) {
+te_tensor *(te_pad)(te_tensor * x, int axis, int64_t before, int64_t after, te_arg value) {
     te_call call = te_call_on(__func__, x);
     return te_call_end(&call, te_node_pad(call.x, axis, before, after, te_call_use_arg(&call, value)));
 }

@@ -3,9 +3,9 @@
 #include "ops/build.h"
 
 static te_node *apply(te_op op, te_dtype type, te_node *const inputs[], int count) {
-    te_shape shape = {0};
+    te_shape shape = {};
     for (int k = 0; k < count; k++) {
-        if (!inputs[k]) return NULL;
+        if (!inputs[k]) return nullptr;
         if (!te_shape_broadcast(&shape, &inputs[k]->shape))
             return te_node_fail(TE_ERR_SHAPE, "%s does not broadcast", TE_NODE_TEXT(inputs[k]));
     }

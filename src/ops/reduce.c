@@ -13,7 +13,7 @@ static int64_t folded_count(const te_node *x, unsigned axes) {
 }
 
 static te_shape reduced_shape(const te_node *x, unsigned axes, bool keep) {
-    te_shape shape = {0};
+    te_shape shape = {};
     for (int axis = 0; axis < x->shape.rank; axis++)
         if (keep || !te_has_bit(axes, axis)) shape.dim[shape.rank++] = te_has_bit(axes, axis) ? 1 : x->shape.dim[axis];
     return shape;
@@ -25,7 +25,7 @@ te_node *te_node_reduce(te_op op, te_node *x, unsigned axes, bool keep) {
         return te_node_fail(TE_ERR_SHAPE, "a reduced axis of %s is empty", TE_NODE_TEXT(x));
     te_shape shape = reduced_shape(x, axes, keep);
     te_node *node = te_node_new(x->graph, TE_NODE_REDUCE, x->dtype, &shape);
-    if (!node) return NULL;
+    if (!node) return nullptr;
     node->op = (uint8_t)op;
     for (int axis = 0; axis < x->shape.rank; axis++) {
         int dropped = keep ? 0 : te_bit_count(axes & te_bits_below(axis));
@@ -66,7 +66,7 @@ static te_node *smallest(te_node *x, unsigned axes, bool keep) {
 }
 
 te_node *te_node_mean(te_node *x, unsigned axes, bool keep) {
-    if (!x) return NULL;
+    if (!x) return nullptr;
     te_node *sum = te_node_reduce(TE_OP_ADD, te_node_as_real(x), axes, keep);
     te_node *mean = te_node_with_int(TE_OP_DIV, sum, folded_count(x, axes));
     if (mean && folded_count(x, axes) > 1) mean->axis = TE_MEAN_OF_SUM;
@@ -92,7 +92,7 @@ static te_node *any(te_node *x, unsigned axes, bool keep) { return truth(TE_OP_M
 static te_node *all(te_node *x, unsigned axes, bool keep) { return truth(TE_OP_MINIMUM, TE_OP_MUL, x, axes, keep); }
 
 te_node *te_node_with_rule(te_node *value, te_copy_rule rule, te_node *x, unsigned axes) {
-    te_node *node = x ? te_node_link(te_node_copy(value, rule), x) : NULL;
+    te_node *node = x ? te_node_link(te_node_copy(value, rule), x) : nullptr;
     if (node) node->label[0] = axes;
     return node;
 }
@@ -106,7 +106,7 @@ static te_node *log_of_sum_below_peak(te_node *x, unsigned axes) {
 
 te_node *te_node_logsumexp(te_node *x, unsigned axes, bool keep) {
     te_node *real = te_node_as_real(x);
-    if (!real) return NULL;
+    if (!real) return nullptr;
     te_node *value = folded_count(x, axes) > 0 ? log_of_sum_below_peak(real, axes)
                                                : te_node_unary(TE_OP_LOG, te_node_reduce(TE_OP_ADD, real, axes, true));
     value = te_node_with_rule(value, TE_COPY_LOGSUMEXP, real, axes);
@@ -134,7 +134,7 @@ static te_node *log_softmax(te_node *x, unsigned axes) {
 
 // The least position at which the extreme stands. If that is NaN, so is the element.
 static te_node *position_of(te_op extreme, te_node *x, int axis) {
-    if (!te_node_has_axis(x, &axis) || !(x = te_node_as_comparable(x))) return NULL;
+    if (!te_node_has_axis(x, &axis) || !(x = te_node_as_comparable(x))) return nullptr;
     int64_t size = x->shape.dim[axis];
     te_node *is_extreme = te_node_binary(TE_OP_EQ, x, te_node_reduce(extreme, x, te_bit(axis), true));
     if (te_dtype_is_float(x->dtype)) is_extreme = te_node_binary(TE_OP_OR, is_extreme, te_node_unary(TE_OP_ISNAN, x));
@@ -145,7 +145,7 @@ static te_node *position_of(te_op extreme, te_node *x, int axis) {
 
 te_node *te_node_along_axis(te_node_kind kind, te_op op, te_dtype type, te_node *x, int axis) {
     te_node *node = te_node_like(x, kind, type);
-    if (!node) return NULL;
+    if (!node) return nullptr;
     node->op = (uint8_t)op;
     node->axis = (uint8_t)axis;
     return te_node_link(node, x);
@@ -153,7 +153,7 @@ te_node *te_node_along_axis(te_node_kind kind, te_op op, te_dtype type, te_node 
 
 te_node *te_node_cumsum(te_node *x, int axis) {
     te_node *summand = as_summand(x);
-    if (!te_node_has_axis(summand, &axis)) return NULL;
+    if (!te_node_has_axis(summand, &axis)) return nullptr;
     return te_node_as_result_of(te_node_along_axis(TE_NODE_SCAN, TE_OP_ADD, summand->dtype, summand, axis), x);
 }
 
@@ -161,7 +161,7 @@ static te_tensor *reduce(const char *name, reduction *build, te_tensor *x, const
     te_call call = te_call_on(name, x);
     unsigned set = 0;
     bool ok = call.x && te_axes_resolve(axes, call.x->shape.rank, &set) == TE_OK;
-    return te_call_end(&call, ok ? build(call.x, set, axes->keep) : NULL);
+    return te_call_end(&call, ok ? build(call.x, set, axes->keep) : nullptr);
 }
 
 te_tensor *te_sum(te_tensor *x, te_axes axes) { return reduce(__func__, te_node_sum, x, &axes); }
@@ -176,12 +176,12 @@ te_tensor *te_logsumexp(te_tensor *x, te_axes axes) { return reduce(__func__, te
 
 te_tensor *te_softmax(te_tensor *x, int axis) {
     te_call call = te_call_on(__func__, x);
-    return te_call_end(&call, te_node_has_axis(call.x, &axis) ? te_node_softmax(call.x, te_bit(axis)) : NULL);
+    return te_call_end(&call, te_node_has_axis(call.x, &axis) ? te_node_softmax(call.x, te_bit(axis)) : nullptr);
 }
 
 te_tensor *te_log_softmax(te_tensor *x, int axis) {
     te_call call = te_call_on(__func__, x);
-    return te_call_end(&call, te_node_has_axis(call.x, &axis) ? log_softmax(call.x, te_bit(axis)) : NULL);
+    return te_call_end(&call, te_node_has_axis(call.x, &axis) ? log_softmax(call.x, te_bit(axis)) : nullptr);
 }
 
 te_tensor *te_argmax(te_tensor *x, int axis) {

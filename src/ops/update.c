@@ -47,7 +47,7 @@ static bool follow_link(te_place *place, const te_node *link) {
 }
 
 bool te_place_of_view(const te_node *chain, const te_node *base, te_place *place) {
-    TE_LIST(const te_node *) links = {0};
+    TE_LIST(const te_node *) links = {};
     bool ok = chain->count > 0;
     for (; ok && chain != base && chain->kind != TE_NODE_BLANK; chain = chain->in[0]) ok = TE_PUSH(links, chain);
     te_place found = te_place_dense(&chain->shape);
@@ -67,7 +67,7 @@ static bool is_all_in_order(const te_place *place, int64_t count) {
 }
 
 te_node *te_node_at(te_node *x, const te_place *place) {
-    if (!x || !(x = te_node_reshape(x, TE_SHAPE(x->count)))) return NULL;
+    if (!x || !(x = te_node_reshape(x, TE_SHAPE(x->count)))) return nullptr;
     te_view view = {.shape = place->shape, .start = {place->offset}};
     for (int axis = 0; axis < place->shape.rank; axis++) {
         view.source[axis] = place->stride[axis] ? 0 : TE_NO_AXIS;
@@ -77,8 +77,8 @@ te_node *te_node_at(te_node *x, const te_place *place) {
 }
 
 te_node *te_node_update(te_node *old, const te_place *place, te_node *value, te_update_rule rule) {
-    te_node *node = old && value ? te_node_like(old, TE_NODE_UPDATE, old->dtype) : NULL;
-    if (!node) return NULL;
+    te_node *node = old && value ? te_node_like(old, TE_NODE_UPDATE, old->dtype) : nullptr;
+    if (!node) return nullptr;
     node->op = (uint8_t)rule;
     for (int axis = 0; axis < place->shape.rank; axis++) node->params[node->param_count++] = place->stride[axis];
     node->params[node->param_count++] = place->offset;
@@ -94,7 +94,7 @@ typedef TE_LIST(stage) stage_list;
 
 // Follows a view's chain from the base. Most need one stage; a reshape that no strides describe starts another.
 static bool find_stages(te_node *base, const te_node *chain, stage_list *stages) {
-    TE_LIST(const te_node *) links = {0};
+    TE_LIST(const te_node *) links = {};
     bool ok = true;
     for (; ok && chain->kind != TE_NODE_BLANK; chain = chain->in[0]) ok = TE_PUSH(links, chain);
     stage last = {base, te_place_dense(&base->shape)};
@@ -138,7 +138,7 @@ static int64_t base_position(const stage_list *stages, int64_t element) {
 static te_status check_no_repeats(const stage_list *stages, int64_t count) {
     int64_t base_count = stages->items[0].old->count;
     bool repeats = count > base_count;
-    uint8_t *seen = repeats ? NULL : te_calloc((size_t)base_count / 8 + 1, 1);
+    uint8_t *seen = repeats ? nullptr : te_calloc((size_t)base_count / 8 + 1, 1);
     if (!repeats && !seen) return TE_ERR_MEMORY;
     for (int64_t element = 0; element < count && !repeats; element++) {
         int64_t position = base_position(stages, element);
@@ -152,7 +152,7 @@ static te_status check_no_repeats(const stage_list *stages, int64_t count) {
 // Writes by position, for a view that repeats no element though one of its stages does.
 static te_node *scatter_through(const te_node *chain, te_node *base, te_node *value) {
     te_node *positions = te_node_like(base, TE_NODE_ARANGE, TE_I64);
-    te_node *index = te_node_reshape(positions ? te_view_apply(chain, NULL, positions) : NULL, TE_SHAPE(-1));
+    te_node *index = te_node_reshape(positions ? te_view_apply(chain, nullptr, positions) : nullptr, TE_SHAPE(-1));
     te_node *flat = te_node_reshape(base, TE_SHAPE(-1));
     te_node *written = te_node_scatter(TE_OP_SELECT, flat, index, te_node_reshape(value, TE_SHAPE(-1)), 0);
     return te_node_copy(te_node_reshape(written, base->shape), TE_COPY_ASSIGNED);
@@ -161,7 +161,7 @@ static te_node *scatter_through(const te_node *chain, te_node *base, te_node *va
 static te_node *write_through(const stage_list *stages, const te_node *chain, te_node *value) {
     bool all_nest = true;
     for (size_t i = 0; i < stages->count; i++) all_nest &= te_place_nests(&stages->items[i].place);
-    if (!all_nest && check_no_repeats(stages, chain->count) != TE_OK) return NULL;
+    if (!all_nest && check_no_repeats(stages, chain->count) != TE_OK) return nullptr;
     if (!all_nest && stages->count > 1) return scatter_through(chain, stages->items[0].old, value);
     for (size_t i = stages->count; i-- > 0;) {
         const stage *next = &stages->items[i];
@@ -182,7 +182,7 @@ static te_node *without_leading_axes(te_node *value, int rank) {
 }
 
 te_node *te_node_assigned(te_tensor *target, te_node *value) {
-    if (!value) return NULL;
+    if (!value) return nullptr;
     const te_node *chain = target->node;
     if (target->is_read_only) return te_node_fail(TE_ERR_ARGUMENT, "the target wraps const memory");
     bool is_number = value->kind == TE_NODE_NUMBER && !(value->flags & TE_NODE_NAMED);
@@ -193,8 +193,8 @@ te_node *te_node_assigned(te_tensor *target, te_node *value) {
     if (!value || !target->base) return te_node_copy(value, TE_COPY_ASSIGNED);
     te_node *base = te_tensor_value(target->base);
     if (chain->count == 0 || !base) return base;
-    stage_list stages = {0};
-    te_node *result = find_stages(base, chain, &stages) ? write_through(&stages, chain, value) : NULL;
+    stage_list stages = {};
+    te_node *result = find_stages(base, chain, &stages) ? write_through(&stages, chain, value) : nullptr;
     free(stages.items);
     return result;
 }

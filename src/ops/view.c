@@ -16,7 +16,7 @@ static void start_view(te_view *view, const te_node *x) {
 }
 
 te_view te_view_identity(const te_node *x) {
-    te_view view = {0};
+    te_view view = {};
     start_view(&view, x);
     return view;
 }
@@ -48,10 +48,10 @@ static void compose_starts(int64_t composed[], const int64_t start[], const te_n
 }
 
 te_node *te_node_view(te_node *x, const te_view *view) {
-    const te_node *inner = can_bypass(x, TE_NODE_VIEW) ? x : NULL;
+    const te_node *inner = can_bypass(x, TE_NODE_VIEW) ? x : nullptr;
     if (inner) x = x->in[0];
     te_node *node = te_node_new(x->graph, TE_NODE_VIEW, x->dtype, &view->shape);
-    if (!node) return NULL;
+    if (!node) return nullptr;
     int rank = view->shape.rank;
     uint32_t labels = 0;
     for (int axis = 0; axis < rank; axis++) {
@@ -90,7 +90,7 @@ static te_status infer_size(te_shape *shape, int64_t count) {
 }
 
 te_node *te_node_reshape(te_node *x, te_shape shape) {
-    if (!x || infer_size(&shape, x->count) != TE_OK) return NULL;
+    if (!x || infer_size(&shape, x->count) != TE_OK) return nullptr;
     if (te_shape_equal(&shape, &x->shape)) return x;
     int64_t count = 0;
     if (te_shape_count(&shape, &count) != TE_OK || count != x->count)
@@ -106,12 +106,12 @@ static bool has_room_for_axis(const te_node *x) {
 }
 
 te_node *te_node_unsqueeze(te_node *x, int axis) {
-    if (!x || !has_room_for_axis(x) || te_axis_resolve(&axis, x->shape.rank + 1) != TE_OK) return NULL;
+    if (!x || !has_room_for_axis(x) || te_axis_resolve(&axis, x->shape.rank + 1) != TE_OK) return nullptr;
     return te_node_reshape(x, te_shape_inserted(x->shape, axis, 1));
 }
 
 static te_node *squeeze(te_node *x, int axis) {
-    if (!te_node_has_axis(x, &axis)) return NULL;
+    if (!te_node_has_axis(x, &axis)) return nullptr;
     if (x->shape.dim[axis] != 1)
         return te_node_fail(TE_ERR_SHAPE, "axis %d of %s does not have size 1", axis, TE_NODE_TEXT(x));
     te_shape shape = x->shape;
@@ -121,7 +121,7 @@ static te_node *squeeze(te_node *x, int axis) {
 
 te_node *te_node_broadcast(te_node *x, const te_shape *shape) {
     int64_t count = 0;
-    if (!x || te_shape_count(shape, &count) != TE_OK) return NULL;
+    if (!x || te_shape_count(shape, &count) != TE_OK) return nullptr;
     if (te_shape_equal(shape, &x->shape)) return x;
     te_view view = {.shape = *shape};
     if (!te_shape_broadcast(&view.shape, &x->shape) || !te_shape_equal(&view.shape, shape))
@@ -137,7 +137,7 @@ te_node *te_node_broadcast(te_node *x, const te_shape *shape) {
 
 te_node *te_node_permute(te_node *x, const te_axes *order) {
     unsigned named = 0;
-    if (!x || te_axes_resolve(order, x->shape.rank, &named) != TE_OK) return NULL;
+    if (!x || te_axes_resolve(order, x->shape.rank, &named) != TE_OK) return nullptr;
     if (order->count != x->shape.rank)
         return te_node_fail(TE_ERR_ARGUMENT, "the order does not name each axis of %s", TE_NODE_TEXT(x));
     te_view view;
@@ -150,7 +150,7 @@ te_node *te_node_permute(te_node *x, const te_axes *order) {
 }
 
 te_node *te_node_transpose(te_node *x) {
-    if (!x) return NULL;
+    if (!x) return nullptr;
     int rank = x->shape.rank;
     if (rank < 2) return te_node_fail(TE_ERR_SHAPE, "%s has fewer than two axes", TE_NODE_TEXT(x));
     te_axes order = {.count = rank};
@@ -159,7 +159,7 @@ te_node *te_node_transpose(te_node *x) {
 }
 
 te_node *te_node_flip(te_node *x, int axis) {
-    if (!te_node_has_axis(x, &axis)) return NULL;
+    if (!te_node_has_axis(x, &axis)) return nullptr;
     te_view view;
     start_view(&view, x);
     view.start[axis] = x->count ? x->shape.dim[axis] - 1 : 0;
@@ -173,7 +173,7 @@ static int64_t clamped_bound(int64_t bound, int64_t size) {
 }
 
 te_node *te_node_slice(te_node *x, int axis, int64_t start, int64_t stop, int64_t step) {
-    if (!te_node_has_axis(x, &axis)) return NULL;
+    if (!te_node_has_axis(x, &axis)) return nullptr;
     if (step < 1) return te_node_fail(TE_ERR_ARGUMENT, "step %" PRId64 " is below 1", step);
     start = clamped_bound(start, x->shape.dim[axis]);
     stop = clamped_bound(stop, x->shape.dim[axis]);
@@ -186,7 +186,7 @@ te_node *te_node_slice(te_node *x, int axis, int64_t start, int64_t stop, int64_
 }
 
 te_node *te_node_window(te_node *x, int axis, int64_t size, int64_t step) {
-    if (!te_node_has_axis(x, &axis) || !has_room_for_axis(x)) return NULL;
+    if (!te_node_has_axis(x, &axis) || !has_room_for_axis(x)) return nullptr;
     if (size < 0 || step < 1)
         return te_node_fail(TE_ERR_ARGUMENT, "windows of size %" PRId64 " and step %" PRId64, size, step);
     if (size > x->shape.dim[axis])
@@ -203,7 +203,7 @@ te_node *te_node_window(te_node *x, int axis, int64_t size, int64_t step) {
 }
 
 te_node *te_call_use_chain(te_call *call, te_tensor *x) {
-    if (!te_call_admit(call, x)) return NULL;
+    if (!te_call_admit(call, x)) return nullptr;
     return x->base ? x->node : te_node_like(x->node, TE_NODE_BLANK, x->node->dtype);
 }
 

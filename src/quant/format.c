@@ -14,10 +14,10 @@ const te_format_row *te_format_row_of(te_format format) {
         [TE_MXFP4] = {"TE_MXFP4", 4, TE_OP_DECODE_E2M1, 6, 1, 1, TE_MXFP4_BLOCK, .decode_scale = TE_OP_DECODE_E8M0},
         [TE_NVFP4] = {"TE_NVFP4", 4, TE_OP_DECODE_E2M1, 6, 1, 1, TE_NVFP4_BLOCK, .decode_scale = TE_OP_DECODE_E4M3},
     };
-    return (size_t)format < sizeof rows / sizeof rows[0] ? &rows[format] : NULL;
+    return (size_t)format < sizeof rows / sizeof rows[0] ? &rows[format] : nullptr;
 }
 
-static te_tensor *bits_of(te_tensor *x) { return te_primitive(TE_OP_FLOAT_BITS, TE_I32, x, NULL, NULL); }
+static te_tensor *bits_of(te_tensor *x) { return te_primitive(TE_OP_FLOAT_BITS, TE_I32, x, nullptr, nullptr); }
 
 // The code of a magnitude, were the format's exponent unbounded above.
 static te_tensor *rounded_magnitude(te_tensor *magnitude, const te_format_row *row) {
@@ -45,7 +45,7 @@ te_tensor *te_codes_of(te_tensor *x, const te_format_row *row) {
 }
 
 te_tensor *te_values_of(te_tensor *codes, te_tensor *shift, const te_format_row *row) {
-    return te_primitive(row->decode, TE_F32, codes, te_is_packed_format(row) ? shift : NULL, NULL);
+    return te_primitive(row->decode, TE_F32, codes, te_is_packed_format(row) ? shift : nullptr, nullptr);
 }
 
 static te_tensor *encode(te_tensor *x, te_format format) {
@@ -57,7 +57,7 @@ static te_tensor *encode(te_tensor *x, te_format format) {
 
 te_tensor *te_encode(te_tensor *x, te_format format) {
     te_layer layer = TE_LAYER(1, x);
-    return te_layer_end(&layer, layer.error ? NULL : encode(x, format));
+    return te_layer_end(&layer, layer.error ? nullptr : encode(x, format));
 }
 
 static te_tensor *decode(te_tensor *codes, te_format format) {
@@ -70,5 +70,5 @@ static te_tensor *decode(te_tensor *codes, te_format format) {
 
 te_tensor *te_decode(te_tensor *codes, te_format format) {
     te_layer layer = TE_LAYER(1, codes);
-    return te_layer_end(&layer, layer.error ? NULL : decode(codes, format));
+    return te_layer_end(&layer, layer.error ? nullptr : decode(codes, format));
 }

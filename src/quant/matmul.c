@@ -39,10 +39,10 @@ static te_tensor *operand(const product *p) {
     return te_reshape(te_like(te_scaled(te_planar_values(p->w, &p->l), p->inner_scales), p->x), shape);
 }
 
-static te_tensor *product_of(te_tensor *a, te_tensor *b) { return te_primitive(TE_OP_PRODUCT, TE_F32, a, b, NULL); }
+static te_tensor *product_of(te_tensor *a, te_tensor *b) { return te_primitive(TE_OP_PRODUCT, TE_F32, a, b, nullptr); }
 
 static te_tensor *matrix_vector(const product *p, te_tensor *planar_x) {
-    te_tensor *words = te_planar_words(p->w, &p->l), *sum = NULL;
+    te_tensor *words = te_planar_words(p->w, &p->l), *sum = nullptr;
     for (int field = 0; field < p->l.fields; field++) {
         te_tensor *weights = field_values(p, words, field), *x = te_slice(planar_x, 1, field, field + 1);
         sum = sum ? te_primitive(TE_OP_FMA, TE_F32, weights, x, sum) : product_of(weights, x);
@@ -52,7 +52,7 @@ static te_tensor *matrix_vector(const product *p, te_tensor *planar_x) {
 
 // The fields' sums are siblings, and so share one kernel. Concatenating them would give each its own.
 static te_tensor *vector_matrix(const product *p) {
-    te_tensor *words = te_planar_words(p->w, &p->l), *sums = NULL;
+    te_tensor *words = te_planar_words(p->w, &p->l), *sums = nullptr;
     te_tensor *x = te_scaled(te_reshape(te_as(p->x, TE_F32), TE_SHAPE(p->l.rows, 1, 1, 1)), p->inner_scales);
     te_tensor *fields = te_reshape(te_arange(te_context_of(x), TE_I32, p->l.fields), TE_SHAPE(p->l.fields, 1, 1));
     for (int field = 0; field < p->l.fields; field++) {
@@ -71,7 +71,7 @@ static te_tensor *laid_out_by_words(te_tensor *planar) {
 static te_tensor *byte_words(const product *p) {
     const te_packing *l = &p->l;
     int64_t fields = l->fields / WORD_BYTES;
-    te_tensor *x = te_to_planar(p->x, l), *words = NULL;
+    te_tensor *x = te_to_planar(p->x, l), *words = nullptr;
     for (int byte = 0; byte < WORD_BYTES; byte++) {
         te_tensor *bytes = te_cast(te_cast(te_slice(x, 1, byte * fields, (byte + 1) * fields), TE_U8), TE_I32);
         words = words ? te_or(words, te_shift_left(bytes, 8 * byte)) : bytes;
@@ -80,7 +80,7 @@ static te_tensor *byte_words(const product *p) {
 }
 
 static te_tensor *matrix_bytes(const product *p) {
-    te_tensor *words = te_planar_words(p->w, &p->l), *x = byte_words(p), *sum = NULL;
+    te_tensor *words = te_planar_words(p->w, &p->l), *x = byte_words(p), *sum = nullptr;
     for (int field = 0; field < p->l.fields / WORD_BYTES; field++) {
         te_tensor *shift = te_literal(te_context_of(words), field * p->l.format->bits);
         te_tensor *dot = te_primitive(p->l.format->dot, TE_I32, words, shift, te_slice(x, 1, field, field + 1));
@@ -117,7 +117,7 @@ static te_tensor *refusal_of(te_tensor *x, const te_packing *l, bool is_transpos
         return te_refuse(x, TE_ERR_DTYPE, "x is %s, not a float tensor, i8 or u8", te_dtype_name(type));
     if (l->shape.rank != 2)
         return te_refuse(x, TE_ERR_SHAPE, "the weights are %s, not a matrix", te_sizes_of(l->shape).text);
-    if (te_rank_of(x) > 0 && te_dim(x, -1) == (is_transposed ? l->columns : l->rows)) return NULL;
+    if (te_rank_of(x) > 0 && te_dim(x, -1) == (is_transposed ? l->columns : l->rows)) return nullptr;
     return te_refuse(x, TE_ERR_SHAPE, "inner sizes differ: x is %s and the weights are %s", TE_SIZES(x),
                      te_sizes_of(l->shape).text);
 }
@@ -140,10 +140,10 @@ static te_tensor *multiply(te_tensor *x, te_quantized w, bool is_transposed) {
 
 te_tensor *te_quantized_matmul(te_tensor *x, te_quantized w) {
     te_layer layer = TE_LAYER(2, x, w.codes, w.scales, w.tensor_scale);
-    return te_layer_end(&layer, layer.error ? NULL : multiply(x, w, false));
+    return te_layer_end(&layer, layer.error ? nullptr : multiply(x, w, false));
 }
 
 te_tensor *te_quantized_matmul_transposed(te_tensor *x, te_quantized w) {
     te_layer layer = TE_LAYER(2, x, w.codes, w.scales, w.tensor_scale);
-    return te_layer_end(&layer, layer.error ? NULL : multiply(x, w, true));
+    return te_layer_end(&layer, layer.error ? nullptr : multiply(x, w, true));
 }

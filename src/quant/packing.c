@@ -35,7 +35,7 @@ static te_tensor *lay_out(te_tensor *x, int64_t columns, te_format format, int64
                       fields,
                       .words = te_divide_up(block > 0 ? block : columns, fields),
                       .blocks = block > 0 ? te_divide_up(columns, block) : 1};
-    return NULL;
+    return nullptr;
 }
 
 te_tensor *te_packing_for(te_tensor *x, te_format format, int64_t block, te_packing *packing) {
@@ -43,7 +43,7 @@ te_tensor *te_packing_for(te_tensor *x, te_format format, int64_t block, te_pack
 }
 
 static te_tensor *misshapen(te_tensor *part, const char *name, te_shape shape) {
-    if (!part || te_has_shape(part, shape)) return NULL;
+    if (!part || te_has_shape(part, shape)) return nullptr;
     return te_refuse(part, TE_ERR_SHAPE, "%s should be %s, not %s", name, te_sizes_of(shape).text, TE_SIZES(part));
 }
 
@@ -55,7 +55,7 @@ static te_tensor *mistyped(te_quantized q, const te_format_row *row) {
         return te_refuse(q.codes, TE_ERR_DTYPE, "scales of %s are %s", row->name, row->block ? "u8" : "floats");
     if (q.tensor_scale && !te_is_float(q.tensor_scale))
         return te_refuse(q.codes, TE_ERR_DTYPE, "tensor_scale is not a float tensor");
-    return NULL;
+    return nullptr;
 }
 
 te_tensor *te_packing_of(te_quantized q, te_packing *packing) {
@@ -117,7 +117,8 @@ te_tensor *te_planar_values(te_quantized q, const te_packing *l) {
 }
 
 te_tensor *te_planar_scales(te_quantized q, const te_packing *l) {
-    if (!q.scales) return NULL;
+    if (!q.scales) return nullptr;
     te_tensor *scales = q.block == TE_PER_TENSOR ? q.scales : te_reshape(q.scales, TE_SHAPE(l->rows, 1, 1, l->blocks));
-    return l->format->block ? te_primitive(l->format->decode_scale, TE_F32, scales, NULL, NULL) : te_as(scales, TE_F32);
+    return l->format->block ? te_primitive(l->format->decode_scale, TE_F32, scales, nullptr, nullptr)
+                            : te_as(scales, TE_F32);
 }

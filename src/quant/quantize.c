@@ -9,7 +9,7 @@ static te_quantized end_layer(const te_layer *layer, te_quantized q) {
     for (int i = 0; i < PARTS - 1; i++) {
         if (!*parts[i]) continue;
         if (te_check(*parts[i]) != TE_OK && te_check(q.codes) == TE_OK) q.codes = *parts[i];
-        *parts[i] = te_check(q.codes) == TE_OK ? te_keep(*parts[i]) : NULL;
+        *parts[i] = te_check(q.codes) == TE_OK ? te_keep(*parts[i]) : nullptr;
     }
     q.codes = te_layer_end(layer, q.codes);
     for (int i = 0; i < PARTS - 1; i++) {
@@ -41,7 +41,7 @@ static te_tensor *mean(te_tensor *magnitudes, const te_packing *l) {
 
 // The OCP rule: the power of two that gives the peak the largest exponent of a code.
 static te_tensor *e8m0_scales(te_tensor *peaks) {
-    te_tensor *bits = te_primitive(TE_OP_FLOAT_BITS, TE_I32, peaks, NULL, NULL);
+    te_tensor *bits = te_primitive(TE_OP_FLOAT_BITS, TE_I32, peaks, nullptr, nullptr);
     te_tensor *exponent = te_and(te_shift_right(bits, F32_FRACTION_BITS), E8M0_NAN);
     te_tensor *lowered = te_maximum(te_sub(exponent, E2M1_LARGEST_EXPONENT), 0);
     return te_cast(te_where(te_eq(exponent, E8M0_NAN), exponent, lowered), TE_U8);
@@ -64,13 +64,13 @@ static te_tensor *choose_codes(te_quantized *q, te_tensor *x, const te_packing *
     q->scales = q->format == TE_MXFP4 ? e8m0_scales(peaks) : te_div(peaks, l->format->largest);
     if (q->format == TE_MXFP4) {
         te_tensor *inverse = te_cast(te_sub(E8M0_NAN - 1, q->scales), TE_U8);
-        return te_codes_of(te_mul(x, te_primitive(TE_OP_DECODE_E8M0, TE_F32, inverse, NULL, NULL)), l->format);
+        return te_codes_of(te_mul(x, te_primitive(TE_OP_DECODE_E8M0, TE_F32, inverse, nullptr, nullptr)), l->format);
     }
     if (q->format != TE_NVFP4) return scaled_codes(x, q->scales, l->format);
     const te_format_row *e4m3 = te_format_row_of(TE_FP8_E4M3);
     q->tensor_scale = te_div(largest(peaks, TE_ALL, l), l->format->largest * e4m3->largest);
     q->scales = scaled_codes(q->scales, q->tensor_scale, e4m3);
-    return scaled_codes(x, te_mul(te_values_of(q->scales, NULL, e4m3), q->tensor_scale), l->format);
+    return scaled_codes(x, te_mul(te_values_of(q->scales, nullptr, e4m3), q->tensor_scale), l->format);
 }
 
 static te_tensor *quantize(te_quantized *q, te_tensor *x) {
@@ -88,7 +88,7 @@ static te_tensor *quantize(te_quantized *q, te_tensor *x) {
 te_quantized te_quantize(te_tensor *x, te_format format, int64_t block) {
     te_layer layer = TE_LAYER(1, x);
     te_quantized q = {.format = format, .block = block};
-    te_tensor *codes = layer.error ? NULL : quantize(&q, x);
+    te_tensor *codes = layer.error ? nullptr : quantize(&q, x);
     q.codes = codes;
     return end_layer(&layer, q);
 }
@@ -100,15 +100,15 @@ static te_tensor *pack(te_quantized *q, te_tensor *codes, te_tensor *scales) {
     te_dtype type = te_code_type(l.format);
     if (te_dtype_of(codes) != type)
         return te_refuse(codes, TE_ERR_DTYPE, "codes of %s are %s", l.format->name, te_dtype_name(type));
-    *q = (te_quantized){q->format, q->block, l.columns, te_packed(te_to_planar(codes, &l), &l), scales, NULL};
-    error = te_check(q->codes) == TE_OK ? te_packing_of(*q, &l) : NULL;
+    *q = (te_quantized){q->format, q->block, l.columns, te_packed(te_to_planar(codes, &l), &l), scales, nullptr};
+    error = te_check(q->codes) == TE_OK ? te_packing_of(*q, &l) : nullptr;
     return error ? error : q->codes;
 }
 
 te_quantized te_pack(te_tensor *codes, te_tensor *scales, te_format format, int64_t block) {
     te_layer layer = TE_LAYER(1, codes, scales);
     te_quantized q = {.format = format, .block = block};
-    te_tensor *packed = layer.error ? NULL : pack(&q, codes, scales);
+    te_tensor *packed = layer.error ? nullptr : pack(&q, codes, scales);
     q.codes = packed;
     return end_layer(&layer, q);
 }
@@ -121,7 +121,7 @@ static te_tensor *unpack(te_quantized q) {
 
 te_tensor *te_unpack(te_quantized q) {
     te_layer layer = TE_LAYER(1, q.codes, q.scales, q.tensor_scale);
-    return te_layer_end(&layer, layer.error ? NULL : unpack(q));
+    return te_layer_end(&layer, layer.error ? nullptr : unpack(q));
 }
 
 static te_tensor *dequantize(te_quantized q) {
@@ -129,12 +129,12 @@ static te_tensor *dequantize(te_quantized q) {
     te_tensor *error = te_packing_of(q, &l);
     if (error) return error;
     te_tensor *values = te_scaled(te_planar_values(q, &l), te_planar_scales(q, &l));
-    return te_from_planar(te_scaled(values, q.tensor_scale ? te_as(q.tensor_scale, TE_F32) : NULL), &l, l.shape);
+    return te_from_planar(te_scaled(values, q.tensor_scale ? te_as(q.tensor_scale, TE_F32) : nullptr), &l, l.shape);
 }
 
 te_tensor *te_dequantize(te_quantized q) {
     te_layer layer = TE_LAYER(1, q.codes, q.scales, q.tensor_scale);
-    return te_layer_end(&layer, layer.error ? NULL : dequantize(q));
+    return te_layer_end(&layer, layer.error ? nullptr : dequantize(q));
 }
 
 static size_t list_parts(te_quantized q, te_tensor *parts[PARTS]) {

@@ -2,7 +2,6 @@
 #ifndef TE_RUNTIME_BORROW_H
 #define TE_RUNTIME_BORROW_H
 
-#include <stdbool.h>
 #include <tensorexpr/types.h>
 
 typedef struct {

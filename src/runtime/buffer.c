@@ -33,9 +33,9 @@ static void release(te_buffer *released) {
 
 te_buffer *te_buffer_new(te_context *ctx, size_t bytes) {
     te_device_buffer *buffer = te_recycler_take(&ctx->spare_buffers, sizeof *buffer);
-    if (!buffer) return NULL;
+    if (!buffer) return nullptr;
     *buffer = (te_device_buffer){.buffer = {.release = release}, .ctx = ctx};
     if (bytes == 0 || te_allocate(ctx, bytes, &buffer->memory) == TE_OK) return &buffer->buffer;
     te_recycler_give(&ctx->spare_buffers, buffer, sizeof *buffer);
-    return NULL;
+    return nullptr;
 }

@@ -22,7 +22,7 @@ static te_status add_write(te_program *program, te_binding write, te_purpose pur
         if (purpose != TE_FOR_DUMP) te_tensor_rebind(variable, value);
     }
     bool may_overwrite = is_pinned || (purpose != TE_FOR_COMPILE && !te_node_is_lent(write.node));
-    return te_program_add_write(program, value, may_overwrite ? write.node : NULL, is_pinned);
+    return te_program_add_write(program, value, may_overwrite ? write.node : nullptr, is_pinned);
 }
 
 te_status te_add_records(te_context *ctx, te_purpose purpose) {

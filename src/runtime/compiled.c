@@ -29,7 +29,7 @@ static const te_storage *storage_of(const te_plan *plan, const slot *held) {
 
 static void forget_recording(te_plan *plan) {
     if (plan->recording) plan->ctx->device->ops->forget(plan->ctx->device, plan->recording);
-    plan->recording = NULL;
+    plan->recording = nullptr;
 }
 
 static void free_plan(te_context *ctx, te_plan *plan) {
@@ -106,7 +106,7 @@ static bool can_be_stored(const te_node *node) { return node->kind != TE_NODE_LI
 static te_status store_history(te_context *ctx) {
     const te_program *program = &ctx->program;
     if (!program->computes_older) return TE_OK;
-    TE_LIST(te_node *) older = {0};
+    TE_LIST(te_node *) older = {};
     bool ok = true;
     for (size_t i = 0; i < program->nodes.count; i++) {
         const te_node *reader = program->nodes.items[i];
@@ -193,14 +193,14 @@ static te_status bind_record(te_plan *plan) {
 
 static te_plan *compile(te_context *ctx) {
     te_plan *plan = te_calloc(1, sizeof *plan);
-    if (!plan) return NULL;
+    if (!plan) return nullptr;
     plan->ctx = ctx;
     DL_APPEND(ctx->compiled_plans, plan);
     te_status status = bind_record(plan);
     te_release_temporaries(&ctx->graph);
     if (status == TE_OK) return plan;
     free_plan(ctx, plan);
-    return NULL;
+    return nullptr;
 }
 
 static te_status expect_outermost_record(const te_context *ctx) {
@@ -221,10 +221,10 @@ te_status te_forbid_compile(te_context *ctx, const char *name) {
 }
 
 te_plan *te_compile(te_context *ctx) {
-    if (te_blame(__func__, expect_outermost_record(ctx)) != TE_OK) return NULL;
+    if (te_blame(__func__, expect_outermost_record(ctx)) != TE_OK) return nullptr;
     if (ctx->forbidden_record == ctx->graph.outermost_record)
         te_record_note(&ctx->graph, te_fail(TE_ERR_STATE, "te_compile: a plan cannot repeat %s", ctx->forbidder));
-    te_plan *plan = NULL;
+    te_plan *plan = nullptr;
     if (te_record_status(&ctx->graph) == TE_OK && !(plan = compile(ctx))) te_blame(__func__, te_last_status());
     te_record_close(&ctx->graph, true);
     return plan;
@@ -267,7 +267,8 @@ static te_status follow_buffers(te_plan *plan) {
     }
     if (!has_moved) return TE_OK;
     forget_recording(plan);
-    te_schedule_fill_rows(&bound->plan->schedule, bound->sizes.items, bound->addresses.items, NULL, bound->rows.items);
+    te_schedule_fill_rows(&bound->plan->schedule, bound->sizes.items, bound->addresses.items, nullptr,
+                          bound->rows.items);
     return TE_OK;
 }
 
@@ -286,7 +287,7 @@ static void finish_write(slot *held, bool has_run) {
     if (held->replacement) {
         if (has_run) te_tensor_rebind(held->variable, held->replacement);
         te_node_release(held->replacement);
-        held->replacement = NULL;
+        held->replacement = nullptr;
     } else if (has_run) {
         te_node_forget_history(held->variable->node);
     }

@@ -8,12 +8,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-static te_status open_vulkan(const char *selector, te_device **out) {
+static te_status open_vulkan([[maybe_unused]] const char *selector, [[maybe_unused]] te_device **out) {
 #ifdef TE_HAVE_VULKAN
     return te_vulkan_open(selector, out);
 #else
-    (void)selector;
-    (void)out;
     return te_fail(TE_ERR_UNSUPPORTED, "this library was built without Vulkan");
 #endif
 }
@@ -23,7 +21,7 @@ static te_status open_device(const char *name, te_device **out) {
     const char *setting = getenv("TE_DEVICE");
     if (!name) name = setting && *setting ? setting : "cpu";
     if (strcmp(name, "cpu") == 0) return te_cpu_open(out);
-    if (strcmp(name, "vulkan") == 0) return open_vulkan(NULL, out);
+    if (strcmp(name, "vulkan") == 0) return open_vulkan(nullptr, out);
     if (strncmp(name, vulkan, strlen(vulkan)) == 0) return open_vulkan(name + strlen(vulkan), out);
     return te_fail(TE_ERR_ARGUMENT, "unknown device \"%s\": use \"cpu\", \"vulkan\" or \"vulkan:<index or name>\"",
                    name);
@@ -35,7 +33,7 @@ te_context *te_open(const char *device) {
     te_note_open(status);
     if (status != TE_OK || !ctx) {
         free(ctx);
-        return NULL;
+        return nullptr;
     }
     ctx->graph.types = ctx->device->traits.types;
     ctx->graph.rounded_types = ctx->device->traits.matrix_types;

@@ -49,7 +49,7 @@ static te_status launch(te_context *ctx) {
     if (!TE_RESERVE(ctx->new_buffers, (size_t)count)) return TE_ERR_MEMORY;
     te_buffer **buffers = ctx->new_buffers.items;
     te_status status = TE_OK;
-    for (int i = 0; i < count; i++) buffers[i] = NULL;
+    for (int i = 0; i < count; i++) buffers[i] = nullptr;
     for (int i = 0; i < count && status == TE_OK; i++) status = place_storage(ctx, i);
     if (status == TE_OK) status = te_bind_launches(ctx, bound);
     if (status == TE_OK) status = te_bound_plan_submit(ctx, bound);
@@ -82,7 +82,7 @@ static void meet_fates(const te_program *program) {
         default:
             node->flags &= (uint8_t)~TE_NODE_CACHED;
             node->buffer->release(node->buffer);
-            node->buffer = NULL;
+            node->buffer = nullptr;
         }
     }
 }

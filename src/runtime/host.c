@@ -9,16 +9,16 @@
 #include <utlist.h>
 
 te_node *te_node_from_host(te_context *ctx, te_dtype type, const te_shape *shape, const void *data) {
-    te_node *node = te_dtype_check(type) == TE_OK ? te_node_new(&ctx->graph, TE_NODE_STORED, type, shape) : NULL;
+    te_node *node = te_dtype_check(type) == TE_OK ? te_node_new(&ctx->graph, TE_NODE_STORED, type, shape) : nullptr;
     if (!node || node->count == 0) return node;
     if (!data) return te_node_fail(TE_ERR_ARGUMENT, "the data is NULL");
     te_node_swap_buffer(node, te_buffer_new(ctx, te_node_bytes(node)));
-    return node->buffer && ctx->device->ops->upload(ctx->device, te_memory_of(node), data) == TE_OK ? node : NULL;
+    return node->buffer && ctx->device->ops->upload(ctx->device, te_memory_of(node), data) == TE_OK ? node : nullptr;
 }
 
 te_tensor *te_from_host(te_context *ctx, te_dtype type, te_shape shape, const void *data) {
     te_call call = te_call_in(__func__, ctx);
-    return te_call_end(&call, ctx ? te_node_from_host(ctx, type, &shape, data) : NULL);
+    return te_call_end(&call, ctx ? te_node_from_host(ctx, type, &shape, data) : nullptr);
 }
 
 static bool keeps_order(const te_node *chain) {
@@ -29,11 +29,11 @@ static bool keeps_order(const te_node *chain) {
 te_node *te_tensor_stored(te_tensor *tensor) {
     te_context *ctx = te_context_of_graph(tensor->graph);
     if (tensor->base && !keeps_order(tensor->node)) {
-        te_node *value = te_view_apply(tensor->node, NULL, tensor->base->node);
-        return value && te_force(value) == TE_OK ? value : NULL;
+        te_node *value = te_view_apply(tensor->node, nullptr, tensor->base->node);
+        return value && te_force(value) == TE_OK ? value : nullptr;
     }
     bool is_done = te_add_evaluation(te_begin_program(ctx), tensor) == TE_OK && te_run_program(ctx) == TE_OK;
-    return is_done ? te_variable_of(tensor)->node : NULL;
+    return is_done ? te_variable_of(tensor)->node : nullptr;
 }
 
 static te_status check_host_data(const te_node *node, const void *data, size_t bytes) {
@@ -85,7 +85,7 @@ te_status te_write(te_tensor *t, const void *data, size_t bytes) {
 static te_node *copy_across(te_context *ctx, te_tensor *source) {
     void *data = te_malloc(te_node_bytes(source->node) + 1);
     te_status status = data ? download(source, data) : TE_ERR_MEMORY;
-    te_node *copy = status == TE_OK ? te_node_from_host(ctx, source->node->dtype, &source->node->shape, data) : NULL;
+    te_node *copy = status == TE_OK ? te_node_from_host(ctx, source->node->dtype, &source->node->shape, data) : nullptr;
     te_release_temporaries(source->graph);
     free(data);
     return copy;
@@ -132,7 +132,7 @@ static te_status start_reading(te_tensor *tensor, te_reading **out) {
 
 te_reading *te_read_start(te_tensor *t) {
     te_call call = {.name = __func__};
-    te_reading *reading = NULL;
+    te_reading *reading = nullptr;
     (void)te_call_end_status(&call, te_call_admit(&call, t) ? start_reading(t, &reading) : TE_ERR_ARGUMENT);
     return reading;
 }
@@ -158,7 +158,7 @@ te_status te_read_finish(te_reading *reading, void *out, size_t bytes) {
     TE_REQUIRE(reading, "the reading");
     te_context *ctx = reading->ctx;
     size_t expected = reading->bytes;
-    TE_TRY(te_blame(__func__, end_reading(ctx, reading, bytes == expected ? out : NULL)));
+    TE_TRY(te_blame(__func__, end_reading(ctx, reading, bytes == expected ? out : nullptr)));
     if (bytes != expected)
         return te_fail(TE_ERR_ARGUMENT, "%s: the tensor has %zu bytes, not %zu", __func__, expected, bytes);
     TE_REQUIRE(out || bytes == 0, "the data");
@@ -166,5 +166,5 @@ te_status te_read_finish(te_reading *reading, void *out, size_t bytes) {
 }
 
 void te_free_readings(te_context *ctx) {
-    while (ctx->readings) (void)end_reading(ctx, ctx->readings, NULL);
+    while (ctx->readings) (void)end_reading(ctx, ctx->readings, nullptr);
 }

@@ -73,7 +73,7 @@ static te_status dump_record(te_context *ctx, FILE *out, te_dump_format format) 
     TE_TRY(te_record_status(&ctx->graph));
     te_begin_program(ctx);
     TE_TRY(te_add_records(ctx, TE_FOR_DUMP));
-    node_list dropped = {0};
+    node_list dropped = {};
     bool ok = discount_record(ctx, &dropped);
     if (ok) te_program_survey(&ctx->program);
     for (size_t i = 0; i < dropped.count; i++) dropped.items[i]->refs++;

@@ -65,9 +65,9 @@ static void collect_returned(te_context *ctx) {
     if (!ctx->lender) return;
     pthread_mutex_lock(&ctx->lender->lock);
     loan *returned = ctx->lender->returned;
-    ctx->lender->returned = NULL;
+    ctx->lender->returned = nullptr;
     pthread_mutex_unlock(&ctx->lender->lock);
-    for (loan *next = NULL; returned; returned = next) {
+    for (loan *next = nullptr; returned; returned = next) {
         next = returned->next;
         ctx->device->ops->release(ctx->device, &returned->memory);
         free(returned);
@@ -97,8 +97,8 @@ static lender *lender_of(te_context *ctx) {
 
 static loan *loan_of(te_device_buffer *buffer) {
     if (buffer->loan) return buffer->loan;
-    lender *source = buffer->wrapping ? NULL : lender_of(buffer->ctx);
-    if ((!buffer->wrapping && !source) || !(buffer->loan = te_malloc(sizeof(loan)))) return NULL;
+    lender *source = buffer->wrapping ? nullptr : lender_of(buffer->ctx);
+    if ((!buffer->wrapping && !source) || !(buffer->loan = te_malloc(sizeof(loan)))) return nullptr;
     *buffer->loan = (loan){.refs = 1, .source = source, .memory = buffer->memory};
     if (source) {
         pthread_mutex_lock(&source->lock);
@@ -118,19 +118,19 @@ bool te_node_is_lent(const te_node *node) {
     return buffer && buffer->loan && !buffer->wrapping && buffer->loan->refs > 1;
 }
 
-static void give_back_nothing(void *owner) { (void)owner; }
+static void give_back_nothing([[maybe_unused]] void *owner) {}
 
 static te_status lend(te_tensor *tensor, void **data, int64_t *strides, void (**release)(void *), void **owner) {
     te_context *ctx = te_context_of_graph(tensor->graph);
     if (!ctx->device->traits.is_host) return te_fail(TE_ERR_UNSUPPORTED, "only the CPU can share its memory");
     collect_returned(ctx);
     te_place place = te_place_dense(&tensor->node->shape);
-    bool lends_base = strides && tensor->base && te_place_of_view(tensor->node, NULL, &place);
+    bool lends_base = strides && tensor->base && te_place_of_view(tensor->node, nullptr, &place);
     const te_node *node = te_tensor_stored(lends_base ? tensor->base : tensor);
     if (!node) return te_last_status();
     TE_TRY(te_check_fault(ctx));
     if (strides) memcpy(strides, place.stride, sizeof place.stride);
-    *data = *owner = NULL;
+    *data = *owner = nullptr;
     *release = give_back_nothing;
     if (node->count == 0) return TE_OK;
     loan *shared = loan_of(te_device_buffer_of(node->buffer));

@@ -9,11 +9,11 @@ static te_status offload(te_tensor *tensor) {
     if (!node) return te_last_status();
     te_device_buffer *buffer = te_device_buffer_of(node->buffer);
     if (!buffer || ctx->device->traits.is_host || te_buffer_is_offloaded(buffer)) return TE_OK;
-    te_download *download = NULL;
+    te_download *download = nullptr;
     TE_TRY(ctx->device->ops->start_download(ctx->device, &buffer->memory, &download));
     buffer->download = download;
     te_deallocate(ctx, &buffer->memory);
-    buffer->memory = (te_memory){0};
+    buffer->memory = (te_memory){};
     return TE_OK;
 }
 
@@ -23,7 +23,7 @@ te_status te_bring_back(const te_node *node) {
     if (buffer->download) {
         if (!(buffer->host_copy = te_malloc(te_node_bytes(node)))) return TE_ERR_MEMORY;
         te_download *download = buffer->download;
-        buffer->download = NULL;
+        buffer->download = nullptr;
         TE_TRY(device->ops->finish_download(device, download, buffer->host_copy));
     }
     te_memory memory;
@@ -39,9 +39,10 @@ te_status te_bring_back(const te_node *node) {
 }
 
 void te_drop_host_copy(te_device_buffer *buffer) {
-    if (buffer->download) (void)buffer->ctx->device->ops->finish_download(buffer->ctx->device, buffer->download, NULL);
+    if (buffer->download)
+        (void)buffer->ctx->device->ops->finish_download(buffer->ctx->device, buffer->download, nullptr);
     free(buffer->host_copy);
-    buffer->download = buffer->host_copy = NULL;
+    buffer->download = buffer->host_copy = nullptr;
 }
 
 te_status te_offload(te_tensor *t) {

@@ -46,7 +46,7 @@ static double real_at(const printer *p, int64_t position) { return te_element_re
 static bool digits_suffice(te_dtype type, double value, int digits) {
     char text[40];
     (void)snprintf(text, sizeof text, "%.*e", digits - 1, value);
-    double parsed = strtod(text, NULL);
+    double parsed = strtod(text, nullptr);
     if (type == TE_F64 || type == TE_F32) return type == TE_F64 ? parsed == value : (float)parsed == (float)value;
     int exponent = 0;
     (void)frexp(parsed, &exponent);
@@ -67,7 +67,7 @@ typedef struct {
 } numeral;
 
 static numeral split_numeral(printer *p, double value, char conversion, int decimals) {
-    te_text text = {0};
+    te_text text = {};
     te_text_real(&text, value, conversion, decimals);
     p->out.failed |= text.failed;
     const char *digits = te_text_string(&text);
@@ -76,7 +76,7 @@ static numeral split_numeral(printer *p, double value, char conversion, int deci
     (void)snprintf(parts.whole, sizeof parts.whole, "%.*s", (int)whole, digits);
     const char *fraction = digits + whole + (digits[whole] == '.');
     size_t length = strcspn(fraction, "e");
-    if (fraction[length]) parts.exponent = (int)strtol(fraction + length + 1, NULL, 10);
+    if (fraction[length]) parts.exponent = (int)strtol(fraction + length + 1, nullptr, 10);
     while (length > 0 && fraction[length - 1] == '0') length--;
     (void)snprintf(parts.fraction, sizeof parts.fraction, "%.*s", (int)length, fraction);
     te_text_free(&text);

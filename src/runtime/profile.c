@@ -29,20 +29,20 @@ struct te_profile {
     char *trace_path;
 };
 
-static double now(void) { return (double)te_now_ns() / (double)TE_NS_PER_SECOND; }
+static double now() { return (double)te_now_ns() / (double)TE_NS_PER_SECOND; }
 
-te_profile *te_profile_open(void) {
+te_profile *te_profile_open() {
     static atomic_int opened;
     const char *setting = secure_getenv("TE_PROFILE");
-    te_profile *profile = setting && strcmp(setting, "1") == 0 ? te_calloc(1, sizeof *profile) : NULL;
-    if (!profile) return NULL;
+    te_profile *profile = setting && strcmp(setting, "1") == 0 ? te_calloc(1, sizeof *profile) : nullptr;
+    if (!profile) return nullptr;
     TE_DEFAULT_FLOAT_ENVIRONMENT;
     const char *folder = secure_getenv("TE_PROFILE_DIR");
-    te_text path = {0};
+    te_text path = {};
     te_text_print(&path, "%s/tensorexpr-%ld-%d.json", folder && *folder ? folder : ".", (long)getpid(), opened++);
     profile->opened = now();
     profile->trace_path = path.data;
-    profile->trace = path.failed ? NULL : fopen(path.data, "wxe");
+    profile->trace = path.failed ? nullptr : fopen(path.data, "wxe");
     if (profile->trace)
         (void)fputs("[{\"name\": \"process_name\", \"ph\": \"M\", \"pid\": 1, \"args\": {\"name\": \"tensorexpr\"}}",
                     profile->trace);
@@ -82,7 +82,7 @@ static void count_work(const te_kernel *kernel, const int64_t *row, line *totals
 // The kind, the sizes, the variant, and the costly ops by which a reader will know the kernel.
 static void write_label(te_device *device, const te_launch *launch, bool has_sizes, line *entry) {
     const te_kernel *kernel = launch->kernel;
-    te_text label = {0};
+    te_text label = {};
     te_text_print(&label, "%s, ", te_kernel_kind_name(kernel->kind));
     if (has_sizes)
         te_dump_loops(launch, &label);
@@ -108,7 +108,7 @@ static line *find_line(te_profile *profile, te_device *device, const te_launch *
         XXH3_64bits_withSeed(kernel->instrs, (size_t)kernel->instr_count * sizeof(te_instr), launch->variant);
     key = XXH3_64bits_withSeed(kernel->accesses, (size_t)kernel->access_count * sizeof(te_access), key);
     uint64_t sized = XXH3_64bits_withSeed(launch->rows, (size_t)kernel->loop_count * sizeof(int64_t), key);
-    line *found = NULL;
+    line *found = nullptr;
     HASH_FIND(hh, profile->lines, &sized, sizeof sized, found);
     bool has_sizes = HASH_COUNT(profile->lines) < MOST_LINES;
     if (!found && !has_sizes) HASH_FIND(hh, profile->lines, &key, sizeof key, found);
@@ -118,7 +118,7 @@ static line *find_line(te_profile *profile, te_device *device, const te_launch *
     HASH_ADD(hh, profile->lines, key, sizeof key, found);
     if (found->hh.tbl) return found;
     free(found);
-    return NULL;
+    return nullptr;
 }
 
 static te_status time_on_host(te_device *device, const te_launch *launches, size_t count, double seconds[]) {
@@ -161,7 +161,7 @@ te_status te_profile_submit(te_profile *profile, te_device *device, const te_lau
 static int by_time(const line *a, const line *b) { return (a->seconds < b->seconds) - (a->seconds > b->seconds); }
 
 static void print_figure(te_text *out, double value, int decimals) {
-    te_text figure = {0};
+    te_text figure = {};
     te_text_real(&figure, value, 'f', decimals);
     te_text_print(out, "%10s", te_text_string(&figure));
     te_text_free(&figure);
@@ -188,7 +188,7 @@ static void print_table(te_profile *profile, te_text *out) {
 
 void te_profile_close(te_profile *profile) {
     if (!profile) return;
-    te_text out = {0};
+    te_text out = {};
     TE_DEFAULT_FLOAT_ENVIRONMENT;
     print_table(profile, &out);
     bool is_written = profile->trace && fputs("]\n", profile->trace) >= 0;
@@ -199,7 +199,7 @@ void te_profile_close(te_profile *profile) {
     te_text_free(&out);
     line *lines = profile->lines;
     HASH_CLEAR(hh, profile->lines);
-    for (line *next = NULL; lines; lines = next) {
+    for (line *next = nullptr; lines; lines = next) {
         next = lines->hh.next;
         free(lines);
     }

@@ -7,7 +7,7 @@
 typedef struct te_profile te_profile;
 
 // Returns NULL unless TE_PROFILE asks for one.
-te_profile *te_profile_open(void);
+te_profile *te_profile_open();
 void te_profile_close(te_profile *profile);
 
 // The device's `submit`, timed. It waits for the work.

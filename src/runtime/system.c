@@ -6,9 +6,9 @@
 
 #include <tensorexpr/system.h>
 
-const char *te_version(void) { return TE_VERSION; }
+const char *te_version() { return TE_VERSION; }
 
-int te_vulkan_device_count(void) {
+int te_vulkan_device_count() {
     int count = 0;
 #ifdef TE_HAVE_VULKAN
     te_status status = te_vulkan_count(&count);
@@ -31,7 +31,7 @@ te_status te_cache_inspect(te_context *ctx, te_cache_info *out) {
     TE_REQUIRE_CONTEXT(ctx);
     TE_REQUIRE(out, "the place for the result");
     const te_disk *disk = &ctx->kernels.disk;
-    *out = (te_cache_info){.folder = disk->folder < 0 ? NULL : disk->path,
+    *out = (te_cache_info){.folder = disk->folder < 0 ? nullptr : disk->path,
                            .is_read_only = disk->is_read_only,
                            .most_bytes = disk->most_bytes};
     return te_blame(__func__, te_disk_measure(disk, &out->kernels, &out->bytes));

@@ -5,6 +5,7 @@
 #include "runtime/buffer.h"
 
 #include <search.h>
+#include <stdckdint.h>
 #include <tensorexpr/tensor.h>
 #include <utlist.h>
 
@@ -38,7 +39,7 @@ static void list_stray(te_context *ctx, wrapping *stray) { DL_APPEND(ctx->stray_
 
 static void unlist_stray(te_context *ctx, wrapping *stray) {
     DL_DELETE(ctx->stray_wrappings, stray);
-    stray->prev = stray->next = NULL;
+    stray->prev = stray->next = nullptr;
 }
 
 void te_wrapping_end(te_context *ctx, wrapping *ended) {
@@ -52,7 +53,7 @@ void te_wrapping_end(te_context *ctx, wrapping *ended) {
 
 // On its way it moves each stray that now can into the tree.
 static bool is_alone(te_context *ctx, const wrapping *own) {
-    for (wrapping *stray = ctx->stray_wrappings, *next = NULL; stray; stray = next) {
+    for (wrapping *stray = ctx->stray_wrappings, *next = nullptr; stray; stray = next) {
         next = stray->next;
         if (stray != own && compare_places(stray, own) == 0) return false;
         if (joins_tree(ctx, stray)) unlist_stray(ctx, stray);
@@ -71,18 +72,18 @@ te_status te_check_no_overlap(const te_tensor *variable) {
 
 // Gives the wrapping of `data`, with `node` as its value if it is new.
 static wrapping *find_wrapping(te_context *ctx, te_node *node, char *data) {
-    wrap_key key = {data, node->dtype, node->shape.rank, {0}};
+    wrap_key key = {data, node->dtype, node->shape.rank, {}};
     memcpy(key.dim, node->shape.dim, (size_t)key.rank * sizeof(int64_t));
-    wrapping *found = NULL;
+    wrapping *found = nullptr;
     HASH_FIND(hh, ctx->wrappings, &key, sizeof key, found);
     if (found) return found;
     te_node_swap_buffer(node, te_buffer_new(ctx, 0));
-    if (!node->buffer || !(found = te_calloc(1, sizeof *found))) return NULL;
+    if (!node->buffer || !(found = te_calloc(1, sizeof *found))) return nullptr;
     found->key = key;
     HASH_ADD(hh, ctx->wrappings, key, sizeof key, found);
     if (!found->hh.tbl) {
         free(found);
-        return NULL;
+        return nullptr;
     }
     found->buffer = te_device_buffer_of(node->buffer);
     found->buffer->memory = (te_memory){.address = (uintptr_t)data, .bytes = te_node_bytes(node)};
@@ -96,13 +97,13 @@ static wrapping *find_wrapping(te_context *ctx, te_node *node, char *data) {
 static te_tensor *wrapper_of(te_context *ctx, te_node *node, char *data, bool *is_new) {
     if ((uintptr_t)data % te_dtype_size(node->dtype) != 0) {
         te_error_set(TE_ERR_ARGUMENT, "the data is not aligned for %s", te_dtype_name(node->dtype));
-        return NULL;
+        return nullptr;
     }
     wrapping *found = find_wrapping(ctx, node, data);
-    if (!found) return NULL;
+    if (!found) return nullptr;
     te_buffer *home = &found->buffer->buffer;
     *is_new = !home->wrapper;
-    if (*is_new && (home->wrapper = te_tensor_new(home->owner, NULL))) home->wrapper->home = home;
+    if (*is_new && (home->wrapper = te_tensor_new(home->owner, nullptr))) home->wrapper->home = home;
     return home->wrapper;
 }
 
@@ -112,7 +113,7 @@ static te_status measure_span(const te_shape *shape, const int64_t strides[], te
     *length = 1;
     for (int axis = 0; axis < shape->rank; axis++) {
         int64_t reach = 0;
-        bool overflows = __builtin_mul_overflow(strides[axis], shape->dim[axis] - 1, &reach);
+        bool overflows = ckd_mul(&reach, strides[axis], shape->dim[axis] - 1);
         if (overflows || reach > TE_MAX_ELEMENTS - *length || reach < *length - TE_MAX_ELEMENTS)
             return te_fail(TE_ERR_LIMIT, "the strides span more than 2^56 elements");
         *length += llabs(reach);
@@ -134,15 +135,15 @@ static bool is_row_major(const te_shape *shape, const int64_t strides[]) {
 static te_tensor *wrap(te_context *ctx, te_foreign_memory memory) {
     te_graph *graph = &ctx->graph;
     te_node *node =
-        te_dtype_check(memory.type) == TE_OK ? te_node_new(graph, TE_NODE_STORED, memory.type, &memory.shape) : NULL;
+        te_dtype_check(memory.type) == TE_OK ? te_node_new(graph, TE_NODE_STORED, memory.type, &memory.shape) : nullptr;
     if (!node || node->count == 0) return te_call_name(node);
     if (!memory.data) return te_call_name(te_node_fail(TE_ERR_ARGUMENT, "the data is NULL"));
     bool is_dense = !memory.strides || is_row_major(&memory.shape, memory.strides);
     te_view view;
     if (!is_dense) {
         int64_t length = 0;
-        if (measure_span(&memory.shape, memory.strides, &view, &length) != TE_OK) return NULL;
-        if (!(node = te_node_new(graph, TE_NODE_STORED, memory.type, &TE_SHAPE(length)))) return NULL;
+        if (measure_span(&memory.shape, memory.strides, &view, &length) != TE_OK) return nullptr;
+        if (!(node = te_node_new(graph, TE_NODE_STORED, memory.type, &TE_SHAPE(length)))) return nullptr;
         memory.data -= view.start[0] * (int64_t)te_dtype_size(memory.type);
     }
     bool is_new = true;
@@ -152,11 +153,11 @@ static te_tensor *wrap(te_context *ctx, te_foreign_memory memory) {
     if (!base || (is_dense && is_new)) return base;
     te_node *chain = te_node_new(graph, TE_NODE_BLANK, memory.type, &node->shape);
     if (chain && !is_dense) chain = te_node_view(chain, &view);
-    return chain ? te_tensor_new(chain, base) : NULL;
+    return chain ? te_tensor_new(chain, base) : nullptr;
 }
 
 static te_tensor *end_wrap(te_call *call, te_tensor *tensor, bool is_read_only) {
-    if (!tensor) return te_call_end(call, NULL);
+    if (!tensor) return te_call_end(call, nullptr);
     tensor->is_read_only = is_read_only;
     te_release_temporaries(call->graph);
     return tensor;
@@ -164,18 +165,18 @@ static te_tensor *end_wrap(te_call *call, te_tensor *tensor, bool is_read_only) 
 
 static te_tensor *wrap_on_host(const char *name, te_context *ctx, te_foreign_memory memory) {
     te_call call = te_call_in(name, ctx);
-    if (!ctx) return te_call_end(&call, NULL);
+    if (!ctx) return te_call_end(&call, nullptr);
     if (!ctx->device->traits.is_host)
         return te_call_end(&call, te_node_fail(TE_ERR_UNSUPPORTED, "only the CPU can wrap memory; use te_from_host"));
     return end_wrap(&call, wrap(ctx, memory), memory.is_read_only);
 }
 
 te_tensor *te_wrap(te_context *ctx, te_dtype type, te_shape shape, void *data) {
-    return wrap_on_host(__func__, ctx, (te_foreign_memory){type, shape, NULL, data, false});
+    return wrap_on_host(__func__, ctx, (te_foreign_memory){type, shape, nullptr, data, false});
 }
 
 te_tensor *te_wrap_const(te_context *ctx, te_dtype type, te_shape shape, const void *data) {
-    return wrap_on_host(__func__, ctx, (te_foreign_memory){type, shape, NULL, (char *)data, true});
+    return wrap_on_host(__func__, ctx, (te_foreign_memory){type, shape, nullptr, (char *)data, true});
 }
 
 te_tensor *te_wrap_strided(te_context *ctx, te_dtype type, te_shape shape, const int64_t strides[], void *data) {
@@ -188,9 +189,9 @@ te_tensor *te_wrap_strided(te_context *ctx, te_dtype type, te_shape shape, const
 te_tensor *te_borrow(const char *name, te_context *ctx, te_foreign_memory memory, void (*release)(void *),
                      void *owner) {
     te_call call = te_call_in(name, ctx);
-    te_tensor *tensor = ctx ? wrap(ctx, memory) : NULL;
-    te_buffer *home = tensor ? te_variable_of(tensor)->home : NULL;
-    if (release && home && te_buffer_add_owner(te_device_buffer_of(home), release, owner) != TE_OK) tensor = NULL;
+    te_tensor *tensor = ctx ? wrap(ctx, memory) : nullptr;
+    te_buffer *home = tensor ? te_variable_of(tensor)->home : nullptr;
+    if (release && home && te_buffer_add_owner(te_device_buffer_of(home), release, owner) != TE_OK) tensor = nullptr;
     if (release && (!home || !tensor)) release(owner);
     return end_wrap(&call, tensor, memory.is_read_only && home);
 }

@@ -6,7 +6,7 @@
 static const double NORM_EPSILON = 1e-6;
 
 te_tensor *te_global_norm(size_t count, te_tensor *const tensors[]) {
-    te_tensor *total = NULL;
+    te_tensor *total = nullptr;
     for (size_t i = 0; i < count; i++) {
         te_tensor *squares = te_sum(te_square(te_wide(tensors[i])), TE_ALL);
         total = total ? te_add(total, squares) : squares;
@@ -19,7 +19,7 @@ te_tensor *te_clip_factor(te_tensor *norm, double max_norm) {
 }
 
 te_tensor *te_clip_by_global_norm(size_t count, te_tensor *gradients[], double max_norm) {
-    if (count == 0 || !gradients) return te_refuse(NULL, TE_ERR_ARGUMENT, "%s: there are no gradients", __func__);
+    if (count == 0 || !gradients) return te_refuse(nullptr, TE_ERR_ARGUMENT, "%s: there are no gradients", __func__);
     te_layer layer = te_layer_begin(__func__, count, count, gradients);
     te_tensor *norm = layer.error;
     if (!norm)

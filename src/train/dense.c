@@ -10,12 +10,12 @@ static te_tensor *linear(te_tensor *x, te_tensor *weights, te_tensor *bias) {
 
 te_tensor *te_linear(te_tensor *x, te_tensor *weights, te_tensor *bias) {
     te_layer layer = TE_LAYER(2, x, weights, bias);
-    return te_layer_end(&layer, layer.error ? NULL : linear(x, weights, bias));
+    return te_layer_end(&layer, layer.error ? nullptr : linear(x, weights, bias));
 }
 
 te_tensor *te_embedding(te_tensor *table, te_tensor *index) {
     te_layer layer = TE_LAYER(2, table, index);
-    return te_layer_end(&layer, layer.error ? NULL : te_take(table, index, 0));
+    return te_layer_end(&layer, layer.error ? nullptr : te_take(table, index, 0));
 }
 
 // With the two halves of the features on an axis of their own, each element's partner is a flip away.
@@ -46,7 +46,7 @@ static te_tensor *rotary(te_tensor *x, te_tensor *positions, double base) {
 
 te_tensor *te_rotary(te_tensor *x, te_tensor *positions, double base) {
     te_layer layer = TE_LAYER(1, x, positions);
-    return te_layer_end(&layer, layer.error ? NULL : rotary(x, positions, base));
+    return te_layer_end(&layer, layer.error ? nullptr : rotary(x, positions, base));
 }
 
 static te_tensor *dropout(te_tensor *x, double rate, te_arg seed) {
@@ -56,9 +56,9 @@ static te_tensor *dropout(te_tensor *x, double rate, te_arg seed) {
     return te_where(stays, te_mul(x, rate < 1 ? te_quotient(1, te_complement(rate)) : 0), 0);
 }
 
-te_tensor *(te_dropout)(te_tensor *x, double rate, te_arg seed) {
-    te_layer layer = TE_LAYER(1, x, seed.kind == TE_ARG_TENSOR ? seed.tensor : NULL);
-    return te_layer_end(&layer, layer.error ? NULL : dropout(x, rate, seed));
+te_tensor *(te_dropout)(te_tensor * x, double rate, te_arg seed) {
+    te_layer layer = TE_LAYER(1, x, seed.kind == TE_ARG_TENSOR ? seed.tensor : nullptr);
+    return te_layer_end(&layer, layer.error ? nullptr : dropout(x, rate, seed));
 }
 
 // Picking the label's logit by a mask, not a gather, keeps the gradient elementwise.
@@ -78,5 +78,5 @@ static te_tensor *cross_entropy(te_tensor *logits, te_tensor *labels) {
 
 te_tensor *te_cross_entropy(te_tensor *logits, te_tensor *labels) {
     te_layer layer = TE_LAYER(2, logits, labels);
-    return te_layer_end(&layer, layer.error ? NULL : cross_entropy(logits, labels));
+    return te_layer_end(&layer, layer.error ? nullptr : cross_entropy(logits, labels));
 }

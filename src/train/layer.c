@@ -18,12 +18,12 @@ te_tensor *te_refuse(const te_tensor *beside, te_status status, const char *form
 static te_tensor *refusal_of(const char *name, te_tensor *operand, const te_tensor *first) {
     if (!operand) return te_refuse(first, TE_ERR_ARGUMENT, "%s: an operand is NULL", name);
     if (te_check(operand) != TE_OK) return operand;
-    if (te_context_of(operand) == te_context_of(first)) return NULL;
+    if (te_context_of(operand) == te_context_of(first)) return nullptr;
     return te_refuse(first, TE_ERR_ARGUMENT, "%s: an operand belongs to another context", name);
 }
 
 te_layer te_layer_begin(const char *name, size_t required, size_t count, te_tensor *const operands[]) {
-    te_layer layer = {name, te_context_of(operands[0]), NULL};
+    te_layer layer = {name, te_context_of(operands[0]), nullptr};
     for (size_t i = 0; i < count && !layer.error; i++)
         if (operands[i] || i < required) layer.error = refusal_of(name, operands[i], operands[0]);
     te_status status = layer.error ? TE_OK : te_scope_begin(layer.ctx);

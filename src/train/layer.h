@@ -7,7 +7,6 @@
 
 #include "train/numbers.h"
 
-#include <stdbool.h>
 #include <tensorexpr/tensorexpr.h>
 
 typedef struct {
@@ -25,8 +24,7 @@ te_layer te_layer_begin(const char *name, size_t required, size_t count, te_tens
 te_tensor *te_layer_end(const te_layer *layer, te_tensor *result);
 
 // An error tensor in the context of `beside`, or in none if that is NULL.
-__attribute__((format(printf, 3, 4))) te_tensor *te_refuse(const te_tensor *beside, te_status status,
-                                                           const char *format, ...);
+[[gnu::format(printf, 3, 4)]] te_tensor *te_refuse(const te_tensor *beside, te_status status, const char *format, ...);
 
 // Makes the commit of the open record, if there is one, fail with `error`. Returns its status.
 te_status te_fail_record(te_tensor *error);

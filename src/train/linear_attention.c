@@ -12,7 +12,7 @@ typedef struct {
 static int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 
 static te_tensor *chunked(te_tensor *x, int64_t chunk, bool backward) {
-    if (!x) return NULL;
+    if (!x) return nullptr;
     te_shape shape = te_shape_of(x);
     if (shape.rank < 0) return x;
     int64_t length = te_dim(x, -2), spare = (chunk - length % chunk) % chunk;
@@ -74,7 +74,7 @@ static te_tensor *attend(te_tensor *q, te_tensor *k, te_tensor *v, te_tensor *st
 
     int64_t chunk = smaller(d, e) > SHORTEST_CHUNK ? smaller(d, e) : SHORTEST_CHUNK;
     if (length > 0) chunk = smaller(chunk, length);
-    te_tensor *document = starts ? te_unsqueeze(te_cumsum(te_as(starts, TE_BOOL), -1), -1) : NULL;
+    te_tensor *document = starts ? te_unsqueeze(te_cumsum(te_as(starts, TE_BOOL), -1), -1) : nullptr;
     sequence s = {chunked(te_wide(q), chunk, backward), chunked(te_wide(k), chunk, backward),
                   chunked(te_wide(v), chunk, backward), chunked(document, chunk, backward)};
     te_tensor *y = within_chunks(&s);
@@ -85,10 +85,10 @@ static te_tensor *attend(te_tensor *q, te_tensor *k, te_tensor *v, te_tensor *st
 
 te_tensor *te_linear_attention(te_tensor *q, te_tensor *k, te_tensor *v, te_tensor *state, te_tensor *starts) {
     te_layer layer = TE_LAYER(3, q, k, v, state, starts);
-    return te_layer_end(&layer, layer.error ? NULL : attend(q, k, v, state, starts, false));
+    return te_layer_end(&layer, layer.error ? nullptr : attend(q, k, v, state, starts, false));
 }
 
 te_tensor *te_linear_attention_suffix(te_tensor *q, te_tensor *k, te_tensor *v, te_tensor *state, te_tensor *starts) {
     te_layer layer = TE_LAYER(3, q, k, v, state, starts);
-    return te_layer_end(&layer, layer.error ? NULL : attend(q, k, v, state, starts, true));
+    return te_layer_end(&layer, layer.error ? nullptr : attend(q, k, v, state, starts, true));
 }

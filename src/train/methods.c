@@ -69,5 +69,5 @@ const te_method_row *te_method_row_of(te_method method) {
         [TE_ADAMW] = {adam, 2, .momentum = 0.9, .decay = 0.999, .epsilon = 1e-8, .weight_decay = 0.01},
         [TE_ADAMAX] = {adamax, 2, .momentum = 0.9, .decay = 0.999, .epsilon = 1e-8},
     };
-    return (size_t)method < sizeof rows / sizeof rows[0] ? &rows[method] : NULL;
+    return (size_t)method < sizeof rows / sizeof rows[0] ? &rows[method] : nullptr;
 }

@@ -17,23 +17,23 @@ static te_tensor *layer_norm(te_tensor *x, te_tensor *gain, te_tensor *bias, dou
 
 te_tensor *te_layer_norm(te_tensor *x, te_tensor *gain, te_tensor *bias, double epsilon) {
     te_layer layer = TE_LAYER(1, x, gain, bias);
-    return te_layer_end(&layer, layer.error ? NULL : layer_norm(x, gain, bias, epsilon));
+    return te_layer_end(&layer, layer.error ? nullptr : layer_norm(x, gain, bias, epsilon));
 }
 
 static te_tensor *rms_norm(te_tensor *x, te_tensor *gain, double epsilon) {
     te_tensor *wide = te_wide(x);
     te_tensor *scale = te_rsqrt(te_add(te_mean(te_square(wide), TE_KEEP(-1)), epsilon));
-    return te_like(affine(te_mul(wide, scale), gain, NULL), x);
+    return te_like(affine(te_mul(wide, scale), gain, nullptr), x);
 }
 
 te_tensor *te_rms_norm(te_tensor *x, te_tensor *gain, double epsilon) {
     te_layer layer = TE_LAYER(1, x, gain);
-    return te_layer_end(&layer, layer.error ? NULL : rms_norm(x, gain, epsilon));
+    return te_layer_end(&layer, layer.error ? nullptr : rms_norm(x, gain, epsilon));
 }
 
 // `vector`, which may be NULL, in a shape that broadcasts along the channels of `x`.
 static te_tensor *per_channel(te_tensor *vector, te_tensor *x) {
-    if (!vector) return NULL;
+    if (!vector) return nullptr;
     te_shape shape = te_shape_of(x);
     if (shape.rank < 2 || !te_has_shape(vector, TE_SHAPE(shape.dim[1])))
         return te_refuse(x, TE_ERR_SHAPE, "%s is not one value for each channel of %s", TE_SIZES(vector), TE_SIZES(x));

@@ -8,7 +8,7 @@
 
 enum { STEPS, LOSS_SCALE, GOOD_STEPS, SHARED_STATE };
 enum { MOST_STATE = TE_INT8_STATE }; // for the moments of one parameter
-_Static_assert((int)MOST_STATE >= (int)TE_MOST_MOMENTS, "each moment has a tensor");
+static_assert((int)MOST_STATE >= (int)TE_MOST_MOMENTS, "each moment has a tensor");
 
 // A scale that had reached 0 or infinity could never come back.
 static const double LEAST_SCALE = 0x1p-64, GREATEST_SCALE = 0x1p64;
@@ -47,7 +47,7 @@ static const char *fault_in(const te_optimizer_options *o) {
         !is_below(o->loss_scale, INFINITY))
         return "epsilon, weight_decay, max_norm or loss_scale is negative or not finite";
     if (o->int8_moments && o->method != TE_ADAM && o->method != TE_ADAMW) return "int8_moments needs Adam or AdamW";
-    return o->loss_scale > 0 && o->scale_interval < 1 ? "scale_interval is not positive" : NULL;
+    return o->loss_scale > 0 && o->scale_interval < 1 ? "scale_interval is not positive" : nullptr;
 }
 
 static int by_address(const void *left, const void *right) {
@@ -65,7 +65,7 @@ static te_tensor *refusal_of_parameters(te_optimizer *o) {
     for (size_t i = 1; i < o->count; i++)
         if (o->gradients[i] == o->gradients[i - 1])
             return te_refuse(o->parameters[0], TE_ERR_ARGUMENT, "a parameter is listed twice");
-    return NULL;
+    return nullptr;
 }
 
 static te_tensor *add_state(te_optimizer *o, te_tensor *value) { return o->state[o->state_count++] = te_keep(value); }
@@ -82,7 +82,7 @@ static te_status make_state(te_optimizer *o) {
         te_dtype type = te_wide_type(parameter);
         o->slots[i].master = te_dtype_of(parameter) == type ? parameter : add_state(o, te_cast(parameter, type));
         o->slots[i].moments = &o->state[o->state_count];
-        te_tensor *int8[TE_INT8_STATE] = {0};
+        te_tensor *int8[TE_INT8_STATE] = {};
         if (o->options.int8_moments) te_int8_moments_start(parameter, int8);
         for (int m = 0; m < o->moments; m++)
             add_state(o, int8[m] ? int8[m] : te_zeros(o->ctx, type, te_shape_of(parameter)));
@@ -109,16 +109,16 @@ static te_tensor *set_up(te_optimizer *o, size_t count, te_tensor *const paramet
     if (error) return error;
     te_forbid_compile(o->ctx, "te_optimizer_new"); // each run would start the state afresh
     te_status status = make_state(o);
-    return status == TE_OK ? NULL : te_refuse(parameters[0], status, "%s", te_last_error());
+    return status == TE_OK ? nullptr : te_refuse(parameters[0], status, "%s", te_last_error());
 }
 
 te_optimizer *te_optimizer_new(te_optimizer_options options, size_t count, te_tensor *const parameters[]) {
     if (count == 0 || !parameters) {
-        te_check(te_refuse(NULL, TE_ERR_ARGUMENT, "%s: there are no parameters", __func__));
-        return NULL;
+        te_check(te_refuse(nullptr, TE_ERR_ARGUMENT, "%s: there are no parameters", __func__));
+        return nullptr;
     }
     te_layer layer = te_layer_begin(__func__, count, count, parameters);
-    te_optimizer *o = layer.error ? NULL : calloc(1, sizeof *o);
+    te_optimizer *o = layer.error ? nullptr : calloc(1, sizeof *o);
     te_tensor *error = layer.error;
     if (o) {
         *o = (te_optimizer){.options = options, .ctx = layer.ctx, .scalar_type = TE_F32};
@@ -132,7 +132,7 @@ te_optimizer *te_optimizer_new(te_optimizer_options options, size_t count, te_te
     }
     te_optimizer_free(o);
     te_check(te_layer_end(&layer, error));
-    return NULL;
+    return nullptr;
 }
 
 void te_optimizer_free(te_optimizer *optimizer) {
@@ -147,7 +147,7 @@ void te_optimizer_free(te_optimizer *optimizer) {
 }
 
 te_tensor *te_optimizer_state(const te_optimizer *optimizer, size_t index) {
-    return optimizer && index < optimizer->state_count ? optimizer->state[index] : NULL;
+    return optimizer && index < optimizer->state_count ? optimizer->state[index] : nullptr;
 }
 
 // Assigns `value`, unless there is a condition and it is false.
@@ -169,13 +169,13 @@ static te_tensor *prepare_gradients(const te_optimizer *o, bool are_scaled) {
         o->gradients[i] = te_as(o->gradients[i], te_dtype_of(o->slots[i].master));
         if (are_scaled) o->gradients[i] = te_div(o->gradients[i], o->state[LOSS_SCALE]);
     }
-    if (!are_scaled && o->options.max_norm == 0) return NULL;
+    if (!are_scaled && o->options.max_norm == 0) return nullptr;
     te_tensor *norm = te_global_norm(o->count, o->gradients);
     if (o->options.max_norm > 0) {
         te_tensor *factor = te_clip_factor(norm, o->options.max_norm);
         for (size_t i = 0; i < o->count; i++) o->gradients[i] = te_mul(factor, o->gradients[i]);
     }
-    return are_scaled ? te_lt(norm, INFINITY) : NULL;
+    return are_scaled ? te_lt(norm, INFINITY) : nullptr;
 }
 
 // 1 - decay^steps, with no cancellation.
@@ -210,9 +210,9 @@ static void update(const te_optimizer *o, bool are_scaled, te_arg rate) {
     te_tensor *condition = prepare_gradients(o, are_scaled);
     te_step step = shared_scalars(o, rate);
     double decay = o->options.weight_decay;
-    te_tensor *shrinkage = o->options.method == TE_ADAMW && decay > 0 ? te_sub(1, te_mul(step.rate, decay)) : NULL;
+    te_tensor *shrinkage = o->options.method == TE_ADAMW && decay > 0 ? te_sub(1, te_mul(step.rate, decay)) : nullptr;
     for (size_t i = 0; i < o->count; i++) {
-        te_tensor *master = o->slots[i].master, *gradient = o->gradients[i], *next[MOST_STATE] = {0};
+        te_tensor *master = o->slots[i].master, *gradient = o->gradients[i], *next[MOST_STATE] = {};
         if (decay > 0 && !shrinkage) gradient = te_add(gradient, te_mul(decay, master));
         te_tensor *change = apply_rule(o, &step, &o->slots[i], gradient, next);
         for (int m = 0; m < o->moments; m++) assign_if(condition, o->slots[i].moments[m], next[m]);
@@ -230,7 +230,7 @@ static te_status reported(const te_optimizer *o, const char *name, te_status sta
 }
 
 static te_status begin(const te_optimizer *o, const char *name) {
-    if (!o) return te_check(te_refuse(NULL, TE_ERR_ARGUMENT, "%s: the optimizer is NULL", name));
+    if (!o) return te_check(te_refuse(nullptr, TE_ERR_ARGUMENT, "%s: the optimizer is NULL", name));
     return reported(o, name, te_record(o->ctx));
 }
 
@@ -245,7 +245,7 @@ te_status(te_optimizer_step)(te_optimizer *optimizer, te_tensor *const gradients
     te_status status = begin(optimizer, __func__);
     if (!optimizer || status != TE_OK) return status;
     for (size_t i = 0; i < optimizer->count; i++)
-        optimizer->gradients[i] = checked_gradient(optimizer->parameters[i], gradients ? gradients[i] : NULL, i);
+        optimizer->gradients[i] = checked_gradient(optimizer->parameters[i], gradients ? gradients[i] : nullptr, i);
     update(optimizer, false, rate);
     return reported(optimizer, __func__, te_commit(optimizer->ctx));
 }

@@ -18,7 +18,7 @@ static te_tensor *refusal(te_tensor *beside, te_shape images, const int64_t size
         if (!is_within(size[i], 1) || !is_within(sliding->stride[i], 0) || !is_within(sliding->padding[i], 0) ||
             !is_within(sliding->dilation[i], 0))
             return te_refuse(beside, TE_ERR_ARGUMENT, "a window's size, stride, padding or dilation is out of range");
-    return NULL;
+    return nullptr;
 }
 
 static te_tensor *padded(te_tensor *images, const te_sliding *sliding, double value) {
@@ -67,7 +67,7 @@ static te_tensor *conv2d(te_tensor *images, te_tensor *filters, te_tensor *bias,
     if (bias && !te_has_shape(bias, TE_SHAPE(f.dim[0])))
         return te_refuse(images, TE_ERR_SHAPE, "the bias %s is not one value for each filter", TE_SIZES(bias));
 
-    te_tensor *y = NULL;
+    te_tensor *y = nullptr;
     if (groups == 1) {
         y = te_einsum("fcij,nchwij->nfhw", 2, (te_tensor *[]){filters, patches});
     } else {
@@ -82,7 +82,7 @@ static te_tensor *conv2d(te_tensor *images, te_tensor *filters, te_tensor *bias,
 
 te_tensor *te_conv2d(te_tensor *images, te_tensor *filters, te_tensor *bias, te_sliding sliding, int64_t groups) {
     te_layer layer = TE_LAYER(2, images, filters, bias);
-    return te_layer_end(&layer, layer.error ? NULL : conv2d(images, filters, bias, &sliding, groups));
+    return te_layer_end(&layer, layer.error ? nullptr : conv2d(images, filters, bias, &sliding, groups));
 }
 
 static te_tensor *pools(te_tensor *images, int64_t height, int64_t width, te_sliding sliding, double padding) {
@@ -143,5 +143,5 @@ static te_tensor *col2im(te_tensor *columns, te_shape images, const int64_t size
 
 te_tensor *te_col2im(te_tensor *columns, te_shape images, int64_t height, int64_t width, te_sliding sliding) {
     te_layer layer = TE_LAYER(1, columns);
-    return te_layer_end(&layer, layer.error ? NULL : col2im(columns, images, (int64_t[]){height, width}, &sliding));
+    return te_layer_end(&layer, layer.error ? nullptr : col2im(columns, images, (int64_t[]){height, width}, &sliding));
 }

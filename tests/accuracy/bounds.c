@@ -228,7 +228,7 @@ static void read_vectors(const char *name, te_dtype type, samples *inputs, sampl
         if (strncmp(line, prefix, strlen(prefix)) != 0) continue;
         char *rest = line + strlen(prefix);
         inputs->values[inputs->count++] = from_bits(type, strtoull(rest, &rest, 16));
-        outputs->values[outputs->count++] = from_bits(type, strtoull(rest + 1, NULL, 16));
+        outputs->values[outputs->count++] = from_bits(type, strtoull(rest + 1, nullptr, 16));
     }
     fclose(file);
 }

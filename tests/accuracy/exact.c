@@ -77,8 +77,7 @@ TEST(float_division_follows_python) {
 
 // These take i32 and i64 alike, and their results are wrapped to `width` bits afterwards.
 
-static int64_t true_floor_div(int64_t a, int64_t b, int width) {
-    (void)width;
+static int64_t true_floor_div(int64_t a, int64_t b, [[maybe_unused]] int width) {
     if (b == 0 || b == -1) return (int64_t)((uint64_t)a * (uint64_t)b);
     return a / b - (a % b != 0 && (a < 0) != (b < 0));
 }

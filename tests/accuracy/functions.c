@@ -59,7 +59,7 @@ const function functions[FUNCTION_COUNT] = {
 const function *function_named(const char *name) {
     for (int i = 0; i < FUNCTION_COUNT; i++)
         if (strcmp(functions[i].name, name) == 0) return &functions[i];
-    return NULL;
+    return nullptr;
 }
 
 te_tensor *apply(const function *f, te_tensor *x, te_tensor *y) {

@@ -11,7 +11,7 @@ typedef enum {
     TAIL_GROWING   // in units of 1 + x^2 ulps
 } tail_rule;
 
-#define GELU_OF_MINUS_ONE (-0.15865525393145705)
+constexpr double GELU_OF_MINUS_ONE = -0.15865525393145705;
 
 typedef struct {
     const char *name;

@@ -8,7 +8,6 @@
 
 #include <float.h>
 #include <math.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -115,7 +114,7 @@ static bool sweep_all(const sweep *s, int count, char *const names[]) {
 }
 
 int main(int argc, char *argv[]) {
-    sweep s = {.step = argc > 2 ? strtol(argv[2], NULL, 10) : 1};
+    sweep s = {.step = argc > 2 ? strtol(argv[2], nullptr, 10) : 1};
     if (s.step < 1 || BINADE % s.step != 0) {
         fputs("usage: sweep-accuracy [DEVICE [STEP [FUNCTION...]]], where STEP is a power of two up to 2^23\n", stderr);
         return 2;
@@ -129,7 +128,7 @@ int main(int argc, char *argv[]) {
     puts(te_describe(s.ctx));
     s.flushes = strcmp(device, "cpu") != 0;
     s.noise = te_sub(te_mul(te_uniform(s.ctx, TE_F32, TE_SHAPE(BINADE / s.step), 1), 2), 1);
-    bool passed = te_eval(s.noise) == TE_OK && sweep_all(&s, argc - 3, argc > 3 ? argv + 3 : NULL);
+    bool passed = te_eval(s.noise) == TE_OK && sweep_all(&s, argc - 3, argc > 3 ? argv + 3 : nullptr);
     te_close(s.ctx);
     return passed ? 0 : 1;
 }

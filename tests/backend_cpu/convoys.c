@@ -33,7 +33,7 @@ static te_tensor *narrow(te_tensor *x) { return te_slice(x, 1, 0, 3); }
 static te_tensor *few_sums(te_tensor *x, te_tensor *w) { return te_matmul(te_transpose(layer(x, narrow(w))), x); }
 
 static te_tensor *weight_gradient(te_tensor *x, te_tensor *w) {
-    te_tensor *gradient = NULL;
+    te_tensor *gradient = nullptr;
     EXPECT_OK(
         te_grad(te_sum(te_abs(te_matmul(te_relu(te_matmul(x, te_copy(narrow(w)))), te_transpose(narrow(w)))), TE_ALL),
                 1, &w, &gradient));
@@ -73,10 +73,7 @@ static te_tensor *summed_in_fives(te_tensor *x, int axis) {
     return sum;
 }
 
-static te_tensor *separable(te_tensor *x, te_tensor *w) {
-    (void)w;
-    return summed_in_fives(summed_in_fives(x, 1), 0);
-}
+static te_tensor *separable(te_tensor *x, te_tensor *) { return summed_in_fives(summed_in_fives(x, 1), 0); }
 
 static te_tensor *centred(te_tensor *x, te_tensor *w) {
     te_tensor *y = layer(x, w);
@@ -90,25 +87,12 @@ static te_tensor *summed_down(te_tensor *x, te_tensor *w) { return te_cumsum(lay
 static const struct {
     formula *compute;
     const char *kernels; // of its first convoy, or NULL if bands would depend on each other
-} formulas[] = {{best_columns, "0 to 1"},
-                {total, "0 to 1"},
-                {column_maxima, "0 to 1"},
-                {layers, "0 to 3"},
-                {later_weights, "1 to 2"},
-                {sorted_rows, "0 to 2"},
-                {few_sums, "0 to 1"},
-                {weight_gradient, "0 to"},
-                {both_ways, "0 to 1"},
-                {picked, "0 to"},
-                {numbered_rows, "0 to 1"},
-                {stencils, "0 to 2"},
-                {padded_stencil, "0 to 1"},
-                {pooled_rows, "0 to 1"},
-                {centred, "0 to 1"},
-                {separable, "0 to 1"},
-                {rolled, NULL},
-                {flipped, NULL},
-                {summed_down, NULL}};
+} formulas[] = {
+    {best_columns, "0 to 1"},   {total, "0 to 1"},       {column_maxima, "0 to 1"}, {layers, "0 to 3"},
+    {later_weights, "1 to 2"},  {sorted_rows, "0 to 2"}, {few_sums, "0 to 1"},      {weight_gradient, "0 to"},
+    {both_ways, "0 to 1"},      {picked, "0 to"},        {numbered_rows, "0 to 1"}, {stencils, "0 to 2"},
+    {padded_stencil, "0 to 1"}, {pooled_rows, "0 to 1"}, {centred, "0 to 1"},       {separable, "0 to 1"},
+    {rolled, nullptr},          {flipped, nullptr},      {summed_down, nullptr}};
 
 // The last band is whole, a single row, and shorter than the margins.
 static const int64_t row_counts[] = {20160, 20161, 20163, ROWS};
@@ -131,8 +115,8 @@ TEST_TABLE(bands_give_the_results_of_whole_launches, formulas) {
 }
 
 static te_tensor *small_network(te_tensor *images, te_tensor *filters) {
-    te_tensor *features = te_conv2d(images, filters, NULL, (te_sliding){.padding = {1, 1}}, 1), *gradient = NULL;
-    EXPECT_OK(te_grad(te_sum(te_abs(te_max_pool2d(features, 2, 2, (te_sliding){0})), TE_ALL), 1, &filters, &gradient));
+    te_tensor *features = te_conv2d(images, filters, nullptr, (te_sliding){.padding = {1, 1}}, 1), *gradient = nullptr;
+    EXPECT_OK(te_grad(te_sum(te_abs(te_max_pool2d(features, 2, 2, (te_sliding){})), TE_ALL), 1, &filters, &gradient));
     return gradient;
 }
 
@@ -210,13 +194,13 @@ TEST(temporaries_that_outlive_their_bands_keep_apart) {
 }
 
 TEST_EACH(a_local_temporary_takes_no_memory, 2) {
-    use_bands_of(_i ? "0" : NULL);
+    use_bands_of(_i ? "0" : nullptr);
     enum { POINTS = 40000, CENTRES = 700 };
     te_tensor *points = sample(TE_SHAPE(POINTS, 8), 1), *centres = sample(TE_SHAPE(8, CENTRES), 2);
     te_tensor *nearest = best_columns(points, centres);
     const char *plan = CAPTURE(EXPECT_OK(te_dump(nearest, out, TE_DUMP_PLAN)));
-    EXPECT_EQUAL(strstr(plan, "t0 f32[40000,700] a band at a time") != NULL, !_i);
-    EXPECT_EQUAL(strstr(CAPTURE(EXPECT_OK(te_dump(nearest, out, TE_DUMP_JSON))), "\"local\": true") != NULL, !_i);
+    EXPECT_EQUAL(strstr(plan, "t0 f32[40000,700] a band at a time") != nullptr, !_i);
+    EXPECT_EQUAL(strstr(CAPTURE(EXPECT_OK(te_dump(nearest, out, TE_DUMP_JSON))), "\"local\": true") != nullptr, !_i);
     EXPECT_OK(te_eval(nearest));
     EXPECT_EQUAL(statistic(TE_STAT_BYTES_PEAK) > (int64_t)sizeof(float[POINTS][CENTRES]), _i);
     expect_values_of(te_slice(nearest, 0, POINTS - 500, POINTS),
@@ -235,7 +219,7 @@ TEST_EACH(bands_are_not_worth_sums_as_large_as_themselves, 2) {
     te_tensor *x = sample(TE_SHAPE(2000, 1000), 1);
     EXPECT_OK(te_record(ctx));
     te_tensor *results[] = {te_keep(any_in_columns(x, _i ? 4 : 1)), te_keep(te_max(x, TE_AXES(1)))};
-    EXPECT_EQUAL(strstr(CAPTURE(EXPECT_OK(te_dump_record(ctx, out, TE_DUMP_PLAN))), "bands") != NULL, !_i);
+    EXPECT_EQUAL(strstr(CAPTURE(EXPECT_OK(te_dump_record(ctx, out, TE_DUMP_PLAN))), "bands") != nullptr, !_i);
     EXPECT_OK(te_discard(ctx));
     for (size_t k = 0; k < COUNT(results); k++) te_release(results[k]);
 }
@@ -249,7 +233,7 @@ TEST(a_stray_index_in_a_band_is_reported) {
     EXPECT_FAILS(te_sync(ctx), TE_ERR_ARGUMENT, "out of range");
 }
 
-static void profile_a_convoy(void) {
+static void profile_a_convoy() {
     te_context *own = te_open("cpu");
     te_tensor *x = te_full(own, TE_F32, TE_SHAPE(ROWS, WIDTH), 1), *w = te_full(own, TE_F32, TE_SHAPE(WIDTH, WIDTH), 1);
     te_eval_many(TENSORS(x, w));

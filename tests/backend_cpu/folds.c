@@ -40,10 +40,10 @@ TEST_EACH(a_fold_follows_its_peaks, 2) {
     te_tensor *slope = te_mul(te_arange(ctx, TE_F32, 300), _i ? 0.05 : -0.05);
     te_tensor *keys = stored(te_add(te_mul(noise(TE_SHAPE(300, 8), 1), 0.1), te_unsqueeze(slope, 1)));
     te_tensor *queries = stored(te_abs(noise(TE_SHAPE(21, 8), 2))), *values = noise(TE_SHAPE(300, 8), 3);
-    expect_variant(te_attention(queries, keys, values, NULL), ": fold");
-    const double *fused = values_of(te_attention(queries, keys, values, NULL));
+    expect_variant(te_attention(queries, keys, values, nullptr), ": fold");
+    const double *fused = values_of(te_attention(queries, keys, values, nullptr));
     EXPECT_OK(te_set(ctx, TE_OPT_FUSION, 0));
-    EXPECT_ARRAY_NEAR(te_attention(queries, keys, values, NULL), 1e-4, size_of(queries), fused);
+    EXPECT_ARRAY_NEAR(te_attention(queries, keys, values, nullptr), 1e-4, size_of(queries), fused);
 }
 
 static te_tensor *with_gradients(te_tensor *queries, te_tensor *keys, te_tensor *mask) {
@@ -61,5 +61,5 @@ TEST(a_few_queries_are_no_fold_unless_a_stored_mask_may_close_tiles) {
     expect_variant(te_attention(queries, keys, keys, &(te_attention_options){.mask = open}), ": fold");
     expect_same_on_any_threads(causal_attention, queries, keys);
     te_tensor *folded = with_gradients(queries, keys, open);
-    EXPECT_ARRAY_NEAR(with_gradients(queries, keys, NULL), 1e-4, size_of(folded), values_of(folded));
+    EXPECT_ARRAY_NEAR(with_gradients(queries, keys, nullptr), 1e-4, size_of(folded), values_of(folded));
 }

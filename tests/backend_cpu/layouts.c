@@ -51,7 +51,7 @@ TEST_TABLE(columns_of_every_width_are_folded_once, column_heights) {
         name_case("%d columns", width);
         te_tensor *x = sample(TE_SHAPE(rows, width), 1), *totals = sample(TE_SHAPE(width), 2);
         const double *values = values_of(x), *before = values_of(totals);
-        double sums[2 * WIDEST], tops[2 * WIDEST] = {0};
+        double sums[2 * WIDEST], tops[2 * WIDEST] = {};
         memcpy(sums, before, (size_t)width * sizeof *sums);
         for (int i = 0; i < rows * width; i++) {
             int column = i % width, row = i / width;

@@ -33,7 +33,7 @@ TEST(only_equal_prologues_of_equal_elements_mirror) {
     for (size_t k = 0; k < COUNT(others); k++) {
         name_case("operand %zu", k);
         te_tensor *result = gram(scaled(x, 2), others[k]);
-        EXPECT_EQUAL(strstr(CAPTURE(EXPECT_OK(te_dump(result, out, TE_DUMP_PLAN))), "symmetric") != NULL, k == 0);
+        EXPECT_EQUAL(strstr(CAPTURE(EXPECT_OK(te_dump(result, out, TE_DUMP_PLAN))), "symmetric") != nullptr, k == 0);
         expect_product(result, te_unsqueeze(te_transpose(scaled(x, 2)), 0), te_unsqueeze(others[k], 0));
     }
 }

@@ -155,7 +155,7 @@ TEST(rounded_attention_stays_close) {
 TEST(attention_and_its_gradient_round_their_scores_alike) {
     enum { KEYS = 64, WIDTH = 64 };
     EXPECT_OK(te_set(ctx, TE_OPT_MATMUL_ROUNDING, TE_BF16));
-    te_tensor *q = filled(TE_SHAPE(1, KEYS, WIDTH), 4.02), *mask = filled(TE_SHAPE(KEYS, KEYS), 0), *grad = NULL;
+    te_tensor *q = filled(TE_SHAPE(1, KEYS, WIDTH), 4.02), *mask = filled(TE_SHAPE(KEYS, KEYS), 0), *grad = nullptr;
     te_tensor *signs = te_reshape(tiled(F32(-1, 1), KEYS / 2), TE_SHAPE(KEYS, 1));
     te_tensor *v = stored(te_copy(te_broadcast(signs, TE_SHAPE(1, KEYS, WIDTH))));
     EXPECT_OK(te_grad(te_sum(te_attention(q, q, v, &(te_attention_options){.mask = mask}), TE_ALL), 1, &mask, &grad));
@@ -176,7 +176,7 @@ TEST(a_capped_instruction_set_has_no_matrix_unit) {
 
 #ifdef TE_HAVE_MATRIX_UNITS
 
-static bool is_granted_amx(void) {
+static bool is_granted_amx() {
     enum { REQUEST_STATE = 0x1023, TILE_STATE = 18 };
     return syscall(SYS_arch_prctl, REQUEST_STATE, TILE_STATE) == 0;
 }
@@ -188,18 +188,18 @@ static const char *tiles_without_amx(te_dtype type) {
 }
 
 TEST_TABLE(the_best_matrix_unit_is_used, types) {
-    set_env("TE_CPU_ISA", NULL);
+    set_env("TE_CPU_ISA", nullptr);
     reopen();
     expect_tiles(types[_i], is_granted_amx() ? "AMX tiles" : tiles_without_amx(types[_i]));
 }
 
 TEST_CHILD(multiply_beside_a_small_signal_stack) {
     static char stack[8192];
-    EXPECT_EQUAL(sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL), 0);
-    set_env("TE_CPU_ISA", NULL);
+    EXPECT_EQUAL(sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, nullptr), 0);
+    set_env("TE_CPU_ISA", nullptr);
     reopen();
     for (size_t t = 0; t < COUNT(types); t++) expect_tiles(types[t], tiles_without_amx(types[t]));
-    EXPECT_EQUAL(sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL), 0);
+    EXPECT_EQUAL(sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, nullptr), 0);
 }
 
 TEST(a_host_that_is_refused_amx_does_without) { run_child("multiply_beside_a_small_signal_stack"); }

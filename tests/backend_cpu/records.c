@@ -19,7 +19,7 @@ static const struct {
                {23, {19, 22, 20, 21, 17}}, {40, {0, 39, 1, 38, 20}}, {70, {69, 50, 60, 55, 2}}};
 
 static void expect_weighted_fields(te_tensor *table, const int64_t fields[LOADS]) {
-    te_tensor *sum = NULL;
+    te_tensor *sum = nullptr;
     const double *cells = values_of(table);
     double *expected = scratch(RECORDS * sizeof *expected);
     for (int k = 0; k < LOADS; k++) {
@@ -117,7 +117,7 @@ TEST_EACH(small_matrices_are_reduced_in_registers, 3) {
 enum { TUPLES = 29, PICKS = 4099 };
 
 // A column of a wider matrix, with negative indices too.
-static te_tensor *strided_indices(void) {
+static te_tensor *strided_indices() {
     te_tensor *numbers = te_reshape(te_arange(ctx, TE_I64, 5 * PICKS), TE_SHAPE(PICKS, 5));
     return te_squeeze(te_slice(stored(te_sub(te_mod(te_mul(numbers, 7), 2 * TUPLES), TUPLES)), 1, 4, 5), 1);
 }

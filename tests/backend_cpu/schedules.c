@@ -54,7 +54,7 @@ TEST_TABLE(each_row_of_a_column_sum_counts_once, row_counts) {
     int64_t rows = row_counts[_i];
     te_tensor *matrix = sample(TE_SHAPE(rows, COLUMNS), 1);
     const double *terms = values_of(matrix);
-    double totals[COLUMNS] = {0};
+    double totals[COLUMNS] = {};
     for (int64_t i = 0; i < rows * COLUMNS; i++) totals[i % COLUMNS] += terms[i];
     EXPECT_ARRAY(te_sum(matrix, TE_AXES(0)), COLUMNS, totals);
     EXPECT_ARRAY(te_sum(te_cast(matrix, TE_F64), TE_AXES(0)), COLUMNS, totals);
@@ -123,18 +123,18 @@ static te_tensor *filtered(te_tensor *x) {
 }
 
 static te_tensor *depthwise(te_tensor *x) {
-    return te_conv2d(x, sample(TE_SHAPE(2, 1, 7, 6), 2), NULL, (te_sliding){.padding = {3, 1}}, 2);
+    return te_conv2d(x, sample(TE_SHAPE(2, 1, 7, 6), 2), nullptr, (te_sliding){.padding = {3, 1}}, 2);
 }
 
 static te_tensor *depthwise_gradient(te_tensor *x) {
-    te_tensor *gradient = NULL;
+    te_tensor *gradient = nullptr;
     EXPECT_OK(te_grad(te_sum(te_square(depthwise(x)), TE_ALL), 1, &x, &gradient));
     return gradient;
 }
 
 static te_tensor *pooling_gradient(te_tensor *x) {
-    te_tensor *gradient = NULL;
-    EXPECT_OK(te_grad(te_sum(te_square(te_max_pool2d(x, 2, 2, (te_sliding){0})), TE_ALL), 1, &x, &gradient));
+    te_tensor *gradient = nullptr;
+    EXPECT_OK(te_grad(te_sum(te_square(te_max_pool2d(x, 2, 2, (te_sliding){})), TE_ALL), 1, &x, &gradient));
     return gradient;
 }
 

@@ -60,7 +60,7 @@ TEST_EACH(narrow_matrices_of_any_width_are_exact, 2) {
 TEST_EACH(rows_read_in_whole_registers_stay_out_of_unreadable_pages, 2) {
     enum { BATCH = 64, SIDE = 9, ELEMENTS = SIDE * SIDE };
     size_t page = (size_t)sysconf(_SC_PAGESIZE), bytes = 2 * page * BATCH;
-    char *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     EXPECT_TRUE(pages != MAP_FAILED);
     for (size_t i = _i ? BATCH - 1 : 0; i < BATCH; i++)
         EXPECT_EQUAL(mprotect(pages + (2 * i + 1) * page, page, PROT_NONE), 0);

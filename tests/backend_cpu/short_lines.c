@@ -61,7 +61,7 @@ TEST(lines_may_be_a_crop) {
     expect_folded(sum_of(x), x, add);
 }
 
-static te_tensor *standardized(te_tensor *x, te_tensor *gain) { return te_layer_norm(x, gain, NULL, 1e-5); }
+static te_tensor *standardized(te_tensor *x, te_tensor *gain) { return te_layer_norm(x, gain, nullptr, 1e-5); }
 static te_tensor *soft(te_tensor *x, te_tensor *gain) { return te_softmax(te_mul(x, gain), -1); }
 static te_tensor *best(te_tensor *x, te_tensor *gain) { return te_argmax(te_add(x, gain), -1); }
 static te_tensor *cosine(te_tensor *x, te_tensor *y) {
@@ -83,10 +83,10 @@ TEST_TABLE(several_folds_agree_with_single_lines, formulas) {
 enum { MOST_LANES = 16 };
 
 static bool has_one_vector(te_tensor *t) {
-    return strstr(CAPTURE(EXPECT_OK(te_dump(t, out, TE_DUMP_PLAN))), "one vector for each row") != NULL;
+    return strstr(CAPTURE(EXPECT_OK(te_dump(t, out, TE_DUMP_PLAN))), "one vector for each row") != nullptr;
 }
 
-static bool has_mask_registers(void) { return strstr(te_describe(ctx), "avx512") != NULL; }
+static bool has_mask_registers() { return strstr(te_describe(ctx), "avx512") != nullptr; }
 
 TEST_TABLE(lines_of_one_vector_end_with_their_memory, types) {
     bool is_reached = false;
@@ -127,7 +127,7 @@ TEST_EACH(lines_of_one_vector_are_updated_as_they_are_summed, 2) {
     te_tensor *sums = te_keep(sum_of(next));
     const char *plan = CAPTURE(EXPECT_OK(te_dump_record(ctx, out, TE_DUMP_PLAN)));
     EXPECT_EQUAL(RISE(TE_STAT_LAUNCHES, EXPECT_OK(te_commit(ctx))), 1);
-    EXPECT_EQUAL(strstr(plan, "one vector for each row") != NULL, has_mask_registers());
+    EXPECT_EQUAL(strstr(plan, "one vector for each row") != nullptr, has_mask_registers());
     EXPECT_SAME(state, expected);
     EXPECT_ARRAY(sums, 1003, folded(expected, add));
     te_release(sums);

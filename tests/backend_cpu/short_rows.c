@@ -92,7 +92,8 @@ TEST_TABLE(rows_of_one_vector_agree_with_loops, row_formulas) {
     for (int64_t width = 2; width <= MOST_LANES + 1; width++) {
         name_case("rows of %d", (int)width);
         te_tensor *x = sample(TE_SHAPE(FEWEST_ROWS + 3, width), 1), *result = row_formulas[_i](x);
-        is_reached |= strstr(CAPTURE(EXPECT_OK(te_dump(result, out, TE_DUMP_PLAN))), "one vector for each row") != NULL;
+        is_reached |=
+            strstr(CAPTURE(EXPECT_OK(te_dump(result, out, TE_DUMP_PLAN))), "one vector for each row") != nullptr;
         EXPECT_SAME(result, part_by_part(row_formulas[_i], x));
     }
     if (strstr(te_describe(ctx), "avx")) EXPECT_TRUE(is_reached);

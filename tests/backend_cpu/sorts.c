@@ -5,7 +5,7 @@ typedef int64_t spread(int64_t i, uint64_t noise);
 
 static int64_t all_bits(int64_t i, uint64_t noise) { return (int64_t)noise ^ i; }
 static int64_t few_values(int64_t i, uint64_t noise) { return (int64_t)(noise % 7) - 3 + (i & 1); }
-static int64_t one_value(int64_t i, uint64_t noise) { return (void)i, (void)noise, 5; }
+static int64_t one_value(int64_t, uint64_t) { return 5; }
 static int64_t ascending(int64_t i, uint64_t noise) { return 2 * i + (int64_t)(noise % 3); }
 static int64_t descending(int64_t i, uint64_t noise) { return -ascending(i, noise); }
 static int64_t every_magnitude(int64_t i, uint64_t noise) { return (int64_t)noise >> i % 64; }
@@ -50,7 +50,7 @@ static void expect_order(te_tensor *order, const int64_t *keys, bool descends) {
 TEST_TABLE(sorts_are_stable_however_the_keys_are_spread, spreads) {
     for (size_t i = 0; i < COUNT(lengths); i++) {
         const int64_t *keys = keys_of(spreads[_i], lengths[i]);
-        te_tensor *x = te_from_host(ctx, TE_I64, TE_SHAPE(LINES, lengths[i]), keys), *largest = NULL;
+        te_tensor *x = te_from_host(ctx, TE_I64, TE_SHAPE(LINES, lengths[i]), keys), *largest = nullptr;
         for (int threads = 1; threads <= 5; threads += 2) {
             name_case("%lld keys on %d threads", (long long)lengths[i], threads);
             EXPECT_OK(te_set(ctx, TE_OPT_THREADS, threads));
@@ -67,7 +67,7 @@ TEST_TABLE(many_short_lines_are_sorted_stably, spreads) {
     for (int64_t length = 2; length <= 33; length++) {
         name_case("%lld keys", (long long)length);
         const int64_t *keys = keys_of(spreads[_i], MANY * length);
-        te_tensor *x = te_from_host(ctx, TE_I64, TE_SHAPE(MANY, length), keys), *largest = NULL;
+        te_tensor *x = te_from_host(ctx, TE_I64, TE_SHAPE(MANY, length), keys), *largest = nullptr;
         expect_order(te_argsort(x, 1), keys, false);
         te_topk(x, length, 1, &largest);
         expect_order(largest, keys, true);

@@ -22,11 +22,11 @@ TEST_EACH(short_rows_of_windows_are_bridged, 2) {
         name_case("rows of %d", (int)n[3]);
         te_tensor *images = stored_as(_i ? TE_F64 : TE_F32, sample(TE_SHAPE(n[0], n[1], n[2] + 2, n[3] + 2), 1));
         te_tensor *filters = stored_as(te_dtype_of(images), sample(TE_SHAPE(9, n[1], 3, 3), 2));
-        te_tensor *columns = stored(te_im2col(images, 3, 3, (te_sliding){0}));
+        te_tensor *columns = stored(te_im2col(images, 3, 3, (te_sliding){}));
         te_tensor *expected = stored(te_relu(te_matmul(te_reshape(filters, TE_SHAPE(9, -1)), columns)));
         for (int threads = 1; threads <= 3; threads += 2) {
             EXPECT_OK(te_set(ctx, TE_OPT_THREADS, threads));
-            te_tensor *result = te_relu(te_conv2d(images, filters, NULL, (te_sliding){0}, 1));
+            te_tensor *result = te_relu(te_conv2d(images, filters, nullptr, (te_sliding){}, 1));
             if (!_i && n[3] > 8) expect_variant(result, "windows read in place");
             EXPECT_ARRAY(result, size_of(expected), values_of(expected));
         }
@@ -49,7 +49,7 @@ TEST_EACH(windows_that_are_read_in_place_give_the_exact_product, 2) {
 
 TEST(a_convolution_stores_its_padding_and_reads_it_in_place) {
     te_tensor *images = sample(TE_SHAPE(2, 3, 9, 30), 1), *filters = sample(TE_SHAPE(5, 3, 3, 3), 2);
-    te_tensor *result = te_conv2d(te_relu(images), filters, NULL, (te_sliding){.padding = {1, 1}}, 1);
+    te_tensor *result = te_conv2d(te_relu(images), filters, nullptr, (te_sliding){.padding = {1, 1}}, 1);
     expect_variant(result, "windows read in place");
     te_tensor *columns = stored(te_im2col(te_relu(images), 3, 3, (te_sliding){.padding = {1, 1}}));
     EXPECT_SAME(te_reshape(result, TE_SHAPE(2, 5, -1)), te_matmul(te_reshape(filters, TE_SHAPE(5, -1)), columns));
@@ -73,7 +73,7 @@ TEST_TABLE(listed_windows_give_the_product_of_their_columns, listed) {
     te_tensor *expected = stored(te_matmul(te_reshape(filters, TE_SHAPE(count, -1)), columns));
     for (int threads = 1; threads <= 5; threads += 2) {
         EXPECT_OK(te_set(ctx, TE_OPT_THREADS, threads));
-        te_tensor *result = te_conv2d(images, filters, NULL, sliding, 1);
+        te_tensor *result = te_conv2d(images, filters, nullptr, sliding, 1);
         if (strstr(te_describe(ctx), "avx")) expect_variant(result, "windows listed in place");
         EXPECT_ARRAY(result, size_of(expected), values_of(expected));
     }
@@ -88,7 +88,7 @@ TEST(the_gradient_of_a_filter_lists_its_windows) {
     te_shape images = TE_SHAPE(9, 5, 23, 19), pulls = TE_SHAPE(9, 48, 21, 17);
     te_tensor *x = sample(images, 1), *pull = sample(pulls, 2);
     expect_variant(filter_gradient(x, pull), "windows listed in place");
-    te_tensor *columns = stored(te_im2col(x, 3, 3, (te_sliding){0}));
+    te_tensor *columns = stored(te_im2col(x, 3, 3, (te_sliding){}));
     te_tensor *each = stored(te_matmul(te_reshape(pull, TE_SHAPE(9, 48, -1)), te_transpose(columns)));
     EXPECT_SAME(te_reshape(filter_gradient(x, pull), TE_SHAPE(48, -1)), te_sum(each, TE_AXES(0)));
     expect_same_on_any_threads(filter_gradient, noise(images, 3), noise(pulls, 4));
@@ -104,16 +104,16 @@ TEST(padding_that_is_mostly_unread_is_not_stored) {
     reopen();
     te_tensor *images = stored(sample(TE_SHAPE(1, 3, 8, 16), 1)), *filters = sample(TE_SHAPE(4, 3, 3, 3), 2);
     te_tensor *result =
-        te_conv2d(images, filters, NULL, (te_sliding){.padding = {100000, 1}, .dilation = {100000, 1}}, 1);
+        te_conv2d(images, filters, nullptr, (te_sliding){.padding = {100000, 1}, .dilation = {100000, 1}}, 1);
     EXPECT_OK(te_eval(result));
     EXPECT_AT_MOST(statistic(TE_STAT_BYTES_PEAK), 1 << 20);
-    EXPECT_SAME(result, te_conv2d(images, te_slice(filters, 2, 1, 2), NULL, (te_sliding){.padding = {0, 1}}, 1));
+    EXPECT_SAME(result, te_conv2d(images, te_slice(filters, 2, 1, 2), nullptr, (te_sliding){.padding = {0, 1}}, 1));
 }
 
 TEST(windows_stay_out_of_the_pages_that_a_wrap_skips) {
     enum { IMAGES = 16, WIDTH = 17, ELEMENTS = 3 * 8 * WIDTH };
     size_t page = (size_t)sysconf(_SC_PAGESIZE), bytes = 2 * page * IMAGES;
-    char *pages = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *pages = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     EXPECT_TRUE(pages != MAP_FAILED);
     for (size_t i = 0; i < IMAGES; i++) EXPECT_EQUAL(mprotect(pages + 2 * i * page, page, PROT_READ | PROT_WRITE), 0);
     te_shape shape = TE_SHAPE(IMAGES, 3, 8, WIDTH);
@@ -121,8 +121,8 @@ TEST(windows_stay_out_of_the_pages_that_a_wrap_skips) {
     te_tensor *wrapped = te_wrap_strided(ctx, TE_F32, shape, strides, (float *)(pages + page) - ELEMENTS);
     te_tensor *images = sample(shape, 1), *filters = sample(TE_SHAPE(4, 3, 3, 3), 2);
     EXPECT_OK(te_assign(wrapped, images));
-    EXPECT_SAME(te_conv2d(wrapped, filters, NULL, (te_sliding){0}, 1),
-                te_conv2d(images, filters, NULL, (te_sliding){0}, 1));
+    EXPECT_SAME(te_conv2d(wrapped, filters, nullptr, (te_sliding){}, 1),
+                te_conv2d(images, filters, nullptr, (te_sliding){}, 1));
     munmap(pages, bytes);
 }
 
@@ -134,7 +134,7 @@ TEST_TABLE(depthwise_filters_are_unrolled_over_small_images, small_images) {
     int64_t side = small_images[_i][0], stride = small_images[_i][1];
     te_sliding sliding = {.stride = {stride, stride}, .padding = {1, 1}};
     te_tensor *images = sample(TE_SHAPE(1, CHANNELS, side, side), 1), *filters = sample(TE_SHAPE(CHANNELS, 1, 3, 3), 2);
-    te_tensor *result = te_conv2d(images, filters, NULL, sliding, CHANNELS);
+    te_tensor *result = te_conv2d(images, filters, nullptr, sliding, CHANNELS);
     expect_variant(result, strstr(te_describe(ctx), "avx512") ? "3 by 3, unrolled, one vector for each row" : "3 by 3");
     te_tensor *columns = te_reshape(stored(te_im2col(images, 3, 3, sliding)), TE_SHAPE(CHANNELS, 9, -1));
     expect_product(result, te_reshape(filters, TE_SHAPE(CHANNELS, 1, 9)), columns);
@@ -145,7 +145,7 @@ TEST(large_windows_two_elements_apart_are_unrolled) {
     te_sliding sliding = {.stride = {2, 2}, .padding = {3, 3}};
     te_tensor *images = sample(TE_SHAPE(1, CHANNELS, 45, 53), 1),
               *filters = sample(TE_SHAPE(CHANNELS, 1, TAPS, TAPS), 2);
-    te_tensor *result = te_conv2d(images, filters, NULL, sliding, CHANNELS);
+    te_tensor *result = te_conv2d(images, filters, nullptr, sliding, CHANNELS);
     expect_variant(result, "7 by 7, unrolled");
     te_tensor *columns =
         te_reshape(stored(te_im2col(images, TAPS, TAPS, sliding)), TE_SHAPE(CHANNELS, TAPS * TAPS, -1));

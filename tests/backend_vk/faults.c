@@ -4,18 +4,15 @@
 
 #include <fenv.h>
 
-static void mend_loader(void *unused) {
-    (void)unused;
-    loader = (loader_switches){0};
-}
+static void mend_loader(void *) { loader = (loader_switches){}; }
 
 static void close_context(void *context) { te_close(context); }
 
-static te_context *open_own(void) {
+static te_context *open_own() {
     te_context *own = te_open(getenv("TE_DEVICE"));
     if (!own) FAIL("%s", te_last_error());
     defer(close_context, own);
-    defer(mend_loader, NULL);
+    defer(mend_loader, nullptr);
     return own;
 }
 
@@ -41,7 +38,7 @@ TEST(a_selector_that_matches_nothing_lists_the_devices) {
 }
 
 TEST(a_device_that_will_not_do_says_what_it_lacks) {
-    defer(mend_loader, NULL);
+    defer(mend_loader, nullptr);
     loader.lacks_int64 = true;
     ck_assert_ptr_null(te_open("vulkan"));
     EXPECT_CONTAINS(te_last_error(), "lacks 64-bit integers");
@@ -125,10 +122,10 @@ static void use_every_operation(te_context *own) {
 }
 
 TEST(the_exceptions_that_a_driver_raises_stay_out_of_the_host) {
-    defer(mend_loader, NULL);
+    defer(mend_loader, nullptr);
     loader.raises_exceptions = true;
     feclearexcept(FE_ALL_EXCEPT);
-    te_context *own = te_open(NULL);
+    te_context *own = te_open(nullptr);
     use_every_operation(own);
     te_close(own);
     EXPECT_EQUAL(fetestexcept(FE_ALL_EXCEPT), 0);

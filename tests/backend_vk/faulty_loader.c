@@ -18,7 +18,7 @@ static PFN_vkQueueSubmit real_vkQueueSubmit;
         return (PFN_vkVoidFunction)(replacement);                                                                      \
     }
 
-static void compute(void) {
+static void compute() {
     if (loader.raises_exceptions) feraiseexcept(FE_INEXACT | FE_INVALID);
 }
 

@@ -2,8 +2,6 @@
 #ifndef TESTS_BACKEND_VK_FAULTY_LOADER_H
 #define TESTS_BACKEND_VK_FAULTY_LOADER_H
 
-#include <stdbool.h>
-
 typedef struct {
     bool lacks_int64, lacks_f64, out_of_memory, device_lost;
     bool raises_exceptions;       // of floating point, in many calls

@@ -56,7 +56,7 @@ TEST(an_exp_that_no_score_feeds_keeps_its_accuracy) {
     te_tensor *bias = te_sub(te_exp(large), stored(te_exp(large)));
     te_tensor *biased = te_attention(q, k, v, &(te_attention_options){.mask = bias});
     EXPECT_CONTAINS(CAPTURE(EXPECT_OK(te_dump(biased, out, TE_DUMP_PLAN))), "exp(");
-    EXPECT_ARRAY_NEAR(biased, 1e-5, 70 * 16, values_of(te_attention(q, k, v, NULL)));
+    EXPECT_ARRAY_NEAR(biased, 1e-5, 70 * 16, values_of(te_attention(q, k, v, nullptr)));
 }
 
 // Exact scores, 0 and far below it. The small weight alone meets a value, so the result shows its relative error.

@@ -3,7 +3,7 @@
 
 static bool has_tensor_cores(te_dtype type) {
     const char *types = strstr(te_describe(ctx), "tensor cores for");
-    const char *found = types ? strstr(types, text(" %s", type_name(type))) : NULL;
+    const char *found = types ? strstr(types, text(" %s", type_name(type))) : nullptr;
     return found && found < strchr(types, ',');
 }
 
@@ -101,7 +101,7 @@ TEST_EACH(f32_products_round_their_operands_only_when_allowed, 2) {
     EXPECT_ARRAY(te_matmul(a, one), SIDE * SIDE, values);
     EXPECT_OK(te_set(ctx, TE_OPT_MATMUL_ROUNDING, type));
     EXPECT_TYPE(te_matmul(a, one), TE_F32);
-    ck_assert((strstr(plan_of(te_matmul(a, one)), "on tensor cores") != NULL) == has_tensor_cores(type));
+    ck_assert((strstr(plan_of(te_matmul(a, one)), "on tensor cores") != nullptr) == has_tensor_cores(type));
     EXPECT_ARRAY(te_matmul(a, one), SIDE * SIDE, rounded);
     EXPECT_ARRAY(te_matmul(one, a), SIDE * SIDE, rounded);
     EXPECT_OK(te_set(ctx, TE_OPT_MATMUL_ROUNDING, 0));
@@ -113,9 +113,9 @@ TEST_EACH(a_tap_that_rounds_to_infinity_spoils_only_what_it_met, 2) {
     enum { CHANNELS = 32, WIDTH = 70 };
     te_tensor *taps = tensor_of(TE_F32, TE_SHAPE(3), 3, (double[]){1, _i ? 0x1.ffp127 : 65520, 1});
     te_tensor *filters = stored(te_mul(filled(TE_SHAPE(CHANNELS, CHANNELS, 1, 3), 1), taps));
-    te_tensor *x = stored(filled(TE_SHAPE(1, CHANNELS, 1, WIDTH), 1)), *gradient = NULL;
+    te_tensor *x = stored(filled(TE_SHAPE(1, CHANNELS, 1, WIDTH), 1)), *gradient = nullptr;
     EXPECT_OK(te_set(ctx, TE_OPT_MATMUL_ROUNDING, _i ? TE_BF16 : TE_F16));
-    EXPECT_OK(te_grad(te_sum(te_conv2d(x, filters, NULL, (te_sliding){0}, 1), TE_ALL), 1, &x, &gradient));
+    EXPECT_OK(te_grad(te_sum(te_conv2d(x, filters, nullptr, (te_sliding){}, 1), TE_ALL), 1, &x, &gradient));
     te_tensor *row = te_slice(stored(gradient), 1, 0, 1);
     EXPECT(te_slice(row, 3, 0, 1), CHANNELS);
     EXPECT(te_slice(row, 3, WIDTH - 1, WIDTH), CHANNELS);

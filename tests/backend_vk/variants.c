@@ -7,7 +7,7 @@ static void expect_variant(te_tensor *t, const char *words) {
     if (!on_cpu()) EXPECT_CONTAINS(CAPTURE(EXPECT_OK(te_dump(t, out, TE_DUMP_PLAN))), words);
 }
 
-static bool is_software(void) { return strstr(te_describe(ctx), "software") != NULL; }
+static bool is_software() { return strstr(te_describe(ctx), "software") != nullptr; }
 
 // Small whole numbers, whose products every type sums exactly.
 static te_tensor *operand(te_dtype type, int64_t rows, int64_t columns, bool transposed, double *values) {
@@ -36,7 +36,7 @@ static void check_product(const product *p, te_dtype type, int layout) {
     if (type == TE_F32) expect_variant(result, p->variant);
     if (type == TE_F16) expect_variant(result, "tensor cores");
     const double *actual = values_of(result);
-    for (int64_t i = 0; i<p->m * p->n; i += p->m * p->n> 100000 ? 37 : 1) {
+    for (int64_t i = 0; i < p->m * p->n; i += p->m * p->n > 100000 ? 37 : 1) {
         double sum = 0;
         for (int64_t j = 0; j < p->k; j++) sum += a[i / p->n * p->k + j] * b[j * p->n + i % p->n];
         double expected = round_to(sum_type, fmax(sum, 0));
@@ -127,7 +127,7 @@ TEST_EACH(the_oblong_tile_is_exact, 12) {
     if (on_cpu() || is_software()) return;
     static const product large[] = {{2064, 272, 2096, "64x128x16 tiles, vectors"},
                                     {2051, 259, 2087, "64x128x16 tiles, single"}};
-    static const product flat[] = {{192, 272, 22000, NULL}, {191, 259, 22001, NULL}};
+    static const product flat[] = {{192, 272, 22000, nullptr}, {191, 259, 22001, nullptr}};
     if (_i < 8) {
         check_product(&large[_i / 4], TE_F32, _i % 4);
     } else if (supports(TE_F64)) {

@@ -15,8 +15,7 @@ static struct {
     const char *paths[256];
 } entries;
 
-static int note_entry(const char *path, const struct stat *facts, int kind, struct FTW *walk) {
-    (void)facts, (void)walk;
+static int note_entry(const char *path, const struct stat *, int kind, struct FTW *) {
     if (kind == FTW_F && entries.count < COUNT(entries.paths)) entries.paths[entries.count++] = text("%s", path);
     return 0;
 }
@@ -28,7 +27,7 @@ static size_t find_entries(const char *folder) {
 }
 
 // Runs the small expression in a new context, and says whether that compiled it.
-static bool compiles(void) {
+static bool compiles() {
     reopen();
     expect_small_expression();
     EXPECT_EQUAL(kernels_loaded(), 1);
@@ -36,7 +35,7 @@ static bool compiles(void) {
 }
 
 // A new cache, whose one entry is entries.paths[0].
-static const char *warm_cache(void) {
+static const char *warm_cache() {
     const char *folder = use_empty_cache();
     EXPECT_TRUE(compiles());
     EXPECT_EQUAL(find_entries(folder), 1);
@@ -128,9 +127,9 @@ TEST_DEFINE(what_another_user_owns_is_not_trusted, 1, geteuid() == 0) {
 
 TEST(the_default_folder_is_made_private_under_the_xdg_cache) {
     const char *home = temporary_folder(), *xdg = temporary_folder();
-    set_env("TE_CACHE_DIR", NULL);
+    set_env("TE_CACHE_DIR", nullptr);
     set_env("HOME", home);
-    set_env("XDG_CACHE_HOME", NULL);
+    set_env("XDG_CACHE_HOME", nullptr);
     mode_t mask = umask(0);
     bool compiled = compiles();
     umask(mask);
@@ -153,7 +152,7 @@ TEST(a_folder_may_have_any_name) {
 
 TEST(the_cache_may_vanish_at_any_time) {
     const char *folder = warm_cache();
-    finish_child(start_program((const char *[]){"rm", "-r", folder, NULL}));
+    finish_child(start_program((const char *[]){"rm", "-r", folder, nullptr}));
     expect_small_expression();
     EXPECT(te_neg(F32(1, 2)), -1, -2);
 }
@@ -193,9 +192,9 @@ TEST(kernels_run_with_no_cache_at_all) {
     EXPECT_TRUE(compiles());
     set_env("TE_CACHE_DIR", text("/%05000d", 0));
     EXPECT_TRUE(compiles());
-    set_env("TE_CACHE_DIR", NULL);
-    set_env("XDG_CACHE_HOME", NULL);
-    set_env("HOME", NULL);
+    set_env("TE_CACHE_DIR", nullptr);
+    set_env("XDG_CACHE_HOME", nullptr);
+    set_env("HOME", nullptr);
     reopen();
     expect_small_expression();
 }
@@ -225,7 +224,7 @@ TEST(a_full_disk_gives_the_result_or_an_error_and_no_torn_entry) {
     te_status status = te_eval(y);
     setrlimit(RLIMIT_FSIZE, &usual);
     signal(SIGXFSZ, handler);
-    EXPECT_FAILS(status, on_cpu() ? TE_ERR_COMPILE : TE_OK, on_cpu() ? "TMPDIR" : NULL);
+    EXPECT_FAILS(status, on_cpu() ? TE_ERR_COMPILE : TE_OK, on_cpu() ? "TMPDIR" : nullptr);
     EXPECT_EQUAL(find_entries(folder), 0);
     EXPECT(y, 3, 5, 7);
 }

@@ -118,7 +118,7 @@ TEST(a_plan_made_for_empty_tensors_serves_full_ones) {
 TEST(a_plan_that_writes_in_place_is_not_used_while_the_old_value_is_needed) {
     te_tensor *x = F32(1, 2);
     for (int n = 0; n < 4; n++) {
-        te_tensor *reader = n % 2 ? te_neg(x) : NULL;
+        te_tensor *reader = n % 2 ? te_neg(x) : nullptr;
         EXPECT_OK(te_record(ctx));
         te_assign(x, te_add(x, 1));
         EXPECT_OK(te_commit(ctx));

@@ -1,7 +1,7 @@
 // Sizes and numbers are run-time arguments: new ones find the plans and kernels of old ones.
 #include "support/test.h"
 
-static void run_many_shapes_and_numbers(void) {
+static void run_many_shapes_and_numbers() {
     for (int i = 0; i < 500; i++) {
         name_case("shape %d", i);
         EXPECT_OK(te_scope_begin(ctx));
@@ -77,7 +77,7 @@ TEST(matmul_sizes_fall_into_few_classes) {
 
 TEST(dense_maps_of_any_rank_share_a_kernel) {
     reopen();
-    te_shape shape = {0};
+    te_shape shape = {};
     while (shape.rank < TE_MAX_RANK) {
         shape.dim[shape.rank++] = 2;
         EXPECT_TILED(te_add(te_mul(filled(shape, 3), 2), 1), count_of(shape), 7);

@@ -23,9 +23,8 @@ static te_status function(const te_array_call *call) {
     return status_of(FUNCTION);
 }
 
-static te_status gradient(const te_operator_call *call, te_tensor *const outputs[], te_tensor *const given[],
-                          te_tensor *gradients[]) {
-    (void)call, (void)outputs;
+static te_status gradient(const te_operator_call *, [[maybe_unused]] te_tensor *const outputs[],
+                          te_tensor *const given[], te_tensor *gradients[]) {
     gradients[0] = given[0];
     return status_of(GRADIENT);
 }
@@ -46,9 +45,9 @@ static void begin_with_an_older_failure(callback which) {
     te_error(ctx, TE_ERR_LIMIT, "an older failure");
 }
 
-static te_status use_every_callback(void) {
-    te_tensor *x = F32(1), *slope = NULL, *y = te_apply(opaque, 1, &x, NULL, NULL);
-    y = te_apply(composite, 1, &y, NULL, NULL);
+static te_status use_every_callback() {
+    te_tensor *x = F32(1), *slope = nullptr, *y = te_apply(opaque, 1, &x, nullptr, nullptr);
+    y = te_apply(composite, 1, &y, nullptr, nullptr);
     te_status status = te_grad(y, 1, &x, &slope);
     return status == TE_OK ? te_eval(y) : status;
 }
@@ -70,13 +69,10 @@ TEST(a_callback_that_fails_without_a_message_gets_one) {
     }
 }
 
-static te_status no_reference(const te_operator_call *call, te_tensor *outputs[]) {
-    (void)call, (void)outputs;
-    return TE_ERR_IO;
-}
+static te_status no_reference(const te_operator_call *, [[maybe_unused]] te_tensor *outputs[]) { return TE_ERR_IO; }
 
-static te_status no_inputs(te_context *context, int64_t size, te_tensor *inputs[], int64_t attributes[]) {
-    (void)context, (void)size, (void)inputs;
+static te_status no_inputs(te_context *, [[maybe_unused]] int64_t size, [[maybe_unused]] te_tensor *inputs[],
+                           int64_t attributes[]) {
     attributes[0] = 0;
     return TE_ERR_IO;
 }

@@ -9,10 +9,10 @@ static te_tensor *heads(te_tensor *qkv, int64_t third) {
 }
 
 static te_tensor *gpt_block(te_tensor *x, te_tensor *const w[]) {
-    te_tensor *qkv = te_matmul(te_layer_norm(x, NULL, NULL, 1e-5), w[0]);
+    te_tensor *qkv = te_matmul(te_layer_norm(x, nullptr, nullptr, 1e-5), w[0]);
     te_tensor *mixed = te_attention(heads(qkv, 0), heads(qkv, 1), heads(qkv, 2), &(te_attention_options){.causal = 1});
     x = te_add(x, te_matmul(te_reshape(te_permute(mixed, TE_AXES(0, 2, 1, 3)), te_shape_of(x)), w[1]));
-    return te_add(x, te_matmul(te_gelu_tanh(te_matmul(te_layer_norm(x, NULL, NULL, 1e-5), w[2])), w[3]));
+    return te_add(x, te_matmul(te_gelu_tanh(te_matmul(te_layer_norm(x, nullptr, nullptr, 1e-5), w[2])), w[3]));
 }
 
 // Returns the peak bytes of a step that leaves the gradients in `out`, one after the other.
@@ -58,7 +58,7 @@ TEST(recomputing_changes_no_gradient_of_any_order) {
     EXPECT_OK(te_grad(te_sum(first[0], TE_ALL), 2, wrt, second));
     EXPECT(second[0], 54, 12);
     EXPECT(second[1], 19, -23);
-    EXPECT_ERROR(te_recompute(result, 0, NULL), TE_ERR_ARGUMENT, "no starts");
+    EXPECT_ERROR(te_recompute(result, 0, nullptr), TE_ERR_ARGUMENT, "no starts");
 }
 
 TEST_EACH(recomputing_may_start_anywhere_within_attention, 4) {

@@ -22,14 +22,13 @@ static te_status on_cpu_function(const te_array_call *call) {
     return is_failing ? te_operator_error(TE_ERR_IO, "it was told to fail") : TE_OK;
 }
 
-static te_status gradient(const te_operator_call *call, te_tensor *const outputs[], te_tensor *const given[],
-                          te_tensor *gradients[]) {
-    (void)outputs;
+static te_status gradient(const te_operator_call *call, [[maybe_unused]] te_tensor *const outputs[],
+                          te_tensor *const given[], te_tensor *gradients[]) {
     for (size_t k = 0; k < call->input_count; k++) gradients[k] = k ? given[0] : te_add(given[0], te_flip(given[1], 0));
     return TE_OK;
 }
 
-static const te_operator *mixer(void) {
+static const te_operator *mixer() {
     static const te_operator *op;
     const te_operator_definition definition = {
         .name = "mixer",
@@ -55,21 +54,21 @@ TEST(it_has_many_inputs_and_outputs_and_runs_once) {
     EXPECT_EQUAL(RISE(TE_STAT_LAUNCHES, EXPECT_OK(te_eval_many(2, outputs))), 3);
     EXPECT(outputs[0], 111, 122, 133);
     EXPECT(outputs[1], 3, 2, 1);
-    EXPECT_IS(stored(mix(filled(TE_SHAPE(0), 0), filled(TE_SHAPE(0), 0), 0, NULL)), "f32[0]");
+    EXPECT_IS(stored(mix(filled(TE_SHAPE(0), 0), filled(TE_SHAPE(0), 0), 0, nullptr)), "f32[0]");
 }
 
 TEST(sizes_and_attributes_compile_nothing) {
-    EXPECT(mix(F32(1, 2), F32(3, 4), 0, NULL), 4, 6);
+    EXPECT(mix(F32(1, 2), F32(3, 4), 0, nullptr), 4, 6);
     int64_t loaded = kernels_loaded();
-    EXPECT(mix(F32(1, 2, 3), F32(3, 4, 5), 7, NULL), 11, 13, 15);
+    EXPECT(mix(F32(1, 2, 3), F32(3, 4, 5), 7, nullptr), 11, 13, 15);
     EXPECT_EQUAL(kernels_loaded(), loaded);
 }
 
 TEST(it_is_a_boundary_that_the_dump_names) {
-    char *plan = NULL;
+    char *plan = nullptr;
     size_t size = 0;
     FILE *out = open_memstream(&plan, &size);
-    EXPECT_OK(te_dump(te_exp(mix(F32(1, 2), F32(3, 4), 0, NULL)), out, TE_DUMP_PLAN));
+    EXPECT_OK(te_dump(te_exp(mix(F32(1, 2), F32(3, 4), 0, nullptr)), out, TE_DUMP_PLAN));
     EXPECT_EQUAL(fclose(out), 0);
     EXPECT_CONTAINS(plan, "= mixer(in");
     EXPECT_CONTAINS(plan, "an opaque operator reads it");
@@ -109,21 +108,21 @@ TEST(refusals_name_the_operator) {
     te_tensor *outputs[2];
     EXPECT_ERROR(mix(MATRIX(1, 1, 0), F32(1), 0, outputs), TE_ERR_SHAPE, "mixer: it takes vectors");
     EXPECT_ERROR(outputs[1], TE_ERR_SHAPE, "mixer: it takes vectors");
-    EXPECT_ERROR(mix(I32(1), F32(1), 0, NULL), TE_ERR_DTYPE, "mixer: not defined for i32");
+    EXPECT_ERROR(mix(I32(1), F32(1), 0, nullptr), TE_ERR_DTYPE, "mixer: not defined for i32");
     const te_operator *elsewhere = te_register(&(te_operator_definition){.name = "elsewhere",
                                                                          .input_count = 1,
                                                                          .output_count = 2,
                                                                          .shapes = shapes,
-                                                                         .cpu = on_cpu() ? NULL : on_cpu_function,
-                                                                         .glsl = on_cpu() ? "" : NULL});
-    EXPECT_ERROR(te_apply(elsewhere, TENSORS(F32(1)), NULL, NULL), TE_ERR_UNSUPPORTED, "elsewhere: it has no");
+                                                                         .cpu = on_cpu() ? nullptr : on_cpu_function,
+                                                                         .glsl = on_cpu() ? "" : nullptr});
+    EXPECT_ERROR(te_apply(elsewhere, TENSORS(F32(1)), nullptr, nullptr), TE_ERR_UNSUPPORTED, "elsewhere: it has no");
 }
 
 static void record_writes_around_a_call(te_tensor *before, te_tensor *wrapped, te_tensor *after) {
     EXPECT_OK(te_record(ctx));
     EXPECT_OK(te_assign(before, te_add(before, 1)));
     EXPECT_OK(te_assign(te_slice(wrapped, 0, 0, 1), 9));
-    EXPECT_OK(te_assign(after, mix(before, wrapped, 0, NULL)));
+    EXPECT_OK(te_assign(after, mix(before, wrapped, 0, nullptr)));
 }
 
 TEST_ON_CPU(a_function_that_fails_leaves_every_target) {

@@ -2,7 +2,7 @@
 #include "support/test.h"
 
 #define DEFINE(...) te_register(&(te_operator_definition){__VA_ARGS__})
-#define APPLY(op, ...) te_apply(op, TENSORS(__VA_ARGS__), NULL, NULL)
+#define APPLY(op, ...) te_apply(op, TENSORS(__VA_ARGS__), nullptr, nullptr)
 
 TEST(a_chain_with_a_snippet_is_one_launch) {
     const te_operator *leaky = DEFINE(.name = "leaky", .input_count = 2, .snippet = "a > 0 ? a : a * b");
@@ -93,7 +93,7 @@ TEST(two_snippets_of_one_shape_are_two_kernels) {
 
 TEST(name_and_version_are_in_the_source_that_keys_the_disk_cache) {
     const te_operator *op = DEFINE(.name = "versioned", .input_count = 1, .snippet = "a", .version = 1);
-    char *source = NULL;
+    char *source = nullptr;
     size_t size = 0;
     FILE *out = open_memstream(&source, &size);
     EXPECT_OK(te_dump(APPLY(op, F32(1)), out, TE_DUMP_SOURCE));
@@ -120,8 +120,8 @@ TEST(bad_definitions_are_refused_by_name) {
     EXPECT_TRUE(!DEFINE(.name = "bodiless", .input_count = 1));
     EXPECT_CONTAINS(te_last_error(), "bodiless: it needs exactly one");
     EXPECT_TRUE(!DEFINE(.name = "too_wide", .input_count = 4, .snippet = "a"));
-    EXPECT_TRUE(!te_register(NULL));
-    EXPECT_ERROR(APPLY(NULL, F32(1)), TE_ERR_ARGUMENT, "the operator is NULL");
+    EXPECT_TRUE(!te_register(nullptr));
+    EXPECT_ERROR(APPLY(nullptr, F32(1)), TE_ERR_ARGUMENT, "the operator is NULL");
     EXPECT_ERROR(APPLY(DEFINE(.name = "binary", .input_count = 2, .snippet = "b"), F32(1)), TE_ERR_ARGUMENT,
                  "binary: it takes 2 inputs");
 }
@@ -132,9 +132,8 @@ static te_status rounded(const te_operator_call *call, te_tensor *outputs[]) {
 }
 
 // It evaluates something on the way, as a user's callback may.
-static te_status straight_through(const te_operator_call *call, te_tensor *const outputs[], te_tensor *const given[],
-                                  te_tensor *gradients[]) {
-    (void)outputs;
+static te_status straight_through(const te_operator_call *call, [[maybe_unused]] te_tensor *const outputs[],
+                                  te_tensor *const given[], te_tensor *gradients[]) {
     gradients[0] = given[0];
     return te_eval(te_neg(call->inputs[0]));
 }
@@ -143,7 +142,7 @@ TEST(a_composite_has_the_gradient_it_is_given) {
     const te_operator *op =
         DEFINE(.name = "rounded", .input_count = 1, .expression = rounded, .gradient = straight_through);
     te_tensor *w = F32(0.6, -1.7);
-    te_tensor *gradient = NULL;
+    te_tensor *gradient = nullptr;
     EXPECT_OK(te_record(ctx));
     EXPECT_OK(te_grad(te_sum(te_square(APPLY(op, te_mul(w, 2))), TE_ALL), 1, &w, &gradient));
     EXPECT_OK(te_assign(w, te_sub(w, gradient)));
@@ -151,9 +150,8 @@ TEST(a_composite_has_the_gradient_it_is_given) {
     EXPECT_NEAR(w, 1e-6, 0.6 - 4, -1.7 + 12);
 }
 
-static te_status forcing_another(const te_operator_call *call, te_tensor *const outputs[], te_tensor *const given[],
-                                 te_tensor *gradients[]) {
-    (void)outputs;
+static te_status forcing_another(const te_operator_call *call, [[maybe_unused]] te_tensor *const outputs[],
+                                 te_tensor *const given[], te_tensor *gradients[]) {
     gradients[0] = given[0];
     return te_eval(*(te_tensor **)call->user);
 }
@@ -163,7 +161,7 @@ TEST(a_gradient_callback_may_make_a_tensor_of_the_history_plain) {
     const te_operator *op =
         DEFINE(.name = "forcing", .input_count = 1, .expression = rounded, .gradient = forcing_another, .user = &kept);
     te_tensor *w = F32(1, 2);
-    te_tensor *gradient = NULL;
+    te_tensor *gradient = nullptr;
     EXPECT_OK(te_scope_begin(ctx));
     kept = te_keep(te_neg(te_neg(F32(3, 4))));
     EXPECT_OK(te_scope_end(ctx));
@@ -174,7 +172,7 @@ TEST(a_gradient_callback_may_make_a_tensor_of_the_history_plain) {
 
 TEST(an_operator_without_a_gradient_says_so) {
     te_tensor *x = F32(1);
-    te_tensor *gradient = NULL;
+    te_tensor *gradient = nullptr;
     te_tensor *loss = APPLY(DEFINE(.name = "underived", .input_count = 1, .snippet = "a"), x);
     EXPECT_FAILS(te_grad(loss, 1, &x, &gradient), TE_ERR_UNSUPPORTED, "underived: it has no gradient");
 }

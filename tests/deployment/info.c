@@ -4,8 +4,8 @@
 // What it prints, followed by its exit status.
 static const char *info(const char *option) {
     const char *path = text("%s/output", temporary_folder());
-    finish_child(start_program(
-        (const char *[]){"/bin/sh", "-c", "{ \"$0\" $1; echo status $?; } >\"$2\" 2>&1", TE_INFO, option, path, NULL}));
+    finish_child(start_program((const char *[]){"/bin/sh", "-c", "{ \"$0\" $1; echo status $?; } >\"$2\" 2>&1", TE_INFO,
+                                                option, path, nullptr}));
     FILE *file = fopen(path, "r");
     EXPECT_TRUE(file && fseek(file, 0, SEEK_END) == 0);
     const char *output = contents_of(file);
@@ -27,7 +27,7 @@ TEST(it_lists_the_device_and_checks_it_and_clears_the_cache) {
 
 TEST_ON_CPU(it_says_what_a_bare_machine_lacks) {
     use_empty_cache();
-    set_env("TE_CC", NULL);
+    set_env("TE_CC", nullptr);
     set_env("PATH", temporary_folder());
     set_env("VK_ICD_FILENAMES", "/dev/null");
     set_env("VK_DRIVER_FILES", "/dev/null");

@@ -7,10 +7,10 @@
 #ifdef __x86_64__
 #define SHIPPED_ISA "sse2"
 #else
-#define SHIPPED_ISA NULL
+#define SHIPPED_ISA nullptr
 #endif
 
-#define RUN(...) finish_child(start_program((const char *[]){__VA_ARGS__, NULL}))
+#define RUN(...) finish_child(start_program((const char *[]){__VA_ARGS__, nullptr}))
 
 static void run_the_program(int64_t rows) {
     te_tensor *x = sample(TE_SHAPE(rows, 24), 1);
@@ -35,12 +35,12 @@ static const char *ship(const char *mode) {
     return shipped;
 }
 
-static void remove_the_compiler(void) {
-    set_env("TE_CC", NULL);
+static void remove_the_compiler() {
+    set_env("TE_CC", nullptr);
     set_env("PATH", temporary_folder());
 }
 
-static void expect_no_compiling(void) {
+static void expect_no_compiling() {
     reopen();
     run_the_program(32);
     run_the_program(57);
@@ -48,7 +48,7 @@ static void expect_no_compiling(void) {
     EXPECT_AT_LEAST(statistic(TE_STAT_DISK_HITS), 2);
 }
 
-static int64_t kernels_on_disk(void) {
+static int64_t kernels_on_disk() {
     te_cache_info cache;
     EXPECT_OK(te_cache_inspect(ctx, &cache));
     return cache.kernels;
@@ -65,7 +65,7 @@ TEST_CHILD(run_as_shipped) {
 TEST(a_shipped_cache_serves_a_process_with_no_compiler_and_no_home) {
     ship("a=rX");
     remove_the_compiler();
-    set_env("HOME", NULL);
+    set_env("HOME", nullptr);
     set_env("TE_CACHE_ONLY", "1");
     run_child("run_as_shipped");
 }
@@ -81,7 +81,7 @@ TEST_ON_CPU(a_read_only_cache_serves_a_machine_with_another_compiler) {
     ship("a=rX");
     set_env("TE_CC", "false");
     expect_no_compiling();
-    set_env("TE_CC", NULL);
+    set_env("TE_CC", nullptr);
     reopen();
     EXPECT_EQUAL(RISE(TE_STAT_KERNELS_COMPILED, int64_t before = kernels_on_disk(); expect_small_expression();
                       EXPECT_EQUAL(kernels_on_disk(), before)),

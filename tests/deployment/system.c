@@ -38,18 +38,18 @@ TEST(a_supported_type_is_one_that_tensors_can_have) {
 TEST_ON_GPU(the_count_of_vulkan_devices_is_the_first_index_that_is_missing) {
     int count = te_vulkan_device_count();
     EXPECT_AT_LEAST(count, 1);
-    EXPECT_TRUE(te_open(text("vulkan:%d", count)) == NULL);
+    EXPECT_TRUE(te_open(text("vulkan:%d", count)) == nullptr);
     EXPECT_CONTAINS(te_last_error(), "matches");
     EXPECT_CONTAINS(te_last_error(), text("%d: ", count - 1));
 }
 
 TEST(bad_arguments_are_refused) {
     te_cache_info cache;
-    EXPECT_FAILS(te_cache_inspect(NULL, &cache), TE_ERR_ARGUMENT, "NULL");
-    EXPECT_FAILS(te_cache_inspect(ctx, NULL), TE_ERR_ARGUMENT, "NULL");
-    EXPECT_FAILS(te_cache_clear(NULL), TE_ERR_ARGUMENT, "NULL");
-    EXPECT_FAILS(te_forbid_compile(NULL, "name"), TE_ERR_ARGUMENT, "NULL");
-    EXPECT_FAILS(te_forbid_compile(ctx, NULL), TE_ERR_ARGUMENT, "NULL");
-    EXPECT_TRUE(!te_supports(NULL, TE_F32) && !te_supports(ctx, (te_dtype)-1));
+    EXPECT_FAILS(te_cache_inspect(nullptr, &cache), TE_ERR_ARGUMENT, "NULL");
+    EXPECT_FAILS(te_cache_inspect(ctx, nullptr), TE_ERR_ARGUMENT, "NULL");
+    EXPECT_FAILS(te_cache_clear(nullptr), TE_ERR_ARGUMENT, "NULL");
+    EXPECT_FAILS(te_forbid_compile(nullptr, "name"), TE_ERR_ARGUMENT, "NULL");
+    EXPECT_FAILS(te_forbid_compile(ctx, nullptr), TE_ERR_ARGUMENT, "NULL");
+    EXPECT_TRUE(!te_supports(nullptr, TE_F32) && !te_supports(ctx, (te_dtype)-1));
     EXPECT_CONTAINS(te_last_error(), "te_dtype");
 }

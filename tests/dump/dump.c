@@ -16,7 +16,7 @@ static int occurrences(const char *whole, const char *part) {
 }
 
 // A contraction, then a reduction.
-static te_tensor *classifier(void) {
+static te_tensor *classifier() {
     te_tensor *scores = te_matmul(sample(TE_SHAPE(5, 7), 1), sample(TE_SHAPE(7, 3), 2));
     return written_softmax(te_add(scores, sample(TE_SHAPE(3), 3)));
 }
@@ -137,7 +137,7 @@ TEST(a_dump_reports_errors) {
     EXPECT_FAILS(status, TE_ERR_IO, "te_dump");
 }
 
-static void run_softmax(void) { stored(written_softmax(sample(TE_SHAPE(5, 9), 1))); }
+static void run_softmax() { stored(written_softmax(sample(TE_SHAPE(5, 9), 1))); }
 
 TEST(the_environment_can_ask_for_each_new_plan) {
     set_env("TE_DUMP", "1");
@@ -150,7 +150,7 @@ TEST(the_environment_can_ask_for_each_new_plan) {
 }
 
 TEST_EACH(nothing_is_printed_unasked, 2) {
-    set_env("TE_DUMP", _i ? "0" : NULL);
+    set_env("TE_DUMP", _i ? "0" : nullptr);
     reopen();
     EXPECT_TEXT(console_output_of(run_softmax), "");
 }

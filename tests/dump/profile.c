@@ -9,12 +9,12 @@ enum { SIDE = 96, PRODUCTS = 3 };
 static double total;
 static int raised;
 
-static void run_products_and_a_sum(void) {
+static void run_products_and_a_sum() {
     static float ones[SIDE * SIDE];
     for (size_t i = 0; i < COUNT(ones); i++) ones[i] = 1;
     feclearexcept(FE_ALL_EXCEPT);
-    te_context *own = te_open(NULL);
-    te_tensor *x = te_from_host(own, TE_F32, TE_SHAPE(SIDE, SIDE), ones), *product = NULL;
+    te_context *own = te_open(nullptr);
+    te_tensor *x = te_from_host(own, TE_F32, TE_SHAPE(SIDE, SIDE), ones), *product = nullptr;
     for (int i = 0; i < PRODUCTS; i++) te_eval(product = te_matmul(x, x));
     total = te_item(te_sum(product, TE_ALL));
     te_close(own);
@@ -64,7 +64,7 @@ TEST(the_trace_has_an_event_for_each_launch_in_order) {
     char *path = strstr(profile_into(temporary_folder()), "trace in ");
     EXPECT_TRUE(path);
     path[strcspn(path, "\n")] = 0;
-    json_t *events = json_load_file(path + strlen("trace in "), 0, NULL);
+    json_t *events = json_load_file(path + strlen("trace in "), 0, nullptr);
     defer(free_json, events);
     EXPECT_EQUAL(json_array_size(events), 1 + PRODUCTS + 1);
     double before = 0;

@@ -17,7 +17,7 @@ TEST(opening_survives_any_host_allocation) {
     for (long successes = 0;; successes++) {
         name_case("call %ld", successes);
         arm(HOST_MEMORY, successes, false);
-        te_context *own = te_open(NULL);
+        te_context *own = te_open(nullptr);
         bool struck = disarm();
         if (!own) EXPECT_CONTAINS(te_last_error(), "memory");
         if (own) EXPECT(te_arange(own, TE_F32, 2), 0, 1);
@@ -44,7 +44,7 @@ static te_status write_through_views(te_tensor *x, FILE *out) {
 }
 
 static te_status move_and_sort(te_tensor *x, FILE *out) {
-    te_tensor *positions = NULL;
+    te_tensor *positions = nullptr;
     te_tensor *values =
         te_topk(te_pad(te_stack(TENSORS(te_roll(x, 1, 1), te_tril(x, 0)), 0), 2, 1, 1, 3), 2, -1, &positions);
     te_status status = te_eval_many(TENSORS(values, positions));
@@ -107,7 +107,7 @@ TEST_ON_CPU(a_convoy_survives_any_host_allocation) {
         if (status == TE_OK) EXPECT_CONTAINS(contents_of(out), "bands");
         EXPECT(total, 2000 * 20 * 8);
     }
-    set_env("TE_CPU_BAND_KILOBYTES", NULL);
+    set_env("TE_CPU_BAND_KILOBYTES", nullptr);
     reopen();
 }
 

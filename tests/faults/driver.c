@@ -54,7 +54,7 @@ TEST_ON_GPU(a_step_survives_any_allocation_of_the_driver) { fail_each_call_of_a_
 TEST_ON_GPU(opening_survives_any_allocation_of_the_driver) {
     for (long successes = 0;; successes++) {
         arm(DRIVER_MEMORY, successes, true);
-        te_context *own = te_open(NULL);
+        te_context *own = te_open(nullptr);
         bool struck = disarm();
         if (!own) EXPECT_CONTAINS(te_last_error(), "memory");
         te_close(own);

@@ -9,7 +9,8 @@ static te_tensor *through_npy(te_tensor *x, const char *path) {
 
 #ifdef TE_HAVE_SAFETENSORS
 static te_tensor *through_safetensors(te_tensor *x, const char *path) {
-    te_status status = te_safetensors_save(1, (const char *[]){"x"}, &x, (const char *[]){"key", "value", NULL}, path);
+    te_status status =
+        te_safetensors_save(1, (const char *[]){"x"}, &x, (const char *[]){"key", "value", nullptr}, path);
     if (status != TE_OK) return te_error(ctx, status, te_last_error());
     te_safetensors *file = te_safetensors_open(path);
     te_tensor *loaded = file ? te_safetensors_load(ctx, file, "x") : te_error(ctx, TE_ERR_MEMORY, te_last_error());
@@ -19,8 +20,7 @@ static te_tensor *through_safetensors(te_tensor *x, const char *path) {
 #endif
 
 #ifdef TE_HAVE_DLPACK
-static te_tensor *through_dlpack(te_tensor *x, const char *path) {
-    (void)path;
+static te_tensor *through_dlpack(te_tensor *x, [[maybe_unused]] const char *path) {
     struct DLManagedTensor *exported = te_to_dlpack(x);
     return exported ? te_from_dlpack(ctx, exported) : te_error(ctx, TE_ERR_MEMORY, te_last_error());
 }

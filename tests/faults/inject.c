@@ -14,7 +14,7 @@ void arm(fault kind, long successes, bool lasts) {
     armed = (int)kind;
 }
 
-bool disarm(void) {
+bool disarm() {
     armed = -1;
     return successes_left < 0;
 }

@@ -14,7 +14,7 @@ typedef enum {
 void arm(fault kind, long successes, bool lasts);
 
 // Returns whether a call has failed since `arm`.
-bool disarm(void);
+bool disarm();
 
 // Counts a call, and says whether it is to fail.
 bool strikes(fault kind);

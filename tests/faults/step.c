@@ -8,7 +8,7 @@ typedef struct {
     te_tensor *x, *labels, *targets[TARGETS];
 } model;
 
-static model make_model(void) {
+static model make_model() {
     te_tensor *bias = on_cpu() ? te_wrap(ctx, TE_F32, TE_SHAPE(CLASSES), scratch(sizeof(float[CLASSES])))
                                : filled(TE_SHAPE(CLASSES), 0);
     return (model){sample(TE_SHAPE(BATCH, INPUTS), 1),
@@ -21,7 +21,7 @@ static te_tensor *record_step(const model *m) {
     te_tensor *w = m->targets[0], *bias = m->targets[1], *velocity = m->targets[2], *history = m->targets[3];
     te_tensor *p = te_softmax(te_add(te_einsum("bi,ic", TENSORS(m->x, w)), bias), -1);
     te_tensor *loss = te_keep(te_neg(te_mean(te_log(te_take_along(p, te_unsqueeze(m->labels, 1), 1)), TE_ALL)));
-    te_tensor *gradient = NULL;
+    te_tensor *gradient = nullptr;
     te_grad(loss, 1, &w, &gradient);
     te_assign(velocity, te_add(te_mul(0.9, velocity), gradient));
     te_assign(w, te_sub(w, te_mul(0.1, velocity)));

@@ -47,9 +47,9 @@ static reference *make_model(const char *folder) {
         model->blocks[b].mlp_out = add_layer(model, text("h.%d.mlp.c_proj", b), TE_SHAPE(4L * WIDTH, WIDTH));
     }
     EXPECT_OK(
-        te_safetensors_save(model->count, model->names, model->tensors, NULL, text("%s/model.safetensors", folder)));
+        te_safetensors_save(model->count, model->names, model->tensors, nullptr, text("%s/model.safetensors", folder)));
     FILE *config = fopen(text("%s/config.json", folder), "w");
-    EXPECT_TRUE(config != NULL);
+    EXPECT_TRUE(config != nullptr);
     fprintf(config,
             "{\"activation_function\": \"gelu_new\", \"layer_norm_epsilon\": 1e-5, \"n_embd\": %d, \"n_head\": %d, "
             "\"n_layer\": %d, \"n_positions\": %d}",
@@ -99,7 +99,7 @@ static const double *reference_step(reference *model, int token, int position) {
     for (int i = 0; i < WIDTH; i++)
         x[i] = model->tokens.weight[token * WIDTH + i] + model->positions.weight[position * WIDTH + i];
     for (int b = 0; b < BLOCKS; b++) {
-        double qkv[3 * WIDTH] = {0}, hidden[4 * WIDTH] = {0};
+        double qkv[3 * WIDTH] = {}, hidden[4 * WIDTH] = {};
         add_linear(qkv, 3 * WIDTH, normalized(x, model->blocks[b].norm[0]), WIDTH, model->blocks[b].qkv);
         memcpy(model->blocks[b].seen[position], qkv, sizeof qkv);
         add_linear(x, WIDTH, attended(model->blocks[b].seen, position), WIDTH, model->blocks[b].attention_out);
@@ -114,7 +114,7 @@ static const double *reference_step(reference *model, int token, int position) {
 
 static void expect_step(const gpt2_model *model, reference *expected, int position, int count, double tolerance) {
     int32_t tokens[PROMPT];
-    const double *wanted = NULL;
+    const double *wanted = nullptr;
     for (int i = 0; i < count; i++) {
         tokens[i] = (position + i) * 37 % VOCABULARY;
         wanted = reference_step(expected, tokens[i], position + i);
@@ -159,7 +159,7 @@ static const struct {
 TEST_DEFINE(narrow_weights_take_less_memory_and_give_nearly_the_same_logits, COUNT(narrow_formats), on_cpu()) {
     const char *folder = temporary_folder();
     reference *expected = make_model(folder);
-    const gpt2_model *model = NULL;
+    const gpt2_model *model = nullptr;
     int64_t wide = RISE(TE_STAT_BYTES_LIVE, loaded(folder, GPT2_F32));
     int64_t narrow = RISE(TE_STAT_BYTES_LIVE, model = loaded(folder, narrow_formats[_i].format));
     EXPECT_AT_LEAST(wide - narrow, 2 * 12 * BLOCKS * WIDTH * WIDTH);

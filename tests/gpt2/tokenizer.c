@@ -9,7 +9,7 @@ static void write_file(const char *folder, const char *name, const char *content
 static void free_tokenizer(void *tokenizer) { gpt2_tokenizer_free(tokenizer); }
 
 // In the files Ġ is a space, Ċ a newline, and Ã© the two bytes of é.
-static gpt2_tokenizer *small_tokenizer(void) {
+static gpt2_tokenizer *small_tokenizer() {
     const char *folder = temporary_folder();
     write_file(folder, "vocab.json",
                "{\"a\":0, \"b\":1, \"s\":2, \"1\":3, \"'\":4, \"Ġ\":5, \"Ċ\":6, \"Ã\":7, \"©\":8, \"<|endoftext|>\":9,"

@@ -56,7 +56,7 @@ static te_tensor *attend(te_tensor *const in[]) {
     te_tensor *q = in[0], *k = in[1], *v = in[2], *bias = in[3];
     if (current < WRITTEN) {
         te_attention_options options = options_for(q, k, bias);
-        return te_attention(q, k, v, current == PLAIN ? NULL : &options);
+        return te_attention(q, k, v, current == PLAIN ? nullptr : &options);
     }
     te_tensor *scores = te_div(te_matmul(q, te_transpose(k)), sqrt((double)te_dim(q, -1)));
     if (current == WRITTEN) return te_matmul(written_softmax(scores), v);
@@ -68,7 +68,7 @@ static te_tensor *attend(te_tensor *const in[]) {
     return te_matmul(weights, v);
 }
 
-static size_t input_count(void) { return current == FLOAT_MASK || current == WRITTEN_WITH_BIAS ? 4 : 3; }
+static size_t input_count() { return current == FLOAT_MASK || current == WRITTEN_WITH_BIAS ? 4 : 3; }
 
 static void shapes_for(sizes s, te_shape shapes[4]) {
     int64_t key_heads = current == GROUPED ? s.heads / 2 : s.heads;
@@ -143,7 +143,7 @@ static void run(sizes s, te_dtype type, te_tensor *results[5]) {
 
 static void close_context(void *context) { te_close(context); }
 
-static te_context *open_reference(void) {
+static te_context *open_reference() {
     te_context *reference = te_open("cpu");
     defer(close_context, reference);
     EXPECT_OK(te_set(reference, TE_OPT_FUSION, 0));
@@ -231,11 +231,11 @@ TEST_EACH(second_gradients_are_right_whether_or_not_the_maximum_is_detached, 2) 
 
 TEST(operands_that_do_not_fit_are_refused) {
     te_tensor *x = filled(TE_SHAPE(3, 4, 2), 1);
-    EXPECT_ERROR(te_attention(x, NULL, x, NULL), TE_ERR_ARGUMENT, "te_attention");
-    EXPECT_ERROR(te_attention(F32(1), F32(1), F32(1), NULL), TE_ERR_SHAPE, "te_attention");
-    EXPECT_ERROR(te_attention(x, te_slice(x, 2, 0, 1), x, NULL), TE_ERR_SHAPE, "te_attention");
-    EXPECT_ERROR(te_attention(x, x, te_slice(x, 1, 0, 3), NULL), TE_ERR_SHAPE, "te_attention");
-    EXPECT_ERROR(te_attention(x, te_slice(x, 0, 0, 2), te_slice(x, 0, 0, 2), NULL), TE_ERR_SHAPE, "te_attention");
+    EXPECT_ERROR(te_attention(x, nullptr, x, nullptr), TE_ERR_ARGUMENT, "te_attention");
+    EXPECT_ERROR(te_attention(F32(1), F32(1), F32(1), nullptr), TE_ERR_SHAPE, "te_attention");
+    EXPECT_ERROR(te_attention(x, te_slice(x, 2, 0, 1), x, nullptr), TE_ERR_SHAPE, "te_attention");
+    EXPECT_ERROR(te_attention(x, x, te_slice(x, 1, 0, 3), nullptr), TE_ERR_SHAPE, "te_attention");
+    EXPECT_ERROR(te_attention(x, te_slice(x, 0, 0, 2), te_slice(x, 0, 0, 2), nullptr), TE_ERR_SHAPE, "te_attention");
     EXPECT_ERROR(te_attention(x, x, x, &(te_attention_options){.mask = I32(1, 1, 0, 0)}), TE_ERR_DTYPE, "mask");
     const te_attention_options misfits[] = {
         {.mask = BOOLS(1, 0, 1)}, {.documents = I32(0, 0, 1)}, {.alibi_slopes = F32(1, 2)}};

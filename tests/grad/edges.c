@@ -73,17 +73,17 @@ TEST_ON_CPU(a_strided_wrap_has_a_gradient_in_its_own_shape) {
 }
 
 static void *differentiate_a_chain(void *result) {
-    te_tensor *start = te_from_host(ctx, TE_F32, TE_SHAPE(2), (float[]){0, 0.5F}), *x = start, *gradient = NULL;
+    te_tensor *start = te_from_host(ctx, TE_F32, TE_SHAPE(2), (float[]){0, 0.5F}), *x = start, *gradient = nullptr;
     te_scope_begin(ctx);
     for (int i = 0; i < 200000; i++) x = te_add(x, 1);
     te_grad(te_sum(x, TE_ALL), 1, &start, &gradient);
     te_read(gradient, result, sizeof(float[2]));
     te_scope_end(ctx);
-    return NULL;
+    return nullptr;
 }
 
 TEST(a_deep_chain_is_differentiated_on_a_small_stack) {
-    float result[2] = {0};
+    float result[2] = {};
     run_on_a_small_stack(differentiate_a_chain, result);
     EXPECT_TRUE(result[0] == 1 && result[1] == 1);
 }
@@ -100,7 +100,7 @@ TEST(a_product_with_many_axes_of_size_one_has_a_second_gradient) {
 }
 
 TEST_EACH(a_running_sum_from_the_end_is_one_launch, 2) {
-    te_tensor *x = counting(TE_SHAPE(2, 3)), *gradient = NULL;
+    te_tensor *x = counting(TE_SHAPE(2, 3)), *gradient = nullptr;
     EXPECT_OK(te_grad(te_sum(te_mul(te_cumsum(x, _i), MATRIX(2, 3, 1, 2, 4, 8, 16, 32)), TE_ALL), 1, &x, &gradient));
     EXPECT_EQUAL(launches_of(gradient), 1);
     if (_i == 0)

@@ -154,7 +154,7 @@ TEST(a_compiled_plan_takes_gradients_at_each_run) {
 }
 
 static void expect_refused(te_tensor *loss, te_tensor *good, te_tensor *second, te_status status, const char *words) {
-    te_tensor *gradients[2] = {NULL, NULL};
+    te_tensor *gradients[2] = {nullptr, nullptr};
     name_case("%s", words);
     EXPECT_FAILS(te_grad(loss, TENSORS(good, second), gradients), status, words);
     for (int i = 0; i < 2; i++) EXPECT_ERROR(gradients[i], status, words);
@@ -169,12 +169,12 @@ TEST(a_failure_makes_every_gradient_an_error) {
     expect_refused(loss, x, F32(1), TE_ERR_ARGUMENT, "wrt[1]");
     expect_refused(te_flip(x, 1), x, x, TE_ERR_ARGUMENT, "te_flip");
     expect_refused(loss, x, te_flip(x, 1), TE_ERR_ARGUMENT, "te_flip");
-    expect_refused(NULL, x, x, TE_ERR_ARGUMENT, "NULL");
-    expect_refused(loss, x, NULL, TE_ERR_ARGUMENT, "NULL");
+    expect_refused(nullptr, x, x, TE_ERR_ARGUMENT, "NULL");
+    expect_refused(loss, x, nullptr, TE_ERR_ARGUMENT, "NULL");
     expect_refused(loss, x, te_zeros(other, TE_F32, TE_SCALAR), TE_ERR_ARGUMENT, "context");
-    EXPECT_FAILS(te_grad(loss, 1, NULL, &index), TE_ERR_ARGUMENT, "NULL");
-    EXPECT_FAILS(te_grad(loss, 1, &x, NULL), TE_ERR_ARGUMENT, "NULL");
-    EXPECT_OK(te_grad(loss, 0, NULL, NULL));
+    EXPECT_FAILS(te_grad(loss, 1, nullptr, &index), TE_ERR_ARGUMENT, "NULL");
+    EXPECT_FAILS(te_grad(loss, 1, &x, nullptr), TE_ERR_ARGUMENT, "NULL");
+    EXPECT_OK(te_grad(loss, 0, nullptr, nullptr));
     te_close(other);
 }
 

@@ -68,7 +68,7 @@ static reader *const readers[] = {
 
 // The sum over all steps of (1 + step % 3) * |part|^2, by a map or by a contraction.
 static te_tensor *loss_of(reader *read, te_tensor *x) {
-    te_tensor *loss = NULL;
+    te_tensor *loss = nullptr;
     for (int64_t step = 0; step < te_dim(x, 0); step++) {
         te_tensor *part = read(x, step);
         te_tensor *squares = step % 2 ? te_square(part) : te_einsum("ij,ij->i", TENSORS(part, part));
@@ -103,7 +103,7 @@ static reader *const one_of_each_way[] = {columns_of_a_part, taken_rows, windows
 // Adding 1 to 2048 in f16 would leave it there.
 TEST_TABLE(parts_of_16_bit_floats_are_summed_in_f32, one_of_each_way) {
     enum { READS = 64, LARGE = 2048 };
-    te_tensor *x = te_cast(sample(TE_SHAPE(ENOUGH, 2, WIDTH), 3), TE_F16), *loss = NULL;
+    te_tensor *x = te_cast(sample(TE_SHAPE(ENOUGH, 2, WIDTH), 3), TE_F16), *loss = nullptr;
     for (int i = 0; i < READS; i++) {
         int weight = i < READS / 2 ? 1 : i == READS - 1 ? LARGE : 0;
         te_tensor *term = te_mul(te_sum(te_cast(one_of_each_way[_i](x, 1), TE_F32), TE_ALL), weight);
@@ -136,7 +136,7 @@ static double bytes_moved_by_gradient(reader *read, te_dtype type, int64_t steps
     const char *plan = CAPTURE(EXPECT_OK(te_dump(gradient, out, TE_DUMP_JSON)));
     const char *key = "\"bytes\":";
     EXPECT_CONTAINS(plan, key);
-    double bytes = strtod(strstr(plan, key) + strlen(key), NULL);
+    double bytes = strtod(strstr(plan, key) + strlen(key), nullptr);
     EXPECT_AT_LEAST(bytes, size_of(x) * sizeof(float));
     return bytes;
 }
@@ -153,8 +153,8 @@ TEST(equal_views_are_merged_only_while_they_are_equal) {
     te_tensor *x = stored(counting(TE_SHAPE(FEW, 2, WIDTH)));
     static const int periods[] = {1, 2, FEW};
     for (size_t i = 0; i < sizeof periods / sizeof *periods; i++) {
-        te_tensor *sum = NULL;
-        double expected[PART] = {0};
+        te_tensor *sum = nullptr;
+        double expected[PART] = {};
         for (int step = 0; step < FEW; step++) {
             te_tensor *part = te_reshape(te_transpose(own_slice(x, step % periods[i])), TE_SHAPE(3, 4));
             sum = sum ? te_add(sum, part) : part;

@@ -34,7 +34,7 @@ static te_tensor *loss_of(reduction *reduce, te_tensor *windows) {
 
 // A copy hides the windows from the reduction.
 static void expect_general_gradient(reduction *reduce, te_tensor *x, const sliding by[3], double tolerance) {
-    te_tensor *gathered = NULL, *added = NULL;
+    te_tensor *gathered = nullptr, *added = nullptr;
     EXPECT_OK(te_grad(loss_of(reduce, windows_of(x, by)), 1, &x, &gathered));
     EXPECT_OK(te_grad(loss_of(reduce, te_copy(windows_of(x, by))), 1, &x, &added));
     EXPECT_ARRAY_NEAR(gathered, tolerance, size_of(x), values_of(added));
@@ -54,14 +54,14 @@ TEST_EACH(narrow_floats_gather_their_gradient_too, 2) {
 }
 
 TEST(a_nan_spoils_only_the_windows_that_hold_it) {
-    te_tensor *x = F32(1, 2, 3, NAN, 5, 6, 7, 8, 9), *gradient = NULL;
+    te_tensor *x = F32(1, 2, 3, NAN, 5, 6, 7, 8, 9), *gradient = nullptr;
     EXPECT_OK(te_grad(te_sum(te_max(te_window(x, 0, 3, 2), TE_AXES(1)), TE_ALL), 1, &x, &gradient));
     EXPECT(gradient, 0, 0, NAN, NAN, NAN, 0, 1, 0, 1);
 }
 
 TEST(the_gradient_of_a_pool_stores_no_taps) {
     reopen();
-    te_tensor *x = sample(TE_SHAPE(2, 8, 40, 40), 1), *gradient = NULL;
+    te_tensor *x = sample(TE_SHAPE(2, 8, 40, 40), 1), *gradient = nullptr;
     te_tensor *pooled = te_max_pool2d(x, 5, 5, (te_sliding){{1, 1}, {2, 2}, {1, 1}});
     EXPECT_OK(te_grad(te_sum(pooled, TE_ALL), 1, &x, &gradient));
     EXPECT_OK(te_eval(gradient));
@@ -76,7 +76,7 @@ static const struct {
 TEST_TABLE(the_gradient_of_windows_sums_the_shorter_way, long_windows) {
     int64_t size = long_windows[_i].size, taps = long_windows[_i].taps, stride = long_windows[_i].stride;
     int64_t count = (size - taps) / stride + 1, spanned = (taps + stride - 1) / stride;
-    te_tensor *x = sample(TE_SHAPE(size, 2), 1), *weights = sample(TE_SHAPE(count, 2, taps), 2), *gradient = NULL;
+    te_tensor *x = sample(TE_SHAPE(size, 2), 1), *weights = sample(TE_SHAPE(count, 2, taps), 2), *gradient = nullptr;
     double *given = values_of(weights), *added = scratch(2 * (size_t)size * sizeof(double));
     for (int64_t i = 0; i < count * 2 * taps; i++)
         added[(i / taps / 2 * stride + i % taps) * 2 + i / taps % 2] += given[i];

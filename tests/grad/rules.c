@@ -36,7 +36,7 @@ static te_tensor *dilated_windows(te_tensor *x) { return te_slice_by(te_window(x
     X(softmax, (3, 5), (3, 5), te_add(te_softmax(a, 1), te_log_softmax(b, 0)))                                         \
     X(logsumexp, (3, 5), (3, 5), te_add(te_logsumexp(a, TE_KEEP(0)), written_softmax(b)))                              \
     X(cumsum, (3, 5), (3, 5), te_mul(te_cumsum(a, 0), te_cumsum(b, 1)))                                                \
-    X(sort, (3, 5), (7, 5), te_mul(te_sort(a, 1), te_topk(b, 3, 0, NULL)))                                             \
+    X(sort, (3, 5), (7, 5), te_mul(te_sort(a, 1), te_topk(b, 3, 0, nullptr)))                                          \
     X(matmul, (3, 4), (5, 4), te_matmul(a, te_transpose(b)))                                                           \
     X(broadcast_matmul, (2, 1, 3, 4), (3, 4, 2), te_matmul(a, b))                                                      \
     X(vector_matmul, (4), (2, 4, 4), te_matmul(te_matmul(a, b), a))                                                    \

@@ -3,18 +3,18 @@
 
 static const char message[] = "te_matmul: inner sizes differ: f32[32,784] x f32[128,10]";
 
-static te_tensor *mismatch(void) {
+static te_tensor *mismatch() {
     return te_matmul(te_zeros(ctx, TE_F32, TE_SHAPE(32, 784)), te_zeros(ctx, TE_F32, TE_SHAPE(128, 10)));
 }
 
 // Leaves another message behind, so that a check of the next one means something.
-static void fail_otherwise(void) { EXPECT_ERROR(te_flip(F32(1), 5), TE_ERR_ARGUMENT, "te_flip"); }
+static void fail_otherwise() { EXPECT_ERROR(te_flip(F32(1), 5), TE_ERR_ARGUMENT, "te_flip"); }
 
 TEST(the_message_names_the_op_and_the_cause) {
     te_tensor *error = mismatch();
     EXPECT_TEXT(te_last_error(), message);
     fail_otherwise();
-    EXPECT_ERROR(error, TE_ERR_SHAPE, NULL);
+    EXPECT_ERROR(error, TE_ERR_SHAPE, nullptr);
     EXPECT_TEXT(te_last_error(), message);
     EXPECT_EQUAL(te_dim(error, 0), -1);
     EXPECT_TRUE(te_context_of(error) == ctx);
@@ -23,7 +23,7 @@ TEST(the_message_names_the_op_and_the_cause) {
 TEST(the_first_error_is_handed_on) {
     te_tensor *first = mismatch(), *second = te_reshape(F32(1, 2), TE_SHAPE(3));
     EXPECT_ERROR(te_add(first, second), TE_ERR_SHAPE, message);
-    EXPECT_ERROR(te_sum(te_transpose(te_exp(te_add(1, first))), TE_AXES(7)), TE_ERR_SHAPE, NULL);
+    EXPECT_ERROR(te_sum(te_transpose(te_exp(te_add(1, first))), TE_AXES(7)), TE_ERR_SHAPE, nullptr);
     EXPECT_TEXT(te_last_error(), message);
 }
 
@@ -65,9 +65,9 @@ TEST(a_kept_error_outlives_its_scope) {
     te_release(error);
 }
 
-static void fail_in_many_ways(void) {
+static void fail_in_many_ways() {
     te_eval(mismatch());
-    te_item(te_neg(NULL));
+    te_item(te_neg(nullptr));
     te_commit(ctx);
     te_open("abacus");
 }
@@ -82,6 +82,6 @@ TEST(a_failed_open_is_named_by_the_calls_that_get_its_null) {
     EXPECT_FAILS(te_record(none), TE_ERR_ARGUMENT, cause);
 
     te_close(te_open("cpu"));
-    EXPECT_FAILS(te_sync(NULL), TE_ERR_ARGUMENT, "the context is NULL");
+    EXPECT_FAILS(te_sync(nullptr), TE_ERR_ARGUMENT, "the context is NULL");
     EXPECT_TRUE(!strstr(te_last_error(), "abacus"));
 }

@@ -1,8 +1,8 @@
 // Scopes own tensors.
 #include "support/test.h"
 
-static int64_t tensors_live(void) { return statistic(TE_STAT_TENSORS_LIVE); }
-static int64_t bytes_live(void) { return statistic(TE_STAT_BYTES_LIVE); }
+static int64_t tensors_live() { return statistic(TE_STAT_TENSORS_LIVE); }
+static int64_t bytes_live() { return statistic(TE_STAT_BYTES_LIVE); }
 
 TEST(ending_a_scope_frees_its_tensors_and_their_memory) {
     int64_t tensors = tensors_live(), bytes = bytes_live();
@@ -113,7 +113,7 @@ TEST_EACH(a_record_is_a_scope, 2) {
 }
 
 TEST(without_a_scope_the_context_owns_a_tensor) {
-    te_context *own = te_open(NULL);
+    te_context *own = te_open(nullptr);
     te_tensor *x = te_arange(own, TE_F32, 3);
     EXPECT_TRUE(te_context_of(x) == own);
     EXPECT_FAILS(te_scope_end(own), TE_ERR_STATE, "te_scope_end");

@@ -18,11 +18,11 @@ static void *evaluate_and_free_chains(void *result) {
     te_scope_begin(ctx);
     te_read(chain(x), result, sizeof(float[2]));
     te_scope_end(ctx);
-    return NULL;
+    return nullptr;
 }
 
 TEST(a_deep_chain_is_evaluated_and_freed_on_a_small_stack) {
-    float result[2] = {0};
+    float result[2] = {};
     int64_t kernels = kernels_loaded();
     run_on_a_small_stack(evaluate_and_free_chains, result);
     name_case("%s", te_last_error());
@@ -49,7 +49,7 @@ TEST(a_record_holds_a_long_chain_of_writes) {
 
 // Separate buffers, of which every other one is broadcast.
 static te_tensor *sum_of_buffers(int first, int last) {
-    te_tensor *sum = NULL;
+    te_tensor *sum = nullptr;
     for (int k = first; k <= last; k++) {
         te_tensor *term = filled(k % 2 ? TE_SHAPE(2, 3) : TE_SHAPE(3), k);
         sum = sum ? te_add(sum, term) : term;

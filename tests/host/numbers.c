@@ -17,7 +17,7 @@ static void disturb(int state) {
 }
 
 // Returns the exceptions that were raised. A Vulkan driver may compute inexactly on the calling thread.
-static int calm(void) {
+static int calm() {
     int raised = fetestexcept(on_cpu() ? FE_ALL_EXCEPT : FE_ALL_EXCEPT & ~FE_INEXACT);
     fesetenv(FE_DFL_ENV);
     return raised;
@@ -49,12 +49,12 @@ TEST_EACH(a_plain_number_is_rounded_to_nearest, STATES) {
 // Each of these derives a number from its arguments or sizes.
 static size_t derive_numbers(te_tensor *x, te_tensor *results[RESULTS]) {
     te_tensor **next = results, *cube = te_unsqueeze(x, 0);
-    *next++ = te_attention(cube, cube, cube, NULL);
+    *next++ = te_attention(cube, cube, cube, nullptr);
     te_grad(te_var(x, TE_ALL), 1, &x, next++);
     te_grad(te_sum(te_gelu_tanh(x), TE_ALL), 1, &x, next++);
     *next++ = te_dropout(x, 0.1, 1);
     te_tensor *mean = *next++ = te_copy(te_sum(x, TE_AXES(0))), *variance = *next++ = te_copy(mean);
-    te_batch_norm_train(x, NULL, NULL, mean, variance, 1e-5, 0.1);
+    te_batch_norm_train(x, nullptr, nullptr, mean, variance, 1e-5, 0.1);
     te_tensor *w = *next++ = te_copy(x);
     te_optimizer_options options = te_optimizer_defaults(TE_ADAM);
     options.momentum = 0.1;
@@ -102,7 +102,8 @@ TEST(an_option_that_is_nan_raises_no_exception) {
     te_optimizer_options options = te_optimizer_defaults(TE_SGD);
     options.momentum = NAN;
     feclearexcept(FE_ALL_EXCEPT);
-    te_tensor *refused[] = {te_dropout(x, NAN, 1), te_rotary(x, NULL, NAN), te_clip_by_global_norm(1, &gradient, NAN)};
+    te_tensor *refused[] = {te_dropout(x, NAN, 1), te_rotary(x, nullptr, NAN),
+                            te_clip_by_global_norm(1, &gradient, NAN)};
     te_optimizer *optimizer = te_optimizer_new(options, 1, &x);
     EXPECT_EQUAL(calm(), 0);
     EXPECT_TRUE(!optimizer);

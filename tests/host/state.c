@@ -47,7 +47,7 @@ TEST_CHILD(work_under_traps) {
     FILE *nowhere = fopen("/dev/null", "w");
     feclearexcept(FE_ALL_EXCEPT);
     feenableexcept(FE_ALL_EXCEPT & ~FE_INEXACT);
-    te_context *own = te_open(NULL);
+    te_context *own = te_open(nullptr);
     te_tensor *x = te_normal(own, TE_F32, TE_SHAPE(301, 301), 1);
     te_tensor *y = te_mean(te_log(te_matmul(x, te_div(x, 3))), TE_AXES(0));
     bool works = te_dump(y, nowhere, TE_DUMP_PLAN) == TE_OK && te_print(y, nowhere) == TE_OK &&
@@ -65,13 +65,12 @@ TEST(a_context_raises_no_exception_from_open_to_close) {
     run_child("work_under_traps");
 }
 
-static void restore_locale(void *unused) {
-    (void)unused;
+static void restore_locale(void *) {
     if (!setlocale(LC_ALL, "C")) abort();
 }
 
 TEST_CHILD(compute_in_german) {
-    defer(restore_locale, NULL);
+    defer(restore_locale, nullptr);
     EXPECT_TRUE(setlocale(LC_ALL, "de_DE.UTF-8"));
     EXPECT_TEXT(text("%.1f", 1.5), "1,5");
     reopen();
@@ -89,13 +88,13 @@ TEST_CHILD(compute_in_german) {
 TEST(a_decimal_comma_changes_nothing) {
     const char *folder = temporary_folder();
     finish_child(start_program(
-        (const char *[]){"localedef", "-i", "de_DE", "-f", "UTF-8", text("%s/de_DE.UTF-8", folder), NULL}));
+        (const char *[]){"localedef", "-i", "de_DE", "-f", "UTF-8", text("%s/de_DE.UTF-8", folder), nullptr}));
     set_env("LOCPATH", folder);
     use_empty_cache();
     run_child("compute_in_german");
 }
 
-static int open_descriptors(void) {
+static int open_descriptors() {
     DIR *folder = opendir("/proc/self/fd");
     EXPECT_TRUE(folder);
     int count = 0;
@@ -108,7 +107,7 @@ TEST(a_closed_context_leaves_no_descriptor_open) {
     use_empty_cache();
     int before = open_descriptors();
     for (int turn = 0; turn < 2; turn++) {
-        te_context *own = te_open(NULL);
+        te_context *own = te_open(nullptr);
         EXPECT(te_arange(own, TE_F32, 2), 0, 1);
         te_close(own);
     }

@@ -15,43 +15,43 @@ typedef struct {
 
 static void *work(void *argument) {
     worker *w = argument;
-    te_context *own = te_open(NULL);
+    te_context *own = te_open(nullptr);
     char words[32];
     snprintf(words, sizeof words, "axis %d ", 100 + w->number);
     for (int turn = 0; own && turn < 200; turn++) {
         te_scope_begin(own);
         te_tensor *x = te_full(own, TE_F32, TE_SHAPE(SIZE), w->number);
         w->right += te_item(te_sum(te_add(te_mul(x, 2), 1), TE_ALL)) == SIZE * (2 * w->number + 1);
-        if (turn == 0) te_neg(NULL), te_flip(x, 100 + w->number);
+        if (turn == 0) te_neg(nullptr), te_flip(x, 100 + w->number);
         te_scope_end(own);
     }
     w->has_own_error = strstr(te_last_error(), words);
     te_close(own);
-    return NULL;
+    return nullptr;
 }
 
 TEST(contexts_on_separate_threads_share_neither_scratch_nor_errors) {
     use_empty_cache();
-    worker workers[THREADS] = {0};
+    worker workers[THREADS] = {};
     for (int i = 0; i < THREADS; i++) {
         workers[i].number = i;
-        EXPECT_EQUAL(pthread_create(&workers[i].thread, NULL, work, &workers[i]), 0);
+        EXPECT_EQUAL(pthread_create(&workers[i].thread, nullptr, work, &workers[i]), 0);
     }
-    for (int i = 0; i < THREADS; i++) pthread_join(workers[i].thread, NULL);
+    for (int i = 0; i < THREADS; i++) pthread_join(workers[i].thread, nullptr);
     for (int i = 0; i < THREADS; i++) {
         EXPECT_EQUAL(workers[i].right, 200);
         EXPECT_TRUE(workers[i].has_own_error);
     }
 }
 
-static void *double_it(void *x) { return te_assign(x, te_mul(x, 2)) == TE_OK ? x : NULL; }
+static void *double_it(void *x) { return te_assign(x, te_mul(x, 2)) == TE_OK ? x : nullptr; }
 
 TEST(a_context_passes_from_thread_to_thread) {
     te_tensor *x = filled(TE_SHAPE(1 << 20), 1);
     for (int turn = 0; turn < 3; turn++) {
         pthread_t thread;
-        void *result = NULL;
-        EXPECT_EQUAL(pthread_create(&thread, NULL, double_it, x), 0);
+        void *result = nullptr;
+        EXPECT_EQUAL(pthread_create(&thread, nullptr, double_it, x), 0);
         pthread_join(thread, &result);
         EXPECT_TRUE(result);
     }
@@ -64,7 +64,7 @@ static te_tensor *large_sum(te_context *context) {
 }
 
 static bool behaves_as_a_child(te_tensor *stored_before) {
-    te_context *fresh = te_open(NULL), *cpu = te_open("cpu");
+    te_context *fresh = te_open(nullptr), *cpu = te_open("cpu");
     if (te_item(large_sum(cpu)) != 8388608) return false;
     if (on_cpu())
         return te_item(large_sum(ctx)) == 8388608 && te_item(te_neg(te_max(large_sum(fresh), TE_ALL))) == -8388608;
@@ -78,7 +78,7 @@ static bool behaves_as_a_child(te_tensor *stored_before) {
 TEST(a_forked_child_computes_on_the_cpu_and_is_refused_vulkan) {
     te_tensor *sum = large_sum(ctx);
     EXPECT(sum, 8388608);
-    fflush(NULL);
+    fflush(nullptr);
     pid_t child = fork();
     if (child == 0) {
         alarm(120);
@@ -94,7 +94,7 @@ static int note_new_threads(long known[MOST_THREADS], int *count) {
     DIR *tasks = opendir("/proc/self/task");
     for (struct dirent *entry; tasks && (entry = readdir(tasks)) && *count < MOST_THREADS;) {
         int at = 0;
-        known[*count] = strtol(entry->d_name, NULL, 10);
+        known[*count] = strtol(entry->d_name, nullptr, 10);
         while (known[at] != known[*count]) at++;
         *count += at == *count;
     }
@@ -114,7 +114,7 @@ TEST_ON_CPU(work_of_changing_size_starts_no_new_threads) {
     }
 }
 
-static int count_threads(void) {
+static int count_threads() {
     long known[MOST_THREADS];
     int count = 0;
     return note_new_threads(known, &count);
@@ -131,7 +131,7 @@ static void *work_with_pauses(void *x) {
         te_scope_end(ctx);
         if (turn % 10 == 9) usleep(5000);
     }
-    return is_right ? x : NULL;
+    return is_right ? x : nullptr;
 }
 
 static const char *const wait_policies[] = {"", "passive", "ACTIVE"};
@@ -145,9 +145,9 @@ TEST_TABLE(helpers_wait_by_any_policy_and_end_with_their_thread, wait_policies) 
     int before = count_threads();
     for (int threads = 2; threads <= 5; threads += 3) {
         pthread_t thread;
-        void *result = NULL;
+        void *result = nullptr;
         EXPECT_OK(te_set(ctx, TE_OPT_THREADS, threads));
-        EXPECT_EQUAL(pthread_create(&thread, NULL, work_with_pauses, x), 0);
+        EXPECT_EQUAL(pthread_create(&thread, nullptr, work_with_pauses, x), 0);
         pthread_join(thread, &result);
         EXPECT_TRUE(result);
     }
@@ -158,7 +158,7 @@ TEST_TABLE(helpers_wait_by_any_policy_and_end_with_their_thread, wait_policies) 
 
 static void *run_until_cancelled(void *plan) {
     while (te_run(plan) == TE_OK) pthread_testcancel();
-    return NULL;
+    return nullptr;
 }
 
 TEST_ON_CPU(a_cancelled_thread_ends_between_launches) {
@@ -169,8 +169,8 @@ TEST_ON_CPU(a_cancelled_thread_ends_between_launches) {
     te_plan *plan = te_compile(ctx);
     for (int turn = 0; turn < 30; turn++) {
         pthread_t thread;
-        void *result = NULL;
-        EXPECT_EQUAL(pthread_create(&thread, NULL, run_until_cancelled, plan), 0);
+        void *result = nullptr;
+        EXPECT_EQUAL(pthread_create(&thread, nullptr, run_until_cancelled, plan), 0);
         usleep(2000);
         EXPECT_EQUAL(pthread_cancel(thread), 0);
         pthread_join(thread, &result);

@@ -4,12 +4,12 @@
 #include <tensorexpr/tensorexpr.h>
 #include <unistd.h>
 
-#define FIND(name) (*(__typeof__(name) *)dlsym(library, #name))
+#define FIND(name) (*(typeof(name) *)dlsym(library, #name))
 
 static double load_and_sum(const char *path) {
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library) return fprintf(stderr, "%s\n", dlerror()), 0;
-    te_context *ctx = FIND(te_open)(NULL);
+    te_context *ctx = FIND(te_open)(nullptr);
     FIND(te_set)(ctx, TE_OPT_THREADS, 3);
     te_tensor *ones = FIND(te_full)(ctx, TE_F32, TE_SHAPE(1 << 22), TE_ARG(1));
     double sum = FIND(te_item)(FIND(te_sum)(FIND(te_mul)(TE_ARG(ones), TE_ARG(2)), TE_ALL));

@@ -1,6 +1,9 @@
 enable_language(CXX)
-te_suite(macros macros.c from_cpp.cpp)
-set_target_properties(test_macros PROPERTIES CXX_STANDARD 11 CXX_STANDARD_REQUIRED ON)
+add_library(oldest_languages OBJECT from_c11.c from_cpp.cpp)
+set_target_properties(oldest_languages PROPERTIES C_STANDARD 11 C_EXTENSIONS OFF CXX_STANDARD 11)
+target_include_directories(oldest_languages PRIVATE ..)
+target_link_libraries(oldest_languages PRIVATE tensorexpr te_warnings)
+te_suite(macros macros.c LIBRARIES oldest_languages)
 
 # te_refused(<name> <language> <operand> <compiler>) passes if operand.c compiles with a number, and not with this.
 add_library(sound_operand OBJECT operand.c)

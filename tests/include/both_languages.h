@@ -1,4 +1,4 @@
-// Expressions that are compiled as C and as C++.
+// Expressions that are compiled as C23, and as C11 and C++11, the oldest languages that the headers serve.
 #ifndef TESTS_INCLUDE_BOTH_LANGUAGES_H
 #define TESTS_INCLUDE_BOTH_LANGUAGES_H
 
@@ -27,6 +27,10 @@ static inline te_tensor *use_shapes_and_axes(te_tensor *x) {
     te_tensor *zero = te_sum(te_zeros(te_context_of(x), TE_F32, TE_SCALAR), TE_ALL);
     return te_permute(te_broadcast(te_add(columns, zero), TE_SHAPE(rows, 2)), TE_AXES(0, -1));
 }
+
+te_tensor *thirty_deep_in_c11(te_tensor *x);
+te_tensor *add_every_kind_of_number_in_c11(te_tensor *x);
+te_tensor *use_shapes_and_axes_in_c11(te_tensor *x);
 
 #ifdef __cplusplus
 extern "C" {

@@ -6,25 +6,32 @@ TEST(an_expression_nests_thirty_deep) {
     te_tensor *x = F32(1, -2.5), *y = thirty_deep(x);
     EXPECT_EQUAL(launches_of(y), 1);
     EXPECT(y, 21, 17.5);
+    EXPECT(thirty_deep_in_c11(x), 21, 17.5);
     EXPECT(thirty_deep_in_cpp(x), 21, 17.5);
 }
 
 TEST(every_arithmetic_type_is_a_number) {
     EXPECT(add_every_kind_of_number(F32(0.5)), 15.5);
+    EXPECT(add_every_kind_of_number_in_c11(F32(0.5)), 15.5);
     EXPECT(add_every_kind_of_number_in_cpp(F32(0.5)), 15.5);
 }
 
 TEST(shapes_and_axes_are_written_inline) {
     te_tensor *x = F32(1, -2, 3, 4);
-    te_tensor *results[] = {use_shapes_and_axes(x), use_shapes_and_axes_in_cpp(x)};
+    te_tensor *results[] = {use_shapes_and_axes(x), use_shapes_and_axes_in_c11(x), use_shapes_and_axes_in_cpp(x)};
     for (size_t i = 0; i < COUNT(results); i++) {
         EXPECT_IS(results[i], "f32[2,2]");
         EXPECT(results[i], 4, 4, 4, 4);
     }
 }
 
+TEST(either_null_pointer_is_a_missing_tensor) {
+    EXPECT_FAILS(te_eval(te_add(F32(1), NULL)), TE_ERR_ARGUMENT, "NULL");
+    EXPECT_FAILS(te_eval(te_add(F32(1), nullptr)), TE_ERR_ARGUMENT, "NULL");
+}
+
 static int calls;
-static int next_number(void) { return ++calls; }
+static int next_number() { return ++calls; }
 
 TEST(each_argument_is_evaluated_once) {
     te_tensor *x = F32(1, 2);

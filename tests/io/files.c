@@ -1,6 +1,6 @@
 #include "files.h"
 
-const char *new_path(void) { return text("%s/tensor", temporary_folder()); }
+const char *new_path() { return text("%s/tensor", temporary_folder()); }
 
 bytes joined(bytes first, bytes second) {
     char *both = scratch(first.size + second.size + 1);
@@ -32,7 +32,7 @@ bool is_mapped(const char *path) {
     FILE *maps = fopen("/proc/self/maps", "r");
     if (!maps) FAIL("cannot read the memory map");
     bool found = false;
-    for (char line[1024]; !found && fgets(line, sizeof line, maps);) found = strstr(line, path) != NULL;
+    for (char line[1024]; !found && fgets(line, sizeof line, maps);) found = strstr(line, path) != nullptr;
     fclose(maps);
     return found;
 }

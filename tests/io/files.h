@@ -14,7 +14,7 @@ typedef struct {
 #define NOTHING STRING("")
 
 // A path in a new, empty folder.
-const char *new_path(void);
+const char *new_path();
 
 bytes joined(bytes first, bytes second);
 const char *file_of(bytes contents);

@@ -133,8 +133,8 @@ TEST(other_files_than_npy_are_named) {
     ck_assert_int_eq(mkfifo(path, 0600), 0);
     EXPECT_ERROR(te_load_npy(ctx, path), TE_ERR_IO, "a pipe");
     EXPECT_ERROR(te_load_npy(ctx, temporary_folder()), TE_ERR_IO, "a folder");
-    EXPECT_ERROR(te_load_npy(ctx, NULL), TE_ERR_ARGUMENT, "NULL");
-    ck_assert_int_eq(te_check(te_load_npy(NULL, file_of(npy_version(1, spellings[0], BYTES(float, 1, 2))))),
+    EXPECT_ERROR(te_load_npy(ctx, nullptr), TE_ERR_ARGUMENT, "NULL");
+    ck_assert_int_eq(te_check(te_load_npy(nullptr, file_of(npy_version(1, spellings[0], BYTES(float, 1, 2))))),
                      TE_ERR_ARGUMENT);
 }
 

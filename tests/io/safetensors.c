@@ -112,11 +112,11 @@ TEST(other_files_than_safetensors_are_named) {
 }
 
 TEST(safetensors_takes_null) {
-    ck_assert_ptr_null(te_safetensors_open(NULL));
-    EXPECT_ERROR(te_safetensors_load(ctx, NULL, "a"), TE_ERR_ARGUMENT, "the file is NULL");
-    ck_assert(!te_safetensors_count(NULL) && !te_safetensors_name(NULL, 0) && !te_safetensors_has(NULL, "a"));
-    ck_assert(!te_safetensors_metadata(NULL, "a") && !te_safetensors_metadata_key(NULL, 0));
-    te_safetensors_close(NULL);
+    ck_assert_ptr_null(te_safetensors_open(nullptr));
+    EXPECT_ERROR(te_safetensors_load(ctx, nullptr, "a"), TE_ERR_ARGUMENT, "the file is NULL");
+    ck_assert(!te_safetensors_count(nullptr) && !te_safetensors_name(nullptr, 0) && !te_safetensors_has(nullptr, "a"));
+    ck_assert(!te_safetensors_metadata(nullptr, "a") && !te_safetensors_metadata_key(nullptr, 0));
+    te_safetensors_close(nullptr);
 }
 
 TEST(safetensors_keeps_every_type) {
@@ -128,7 +128,7 @@ TEST(safetensors_keeps_every_type) {
         tensors[count] = te_transpose(TENSOR(type, TE_SHAPE(3, 3), 1, 0, -3, 100, 5, 6, 7, 8, 9));
     }
     const char *path = new_path();
-    EXPECT_OK(te_safetensors_save(count, names, tensors, NULL, path));
+    EXPECT_OK(te_safetensors_save(count, names, tensors, nullptr, path));
     te_safetensors *file = opened(path);
     for (size_t i = 0; i < count; i++) {
         EXPECT_IS(te_safetensors_load(ctx, file, names[i]), text("%s[3,3]", names[i]));
@@ -140,7 +140,7 @@ TEST(safetensors_names_and_metadata_stay_text) {
     const char *const names[] = {"层.é", "a\",\"b\\\n", "007", ""};
     te_tensor *tensors[] = {F32(0), F32(1), F32(2), F32(3)};
     const char *path = new_path();
-    EXPECT_OK(te_safetensors_save(4, names, tensors, NAMES("step", "12", "\"", "ü", NULL), path));
+    EXPECT_OK(te_safetensors_save(4, names, tensors, NAMES("step", "12", "\"", "ü", nullptr), path));
     bytes contents = bytes_in(path);
     ck_assert_ptr_nonnull(memmem(contents.data, contents.size, names[0], strlen(names[0])));
     te_safetensors *file = opened(path);
@@ -153,16 +153,17 @@ TEST(safetensors_names_and_metadata_stay_text) {
 TEST(safetensors_refuses_what_could_not_be_read_back) {
     const char *path = new_path();
     te_tensor *two[] = {F32(1), F32(2)};
-    EXPECT_FAILS(te_safetensors_save(2, NAMES("a", "a"), two, NULL, path), TE_ERR_ARGUMENT, "\"a\" is given twice");
-    EXPECT_FAILS(te_safetensors_save(2, NAMES("a", "\xe9"), two, NULL, path), TE_ERR_ARGUMENT, "names[1] is not UTF-8");
-    EXPECT_FAILS(te_safetensors_save(2, NAMES("a", NULL), two, NULL, path), TE_ERR_ARGUMENT, "names[1] is NULL");
-    EXPECT_FAILS(te_safetensors_save(1, NAMES("__metadata__"), two, NULL, path), TE_ERR_ARGUMENT, "reserved");
-    EXPECT_FAILS(te_safetensors_save(1, NAMES("a"), two, NAMES("key", NULL), path), TE_ERR_ARGUMENT, "metadata[1]");
-    EXPECT_FAILS(te_safetensors_save(1, NULL, two, NULL, path), TE_ERR_ARGUMENT, "NULL");
+    EXPECT_FAILS(te_safetensors_save(2, NAMES("a", "a"), two, nullptr, path), TE_ERR_ARGUMENT, "\"a\" is given twice");
+    EXPECT_FAILS(te_safetensors_save(2, NAMES("a", "\xe9"), two, nullptr, path), TE_ERR_ARGUMENT,
+                 "names[1] is not UTF-8");
+    EXPECT_FAILS(te_safetensors_save(2, NAMES("a", nullptr), two, nullptr, path), TE_ERR_ARGUMENT, "names[1] is NULL");
+    EXPECT_FAILS(te_safetensors_save(1, NAMES("__metadata__"), two, nullptr, path), TE_ERR_ARGUMENT, "reserved");
+    EXPECT_FAILS(te_safetensors_save(1, NAMES("a"), two, NAMES("key", nullptr), path), TE_ERR_ARGUMENT, "metadata[1]");
+    EXPECT_FAILS(te_safetensors_save(1, nullptr, two, nullptr, path), TE_ERR_ARGUMENT, "NULL");
     two[1] = te_reshape(two[1], TE_SHAPE(2));
-    EXPECT_FAILS(te_safetensors_save(2, NAMES("a", "b"), two, NULL, path), TE_ERR_SHAPE, "te_reshape");
+    EXPECT_FAILS(te_safetensors_save(2, NAMES("a", "b"), two, nullptr, path), TE_ERR_SHAPE, "te_reshape");
     ck_assert_int_ne(access(path, F_OK), 0);
-    EXPECT_OK(te_safetensors_save(0, NULL, NULL, NULL, path));
+    EXPECT_OK(te_safetensors_save(0, nullptr, nullptr, nullptr, path));
     ck_assert_uint_eq(te_safetensors_count(opened(path)), 0);
 }
 
@@ -170,7 +171,7 @@ TEST(safetensors_refuses_what_could_not_be_read_back) {
 TEST(large_safetensors_are_mapped_and_outlive_their_file) {
     const char *path = new_path();
     te_tensor *original = counting(TE_SHAPE(LARGE));
-    EXPECT_OK(te_safetensors_save(2, NAMES("byte", "w"), (te_tensor *[]){VECTOR(TE_U8, 1), original}, NULL, path));
+    EXPECT_OK(te_safetensors_save(2, NAMES("byte", "w"), (te_tensor *[]){VECTOR(TE_U8, 1), original}, nullptr, path));
     te_safetensors *file = te_safetensors_open(path);
     te_tensor *loaded = te_safetensors_load(ctx, file, "w");
     te_safetensors_close(file);
@@ -181,7 +182,7 @@ TEST(large_safetensors_are_mapped_and_outlive_their_file) {
 
 TEST(safetensors_that_shrink_after_opening_fail_to_load) {
     const char *path = new_path();
-    EXPECT_OK(te_safetensors_save(1, NAMES("w"), (te_tensor *[]){counting(TE_SHAPE(LARGE))}, NULL, path));
+    EXPECT_OK(te_safetensors_save(1, NAMES("w"), (te_tensor *[]){counting(TE_SHAPE(LARGE))}, nullptr, path));
     te_safetensors *file = opened(path);
     ck_assert_int_eq(truncate(path, LARGE), 0);
     EXPECT_ERROR(te_safetensors_load(ctx, file, "w"), TE_ERR_IO, "truncated after it was opened");

@@ -22,14 +22,11 @@ int access(const char *name, int type) {
     return -1;
 }
 
-static void show_proc(void *unused) {
-    (void)unused;
-    hide_proc = false;
-}
+static void show_proc(void *) { hide_proc = false; }
 
 static void use_named_drafts(bool named) {
     hide_proc = named;
-    defer(show_proc, NULL);
+    defer(show_proc, nullptr);
 }
 
 static char *folder_of(const char *path) { return dirname(text("%s", path)); }
@@ -48,7 +45,7 @@ static bool allows_unnamed_files(const char *path) {
     return file >= 0 && close(file) == 0;
 }
 
-static const char *old_file(void) {
+static const char *old_file() {
     const char *path = new_path();
     EXPECT_OK(te_save_npy(F32(1, 2, 3), path));
     return path;
@@ -79,10 +76,7 @@ TEST_EACH(a_full_disk_leaves_the_old_file, 2) {
     expect_old_file(path);
 }
 
-static void die(int signal_number) {
-    (void)signal_number;
-    kill(getpid(), SIGKILL);
-}
+static void die([[maybe_unused]] int signal_number) { kill(getpid(), SIGKILL); }
 
 TEST_EACH(a_kill_leaves_the_old_file, 2) {
     if (!on_cpu()) return; // Vulkan does not survive a fork
@@ -102,7 +96,7 @@ TEST(a_bad_tensor_leaves_the_old_file) {
     const char *path = old_file();
     EXPECT_FAILS(te_save_npy(te_add(F32(1, 2), F32(1, 2, 3)), path), TE_ERR_SHAPE, "te_add");
     EXPECT_FAILS(te_save_npy(te_take(F32(1, 2), I32(5), 0), path), TE_ERR_ARGUMENT, "index");
-    EXPECT_FAILS(te_save_npy(NULL, path), TE_ERR_ARGUMENT, "NULL");
+    EXPECT_FAILS(te_save_npy(nullptr, path), TE_ERR_ARGUMENT, "NULL");
     expect_old_file(path);
 }
 
@@ -161,5 +155,5 @@ TEST(only_files_are_replaced) {
     EXPECT_FAILS(te_save_npy(F32(1), path), TE_ERR_IO, "a pipe");
     EXPECT_FAILS(te_save_npy(F32(1), text("%5000s", "long")), TE_ERR_IO, "too long");
     EXPECT_FAILS(te_save_npy(F32(1), ""), TE_ERR_ARGUMENT, "empty");
-    EXPECT_FAILS(te_save_npy(F32(1), NULL), TE_ERR_ARGUMENT, "NULL");
+    EXPECT_FAILS(te_save_npy(F32(1), nullptr), TE_ERR_ARGUMENT, "NULL");
 }

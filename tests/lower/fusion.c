@@ -20,7 +20,7 @@ TEST(the_builtin_softmax_is_one_launch) {
 TEST(eager_mode_takes_one_launch_for_each_op) {
     EXPECT_OK(te_set(ctx, TE_OPT_FUSION, 0));
     te_tensor *x = sample(TE_SHAPE(7, 33), 1);
-    te_tensor *y = NULL;
+    te_tensor *y = nullptr;
     EXPECT_EQUAL(RISE(TE_STAT_LAUNCHES, y = stored(written_softmax(x))), 5);
     expect_softmax(y, x);
 }
@@ -149,7 +149,7 @@ TEST_EACH(rotary_embedding_is_at_most_two_launches, 2) {
 }
 
 TEST(building_runs_nothing_and_a_value_is_computed_once) {
-    te_tensor *y = NULL;
+    te_tensor *y = nullptr;
     EXPECT_EQUAL(RISE(TE_STAT_LAUNCHES, y = small_expression()), 0);
     EXPECT_EQUAL(launches_of(y), 1);
     EXPECT_EQUAL(RISE(TE_STAT_LAUNCHES, EXPECT_OK(te_eval(y)); EXPECT(y, 3, 5, 7)), 0);

@@ -3,7 +3,7 @@
 
 static const char *plan_of(te_tensor *t) { return CAPTURE(EXPECT_OK(te_dump(t, out, TE_DUMP_PLAN))); }
 
-static bool keeps_tails(te_tensor *t) { return strstr(plan_of(t), "repeated along the short last axes") != NULL; }
+static bool keeps_tails(te_tensor *t) { return strstr(plan_of(t), "repeated along the short last axes") != nullptr; }
 
 static double add(double a, double b) { return a + b; }
 

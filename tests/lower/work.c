@@ -58,7 +58,7 @@ TEST(nearest_centres_store_no_tensor_of_differences) {
     EXPECT_AT_MOST(statistic(TE_STAT_BYTES_PEAK) - live, 2 * POINTS * CENTRES * sizeof(float));
 
     const double *p = values_of(points), *c = values_of(centres);
-    double expected[POINTS] = {0};
+    double expected[POINTS] = {};
     for (int i = 0; i < POINTS; i++) {
         double best = INFINITY;
         for (int j = 0; j < CENTRES; j++) {

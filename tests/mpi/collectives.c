@@ -71,14 +71,14 @@ TEST_EACH(an_error_on_one_rank_fails_the_record_on_both, 2) {
 }
 
 TEST(bad_arguments_are_refused) {
-    te_tensor *x = F32(1), *integers = I32(1), *nothing = NULL;
+    te_tensor *x = F32(1), *integers = I32(1), *nothing = nullptr;
     EXPECT_FAILS(te_mpi_broadcast(MPI_COMM_WORLD, 2, 1, &x), TE_ERR_ARGUMENT, "root");
     EXPECT_FAILS(te_mpi_broadcast(MPI_COMM_NULL, 0, 1, &x), TE_ERR_ARGUMENT, "MPI_COMM_NULL");
     EXPECT_FAILS(te_mpi_all_reduce(MPI_COMM_WORLD, (te_mpi_op)9, 1, &x, 0), TE_ERR_ARGUMENT, "te_mpi_op");
     EXPECT_FAILS(add_up(1, &integers), TE_ERR_DTYPE, "float");
     EXPECT_FAILS(add_up(1, &nothing), TE_ERR_ARGUMENT, "NULL");
-    EXPECT_FAILS(add_up(1, NULL), TE_ERR_ARGUMENT, "NULL");
-    EXPECT_OK(add_up(0, NULL));
+    EXPECT_FAILS(add_up(1, nullptr), TE_ERR_ARGUMENT, "NULL");
+    EXPECT_OK(add_up(0, nullptr));
 }
 
 TEST(a_record_with_a_collective_cannot_be_compiled) {
@@ -86,12 +86,12 @@ TEST(a_record_with_a_collective_cannot_be_compiled) {
     EXPECT_OK(te_record(ctx));
     EXPECT_OK(add_up(1, &sum));
     te_assign(weights, sum);
-    EXPECT_TRUE(te_compile(ctx) == NULL);
+    EXPECT_TRUE(te_compile(ctx) == nullptr);
     EXPECT_CONTAINS(te_last_error(), "te_mpi_all_reduce");
     EXPECT(weights, 1, 2);
 
     EXPECT_OK(te_record(ctx));
     te_plan *plan = te_compile(ctx);
-    EXPECT_TRUE(plan != NULL);
+    EXPECT_TRUE(plan != nullptr);
     te_plan_free(plan);
 }

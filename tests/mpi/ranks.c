@@ -3,13 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-int own_rank(void) {
+int own_rank() {
     int rank = 0;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     return rank;
 }
 
-static bool is_refused_without_mpi(void) {
+static bool is_refused_without_mpi() {
     te_context *own = te_open("cpu");
     te_tensor *x = te_zeros(own, TE_F32, TE_SCALAR);
     bool is_refused = te_mpi_broadcast(MPI_COMM_WORLD, 0, 1, &x) == TE_ERR_STATE && strstr(te_last_error(), "MPI_Init");

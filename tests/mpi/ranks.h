@@ -7,6 +7,6 @@
 #include <tensorexpr/mpi.h>
 
 // 0 or 1.
-int own_rank(void);
+int own_rank();
 
 #endif

@@ -25,9 +25,9 @@ static const struct {
     {"NumPy's random generator", " Bernoulli RandomUniformLike "},
 };
 
-static const glob_t *folders(void) {
+static const glob_t *folders() {
     static glob_t found;
-    if (!found.gl_pathv) glob(NODE_TESTS "/test_*", 0, NULL, &found);
+    if (!found.gl_pathv) glob(NODE_TESTS "/test_*", 0, nullptr, &found);
     return &found;
 }
 
@@ -76,10 +76,10 @@ static te_tensor *look_up(const environment *known, const char *name) {
 static void express(environment *known, message proto) {
     operator_function *function = find_operator(field_text(proto, NODE_TYPE, 0));
     if (!function) FAIL("%s is neither expressed nor out of reach", field_text(proto, NODE_TYPE, 0));
-    node n = {proto, field_count(proto, NODE_INPUT), field_count(proto, NODE_OUTPUT), {0}, {0}};
+    node n = {proto, field_count(proto, NODE_INPUT), field_count(proto, NODE_OUTPUT), {}, {}};
     for (int i = 0; i < n.input_count; i++) {
         const char *name = field_text(proto, NODE_INPUT, i);
-        n.in[i] = *name ? look_up(known, name) : NULL;
+        n.in[i] = *name ? look_up(known, name) : nullptr;
     }
     n.out[0] = function(&n);
     for (int i = 0; i < n.output_count; i++) define(known, field_text(proto, NODE_OUTPUT, i), n.out[i]);
@@ -114,7 +114,7 @@ TEST_EACH(a_node_test_passes, folders()->gl_pathc) {
     message graph = graph_in(folder);
     if (reach_of(folder, graph) != EXPRESSIBLE) return;
 
-    environment known = {0};
+    environment known = {};
     for (int i = 0; i < field_count(graph, GRAPH_INPUT); i++) {
         message value = field_bytes(graph, GRAPH_INPUT, i);
         define(&known, field_text(value, VALUE_NAME, 0), stored_value(folder, "input", i, value));
@@ -133,7 +133,7 @@ TEST_EACH(a_node_test_passes, folders()->gl_pathc) {
 }
 
 TEST(most_cases_are_in_reach) {
-    int counts[EXPRESSIBLE + 1] = {0};
+    int counts[EXPRESSIBLE + 1] = {};
     for (size_t i = 0; i < folders()->gl_pathc; i++)
         counts[reach_of(folders()->gl_pathv[i], graph_in(folders()->gl_pathv[i]))]++;
     printf("%d of %zu ONNX node tests were run\n", counts[EXPRESSIBLE], folders()->gl_pathc);

@@ -19,7 +19,7 @@ void register_operator(const char *name, operator_function *function) {
 operator_function *find_operator(const char *name) {
     for (size_t i = 0; i < operator_count; i++)
         if (strcmp(operators[i].name, name) == 0) return operators[i].function;
-    return NULL;
+    return nullptr;
 }
 
 static message attribute(const node *n, const char *name) {
@@ -63,7 +63,7 @@ int axis_attribute(const node *n, int fallback) {
 }
 
 integers integers_of(te_tensor *t) {
-    if (!t) return (integers){0};
+    if (!t) return (integers){};
     size_t count = size_of(t);
     const double *values = values_of(t);
     integers list = {(int)count, scratch(count * sizeof(int64_t))};

@@ -20,11 +20,11 @@ typedef te_tensor *operator_function(node *n);
 // inputs `a` and `b`.
 #define OPERATOR(name)                                                                                                 \
     static operator_function express_##name;                                                                           \
-    __attribute__((constructor)) static void register_##name(void) { register_operator(#name, express_##name); }       \
+    [[gnu::constructor]] static void register_##name() { register_operator(#name, express_##name); }                   \
     static te_tensor *express_##name(node *n)
 #define EXPRESSION(name, ...)                                                                                          \
     OPERATOR(name) {                                                                                                   \
-        __attribute__((unused)) te_tensor *a = n->in[0], *b = n->in[1];                                                \
+        [[maybe_unused]] te_tensor *a = n->in[0], *b = n->in[1];                                                       \
         return __VA_ARGS__;                                                                                            \
     }
 

@@ -68,7 +68,7 @@ OPERATOR(Gemm) {
 // By expansion along the first row.
 static te_tensor *determinant(te_tensor *x) {
     int64_t size = te_dim(x, -1);
-    te_tensor *row = pick(x, -2, 0), *rest = te_slice(x, -2, 1, size), *sum = NULL;
+    te_tensor *row = pick(x, -2, 0), *rest = te_slice(x, -2, 1, size), *sum = nullptr;
     if (size == 1) return pick(row, -1, 0);
     for (int64_t j = 0; j < size; j++) {
         te_tensor *others = te_concat(TENSORS(te_slice(rest, -1, 0, j), te_slice(rest, -1, j + 1, size)), -1);

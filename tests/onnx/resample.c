@@ -84,7 +84,7 @@ static te_tensor *resize(const node *n, te_tensor *scales, te_tensor *sizes) {
 }
 
 EXPRESSION(Resize, resize(n, n->in[2], n->in[3]))
-EXPRESSION(Upsample, resize(n, b, NULL))
+EXPRESSION(Upsample, resize(n, b, nullptr))
 
 // Reads one image [channel, y, x] at points, giving [channel, points..].
 static te_tensor *sample_image(te_tensor *image, taps y, taps x) {

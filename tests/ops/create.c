@@ -51,7 +51,7 @@ TEST_TABLE(uniform_values_fill_the_unit_interval_evenly, float_types) {
     te_tensor *u = te_uniform(ctx, float_types[_i], TE_SHAPE(DRAWS), 7);
     EXPECT_TYPE(u, float_types[_i]);
     const double *x = values_of(u);
-    int bins[16] = {0};
+    int bins[16] = {};
     for (int i = 0; i < DRAWS; i++) {
         EXPECT_TRUE(x[i] >= 0 && x[i] < 1);
         bins[(int)(x[i] * 16)]++;

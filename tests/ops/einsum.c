@@ -8,32 +8,32 @@ static const int64_t sizes[LETTERS] = {2, 3, 5, 7, 4, 19}; // of the subscripts 
 static const struct {
     const char *subscripts, *spelled;
 } cases[] = {
-    {"ab,bc->ac", NULL},
+    {"ab,bc->ac", nullptr},
     {"cb,ba", "cb,ba->ac"},
     {" a b , c b -> c a ", "ab,cb->ca"},
     {"f,f", "f,f->"},
-    {"a,f->fa", NULL},
-    {"ab,ab->ab", NULL},
-    {"abc->cab", NULL},
+    {"a,f->fa", nullptr},
+    {"ab,ab->ab", nullptr},
+    {"abc->cab", nullptr},
     {"ba", "ba->ab"},
-    {"abc->b", NULL},
-    {"cc->c", NULL},
+    {"abc->b", nullptr},
+    {"cc->c", nullptr},
     {"cc", "cc->"},
-    {"bcb,cd->db", NULL},
-    {"abcf,abdf->abcd", NULL},
-    {"abc,cbd->ad", NULL},
-    {"ab,cd->ac", NULL},
-    {"ab,bc,cd->ad", NULL},
-    {"af,bf,cf->abc", NULL},
-    {"ab,bc,cd,da->", NULL},
-    {",b->b", NULL},
+    {"bcb,cd->db", nullptr},
+    {"abcf,abdf->abcd", nullptr},
+    {"abc,cbd->ad", nullptr},
+    {"ab,cd->ac", nullptr},
+    {"ab,bc,cd->ad", nullptr},
+    {"af,bf,cf->abc", nullptr},
+    {"ab,bc,cd,da->", nullptr},
+    {",b->b", nullptr},
     {"...cd,...de->...ce", "abcd,bde->abce"},
     {"c...c", "cabc->ab"},
     {"Zb,bA", "cb,ba->ac"},
 };
 
 static te_shape shape_named(const char *term) {
-    te_shape shape = {0};
+    te_shape shape = {};
     for (; *term >= 'a'; term++) shape.dim[shape.rank++] = sizes[*term - 'a'];
     return shape;
 }
@@ -67,7 +67,7 @@ TEST_TABLE(einsum_sums_products, cases) {
     }
     te_shape shape = shape_named(result_term);
     double *expected = scratch(count_of(shape) * sizeof *expected);
-    int64_t point[LETTERS] = {0};
+    int64_t point[LETTERS] = {};
     do {
         double product = 1;
         for (size_t i = 0; i < count; i++) product *= values[i][position_in(terms[i], point)];

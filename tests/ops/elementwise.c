@@ -89,8 +89,8 @@ typedef struct {
     te_tensor *(*binary)(te_arg a, te_arg b);
 } op;
 
-#define UNARY_ROW(name, types, result, value) {"te_" #name, types, result, name##_of, te_##name, NULL},
-#define BINARY_ROW(name, types, result, value) {"te_" #name, types, result, name##_of, NULL, te_##name},
+#define UNARY_ROW(name, types, result, value) {"te_" #name, types, result, name##_of, te_##name, nullptr},
+#define BINARY_ROW(name, types, result, value) {"te_" #name, types, result, name##_of, nullptr, te_##name},
 static const op unary_ops[] = {UNARY_OPS(UNARY_ROW)}, binary_ops[] = {BINARY_OPS(BINARY_ROW)};
 
 static const double samples[] = {-7, -2.5, -1.5, -1, -0.5, 0, 0.25, 0.5, 1, 1.5, 2, 2.5, 3, 7, 9};
@@ -221,7 +221,7 @@ TEST(shapes_broadcast_from_the_right) {
 
 TEST(eight_axes_broadcast_in_turn) {
     te_tensor *even = counting(TE_SHAPE(2, 1, 2, 1, 2, 1, 2, 1)), *odd = counting(TE_SHAPE(2, 1, 2, 1, 2, 1, 2));
-    double expected[256] = {0};
+    double expected[256] = {};
     for (int i = 0; i < 256; i++)
         for (int bit = 0; bit < 4; bit++) expected[i] += (16 * (i >> (2 * bit + 1) & 1) + (i >> 2 * bit & 1)) << bit;
     EXPECT_ARRAY(te_add(te_mul(even, 16), odd), 256, expected);

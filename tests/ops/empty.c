@@ -49,7 +49,7 @@ TEST_EACH(every_kind_of_op_gives_an_empty_result, 2) {
         {te_log_softmax(e, 1), "f32[0,3]"},
         {te_cumsum(e, 0), "f32[0,3]"},
         {te_sort(e, 0), "f32[0,3]"},
-        {te_topk(x, 0, 1, NULL), "f32[2,0]"},
+        {te_topk(x, 0, 1, nullptr), "f32[2,0]"},
         {te_matmul(e, te_transpose(x)), "f32[0,2]"},
         {te_neg(te_reshape(te_flip(e, 0), TE_SHAPE(5, 0, 2))), "f32[5,0,2]"},
         {te_neg(te_slice(x, 1, 2, 1)), "f32[2,0]"},
@@ -65,7 +65,7 @@ TEST_EACH(every_kind_of_op_gives_an_empty_result, 2) {
     for (size_t i = 0; i < COUNT(cases); i++) {
         name_case("case %zu", i);
         EXPECT_IS(cases[i].result, cases[i].description);
-        EXPECT_OK(te_read(cases[i].result, NULL, 0));
+        EXPECT_OK(te_read(cases[i].result, nullptr, 0));
     }
 }
 
@@ -77,8 +77,8 @@ TEST(empty_operands_add_nothing_to_a_result) {
 }
 
 TEST(an_empty_tensor_needs_no_host_data_and_is_a_target) {
-    te_tensor *e = te_from_host(ctx, TE_F32, TE_SHAPE(0, 3), NULL), *x = F32(1, 2);
-    EXPECT_OK(te_write(e, NULL, 0));
+    te_tensor *e = te_from_host(ctx, TE_F32, TE_SHAPE(0, 3), nullptr), *x = F32(1, 2);
+    EXPECT_OK(te_write(e, nullptr, 0));
     EXPECT_OK(te_record(ctx));
     te_assign(e, te_add(e, 1));
     te_assign(x, te_add(x, 1));

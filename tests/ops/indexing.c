@@ -105,7 +105,7 @@ TEST_TABLE(an_index_out_of_range_reads_zero_and_writes_nothing, out_of_range) {
 TEST_TABLE(one_stray_among_many_indices_spoils_no_other, out_of_range) {
     enum { LENGTH = 203, SIZE = 3 };
     for (int stray = 0; stray < LENGTH; stray += 29) {
-        double indices[LENGTH], taken[LENGTH], sums[SIZE] = {0}, last[SIZE] = {0};
+        double indices[LENGTH], taken[LENGTH], sums[SIZE] = {}, last[SIZE] = {};
         for (int i = 0; i < LENGTH; i++) {
             int given = i * i % 7 % (2 * SIZE) - SIZE, position = (given + SIZE) % SIZE;
             indices[i] = i == stray ? out_of_range[_i] : given;

@@ -168,7 +168,7 @@ TEST(axes_are_dropped_or_kept) {
     EXPECT_IS(te_sum(x, TE_KEEP(0, -1)), "f32[1,3,1]");
     EXPECT_IS(te_sum(x, TE_ALL), "f32[]");
     EXPECT_IS(te_argmin(x, -2), "i64[2,4]");
-    EXPECT_SAME(te_sum(x, (te_axes){0}), x);
+    EXPECT_SAME(te_sum(x, (te_axes){}), x);
     EXPECT(te_sum(x, TE_ALL), 276);
     EXPECT(te_max(scalar, TE_ALL), 5);
     EXPECT(te_var(scalar, TE_ALL), 0);

@@ -10,21 +10,21 @@ TEST(sorting_is_stable_and_puts_nan_last) {
 }
 
 TEST(topk_descends_with_nan_first_and_ties_in_order) {
-    te_tensor *x = MATRIX(2, 5, 1, 7, NAN, 7, 3, 2, 2, 2, 2, 9), *positions = NULL;
+    te_tensor *x = MATRIX(2, 5, 1, 7, NAN, 7, 3, 2, 2, 2, 2, 9), *positions = nullptr;
     te_tensor *values = te_topk(x, 3, -1, &positions);
     EXPECT_IS(values, "f32[2,3]");
     EXPECT(values, NAN, 7, 7, 9, 2, 2);
     EXPECT_IS(positions, "i64[2,3]");
     EXPECT(positions, 2, 1, 3, 4, 0, 1);
-    EXPECT(te_topk(x, 1, 0, NULL), 2, 7, NAN, 7, 9);
-    EXPECT(te_topk(I32(INT32_MIN, 0, INT32_MAX), 3, 0, NULL), INT32_MAX, 0, INT32_MIN);
+    EXPECT(te_topk(x, 1, 0, nullptr), 2, 7, NAN, 7, 9);
+    EXPECT(te_topk(I32(INT32_MIN, 0, INT32_MAX), 3, 0, nullptr), INT32_MAX, 0, INT32_MIN);
 }
 
 TEST(topk_takes_no_more_than_there_are) {
-    te_tensor *positions = NULL;
+    te_tensor *positions = nullptr;
     EXPECT_ERROR(te_topk(F32(1, 2), 3, 0, &positions), TE_ERR_ARGUMENT, "te_topk");
     EXPECT_ERROR(positions, TE_ERR_ARGUMENT, "te_topk");
-    EXPECT_ERROR(te_topk(F32(1, 2), -1, 0, NULL), TE_ERR_ARGUMENT, "te_topk");
+    EXPECT_ERROR(te_topk(F32(1, 2), -1, 0, nullptr), TE_ERR_ARGUMENT, "te_topk");
 }
 
 // Along the first or the last axis of a matrix. Pairs of value and position that strictly ascend repeat no position.
@@ -63,7 +63,7 @@ TEST(an_expression_is_sorted_along_a_middle_axis) {
 // A stable ascending sort of the reversed lines, reversed again, descends with its ties in order.
 static void expect_start_of_descending_sort(te_tensor *x, int64_t k, int axis) {
     te_tensor *order = te_sub(te_dim(x, axis) - 1, te_flip(te_argsort(te_flip(x, axis), axis), axis));
-    te_tensor *expected = stored(te_slice(order, axis, 0, k)), *positions = NULL;
+    te_tensor *expected = stored(te_slice(order, axis, 0, k)), *positions = nullptr;
     te_tensor *values = te_topk(x, k, axis, &positions);
     EXPECT_SAME(positions, expected);
     EXPECT_SAME(values, te_take_along(x, expected, axis));
@@ -83,7 +83,7 @@ TEST_EACH(the_least_values_of_each_type_come_before_any_padding, TYPE_COUNT) {
     enum { LENGTH = 4097 };
     if (!supports((te_dtype)_i)) return;
     double least = _i == TE_BOOL ? 0 : -INFINITY;
-    te_tensor *line = te_pad(F32(1), 0, LENGTH - 1, 0, least), *positions = NULL;
+    te_tensor *line = te_pad(F32(1), 0, LENGTH - 1, 0, least), *positions = nullptr;
     EXPECT_OK(te_eval(te_topk(stored_as((te_dtype)_i, line), 3, 0, &positions)));
     EXPECT(positions, LENGTH - 1, 0, 1);
 }
@@ -92,7 +92,7 @@ TEST(a_few_of_many_have_nan_first_and_zeros_in_order) {
     static float line[5003];
     for (size_t i = 0; i < COUNT(line); i++) line[i] = -1;
     line[5002] = line[70] = NAN, line[71] = INFINITY, line[900] = line[4000] = -0.0F, line[2000] = 0;
-    te_tensor *positions = NULL;
+    te_tensor *positions = nullptr;
     EXPECT(te_topk(te_from_host(ctx, TE_F32, TE_SHAPE(5003), line), 7, 0, &positions), NAN, NAN, INFINITY, 0, 0, 0, -1);
     EXPECT(positions, 70, 5002, 71, 900, 2000, 4000, 0);
 }
@@ -101,6 +101,6 @@ TEST(a_few_of_many_are_found_without_storing_the_whole_order) {
     reopen();
     te_tensor *x = sample(TE_SHAPE(8, 50021), 1);
     int64_t before = statistic(TE_STAT_BYTES_LIVE);
-    EXPECT_OK(te_eval(te_topk(x, 5, 1, NULL)));
+    EXPECT_OK(te_eval(te_topk(x, 5, 1, nullptr)));
     EXPECT_AT_MOST(statistic(TE_STAT_BYTES_PEAK) - before, size_of(x));
 }

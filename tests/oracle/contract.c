@@ -26,7 +26,7 @@ static void append(term *t, int label) {
 }
 
 static term parse(const char *text, size_t length, int ellipsis_rank) {
-    term t = {0};
+    term t = {};
     for (size_t i = 0; i < length; i += text[i] == '.' ? 3 : 1) {
         if (text[i] != '.') append(&t, (unsigned char)text[i] % LABELS);
         for (int axis = ellipsis_rank; text[i] == '.' && axis > 0; axis--) append(&t, axis);
@@ -62,7 +62,7 @@ static term output_term(const problem *p, const char *rest) {
 static term summed_term(const problem *p, term output) {
     bool kept[LABELS] = {false};
     for (int i = 0; i < output.count; i++) kept[output.label[i]] = true;
-    term t = {0};
+    term t = {};
     for (int label = 0; label < LABELS; label++) {
         if (p->uses[label] && !kept[label]) append(&t, label);
     }
@@ -81,7 +81,7 @@ static const int64_t *offsets_of(const problem *p, int which, term t) {
     int64_t count = oracle_count(shape);
     oracle_require_affordable(count);
     int64_t *offsets = oracle_alloc(count, sizeof *offsets);
-    int64_t index[TE_MAX_RANK] = {0};
+    int64_t index[TE_MAX_RANK] = {};
     for (int64_t i = 0; i < count; i++, oracle_step(index, shape)) {
         for (int axis = 0; axis < t.count; axis++) offsets[i] += index[axis] * p->stride[which][t.label[axis]];
     }
@@ -115,7 +115,7 @@ static oracle_ref sum_of_products(const char *subscripts, size_t count, const or
     oracle_require(count >= 1 && count <= MAX_OPERANDS);
     te_dtype type = operands[0]->type;
     for (size_t i = 1; i < count; i++) type = oracle_promote(type, operands[i]->type);
-    problem p = {0};
+    problem p = {};
     for (size_t i = 0; i < count; i++) {
         size_t length = strcspn(subscripts, ",-");
         add_operand(&p, oracle_cast(operands[i], type), subscripts, length);

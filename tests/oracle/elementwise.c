@@ -109,7 +109,7 @@ static oracle_ref apply(const rule *op, oracle_ref x, oracle_ref y) {
     oracle_tensor *result = oracle_new(op->typing == COMPARE || op->typing == CLASSIFY ? TE_BOOL : type, shape);
     int lead = y ? standing(x) - standing(y) : 0;
     x = operand(x, lead < 0, type, shape);
-    y = y ? operand(y, lead > 0, type, shape) : NULL;
+    y = y ? operand(y, lead > 0, type, shape) : nullptr;
     for (int64_t i = 0; i < result->count; i++) {
         oracle_value a = *x->at[i];
         oracle_value b = y ? *y->at[i] : oracle_point(0);
@@ -161,7 +161,7 @@ static double gated(double x, long double weight) { return weight == 0 ? -0.0 : 
     static const rule name##_rule = {.real = name##_of_reals, .integer = name##_of_integers, .typing = __VA_ARGS__};
 #define UNARY(name, ...)                                                                                               \
     RULE(name, __VA_ARGS__)                                                                                            \
-    oracle_ref oracle_##name(oracle_ref x) { return apply(&name##_rule, x, NULL); }
+    oracle_ref oracle_##name(oracle_ref x) { return apply(&name##_rule, x, nullptr); }
 #define BINARY(name, ...)                                                                                              \
     RULE(name, __VA_ARGS__)                                                                                            \
     oracle_ref oracle_##name(oracle_ref x, oracle_ref y) { return apply(&name##_rule, x, y); }

@@ -149,5 +149,5 @@ const char *oracle_compare(oracle_ref expected, const void *data, oracle_tally *
         ++*counter_for(tally, *expected->at[i], expected->type);
         if (!allows(*expected->at[i], load(expected->type, data, i), expected->type) && wrong++ == 0) first = i;
     }
-    return wrong ? mismatch(expected, data, first, wrong) : NULL;
+    return wrong ? mismatch(expected, data, first, wrong) : nullptr;
 }

@@ -7,8 +7,8 @@
 
 // `answers` holds the right one and then the wrong one.
 static void judges(oracle_ref expected, const void *answers) {
-    ck_assert_ptr_null(oracle_compare(expected, answers, &(oracle_tally){0}));
-    ck_assert_ptr_nonnull(oracle_compare(expected, (const char *)answers + oracle_bytes(expected), &(oracle_tally){0}));
+    ck_assert_ptr_null(oracle_compare(expected, answers, &(oracle_tally){}));
+    ck_assert_ptr_nonnull(oracle_compare(expected, (const char *)answers + oracle_bytes(expected), &(oracle_tally){}));
 }
 
 TEST(nan_matches_nan_alone) {

@@ -66,7 +66,7 @@ static oracle_value gathered(oracle_ref x, int64_t first, int64_t stride, int64_
 
 static te_shape taken_shape(te_shape x, te_shape index, int axis) {
     oracle_require(x.rank - 1 + index.rank <= TE_MAX_RANK);
-    te_shape shape = {0};
+    te_shape shape = {};
     for (int i = 0; i < x.rank; i++) {
         if (i != axis) shape.dim[shape.rank++] = x.dim[i];
         for (int j = 0; i == axis && j < index.rank; j++) shape.dim[shape.rank++] = index.dim[j];

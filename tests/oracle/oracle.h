@@ -6,7 +6,6 @@
 #ifndef ORACLE_ORACLE_H
 #define ORACLE_ORACLE_H
 
-#include <stdbool.h>
 #include <tensorexpr/types.h>
 
 typedef struct {
@@ -32,7 +31,7 @@ typedef const oracle_tensor *oracle_ref;
 
 // Tensors, and zeroed memory from oracle_alloc, live until oracle_free_all.
 void *oracle_alloc(int64_t count, size_t size);
-void oracle_free_all(void);
+void oracle_free_all();
 
 // Calls `step`, and returns false if it was cut short by an invalid op, a tensor of more than `limit` elements or a
 // contraction of many times that. Outside oracle_try an invalid op aborts.

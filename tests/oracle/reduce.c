@@ -29,8 +29,8 @@ static int64_t line_length(oracle_ref x, te_axes axes) {
 static oracle_ref reduce(oracle_ref x, te_axes axes, line_fold *fold) {
     bool reduced[TE_MAX_RANK];
     mark_reduced(axes, x->shape.rank, reduced);
-    te_axes order = {0};
-    te_shape shape = {0};
+    te_axes order = {};
+    te_shape shape = {};
     for (int i = 0; i < x->shape.rank; i++) {
         if (!reduced[i]) order.axis[order.count++] = i;
         if (!reduced[i] || axes.keep) shape.dim[shape.rank++] = reduced[i] ? 1 : x->shape.dim[i];

@@ -106,8 +106,8 @@ static oracle_ref first_position(oracle_ref x, int axis, bool descending) {
     return oracle_squeeze(oracle_slice(positions, axis, 0, 1), axis);
 }
 
-oracle_ref oracle_sort(oracle_ref x, int axis) { return sorted_by(x, axis, (ordering){0}, &(oracle_ref){NULL}); }
-oracle_ref oracle_argsort(oracle_ref x, int axis) { return positions_by(x, axis, (ordering){0}); }
+oracle_ref oracle_sort(oracle_ref x, int axis) { return sorted_by(x, axis, (ordering){}, &(oracle_ref){nullptr}); }
+oracle_ref oracle_argsort(oracle_ref x, int axis) { return positions_by(x, axis, (ordering){}); }
 oracle_ref oracle_argmax(oracle_ref x, int axis) { return first_position(x, axis, true); }
 oracle_ref oracle_argmin(oracle_ref x, int axis) { return first_position(x, axis, false); }
 

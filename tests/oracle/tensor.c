@@ -2,6 +2,7 @@
 #include "internal.h"
 
 #include <setjmp.h>
+#include <stdckdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -24,7 +25,7 @@ void *oracle_alloc(int64_t count, size_t size) {
     return fresh->data;
 }
 
-void oracle_free_all(void) {
+void oracle_free_all() {
     while (blocks) {
         block *next = blocks->next;
         free(blocks);
@@ -37,11 +38,11 @@ bool oracle_try(void (*step)(void *), void *data, int64_t limit) {
     escape = &here;
     element_limit = limit;
     if (setjmp(here)) {
-        escape = NULL;
+        escape = nullptr;
         return false;
     }
     step(data);
-    escape = NULL;
+    escape = nullptr;
     return true;
 }
 
@@ -59,7 +60,7 @@ void oracle_require_affordable(int64_t products) {
 int64_t oracle_count(te_shape shape) {
     int64_t count = 1;
     for (int i = 0; i < shape.rank; i++) {
-        oracle_require(shape.dim[i] >= 0 && !__builtin_mul_overflow(count, shape.dim[i], &count));
+        oracle_require(shape.dim[i] >= 0 && !ckd_mul(&count, count, shape.dim[i]));
     }
     return count;
 }

@@ -21,7 +21,7 @@ static oracle_ref view(oracle_ref x, layout l) { return oracle_strided(x, l.shap
 
 oracle_ref oracle_strided(oracle_ref x, te_shape shape, const int64_t strides[], int64_t first) {
     oracle_tensor *result = oracle_new_view(x->type, shape);
-    int64_t index[TE_MAX_RANK] = {0};
+    int64_t index[TE_MAX_RANK] = {};
     for (int64_t i = 0; i < result->count; i++, oracle_step(index, shape)) {
         int64_t source = first;
         for (int axis = 0; axis < shape.rank; axis++) source += index[axis] * strides[axis];

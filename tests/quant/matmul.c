@@ -27,7 +27,7 @@ static void expect_product(scheme s, te_dtype type, te_shape batch, int64_t rows
     EXPECT_TRUE(oracle_same_shape(te_shape_of(y), expected->shape));
     void *data = scratch(oracle_bytes(expected));
     EXPECT_OK(te_read(y, data, oracle_bytes(expected)));
-    oracle_tally tally = {0};
+    oracle_tally tally = {};
     const char *difference = oracle_compare(expected, data, &tally);
     if (difference) FAIL("%s", difference);
     EXPECT_EQUAL(tally.exact, expected->count);
@@ -35,7 +35,7 @@ static void expect_product(scheme s, te_dtype type, te_shape batch, int64_t rows
 }
 
 // Each case compiles kernels of its own, so the usual run takes every format and every path, but not every pair.
-static bool tries_every_case(void) { return getenv("EVERY_CASE") != NULL; }
+static bool tries_every_case() { return getenv("EVERY_CASE") != nullptr; }
 
 static bool tries(int i, bool is_vector, bool transposed) {
     if (tries_every_case() || i == INT4) return true;
@@ -92,7 +92,7 @@ TEST_EACH(packed_integers_meet_every_byte_exactly, 2) {
     enum { ROWS = 21, COLUMNS = 1003, CONSTANT_ROWS = 16, RUN = 320 };
     const int half = _i ? 2 : 8;
     int8_t *codes = scratch((size_t)ROWS * COLUMNS), x[COLUMNS];
-    double sums[ROWS] = {0};
+    double sums[ROWS] = {};
     uint64_t state = 1;
     for (int column = 0; column < COLUMNS; column++)
         x[column] = (int8_t)(column < RUN ? -128 : column < 2 * RUN ? 127 : column % 256 - 128);
@@ -101,8 +101,8 @@ TEST_EACH(packed_integers_meet_every_byte_exactly, 2) {
         codes[i] = (int8_t)(drawn % (2 * half) - half);
         sums[row] += codes[i] * x[i % COLUMNS];
     }
-    te_quantized w =
-        te_pack(te_from_host(ctx, TE_I8, TE_SHAPE(ROWS, COLUMNS), codes), NULL, _i ? TE_TERNARY : TE_INT4, TE_PER_ROW);
+    te_quantized w = te_pack(te_from_host(ctx, TE_I8, TE_SHAPE(ROWS, COLUMNS), codes), nullptr,
+                             _i ? TE_TERNARY : TE_INT4, TE_PER_ROW);
     EXPECT_OK(te_quantized_eval(w));
     te_tensor *y = te_quantized_matmul_transposed(te_from_host(ctx, TE_I8, TE_SHAPE(COLUMNS), x), w);
     EXPECT_TYPE(y, TE_I32);
@@ -131,7 +131,7 @@ TEST(gradients_reach_the_scales_from_a_vector_of_bytes) {
     weights w = random_weights(schemes[INT4], ROWS, COLUMNS);
     te_tensor *x = te_cast(te_sub(te_arange(ctx, TE_I32, COLUMNS), 20), TE_I8), *gradient;
     EXPECT_OK(te_grad(te_sum(te_quantized_matmul_transposed(x, w.q), TE_ALL), 1, &w.q.scales, &gradient));
-    double by_scale[2 * ROWS] = {0};
+    double by_scale[2 * ROWS] = {};
     for (int at = 0; at < ROWS * COLUMNS; at++) by_scale[at / 32] += w.codes[at] * (at % COLUMNS - 20);
     EXPECT_ARRAY(gradient, COUNT(by_scale), by_scale);
 }
@@ -142,7 +142,7 @@ TEST_EACH(gradients_reach_the_activations_and_the_scales, 1 + tries_every_case()
     te_tensor *x = sample(TE_SHAPE(_i + 1, COLUMNS), 1), *wrt[] = {x, w.q.scales}, *gradients[2];
     EXPECT_OK(te_grad(te_sum(te_quantized_matmul_transposed(x, w.q), TE_ALL), 2, wrt, gradients));
     const double *activations = values_of(x);
-    double by_x[2 * COLUMNS] = {0}, by_scale[2 * ROWS] = {0};
+    double by_x[2 * COLUMNS] = {}, by_scale[2 * ROWS] = {};
     for (size_t i = 0; i < size_of(x); i++) {
         for (size_t at = i % COLUMNS; at < (size_t)ROWS * COLUMNS; at += COLUMNS) {
             by_x[i] += w.values[at];

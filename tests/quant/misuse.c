@@ -3,7 +3,7 @@
 
 TEST(quantizing_refuses_bad_arguments) {
     te_tensor *x = sample(TE_SHAPE(2, 40), 1);
-    EXPECT_ERROR(te_quantize(NULL, TE_INT8, TE_PER_ROW).codes, TE_ERR_ARGUMENT, "te_quantize: an operand is NULL");
+    EXPECT_ERROR(te_quantize(nullptr, TE_INT8, TE_PER_ROW).codes, TE_ERR_ARGUMENT, "te_quantize: an operand is NULL");
     EXPECT_ERROR(te_quantize(x, (te_format)99, TE_PER_ROW).codes, TE_ERR_ARGUMENT, "99 is no te_format");
     EXPECT_ERROR(te_quantize(x, TE_INT4, 12).codes, TE_ERR_ARGUMENT, "a multiple of 8, not 12");
     EXPECT_ERROR(te_quantize(x, TE_INT8, -2).codes, TE_ERR_ARGUMENT, "not -2");
@@ -13,7 +13,7 @@ TEST(quantizing_refuses_bad_arguments) {
     EXPECT_ERROR(te_quantize(te_sum(x, TE_ALL), TE_INT8, TE_PER_ROW).codes, TE_ERR_SHAPE, "no axes");
     EXPECT_ERROR(te_encode(I32(1), TE_INT8), TE_ERR_DTYPE, "not a float");
     EXPECT_ERROR(te_decode(x, TE_FP8_E4M3), TE_ERR_DTYPE, "are u8");
-    EXPECT_ERROR(te_pack(x, NULL, TE_INT4, 8).codes, TE_ERR_DTYPE, "are i8");
+    EXPECT_ERROR(te_pack(x, nullptr, TE_INT4, 8).codes, TE_ERR_DTYPE, "are i8");
     EXPECT_ERROR(te_pack(te_cast(x, TE_I8), x, TE_INT4, 8).codes, TE_ERR_SHAPE, "scales should be [2,5], not [2,40]");
 }
 
@@ -30,7 +30,7 @@ TEST(parts_that_disagree_are_refused) {
     q = good;
     q.tensor_scale = F32(1, 2);
     EXPECT_ERROR(te_dequantize(q), TE_ERR_SHAPE, "tensor_scale should be []");
-    EXPECT_ERROR(te_dequantize((te_quantized){0}), TE_ERR_ARGUMENT, "NULL");
+    EXPECT_ERROR(te_dequantize((te_quantized){}), TE_ERR_ARGUMENT, "NULL");
 }
 
 TEST(products_refuse_bad_operands_and_hand_errors_on) {

@@ -32,7 +32,7 @@ static double expected_scale(te_format format, double peak, double mean, double 
 TEST_TABLE(quantizing_gives_the_nearest_codes, schemes) {
     scheme s = schemes[_i];
     name_case("%s", s.name);
-    double x[ELEMENTS], peaks[ELEMENTS] = {0}, sums[ELEMENTS] = {0}, counts[ELEMENTS] = {0}, top = 0;
+    double x[ELEMENTS], peaks[ELEMENTS] = {}, sums[ELEMENTS] = {}, counts[ELEMENTS] = {}, top = 0;
     for (int i = 0; i < ELEMENTS; i++) {
         int row = i / COLUMNS;
         int64_t k = scale_index(s, COLUMNS, row, i % COLUMNS);

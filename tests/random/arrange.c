@@ -10,7 +10,7 @@ static int64_t any_divisor(builder *b, int64_t size) {
 // Merges two axes, splits one, or deals the sizes out in another order, which does not factor.
 static variable reshape(builder *b, variable x) {
     te_shape from = shape_of(b, x);
-    te_shape to = {0};
+    te_shape to = {};
     te_axes order = any_order(b, from.rank);
     int axis = choose(b, from.rank);
     enum { MERGE, SPLIT, DEAL, FLATTEN };
@@ -162,7 +162,7 @@ variable move_scatter(builder *b, variable x) {
     if (own.rank == 0 || own.rank == TE_MAX_RANK) return 0;
     s.axis = choose(b, own.rank);
     te_shape index = any_index_shape(b);
-    te_shape taken = {0};
+    te_shape taken = {};
     for (int i = 0; i < own.rank; i++) {
         if (i != s.axis) taken.dim[taken.rank++] = own.dim[i];
         for (int j = 0; i == s.axis && j < index.rank; j++) taken.dim[taken.rank++] = index.dim[j];

@@ -107,7 +107,7 @@ static variable product_with_new(builder *b, variable x) {
     bool on_left = chance(b, 65);
     te_shape own = shape_of(b, x);
     int64_t depth = size_along(b, x, on_left || own.rank == 1 ? -1 : -2);
-    te_shape other = {0};
+    te_shape other = {};
     if (chance(b, 40)) {
         for (int i = 0; i < own.rank - 2; i++) other.dim[other.rank++] = chance(b, 25) ? 1 : own.dim[i];
         if (own.rank <= 2 && chance(b, 40)) other.dim[other.rank++] = b->sizes[SIZES - 1];

@@ -17,7 +17,7 @@ typedef struct {
     char *memory[MAX_STATEMENTS];
 } machine;
 
-__attribute__((format(printf, 3, 4))) static void fail(machine *m, verdict why, const char *format, ...) {
+[[gnu::format(printf, 3, 4)]] static void fail(machine *m, verdict why, const char *format, ...) {
     if (m->result->verdict != PASSED) return;
     va_list arguments;
     va_start(arguments, format);
@@ -67,7 +67,7 @@ static te_arg argument(const machine *m, operand x) {
 #define A0 argument(m, s->in[0])
 #define A1 argument(m, s->in[1])
 #define A2 argument(m, s->in[2])
-#define PARTS (size_t) s->count, ((te_tensor *[]){T0, T1, T2, m->tensors[s->in[3].tensor]})
+#define PARTS (size_t)s->count, ((te_tensor *[]){T0, T1, T2, m->tensors[s->in[3].tensor]})
 #define CTX m->ctx,
 #include "fields.h"
 
@@ -78,13 +78,13 @@ static te_tensor *wrap(machine *m, const statement *s, te_dtype type) {
 }
 
 static te_tensor *derivative(te_tensor *loss, te_tensor *input, te_tensor *direction) {
-    te_tensor *gradient = NULL;
+    te_tensor *gradient = nullptr;
     te_grad(loss, 1, &input, &gradient);
     return te_sum(te_mul(gradient, direction), TE_ALL);
 }
 
 static te_tensor *build(machine *m, const statement *s, oracle_ref expected) {
-    te_tensor *indices = NULL;
+    te_tensor *indices = nullptr;
     switch (s->op) {
 // NOLINTBEGIN(bugprone-macro-parentheses): `arguments` brings its own.
 #define CALL(name, arguments)                                                                                          \

@@ -1,8 +1,7 @@
 // The shape of a program: its rounds, their sizes, and which moves they are made of.
 #include "builder.h"
 
-static variable move_input(builder *b, variable x) {
-    (void)x;
+static variable move_input(builder *b, variable) {
     te_dtype type = usual_type(b);
     return new_input(b, type, any_shape(b));
 }
@@ -122,7 +121,7 @@ static void close_round(builder *b, variable first) {
 void generate(program *p, uint64_t seed, device_abilities device) {
     static builder b;
     p->count = 1;
-    p->at[0] = (statement){0};
+    p->at[0] = (statement){};
     for (int round = 0; round < ROUNDS && p->count < MAX_STATEMENTS / 2; round++) {
         bool is_eager = round == ROUNDS - 1;
         uint64_t details = ~(seed * ROUNDS + (uint64_t)(is_eager ? 0 : round));

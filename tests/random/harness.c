@@ -8,8 +8,8 @@ static const device_abilities everything = {.can_wrap = true, .has_f64 = true};
 static program p;
 
 TEST(programs_use_every_op_and_type) {
-    int ops[OP_COUNT] = {0};
-    int types[TYPE_COUNT] = {0};
+    int ops[OP_COUNT] = {};
+    int types[TYPE_COUNT] = {};
     int missing = OP_COUNT - 1 + TYPE_COUNT;
     for (uint64_t seed = 0; seed < 2000 && missing > 0; seed++) {
         generate(&p, seed, everything);
@@ -23,10 +23,10 @@ TEST(programs_use_every_op_and_type) {
 }
 
 // Stands for a library that reads back the sum of any tensor with more than 4 elements wrongly.
-static bool checks_a_long_sum(const program *candidate, void *data) {
+static bool checks_a_long_sum(const program *candidate, [[maybe_unused]] void *data) {
     static model m;
     bool found = false;
-    m = (model){0};
+    m = (model){};
     for (int i = 0; i < candidate->count; i++) {
         const statement *s = &candidate->at[i];
         ck_assert(model_step(&m, s, i));
@@ -34,15 +34,14 @@ static bool checks_a_long_sum(const program *candidate, void *data) {
         found |= s->op == OP_check && maker->op == OP_sum && m.variables[maker->in[0].tensor].value->count > 4;
     }
     oracle_free_all();
-    (void)data;
     return found;
 }
 
 TEST(a_failure_shrinks_to_a_few_lines_of_c) {
     uint64_t seed = 0;
     do generate(&p, seed++, everything);
-    while (p.count < 100 || !checks_a_long_sum(&p, NULL));
-    shrink(&p, checks_a_long_sum, NULL, 0);
+    while (p.count < 100 || !checks_a_long_sum(&p, nullptr));
+    shrink(&p, checks_a_long_sum, nullptr, 0);
 
     char *source = scratch(1 << 16);
     FILE *out = fmemopen(source, 1 << 16, "w");

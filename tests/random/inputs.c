@@ -98,7 +98,7 @@ variable new_indices(builder *b, te_shape shape, int64_t bound) {
 
 static te_shape broadcastable_to(builder *b, te_shape shape) {
     if (chance(b, 50)) return shape;
-    te_shape part = {0};
+    te_shape part = {};
     for (int i = choose(b, shape.rank + 1); i < shape.rank; i++)
         part.dim[part.rank++] = chance(b, 30) ? 1 : shape.dim[i];
     return part;

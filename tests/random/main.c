@@ -38,7 +38,7 @@ static verdict in_child(job *work, campaign *c) {
     fflush(stdout);
     pid_t child = fork();
     if (child == 0) {
-        te_context *ctx = te_open(NULL);
+        te_context *ctx = te_open(nullptr);
         if (!ctx) fprintf(stderr, "%s\n", te_last_error()), exit(EXIT_FAILURE);
         work(c, ctx);
         if (c->outcome.verdict != PASSED) _exit(EXIT_SUCCESS);
@@ -65,7 +65,7 @@ static void run_program(campaign *c, te_context *ctx) {
     execute(&c->program, ctx, &c->outcome);
 }
 
-static bool is_over(const campaign *c) { return c->seed >= c->stop || (c->deadline && time(NULL) >= c->deadline); }
+static bool is_over(const campaign *c) { return c->seed >= c->stop || (c->deadline && time(nullptr) >= c->deadline); }
 
 // Stops at the first program that fails.
 static void run_seeds(campaign *c, te_context *ctx) {
@@ -100,7 +100,7 @@ static void report_failure(campaign *c, uint64_t first_in_context) {
     printf("FAILED seed %" PRIu64 ", statement %d: %s\n", c->seed, c->outcome.statement, c->outcome.message);
     hunt h = {c, c->outcome.verdict};
     if (fails_alike(&smallest, &h)) {
-        time_t deadline = time(NULL) + SECONDS_PER_SHRINK;
+        time_t deadline = time(nullptr) + SECONDS_PER_SHRINK;
         shrink(&smallest, fails_alike, &h, c->deadline && c->deadline < deadline ? c->deadline : deadline);
         if (c->shows_plans) setenv("TE_DUMP", "1", true);
         c->program = smallest;
@@ -148,7 +148,7 @@ static void print_programs(campaign *c) {
 }
 
 static bool parse_number(const char *text, uint64_t *number) {
-    char *end = NULL;
+    char *end = nullptr;
     if (text) *number = strtoull(text, &end, 10);
     return end != text && *end == '\0';
 }
@@ -167,12 +167,12 @@ static bool parse_arguments(char **word, campaign *c) {
     if (*word && !parse_number(*word++, &c->seed)) return false;
     if (*word && !parse_number(*word++, &count)) return false;
     c->stop = c->seed + count;
-    c->deadline = seconds ? time(NULL) + (time_t)seconds : 0;
+    c->deadline = seconds ? time(nullptr) + (time_t)seconds : 0;
     return !*word;
 }
 
 int main(int argc, char **argv) {
-    campaign *c = mmap(NULL, sizeof *c, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    campaign *c = mmap(nullptr, sizeof *c, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (c == MAP_FAILED || argc < 1 || !parse_arguments(argv + 1, c)) {
         fputs("usage: test_random [--seconds LIMIT] [--print] [--plans] [FIRST [COUNT]]\n", stderr);
         return EXIT_FAILURE;

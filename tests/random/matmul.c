@@ -39,7 +39,7 @@ static void expect_product(twin a, twin b) {
     ck_assert(oracle_same_shape(te_shape_of(product), expected->shape));
     void *actual = scratch(oracle_bytes(expected));
     EXPECT_OK(te_read(product, actual, oracle_bytes(expected)));
-    oracle_tally tally = {0};
+    oracle_tally tally = {};
     const char *mismatch = oracle_compare(expected, actual, &tally);
     if (mismatch) FAIL("%s x %s: %s", type_name(a.expected->type), type_name(b.expected->type), mismatch);
     ck_assert_int_eq(tally.exact, expected->count);
@@ -53,7 +53,7 @@ static void expect_product_of(te_dtype a, layout a_order, te_dtype b, layout b_o
 }
 
 // A long sum of bools is true whatever was summed, so theirs is short.
-TEST_EACH(every_type_and_layout, TYPE_COUNT *LAYOUTS *LAYOUTS) {
+TEST_EACH(every_type_and_layout, TYPE_COUNT * LAYOUTS * LAYOUTS) {
     te_dtype type = (te_dtype)(_i / (LAYOUTS * LAYOUTS));
     extents size = {259, type == TE_BOOL ? 3 : 37, 277};
     expect_product_of(type, (layout)(_i / LAYOUTS % LAYOUTS), type, (layout)(_i % LAYOUTS), size);

@@ -35,7 +35,7 @@ static const oracle_ref *parts(const model *m, const statement *s, oracle_ref al
 #define A0 argument(m, s->in[0])
 #define A1 argument(m, s->in[1])
 #define A2 argument(m, s->in[2])
-#define PARTS (size_t) s->count, parts(m, s, (oracle_ref[MAX_OPERANDS]){0})
+#define PARTS (size_t)s->count, parts(m, s, (oracle_ref[MAX_OPERANDS]){})
 #define CTX
 #include "fields.h"
 
@@ -54,7 +54,7 @@ static oracle_ref wrapped(const model *m, const statement *s) {
 }
 
 static oracle_ref value_of(model *m, const statement *s) {
-    oracle_ref indices = NULL;
+    oracle_ref indices = nullptr;
     switch (s->op) {
 #define CALL(name, arguments)                                                                                          \
     case OP_##name: return oracle_##name arguments;
@@ -194,7 +194,7 @@ static void perform(model *m, const statement *s, variable position) {
     case OP_plan_free: oracle_require(first->record), first->record = 0; break;
     case OP_keep: (void)T0, first->keeps++; break;
     case OP_release: oracle_require(first->keeps > 0), first->keeps--; break;
-    case OP_eval: parts(m, s, (oracle_ref[MAX_OPERANDS]){0}); break;
+    case OP_eval: parts(m, s, (oracle_ref[MAX_OPERANDS]){}); break;
     case OP_check: oracle_require(first->is_memory ? !model_in_record(m) : model_is_live(m, s->in[0].tensor)); break;
     case OP_check_idle: become_idle(m); break;
     default: model_define(m, s, position);
@@ -219,9 +219,9 @@ bool model_step(model *m, const statement *s, variable position) {
 
 void model_prune(program *p) {
     static model m;
-    m = (model){0};
+    m = (model){};
     for (int i = 0; i < p->count; i++) {
-        if (!model_step(&m, &p->at[i], i)) p->at[i] = (statement){0};
+        if (!model_step(&m, &p->at[i], i)) p->at[i] = (statement){};
     }
     oracle_free_all();
 }

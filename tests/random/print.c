@@ -75,7 +75,7 @@ static void print_shape(te_shape shape, FILE *out) {
 }
 
 static void print_axes(te_axes axes, FILE *out) {
-    int64_t wide[TE_MAX_RANK] = {0};
+    int64_t wide[TE_MAX_RANK] = {};
     for (int i = 0; i < axes.count; i++) wide[i] = axes.axis[i];
     if (axes.count <= 0)
         fprintf(out, "(te_axes){.count = %d, .keep = %d}", axes.count, axes.keep);
@@ -172,7 +172,7 @@ static void print_statement(const model *m, const statement *s, variable self, F
 
 void program_print(const program *p, FILE *out) {
     static model m;
-    m = (model){0};
+    m = (model){};
     for (int i = 0; i < p->count; i++) {
         if (p->at[i].op != OP_nothing && model_step(&m, &p->at[i], i)) print_statement(&m, &p->at[i], i, out);
     }

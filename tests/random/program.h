@@ -22,7 +22,7 @@
     CALL(logsumexp, (T0, AXES)) CALL(max, (T0, AXES)) CALL(min, (T0, AXES)) CALL(any, (T0, AXES))                      \
     CALL(all, (T0, AXES))                                                                                              \
     CALL(cumsum, (T0, AXIS)) CALL(softmax, (T0, AXIS)) CALL(log_softmax, (T0, AXIS)) CALL(argmax, (T0, AXIS))          \
-    CALL(argmin, (T0, AXIS)) CALL(sort, (T0, AXIS)) CALL(argsort, (T0, AXIS)) CALL(topk, (T0, N0, AXIS, NULL))         \
+    CALL(argmin, (T0, AXIS)) CALL(sort, (T0, AXIS)) CALL(argsort, (T0, AXIS)) CALL(topk, (T0, N0, AXIS, nullptr))         \
     CALL(matmul, (T0, T1)) CALL(einsum, (TEXT, PARTS))                                                                 \
     VIEW_CALLS                                                                                                         \
     CALL(concat, (PARTS, AXIS)) CALL(stack, (PARTS, AXIS)) CALL(pad, (T0, AXIS, N0, N1, A1))                           \

@@ -16,7 +16,7 @@ static program *fresh_candidate(shrinker *s) {
     return &s->candidate;
 }
 
-static bool is_late(const shrinker *s) { return s->deadline && time(NULL) >= s->deadline; }
+static bool is_late(const shrinker *s) { return s->deadline && time(nullptr) >= s->deadline; }
 
 static bool accept_if_failing(shrinker *s) {
     if (is_late(s)) return false;
@@ -41,7 +41,7 @@ static void remove_rounds(shrinker *s) {
     for (int first = 0, last = 0; last < s->best->count; last++) {
         if (s->best->at[last].op != OP_check_idle) continue;
         program *p = fresh_candidate(s);
-        while (first <= last) p->at[first++] = (statement){0};
+        while (first <= last) p->at[first++] = (statement){};
         accept_if_failing(s);
     }
 }
@@ -49,7 +49,7 @@ static void remove_rounds(shrinker *s) {
 static void remove_statements(shrinker *s) {
     for (int i = s->best->count - 1; i > 0; i--) {
         if (s->best->at[i].op == OP_nothing || is_read(s->best, i)) continue;
-        fresh_candidate(s)->at[i] = (statement){0};
+        fresh_candidate(s)->at[i] = (statement){};
         accept_if_failing(s);
     }
 }
@@ -58,7 +58,7 @@ static void remove_statements(shrinker *s) {
 static void bypass(shrinker *s, variable x, operand replacement) {
     if (is_number(replacement)) return;
     program *p = fresh_candidate(s);
-    p->at[x] = (statement){0};
+    p->at[x] = (statement){};
     for (int i = x + 1; i < p->count; i++) {
         for (int k = 0; k < p->at[i].count; k++) {
             if (p->at[i].in[k].tensor == x) p->at[i].in[k] = replacement;
@@ -69,7 +69,7 @@ static void bypass(shrinker *s, variable x, operand replacement) {
 
 static statement input_like(const program *p, variable x) {
     static model m;
-    m = (model){0};
+    m = (model){};
     for (int i = 0; i <= x; i++) model_step(&m, &p->at[i], i);
     oracle_ref value = m.variables[x].value;
     statement input = {.op = OP_from_host, .type = value->type, .shape = value->shape, .recipe.seed = (uint64_t)x};

@@ -11,13 +11,13 @@ static te_context *another(const char *device) {
 }
 
 TEST(the_default_device_is_the_cpu) {
-    set_env("TE_DEVICE", NULL);
-    EXPECT_TEXT(text("%s", te_describe(another(NULL))), te_describe(another("cpu")));
+    set_env("TE_DEVICE", nullptr);
+    EXPECT_TEXT(text("%s", te_describe(another(nullptr))), te_describe(another("cpu")));
 }
 
 TEST(a_named_device_overrides_the_environment) {
     set_env("TE_DEVICE", "abacus");
-    EXPECT_TRUE(!te_open(NULL));
+    EXPECT_TRUE(!te_open(nullptr));
     EXPECT_CONTAINS(te_last_error(), "abacus");
     EXPECT_CONTAINS(te_describe(another("cpu")), "cpu");
 }
@@ -93,7 +93,7 @@ TEST(tensors_of_every_type_and_layout_are_copied_between_devices) {
 }
 
 TEST(a_copy_outlives_its_source_and_that_context) {
-    te_context *source = te_open(NULL);
+    te_context *source = te_open(nullptr);
     te_tensor *x = te_arange(source, TE_F32, 3), *copy = te_copy_to(ctx, x);
     te_tensor *error = te_copy_to(ctx, te_flip(x, 4));
     EXPECT_OK(te_assign(x, 9));
@@ -114,7 +114,7 @@ TEST(a_record_belongs_to_one_context) {
 
 // The sanitizers and the validation layer see what this would leak.
 TEST(a_context_closes_in_the_middle_of_everything) {
-    te_context *own = te_open(NULL);
+    te_context *own = te_open(nullptr);
     te_tensor *x = te_keep(stored(te_arange(own, TE_F32, 100000)));
     EXPECT_OK(te_record(own));
     te_assign(x, te_add(x, 1));

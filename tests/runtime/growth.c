@@ -27,8 +27,7 @@ static void expect_flat(int count, void (*turn)(int number, te_tensor *state), t
     EXPECT_EQUAL(statistic(TE_STAT_BYTES_PEAK), peak);
 }
 
-static void accumulate(int number, te_tensor *sum) {
-    (void)number;
+static void accumulate([[maybe_unused]] int number, te_tensor *sum) {
     te_tensor *ones = te_full(ctx, TE_F32, TE_SHAPE(256, 4), 1);
     EXPECT_OK(te_assign(sum, te_add(sum, te_matmul(ones, te_transpose(ones)))));
 }
@@ -82,11 +81,11 @@ TEST(distinct_expressions_keep_flat_memory) {
 }
 
 static void fail_and_discard(int number, te_tensor *x) {
-    te_neg(NULL);
+    te_neg(nullptr);
     te_record(ctx);
     te_assign(x, te_add(x, number));
     te_assign(x, te_flip(x, number + 1));
-    EXPECT_FAILS(number % 2 ? te_commit(ctx) : te_discard(ctx), number % 2 ? TE_ERR_ARGUMENT : TE_OK, NULL);
+    EXPECT_FAILS(number % 2 ? te_commit(ctx) : te_discard(ctx), number % 2 ? TE_ERR_ARGUMENT : TE_OK, nullptr);
 }
 
 TEST(failures_keep_flat_memory) { expect_flat(10 * STEPS, fail_and_discard, F32(1, 2)); }
@@ -107,7 +106,7 @@ TEST(ten_times_the_nodes_take_ten_times_the_memory) {
 }
 
 #ifdef HEAVY
-static int mapped_regions(void) {
+static int mapped_regions() {
     FILE *maps = fopen("/proc/self/maps", "r");
     EXPECT_TRUE(maps);
     int count = 0;

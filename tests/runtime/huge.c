@@ -5,7 +5,7 @@
 static bool fits(te_tensor *t) {
     te_status status = te_eval(t);
     if (status == TE_OK) return true;
-    EXPECT_FAILS(status, on_cpu() ? TE_OK : TE_ERR_MEMORY, NULL);
+    EXPECT_FAILS(status, on_cpu() ? TE_OK : TE_ERR_MEMORY, nullptr);
     printf("left out, since %s\n", te_last_error());
     return false;
 }
@@ -34,7 +34,7 @@ TEST(a_tensor_has_more_than_4_gib) {
     if (!fits(x)) return;
     EXPECT_OK(te_assign(x, te_add(x, 1)));
     EXPECT(last_of(x, 2), (double)count - 1, (double)count);
-    EXPECT_BITS(te_sum(x, TE_ALL), int64_t, count * (count + 1) / 2);
+    EXPECT_BITS(te_sum(x, TE_ALL), int64_t, count *(count + 1) / 2);
     te_tensor *columns = te_max(te_reshape(x, TE_SHAPE(-1, 1 << 20)), TE_AXES(0));
     EXPECT(last_of(columns, 1), (double)count);
     EXPECT(te_index_add(I32(0, 0), I32(1), te_take(te_flip(x, 0), I32(0), 0), 0), 0, (double)count);

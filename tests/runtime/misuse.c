@@ -16,7 +16,7 @@
 
 #define ALONG_AXIS(X, x, axis)                                                                                         \
     X(te_cumsum(x, axis)) X(te_softmax(x, axis)) X(te_log_softmax(x, axis)) X(te_argmax(x, axis))                      \
-    X(te_argmin(x, axis)) X(te_sort(x, axis)) X(te_argsort(x, axis)) X(te_topk(x, 1, axis, NULL))                      \
+    X(te_argmin(x, axis)) X(te_sort(x, axis)) X(te_argsort(x, axis)) X(te_topk(x, 1, axis, nullptr))                      \
     X(te_unsqueeze(x, axis)) X(te_squeeze(x, axis)) X(te_flip(x, axis)) X(te_slice(x, axis, 0, 1))                     \
     X(te_slice_by(x, axis, 0, 1, 1)) X(te_window(x, axis, 1, 1)) X(te_roll(x, axis, 1))
 
@@ -44,14 +44,14 @@
 
 // Of the layers, the operands that may not be left out.
 #define LAYERS(X, x, good)                                                                                             \
-    X(te_linear(x, good, NULL)) X(te_linear(good, x, NULL)) X(te_embedding(x, good)) X(te_embedding(good, x))          \
-    X(te_rotary(x, NULL, 10000)) X(te_dropout(x, 0.5, 1)) X(te_dropout(good, 0.5, x)) X(te_cross_entropy(x, good))     \
-    X(te_cross_entropy(good, x)) X(te_layer_norm(x, NULL, NULL, 1)) X(te_rms_norm(x, NULL, 1))                         \
-    X(te_batch_norm(x, NULL, NULL, good, good, 1)) X(te_batch_norm_train(x, NULL, NULL, good, good, 1, 0.1))           \
-    X(te_conv2d(good, x, NULL, plainly, 1)) X(te_attention(x, good, good, NULL))                               \
-    X(te_attention(good, good, x, NULL)) X(te_linear_attention(good, x, good, NULL, NULL))                             \
-    X(te_linear_attention_suffix(x, good, good, NULL, NULL)) X(te_recompute(x, TENSORS(good)))                         \
-    X(te_recompute(good, TENSORS(x))) X(te_conv2d(x, good, NULL, plainly, 1))                                  \
+    X(te_linear(x, good, nullptr)) X(te_linear(good, x, nullptr)) X(te_embedding(x, good)) X(te_embedding(good, x))          \
+    X(te_rotary(x, nullptr, 10000)) X(te_dropout(x, 0.5, 1)) X(te_dropout(good, 0.5, x)) X(te_cross_entropy(x, good))     \
+    X(te_cross_entropy(good, x)) X(te_layer_norm(x, nullptr, nullptr, 1)) X(te_rms_norm(x, nullptr, 1))                         \
+    X(te_batch_norm(x, nullptr, nullptr, good, good, 1)) X(te_batch_norm_train(x, nullptr, nullptr, good, good, 1, 0.1))           \
+    X(te_conv2d(good, x, nullptr, plainly, 1)) X(te_attention(x, good, good, nullptr))                               \
+    X(te_attention(good, good, x, nullptr)) X(te_linear_attention(good, x, good, nullptr, nullptr))                             \
+    X(te_linear_attention_suffix(x, good, good, nullptr, nullptr)) X(te_recompute(x, TENSORS(good)))                         \
+    X(te_recompute(good, TENSORS(x))) X(te_conv2d(x, good, nullptr, plainly, 1))                                  \
     X(te_max_pool2d(x, 1, 1, plainly)) X(te_avg_pool2d(x, 1, 1, plainly))                              \
     X(te_im2col(x, 1, 1, plainly)) X(te_col2im(x, TE_SHAPE(1, 1, 1, 1), 1, 1, plainly))                \
     X(te_encode(x, TE_INT8)) X(te_decode(x, TE_INT8))
@@ -88,7 +88,7 @@ static te_status status_of(te_tensor *t) {
 #define GIVES(call, value) expect_refusal(HERE, #call, (call) == (value) ? wanted.status : TE_OK);
 
 // Fits every operand of every op.
-static te_tensor *good(void) { return TENSOR(TE_I32, TE_SHAPE(1, 1), 0); }
+static te_tensor *good() { return TENSOR(TE_I32, TE_SHAPE(1, 1), 0); }
 
 static void expect_pair_refused(te_tensor *a, te_tensor *b) {
     BINARY(REFUSED, a, b)
@@ -109,7 +109,7 @@ static void expect_operand_refused(te_tensor *x) {
     expect_pair_refused(good(), x);
     LAYERS(REFUSED, x, good())
     expect_refusal(HERE, "te_quantize(x)", status_of(te_dequantize(te_quantize(x, TE_INT8, 32))));
-    expect_refusal(HERE, "te_pack(x)", status_of(te_unpack(te_pack(x, NULL, TE_INT8, 32))));
+    expect_refusal(HERE, "te_pack(x)", status_of(te_unpack(te_pack(x, nullptr, TE_INT8, 32))));
     FAILS(te_offload(x))
     FAILS(te_prefetch(x))
     FAILS(te_check(x))
@@ -118,7 +118,7 @@ static void expect_operand_refused(te_tensor *x) {
     FAILS(te_write(x, data, 4))
     FAILS(te_print(x, stdout))
     FAILS(te_dump(x, stdout, TE_DUMP_PLAN))
-    GIVES(te_read_start(x), NULL)
+    GIVES(te_read_start(x), nullptr)
     EXPECT_TRUE(isnan(te_item(x)));
     EXPECT_EQUAL(te_shape_of(x).rank, -1);
     EXPECT_EQUAL(te_dim(x, 0), -1);
@@ -126,25 +126,25 @@ static void expect_operand_refused(te_tensor *x) {
 }
 
 TEST(null_is_no_tensor) {
-    want(TE_ERR_ARGUMENT, "NULL", NULL);
-    expect_operand_refused(NULL);
-    REFUSED(te_keep(NULL))
+    want(TE_ERR_ARGUMENT, "NULL", nullptr);
+    expect_operand_refused(nullptr);
+    REFUSED(te_keep(nullptr))
     EXPECT_OK(te_scope_begin(ctx));
-    REFUSED(te_scope_return(ctx, NULL))
-    EXPECT_TRUE(!te_context_of(NULL));
-    te_release(NULL);
+    REFUSED(te_scope_return(ctx, nullptr))
+    EXPECT_TRUE(!te_context_of(nullptr));
+    te_release(nullptr);
 }
 
 TEST(every_function_hands_an_error_on) {
     want(TE_ERR_IO, "the disk is on fire", "my_op: ");
     expect_operand_refused(te_error(ctx, TE_ERR_IO, "my_op: the disk is on fire"));
-    expect_operand_refused(te_error(NULL, TE_ERR_IO, "my_op: the disk is on fire"));
+    expect_operand_refused(te_error(nullptr, TE_ERR_IO, "my_op: the disk is on fire"));
 }
 
 TEST(tensors_of_two_contexts_do_not_mix) {
-    te_context *other = te_open(NULL);
+    te_context *other = te_open(nullptr);
     te_tensor *theirs = te_zeros(other, TE_I32, TE_SHAPE(1, 1));
-    want(TE_ERR_ARGUMENT, "context", NULL);
+    want(TE_ERR_ARGUMENT, "context", nullptr);
     expect_pair_refused(good(), theirs);
     expect_pair_refused(theirs, good());
     FILLED(REFUSED, ctx, TE_F32, TE_SHAPE(1, 1), theirs)
@@ -154,53 +154,53 @@ TEST(tensors_of_two_contexts_do_not_mix) {
 }
 
 TEST(null_is_no_context) {
-    want(TE_ERR_ARGUMENT, "NULL", NULL);
-    FILLED(REFUSED, NULL, TE_F32, TE_SHAPE(1), 1)
-    WRAPPED(REFUSED, NULL, TE_F32, TE_SHAPE(1), data)
-    REFUSED(te_from_host(NULL, TE_F32, TE_SHAPE(1), data))
-    REFUSED(te_zeros(NULL, TE_F32, TE_SHAPE(1)))
-    REFUSED(te_arange(NULL, TE_F32, 1))
-    REFUSED(te_copy_to(NULL, good()))
-    REFUSED(te_scope_return(NULL, good()))
-    FAILS(te_set(NULL, TE_OPT_FUSION, 1))
-    FAILS(te_scope_begin(NULL))
-    FAILS(te_scope_end(NULL))
-    FAILS(te_sync(NULL))
-    FAILS(te_trim(NULL))
-    FAILS(te_read_finish(NULL, data, 4))
-    FAILS(te_record(NULL))
-    FAILS(te_commit(NULL))
-    FAILS(te_discard(NULL))
-    FAILS(te_run(NULL))
-    FAILS(te_dump_record(NULL, stdout, TE_DUMP_PLAN))
-    GIVES(te_compile(NULL), NULL)
-    GIVES(te_stat(NULL, TE_STAT_LAUNCHES), -1)
-    EXPECT_TRUE(te_describe(NULL));
-    EXPECT_BETWEEN(te_read_is_done(NULL), 0, 1);
-    te_plan_free(NULL);
-    te_close(NULL);
+    want(TE_ERR_ARGUMENT, "NULL", nullptr);
+    FILLED(REFUSED, nullptr, TE_F32, TE_SHAPE(1), 1)
+    WRAPPED(REFUSED, nullptr, TE_F32, TE_SHAPE(1), data)
+    REFUSED(te_from_host(nullptr, TE_F32, TE_SHAPE(1), data))
+    REFUSED(te_zeros(nullptr, TE_F32, TE_SHAPE(1)))
+    REFUSED(te_arange(nullptr, TE_F32, 1))
+    REFUSED(te_copy_to(nullptr, good()))
+    REFUSED(te_scope_return(nullptr, good()))
+    FAILS(te_set(nullptr, TE_OPT_FUSION, 1))
+    FAILS(te_scope_begin(nullptr))
+    FAILS(te_scope_end(nullptr))
+    FAILS(te_sync(nullptr))
+    FAILS(te_trim(nullptr))
+    FAILS(te_read_finish(nullptr, data, 4))
+    FAILS(te_record(nullptr))
+    FAILS(te_commit(nullptr))
+    FAILS(te_discard(nullptr))
+    FAILS(te_run(nullptr))
+    FAILS(te_dump_record(nullptr, stdout, TE_DUMP_PLAN))
+    GIVES(te_compile(nullptr), nullptr)
+    GIVES(te_stat(nullptr, TE_STAT_LAUNCHES), -1)
+    EXPECT_TRUE(te_describe(nullptr));
+    EXPECT_BETWEEN(te_read_is_done(nullptr), 0, 1);
+    te_plan_free(nullptr);
+    te_close(nullptr);
 }
 
 TEST(null_is_no_array_text_or_stream) {
-    want(TE_ERR_ARGUMENT, "NULL", NULL);
-    REFUSED(te_from_host(ctx, TE_F32, TE_SHAPE(1), NULL))
-    REFUSED(te_concat(1, NULL, 0))
-    REFUSED(te_stack(1, NULL, 0))
-    REFUSED(te_einsum("ij", 1, NULL))
-    REFUSED(te_einsum(NULL, TENSORS(good())))
-    REFUSED(te_error(ctx, TE_ERR_IO, NULL))
-    FAILS(te_eval_many(1, NULL))
-    FAILS(te_read(good(), NULL, 4))
-    FAILS(te_write(good(), NULL, 4))
-    FAILS(te_print(good(), NULL))
-    FAILS(te_dump(good(), NULL, TE_DUMP_PLAN))
-    EXPECT_OK(te_eval_many(0, NULL));
+    want(TE_ERR_ARGUMENT, "NULL", nullptr);
+    REFUSED(te_from_host(ctx, TE_F32, TE_SHAPE(1), nullptr))
+    REFUSED(te_concat(1, nullptr, 0))
+    REFUSED(te_stack(1, nullptr, 0))
+    REFUSED(te_einsum("ij", 1, nullptr))
+    REFUSED(te_einsum(nullptr, TENSORS(good())))
+    REFUSED(te_error(ctx, TE_ERR_IO, nullptr))
+    FAILS(te_eval_many(1, nullptr))
+    FAILS(te_read(good(), nullptr, 4))
+    FAILS(te_write(good(), nullptr, 4))
+    FAILS(te_print(good(), nullptr))
+    FAILS(te_dump(good(), nullptr, TE_DUMP_PLAN))
+    EXPECT_OK(te_eval_many(0, nullptr));
     EXPECT_OK(te_record(ctx));
-    FAILS(te_dump_record(ctx, NULL, TE_DUMP_PLAN))
+    FAILS(te_dump_record(ctx, nullptr, TE_DUMP_PLAN))
     EXPECT_OK(te_commit(ctx));
     if (!on_cpu()) return;
-    WRAPPED(REFUSED, ctx, TE_F32, TE_SHAPE(1), NULL)
-    REFUSED(te_wrap_strided(ctx, TE_F32, TE_SHAPE(1), NULL, data))
+    WRAPPED(REFUSED, ctx, TE_F32, TE_SHAPE(1), nullptr)
+    REFUSED(te_wrap_strided(ctx, TE_F32, TE_SHAPE(1), nullptr, data))
 }
 
 static const int bad_enums[] = {-1, 99, 256, INT32_MAX};
@@ -208,7 +208,7 @@ static const int bad_enums[] = {-1, 99, 256, INT32_MAX};
 TEST_TABLE(an_enum_out_of_range_is_refused, bad_enums) {
     int bad = bad_enums[_i];
     te_dtype type = (te_dtype)bad;
-    want(TE_ERR_ARGUMENT, NULL, NULL);
+    want(TE_ERR_ARGUMENT, nullptr, nullptr);
     FILLED(REFUSED, ctx, type, TE_SHAPE(1), 1)
     REFUSED(te_from_host(ctx, type, TE_SHAPE(1), data))
     REFUSED(te_zeros(ctx, type, TE_SHAPE(1)))
@@ -236,7 +236,7 @@ TEST_TABLE(an_enum_out_of_range_is_refused, bad_enums) {
 }
 
 TEST(two_numbers_have_no_context) {
-    want(TE_ERR_ARGUMENT, "tensor", NULL);
+    want(TE_ERR_ARGUMENT, "tensor", nullptr);
     BINARY(REFUSED, 1, 2)
 }
 
@@ -251,7 +251,7 @@ static const int bad_axes[] = {3, -4, TE_MAX_RANK, 256, INT32_MAX, INT32_MIN};
 
 TEST_TABLE(an_axis_out_of_range_is_refused, bad_axes) {
     int axis = bad_axes[_i];
-    want(TE_ERR_ARGUMENT, "axis", NULL);
+    want(TE_ERR_ARGUMENT, "axis", nullptr);
     OVER_AXES(REFUSED, good(), TE_AXES(0, axis))
     ALONG_AXIS(REFUSED, good(), axis)
     JOINED_ALONG_AXIS(REFUSED, good(), good(), axis)
@@ -260,7 +260,7 @@ TEST_TABLE(an_axis_out_of_range_is_refused, bad_axes) {
 
 TEST(a_bad_count_of_axes_is_refused) {
     const te_axes lists[] = {{.count = -2}, {.count = TE_MAX_RANK + 1}, {.count = INT32_MAX}, {.count = 2}};
-    want(TE_ERR_ARGUMENT, NULL, NULL);
+    want(TE_ERR_ARGUMENT, nullptr, nullptr);
     for (size_t i = 0; i < COUNT(lists); i++) {
         OVER_AXES(REFUSED, good(), lists[i])
     }
@@ -273,9 +273,9 @@ static const struct {
 } bad_shapes[] = {
     {{2, {1, -2}}, TE_ERR_SHAPE, "negative"},
     {{2, {0, INT64_MIN}}, TE_ERR_SHAPE, "negative"},
-    {{-1, {0}}, TE_ERR_SHAPE, "rank"},
-    {{TE_MAX_RANK + 1, {0}}, TE_ERR_SHAPE, "rank"},
-    {{INT32_MAX, {0}}, TE_ERR_SHAPE, "rank"},
+    {{-1, {}}, TE_ERR_SHAPE, "rank"},
+    {{TE_MAX_RANK + 1, {}}, TE_ERR_SHAPE, "rank"},
+    {{INT32_MAX, {}}, TE_ERR_SHAPE, "rank"},
     {{2, {1, (INT64_C(1) << 56) + 1}}, TE_ERR_LIMIT, "2^56"},
     {{2, {INT64_C(1) << 32, INT64_C(1) << 32}}, TE_ERR_LIMIT, "2^56"},
     {{2, {INT64_MAX, INT64_MAX}}, TE_ERR_LIMIT, "2^56"},
@@ -283,7 +283,7 @@ static const struct {
 
 TEST_TABLE(a_bad_shape_is_refused, bad_shapes) {
     te_shape shape = bad_shapes[_i].shape;
-    want(bad_shapes[_i].status, bad_shapes[_i].cause, NULL);
+    want(bad_shapes[_i].status, bad_shapes[_i].cause, nullptr);
     FILLED(REFUSED, ctx, TE_F32, shape, 1)
     REFUSED(te_from_host(ctx, TE_F32, shape, data))
     REFUSED(te_zeros(ctx, TE_F32, shape))
@@ -301,14 +301,14 @@ TEST(extreme_windows_are_refused_or_harmless) {
     for (size_t i = 0; i < COUNT(extremes); i++) {
         int64_t n = extremes[i];
         name_case("%lld", (long long)n);
-        te_tensor *refused[] = {te_conv2d(images, images, NULL, (te_sliding){.padding = {n, n}}, 1),
-                                te_conv2d(images, images, NULL, (te_sliding){.dilation = {n, n}}, 1),
-                                te_conv2d(images, images, NULL, plainly, n),
+        te_tensor *refused[] = {te_conv2d(images, images, nullptr, (te_sliding){.padding = {n, n}}, 1),
+                                te_conv2d(images, images, nullptr, (te_sliding){.dilation = {n, n}}, 1),
+                                te_conv2d(images, images, nullptr, plainly, n),
                                 te_max_pool2d(images, n, n, plainly),
                                 te_im2col(images, n, n, (te_sliding){.dilation = {3, 3}}),
                                 te_col2im(counting(TE_SHAPE(1, 1, 1)), TE_SHAPE(1, 1, n, n), 1, 1, plainly)};
         for (size_t j = 0; j < COUNT(refused); j++) EXPECT_TRUE(te_check(refused[j]) != TE_OK);
-        te_tensor *strided = te_conv2d(images, images, NULL, (te_sliding){.stride = {n, n}}, 1);
+        te_tensor *strided = te_conv2d(images, images, nullptr, (te_sliding){.stride = {n, n}}, 1);
         if (n < 0) EXPECT_TRUE(te_check(strided) != TE_OK);
         if (te_check(strided) == TE_OK) EXPECT(strided, 9);
     }

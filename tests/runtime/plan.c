@@ -1,7 +1,7 @@
 // te_compile and te_run.
 #include "support/test.h"
 
-static te_plan *compiled(void) {
+static te_plan *compiled() {
     te_plan *plan = te_compile(ctx);
     if (!plan) FAIL("%s", te_last_error());
     return plan;
@@ -121,7 +121,7 @@ TEST(a_failed_record_gives_no_plan) {
     te_assign(x, te_add(x, F32(1, 2, 3)));
     EXPECT_TRUE(!te_compile(ctx));
     EXPECT_CONTAINS(te_last_error(), "te_add");
-    EXPECT_FAILS(te_discard(ctx), TE_ERR_STATE, NULL);
+    EXPECT_FAILS(te_discard(ctx), TE_ERR_STATE, nullptr);
     EXPECT(x, 1, 2);
 }
 
@@ -186,7 +186,7 @@ TEST(a_plan_writes_memory_that_is_wrapped_as_const_too) {
 }
 
 TEST_EACH(a_gradient_reads_values_from_before_the_record_as_they_were_stored_or_not, 2) {
-    te_tensor *w = F32(1, 2), *square = te_square(w), *loss = te_sum(te_square(square), TE_ALL), *gradient = NULL;
+    te_tensor *w = F32(1, 2), *square = te_square(w), *loss = te_sum(te_square(square), TE_ALL), *gradient = nullptr;
     if (_i) EXPECT_OK(te_eval(square));
     EXPECT_OK(te_record(ctx));
     EXPECT_OK(te_grad(loss, 1, &w, &gradient));

@@ -43,12 +43,12 @@ TEST(finishing_reports_what_a_read_would) {
     EXPECT_FAILS(te_read_finish(te_read_start(F32(1)), values, sizeof values), TE_ERR_ARGUMENT, "te_read_finish");
     EXPECT_FAILS(te_read_finish(te_read_start(te_take(F32(1), I32(0, 5), 0)), values, sizeof values), TE_ERR_ARGUMENT,
                  "index");
-    EXPECT_OK(te_read_finish(te_read_start(filled(TE_SHAPE(0), 0)), NULL, 0));
+    EXPECT_OK(te_read_finish(te_read_start(filled(TE_SHAPE(0), 0)), nullptr, 0));
 }
 
 // The sanitizers and the validation layer see what this would leak.
 TEST(closing_frees_an_unfinished_reading) {
-    te_context *own = te_open(NULL);
+    te_context *own = te_open(nullptr);
     EXPECT_TRUE(te_read_start(te_arange(own, TE_F32, 1000)));
     te_close(own);
 }

@@ -1,7 +1,7 @@
 // Records: statements in order, all or nothing, and nested.
 #include "support/test.h"
 
-static te_tensor *shape_error(void) { return te_add(F32(1, 2), F32(1, 2, 3)); }
+static te_tensor *shape_error() { return te_add(F32(1, 2), F32(1, 2, 3)); }
 
 TEST_EACH(a_statement_sees_the_writes_before_it, 2) {
     EXPECT_OK(te_set(ctx, TE_OPT_FUSION, _i));
@@ -127,7 +127,7 @@ typedef enum { COMMIT, DISCARD, FAILURE, ENDING_COUNT } ending;
 
 static void end_record(ending how, te_tensor *target) {
     if (how == FAILURE) te_assign(target, shape_error());
-    EXPECT_FAILS(how == DISCARD ? te_discard(ctx) : te_commit(ctx), how == FAILURE ? TE_ERR_SHAPE : TE_OK, NULL);
+    EXPECT_FAILS(how == DISCARD ? te_discard(ctx) : te_commit(ctx), how == FAILURE ? TE_ERR_SHAPE : TE_OK, nullptr);
 }
 
 TEST_EACH(an_inner_record_merges_or_drops_its_own_statements, ENDING_COUNT *ENDING_COUNT) {
@@ -150,7 +150,7 @@ TEST_EACH(an_inner_record_merges_or_drops_its_own_statements, ENDING_COUNT *ENDI
 // Inner records come both shorter and longer than what the enclosing one has written, and share some of its targets.
 TEST_EACH(deep_records_agree_with_a_stack_of_copies, 8) {
     enum { TARGETS = 12, DEEPEST = 10, MOVES = 400 };
-    double values[DEEPEST + 1][TARGETS] = {{0}};
+    double values[DEEPEST + 1][TARGETS] = {};
     te_tensor *targets[TARGETS];
     for (int k = 0; k < TARGETS; k++) targets[k] = F32(0);
     unsigned state = (unsigned)_i;

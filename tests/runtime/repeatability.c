@@ -10,7 +10,7 @@ static float *rough_data(size_t offset) {
     return data;
 }
 
-static te_tensor *rough(void) { return te_from_host(ctx, TE_F32, TE_SHAPE(ROWS, COLUMNS), rough_data(0)); }
+static te_tensor *rough() { return te_from_host(ctx, TE_F32, TE_SHAPE(ROWS, COLUMNS), rough_data(0)); }
 
 static void compute(te_tensor *x, const double *values[RESULTS], size_t counts[RESULTS]) {
     te_tensor *flat = te_reshape(x, TE_SHAPE(-1));

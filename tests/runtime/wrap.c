@@ -23,7 +23,7 @@ TEST_ON_GPU(a_gpu_refuses_to_wrap) {
 
 TEST_ON_CPU(a_wrap_borrows) {
     float *data = FLOATS(1, 2, 3);
-    te_tensor *x = NULL;
+    te_tensor *x = nullptr;
     EXPECT_EQUAL(RISE(TE_STAT_BYTES_LIVE, x = WRAP(data, 3)), 0);
     data[0] = 10;
     EXPECT(te_mul(x, 2), 20, 4, 6);
@@ -80,7 +80,7 @@ TEST_ON_CPU(a_failed_or_discarded_record_leaves_the_memory_alone) {
         EXPECT_OK(te_record(ctx));
         te_assign(x, 0);
         te_assign(x, F32(1, 2, 3));
-        EXPECT_FAILS(te_commit(ctx), TE_ERR_SHAPE, NULL);
+        EXPECT_FAILS(te_commit(ctx), TE_ERR_SHAPE, nullptr);
         EXPECT_HOST(data, 1, 2);
     }
 }
@@ -161,13 +161,13 @@ TEST_ON_CPU(a_wrap_outlives_the_one_that_it_overlapped_and_still_counts) {
 // Slot i wraps 1 + i % 5 elements from 2 i on, and the slots come and go in no order.
 TEST_ON_CPU(wraps_that_come_and_go_are_written_just_when_alone) {
     enum { SLOTS = 23 };
-    float data[2 * SLOTS + 5] = {0};
-    te_tensor *slots[SLOTS] = {0};
+    float data[2 * SLOTS + 5] = {};
+    te_tensor *slots[SLOTS] = {};
     for (uint32_t step = 0, state = 1; step < 4000; step++) {
         int changed = (int)((state = state * 1664525 + 1013904223) >> 16) % SLOTS, own = (int)(state >> 8) % SLOTS;
         EXPECT_OK(te_scope_begin(ctx));
         if (slots[changed]) te_release(slots[changed]);
-        slots[changed] = slots[changed] ? NULL : te_keep(WRAP(&data[2 * (size_t)changed], 1 + changed % 5));
+        slots[changed] = slots[changed] ? nullptr : te_keep(WRAP(&data[2 * (size_t)changed], 1 + changed % 5));
         bool is_alone = true;
         for (int i = 0; i < SLOTS; i++)
             is_alone &= i == own || !slots[i] || 2 * i + i % 5 < 2 * own || 2 * own + own % 5 < 2 * i;

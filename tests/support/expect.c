@@ -42,7 +42,7 @@ void expect_values(place where, te_tensor *t, double tolerance, size_t copies, s
 void expect_bytes(place where, te_tensor *t, size_t bytes, const void *data) {
     const uint8_t *expected = data;
     uint8_t *actual = scratch(bytes);
-    expect_status(where, te_read(t, actual, bytes), TE_OK, NULL);
+    expect_status(where, te_read(t, actual, bytes), TE_OK, nullptr);
     size_t size = type_size(te_dtype_of(t));
     for (size_t i = 0; i < bytes; i++)
         if (actual[i] != expected[i])
@@ -51,7 +51,7 @@ void expect_bytes(place where, te_tensor *t, size_t bytes, const void *data) {
 }
 
 static const char *description_of(place where, const te_tensor *t) {
-    expect_status(where, te_check(t), TE_OK, NULL);
+    expect_status(where, te_check(t), TE_OK, nullptr);
     te_shape shape = te_shape_of(t);
     const char *sizes = "";
     for (int axis = 0; axis < shape.rank; axis++)
@@ -65,7 +65,7 @@ void expect_description(place where, const te_tensor *t, const char *description
 }
 
 void expect_type(place where, const te_tensor *t, te_dtype type) {
-    expect_status(where, te_check(t), TE_OK, NULL);
+    expect_status(where, te_check(t), TE_OK, nullptr);
     if (te_dtype_of(t) != type) fail_at(where, "it is %s, expected %s", type_name(te_dtype_of(t)), type_name(type));
 }
 
@@ -100,7 +100,7 @@ void expect_same(place where, te_tensor *a, te_tensor *b) {
     expect_description(where, a, description_of(where, b));
     size_t bytes = size_of(b) * type_size(te_dtype_of(b));
     void *expected = scratch(bytes);
-    expect_status(where, te_read(b, expected, bytes), TE_OK, NULL);
+    expect_status(where, te_read(b, expected, bytes), TE_OK, nullptr);
     expect_bytes(where, a, bytes, expected);
 }
 

@@ -36,7 +36,7 @@ typedef struct {
 #define EXPECT_TYPE(t, type) expect_type(HERE, t, type)
 
 // A status, or an error tensor. `words` must be part of the message.
-#define EXPECT_OK(call) expect_status(HERE, call, TE_OK, NULL)
+#define EXPECT_OK(call) expect_status(HERE, call, TE_OK, nullptr)
 #define EXPECT_FAILS(call, status, words) expect_status(HERE, call, status, words)
 #define EXPECT_ERROR(t, status, words) expect_error(HERE, t, status, words)
 
@@ -53,9 +53,9 @@ typedef struct {
 #define EXPECT_BETWEEN(actual, least, most) expect_between(HERE, (double)(actual), (double)(least), (double)(most))
 
 // Says which case of a loop is running, for the message of a failure in this test.
-__attribute__((format(printf, 1, 2))) void name_case(const char *format, ...);
+[[gnu::format(printf, 1, 2)]] void name_case(const char *format, ...);
 
-__attribute__((noreturn, format(printf, 2, 3))) void fail_at(place where, const char *format, ...);
+[[noreturn, gnu::format(printf, 2, 3)]] void fail_at(place where, const char *format, ...);
 bool matches(double actual, double expected, double tolerance);
 double *values_at(place where, te_tensor *t);
 void expect_values(place where, te_tensor *t, double tolerance, size_t copies, size_t count, const double *values);

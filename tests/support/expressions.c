@@ -20,11 +20,11 @@ void expect_softmax(te_tensor *y, te_tensor *x) {
     }
 }
 
-te_tensor *small_expression(void) { return te_add(te_mul(F32(1, 2, 3), 2), 1); }
+te_tensor *small_expression() { return te_add(te_mul(F32(1, 2, 3), 2), 1); }
 
-void expect_small_expression(void) { EXPECT(small_expression(), 3, 5, 7); }
+void expect_small_expression() { EXPECT(small_expression(), 3, 5, 7); }
 
-void dirty_the_pool(void) {
+void dirty_the_pool() {
     EXPECT_OK(te_scope_begin(ctx));
     for (int64_t count = 1; count <= 4096; count *= 2)
         for (int i = 0; i < 4; i++) stored(filled(TE_SHAPE(count), NAN));

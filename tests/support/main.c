@@ -3,4 +3,4 @@
 
 #include <errno.h>
 
-int main(void) { return run_tests(program_invocation_short_name); }
+int main() { return run_tests(program_invocation_short_name); }

@@ -28,26 +28,25 @@ static void apply_variable(void *argument) {
 void set_env(const char *name, const char *value) {
     const char *old_value = getenv(name);
     variable *old = scratch(sizeof *old);
-    *old = (variable){name, old_value ? text("%s", old_value) : NULL};
+    *old = (variable){name, old_value ? text("%s", old_value) : nullptr};
     defer(apply_variable, old);
     apply_variable(&(variable){name, value});
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
-    (void)status, (void)kind, (void)walk;
+static int remove_entry(const char *path, const struct stat *, [[maybe_unused]] int kind, struct FTW *) {
     return remove(path);
 }
 
 static void remove_folder(void *path) { nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS); }
 
-const char *temporary_folder(void) {
+const char *temporary_folder() {
     char *path = text("%s/tensorexpr-test-XXXXXX", P_tmpdir);
     if (!mkdtemp(path)) FAIL("mkdtemp: %s", strerror(errno));
     defer(remove_folder, path);
     return path;
 }
 
-const char *use_empty_cache(void) {
+const char *use_empty_cache() {
     const char *path = temporary_folder();
     set_env("TE_CACHE_DIR", path);
     return path;
@@ -55,15 +54,15 @@ const char *use_empty_cache(void) {
 
 pid_t start_program(const char *const arguments[]) {
     pid_t child;
-    fflush(NULL);
-    int error = posix_spawnp(&child, arguments[0], NULL, NULL, (char *const *)arguments, environ);
+    fflush(nullptr);
+    int error = posix_spawnp(&child, arguments[0], nullptr, nullptr, (char *const *)arguments, environ);
     if (error) FAIL("cannot run %s: %s", arguments[0], strerror(error));
     return child;
 }
 
 pid_t start_child(const char *name) {
     set_env("CK_RUN_CASE", name);
-    return start_program((const char *[]){"/proc/self/exe", NULL});
+    return start_program((const char *[]){"/proc/self/exe", nullptr});
 }
 
 void finish_child(pid_t child) {
@@ -77,7 +76,7 @@ void run_child(const char *name) { finish_child(start_child(name)); }
 
 static void close_file(void *file) { fclose(file); }
 
-FILE *temporary_file(void) {
+FILE *temporary_file() {
     FILE *file = tmpfile();
     if (!file) FAIL("tmpfile: %s", strerror(errno));
     defer(close_file, file);
@@ -97,7 +96,7 @@ static void unmap_guarded(void *pages) { munmap(pages, *(size_t *)pages); }
 
 void *guarded(size_t bytes, bool at_end) {
     size_t page = (size_t)getpagesize(), room = (bytes / page + 1) * page;
-    char *pages = mmap(NULL, room + 3 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *pages = mmap(nullptr, room + 3 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED) FAIL("cannot map memory: %s", strerror(errno));
     char *start = pages + 2 * page;
     *(size_t *)pages = room + 3 * page;
@@ -113,27 +112,27 @@ void run_on_a_small_stack(void *(*action)(void *), void *argument) {
     pthread_attr_init(&attributes);
     EXPECT_EQUAL(pthread_attr_setstacksize(&attributes, 512 << 10), 0);
     EXPECT_EQUAL(pthread_create(&thread, &attributes, action, argument), 0);
-    pthread_join(thread, NULL);
+    pthread_join(thread, nullptr);
     pthread_attr_destroy(&attributes);
 }
 
 // Defined only under a sanitizer, which replaces malloc.
 extern size_t __sanitizer_get_current_allocated_bytes(void) __attribute__((weak));
 
-size_t heap_bytes(void) {
+size_t heap_bytes() {
     if (__sanitizer_get_current_allocated_bytes) return __sanitizer_get_current_allocated_bytes();
     struct mallinfo2 heap = mallinfo2();
     return heap.uordblks + heap.hblkhd;
 }
 
-char *console_output_of(void (*action)(void)) {
+char *console_output_of(void (*action)()) {
     FILE *file = temporary_file();
     int saved_output = dup(STDOUT_FILENO), saved_error = dup(STDERR_FILENO);
-    fflush(NULL);
+    fflush(nullptr);
     dup2(fileno(file), STDOUT_FILENO);
     dup2(fileno(file), STDERR_FILENO);
     action();
-    fflush(NULL);
+    fflush(nullptr);
     dup2(saved_output, STDOUT_FILENO);
     dup2(saved_error, STDERR_FILENO);
     close(saved_output);

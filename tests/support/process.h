@@ -9,10 +9,10 @@
 // A NULL `value` removes the variable.
 void set_env(const char *name, const char *value);
 
-const char *temporary_folder(void);
+const char *temporary_folder();
 
 // Points TE_CACHE_DIR at a new, empty folder, for the contexts and children that follow.
-const char *use_empty_cache(void);
+const char *use_empty_cache();
 
 // Runs a TEST_CHILD of this program in a new process, and fails unless it passes.
 void run_child(const char *name);
@@ -35,7 +35,7 @@ char *contents_of(FILE *file);
         contents_of(out);                                                                                              \
     })
 
-FILE *temporary_file(void);
+FILE *temporary_file();
 
 // Zeroed memory that starts, or ends, at a page that may not be touched.
 void *guarded(size_t bytes, bool at_end);
@@ -44,9 +44,9 @@ void *guarded(size_t bytes, bool at_end);
 void run_on_a_small_stack(void *(*action)(void *), void *argument);
 
 // What malloc has handed out and not got back.
-size_t heap_bytes(void);
+size_t heap_bytes();
 
 // What `action` writes to the standard output and standard error.
-char *console_output_of(void (*action)(void));
+char *console_output_of(void (*action)());
 
 #endif

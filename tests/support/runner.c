@@ -41,7 +41,7 @@ void defer(void (*action)(void *), void *argument) {
     deferred_actions = entry;
 }
 
-static void run_deferred(void) {
+static void run_deferred() {
     while (deferred_actions) {
         deferred *entry = deferred_actions;
         deferred_actions = entry->next;
@@ -67,22 +67,22 @@ char *text(const char *format, ...) {
     return result;
 }
 
-bool on_cpu(void) {
+bool on_cpu() {
     const char *device = getenv("TE_DEVICE");
     return !device || !*device || strcmp(device, "cpu") == 0;
 }
 
-static void close_context(void) {
+static void close_context() {
     if (ctx) te_close(ctx);
-    ctx = NULL;
+    ctx = nullptr;
 }
 
-static void open_context(void) {
-    ctx = te_open(NULL);
+static void open_context() {
+    ctx = te_open(nullptr);
     ck_assert_msg(ctx, "%s", te_last_error());
 }
 
-void reopen(void) {
+void reopen() {
     was_reopened = true;
     close_context();
     open_context();
@@ -90,7 +90,7 @@ void reopen(void) {
 }
 
 // A failure skips end_test, and may have left scopes and records open.
-static void begin_test(void) {
+static void begin_test() {
     if (!context_is_clean) {
         close_context();
         run_deferred();
@@ -103,7 +103,7 @@ static void begin_test(void) {
     EXPECT_OK(te_scope_begin(ctx));
 }
 
-static void end_test(void) {
+static void end_test() {
     EXPECT_OK(te_scope_end(ctx));
     EXPECT_OK(te_sync(ctx));
     if (was_reopened) close_context();

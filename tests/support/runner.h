@@ -6,7 +6,6 @@
 #define TESTS_SUPPORT_RUNNER_H
 
 #include <check.h>
-#include <stdbool.h>
 #include <tensorexpr/tensorexpr.h>
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
@@ -25,11 +24,11 @@ extern te_context *ctx;
 #define TEST_DEFINE(name, count, applies)                                                                              \
     static void name(int _i);                                                                                          \
     static void run_##name(int i) { run_test(name, i); }                                                               \
-    __attribute__((constructor)) static void register_##name(void) {                                                   \
+    [[gnu::constructor]] static void register_##name() {                                                               \
         static const TTest test = {#name, run_##name, __FILE__, __LINE__};                                             \
         if (applies) register_test(&test, (int)(count));                                                               \
     }                                                                                                                  \
-    static void name(int _i __attribute__((unused)))
+    static void name([[maybe_unused]] int _i)
 
 void register_test(const TTest *test, int count);
 void run_test(void (*body)(int), int index);
@@ -37,15 +36,15 @@ bool is_chosen(const char *name);
 int run_tests(const char *suite_name);
 
 // Replaces `ctx` by a new context, whose statistics start at zero.
-void reopen(void);
+void reopen();
 
-bool on_cpu(void);
+bool on_cpu();
 
 // Calls `action(argument)` when the test ends, last first.
 void defer(void (*action)(void *), void *argument);
 
 // Zeroed memory, and formatted text, that last until the test ends.
 void *scratch(size_t bytes);
-__attribute__((format(printf, 1, 2))) char *text(const char *format, ...);
+[[gnu::format(printf, 1, 2)]] char *text(const char *format, ...);
 
 #endif

@@ -147,11 +147,11 @@ te_tensor *stored(te_tensor *t) {
 te_tensor *stored_as(te_dtype type, te_tensor *t) { return tensor_of(type, te_shape_of(t), size_of(t), values_of(t)); }
 
 double *values_at(place where, te_tensor *t) {
-    expect_status(where, te_check(t), TE_OK, NULL);
+    expect_status(where, te_check(t), TE_OK, nullptr);
     te_dtype type = te_dtype_of(t);
     size_t count = size_of(t);
     void *data = scratch(count * type_size(type));
-    expect_status(where, te_read(t, data, count * type_size(type)), TE_OK, NULL);
+    expect_status(where, te_read(t, data, count * type_size(type)), TE_OK, nullptr);
     double *values = scratch(count * sizeof *values);
     for (size_t i = 0; i < count; i++) values[i] = decode(type, data, i);
     return values;
@@ -167,4 +167,4 @@ int64_t statistic(te_statistic which) {
 
 int64_t launches_of(te_tensor *t) { return RISE(TE_STAT_LAUNCHES, EXPECT_OK(te_eval(t))); }
 
-int64_t kernels_loaded(void) { return statistic(TE_STAT_KERNELS_COMPILED) + statistic(TE_STAT_DISK_HITS); }
+int64_t kernels_loaded() { return statistic(TE_STAT_KERNELS_COMPILED) + statistic(TE_STAT_DISK_HITS); }

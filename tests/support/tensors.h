@@ -72,6 +72,6 @@ int64_t statistic(te_statistic which);
 int64_t launches_of(te_tensor *t);
 
 // Kernels that `ctx` has needed so far, whether compiled or found on disk.
-int64_t kernels_loaded(void);
+int64_t kernels_loaded();
 
 #endif

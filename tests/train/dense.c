@@ -6,32 +6,32 @@ TEST(linear_adds_its_bias_in_the_same_launch) {
     te_tensor *y = te_relu(te_linear(x, w, F32(10, 1)));
     ck_assert_int_eq(launches_of(y), 1);
     EXPECT(y, 14, 0, 20, 0);
-    EXPECT(te_linear(x, w, NULL), 4, -1, 10, -1);
+    EXPECT(te_linear(x, w, nullptr), 4, -1, 10, -1);
 }
 
 TEST(a_layer_names_itself_and_hands_on_earlier_errors) {
     te_tensor *x = counting(TE_SHAPE(2, 3)), *earlier = te_reshape(x, TE_SHAPE(7));
-    EXPECT_ERROR(te_linear(x, x, NULL), TE_ERR_SHAPE, "te_linear: te_matmul: inner sizes differ");
-    EXPECT_ERROR(te_linear(NULL, x, NULL), TE_ERR_ARGUMENT, "te_linear: an operand is NULL");
-    EXPECT_ERROR(te_linear(x, NULL, NULL), TE_ERR_ARGUMENT, "te_linear: an operand is NULL");
+    EXPECT_ERROR(te_linear(x, x, nullptr), TE_ERR_SHAPE, "te_linear: te_matmul: inner sizes differ");
+    EXPECT_ERROR(te_linear(nullptr, x, nullptr), TE_ERR_ARGUMENT, "te_linear: an operand is NULL");
+    EXPECT_ERROR(te_linear(x, nullptr, nullptr), TE_ERR_ARGUMENT, "te_linear: an operand is NULL");
     EXPECT_ERROR(te_linear(x, te_transpose(x), earlier), TE_ERR_SHAPE, "te_reshape");
     ck_assert_ptr_null(strstr(te_last_error(), "te_linear"));
 }
 
 TEST(a_user_can_make_an_error_tensor) {
     EXPECT_ERROR(te_exp(te_error(ctx, TE_ERR_IO, "mine: 100%s")), TE_ERR_IO, "mine: 100%s");
-    EXPECT_ERROR(te_error(NULL, TE_ERR_LIMIT, "mine"), TE_ERR_LIMIT, "mine");
+    EXPECT_ERROR(te_error(nullptr, TE_ERR_LIMIT, "mine"), TE_ERR_LIMIT, "mine");
     EXPECT_ERROR(te_error(ctx, TE_OK, "mine"), TE_ERR_ARGUMENT, "te_error");
-    EXPECT_ERROR(te_error(ctx, TE_ERR_IO, NULL), TE_ERR_ARGUMENT, "te_error");
+    EXPECT_ERROR(te_error(ctx, TE_ERR_IO, nullptr), TE_ERR_ARGUMENT, "te_error");
 }
 
 TEST(a_layer_leaves_only_its_result_in_the_scope) {
     te_tensor *x = counting(TE_SHAPE(2, 4));
-    ck_assert_int_eq(RISE(TE_STAT_TENSORS_LIVE, te_layer_norm(x, NULL, NULL, 1e-5)), 1);
+    ck_assert_int_eq(RISE(TE_STAT_TENSORS_LIVE, te_layer_norm(x, nullptr, nullptr, 1e-5)), 1);
 }
 
 TEST(embedding_reads_rows_and_sums_their_gradients) {
-    te_tensor *table = counting(TE_SHAPE(3, 2)), *gradient = NULL;
+    te_tensor *table = counting(TE_SHAPE(3, 2)), *gradient = nullptr;
     te_tensor *rows = te_embedding(table, TENSOR(TE_U8, TE_SHAPE(2, 2), 2, 0, 2, 2));
     EXPECT_IS(rows, "f32[2,2,2]");
     EXPECT_OK(te_grad(te_sum(rows, TE_ALL), 1, &table, &gradient));
@@ -51,21 +51,21 @@ TEST_EACH(rotary_turns_each_pair_by_its_angle, 2) {
             expected[b] = in[b] * cos(angle) + in[a] * sin(angle);
         }
     }
-    te_tensor *y = te_rotary(x, _i ? I32(7, 8, 9, 10, 11) : NULL, 100);
+    te_tensor *y = te_rotary(x, _i ? I32(7, 8, 9, 10, 11) : nullptr, 100);
     ck_assert_int_le(launches_of(y), 2);
     EXPECT_ARRAY_NEAR(y, 1e-5, COUNT(expected), expected);
 }
 
 TEST(rotary_refuses_what_does_not_fit) {
-    EXPECT_ERROR(te_rotary(counting(TE_SHAPE(2, 3)), NULL, 100), TE_ERR_SHAPE, "even");
+    EXPECT_ERROR(te_rotary(counting(TE_SHAPE(2, 3)), nullptr, 100), TE_ERR_SHAPE, "even");
     EXPECT_ERROR(te_rotary(counting(TE_SHAPE(2, 4)), I32(1, 2, 3), 100), TE_ERR_SHAPE, "positions");
     EXPECT_ERROR(te_rotary(counting(TE_SHAPE(2, 4)), counting(TE_SHAPE(3, 2)), 100), TE_ERR_SHAPE, "positions");
-    EXPECT_ERROR(te_rotary(counting(TE_SHAPE(2, 4)), NULL, 0), TE_ERR_ARGUMENT, "base");
+    EXPECT_ERROR(te_rotary(counting(TE_SHAPE(2, 4)), nullptr, 0), TE_ERR_ARGUMENT, "base");
 }
 
 TEST(dropout_keeps_the_mean_and_its_gradient_has_the_same_mask) {
     enum { SIZE = 20000 };
-    te_tensor *x = filled(TE_SHAPE(SIZE), 1), *y = te_dropout(x, 0.75, 5), *gradient = NULL;
+    te_tensor *x = filled(TE_SHAPE(SIZE), 1), *y = te_dropout(x, 0.75, 5), *gradient = nullptr;
     EXPECT_OK(te_grad(te_sum(y, TE_ALL), 1, &x, &gradient));
     double *values = values_of(y), *others = values_of(te_dropout(x, 0.75, te_cast(I32(6), TE_I64)));
     double kept = 0, kept_by_both = 0;
@@ -102,7 +102,7 @@ TEST(cross_entropy_reports_bad_labels) {
 }
 
 static te_tensor *linear(te_tensor *const in[]) { return te_linear(in[0], in[1], in[2]); }
-static te_tensor *rotary(te_tensor *const in[]) { return te_rotary(in[0], NULL, 100); }
+static te_tensor *rotary(te_tensor *const in[]) { return te_rotary(in[0], nullptr, 100); }
 static te_tensor *cross_entropy(te_tensor *const in[]) { return te_cross_entropy(in[0], I32(4, 0, 2)); }
 
 TEST(dense_gradients) {

@@ -29,7 +29,7 @@ static const setting settings[] = {
 
 // `in` is q, k, v and the state.
 static void recur(const setting *s, double *const in[], int64_t head, double *y) {
-    double sum[E * D] = {0};
+    double sum[E * D] = {};
     for (int64_t step = 0; step < s->length; step++) {
         int64_t t = s->is_suffix ? s->length - 1 - step : step, row = head * s->length + t;
         if (s->has_documents && starts_at(t + s->is_suffix)) memset(sum, 0, sizeof sum);
@@ -48,7 +48,7 @@ TEST_TABLE(linear_attention_is_exact, settings) {
     double *expected = scratch((size_of(v) + 1) * sizeof *expected);
     for (int64_t head = 0; head < HEADS; head++) recur(s, in, head, expected);
     te_tensor *y = (s->is_suffix ? te_linear_attention_suffix : te_linear_attention)(
-        q, k, v, s->has_state ? state : NULL, s->has_documents ? starts_of(s->length) : NULL);
+        q, k, v, s->has_state ? state : nullptr, s->has_documents ? starts_of(s->length) : nullptr);
     EXPECT_ARRAY(y, size_of(v), expected);
 }
 
@@ -56,16 +56,16 @@ TEST(a_huge_document_does_not_round_the_next) {
     enum { LENGTH = 300, SECOND = 130 };
     te_tensor *position = te_arange(ctx, TE_I32, LENGTH), *ones = filled(TE_SHAPE(LENGTH, 1), 1);
     te_tensor *v = te_unsqueeze(te_where(te_lt(position, SECOND), 1e30, 1.0), 1);
-    te_tensor *y = te_linear_attention(ones, ones, v, NULL, te_eq(position, SECOND));
+    te_tensor *y = te_linear_attention(ones, ones, v, nullptr, te_eq(position, SECOND));
     EXPECT(te_slice(y, 0, -1, LENGTH), LENGTH - SECOND);
 }
 
 TEST(linear_attention_refuses_shapes_that_differ) {
     te_tensor *q = sample(TE_SHAPE(4, D), 1), *v = sample(TE_SHAPE(4, E), 2);
-    EXPECT_ERROR(te_linear_attention(q, v, v, NULL, NULL), TE_ERR_SHAPE, "te_linear_attention: q [4,3], k [4,5]");
-    EXPECT_ERROR(te_linear_attention(F32(1), F32(1), F32(1), NULL, NULL), TE_ERR_SHAPE, "q [1]");
-    EXPECT_ERROR(te_linear_attention(q, q, v, sample(TE_SHAPE(D, E), 3), NULL), TE_ERR_SHAPE, "state");
-    EXPECT_ERROR(te_linear_attention_suffix(q, q, v, NULL, BOOLS(1)), TE_ERR_SHAPE, "starts");
+    EXPECT_ERROR(te_linear_attention(q, v, v, nullptr, nullptr), TE_ERR_SHAPE, "te_linear_attention: q [4,3], k [4,5]");
+    EXPECT_ERROR(te_linear_attention(F32(1), F32(1), F32(1), nullptr, nullptr), TE_ERR_SHAPE, "q [1]");
+    EXPECT_ERROR(te_linear_attention(q, q, v, sample(TE_SHAPE(D, E), 3), nullptr), TE_ERR_SHAPE, "state");
+    EXPECT_ERROR(te_linear_attention_suffix(q, q, v, nullptr, BOOLS(1)), TE_ERR_SHAPE, "starts");
 }
 
 // In units of one operand's bytes, forward and backward.
@@ -74,7 +74,7 @@ static double peak_at(int64_t length) {
     reopen();
     te_tensor *in[3], *gradients[3];
     for (unsigned i = 0; i < 3; i++) in[i] = sample(TE_SHAPE(length, FEATURES), i);
-    te_tensor *y = te_linear_attention(in[0], in[1], in[2], NULL, starts_of(length));
+    te_tensor *y = te_linear_attention(in[0], in[1], in[2], nullptr, starts_of(length));
     EXPECT_OK(te_grad(te_sum(te_square(y), TE_ALL), 3, in, gradients));
     EXPECT_OK(te_eval_many(3, gradients));
     return (double)statistic(TE_STAT_BYTES_PEAK) / (double)(size_of(y) * sizeof(float));
@@ -86,10 +86,10 @@ TEST(linear_attention_takes_memory_linear_in_the_length) {
     ck_assert_double_lt(longer, 24); // a state for each position would take 64
 }
 
-static te_tensor *prefix(te_tensor *const in[]) { return te_linear_attention(in[0], in[1], in[2], in[3], NULL); }
+static te_tensor *prefix(te_tensor *const in[]) { return te_linear_attention(in[0], in[1], in[2], in[3], nullptr); }
 
 static te_tensor *suffix(te_tensor *const in[]) {
-    return te_linear_attention_suffix(in[0], in[1], in[2], NULL, starts_of(te_dim(in[0], -2)));
+    return te_linear_attention_suffix(in[0], in[1], in[2], nullptr, starts_of(te_dim(in[0], -2)));
 }
 
 TEST(linear_attention_gradients) {

@@ -48,7 +48,7 @@ static double expected_weight(const te_optimizer_options *o, int i) {
 static void follow(te_optimizer_options options, bool compiled) {
     te_tensor *w = MATRIX(2, 3, -2, -1, 0, 1, 2, 3), *gradient = filled(TE_SHAPE(2, 3), 0), *rate = F32(0);
     te_optimizer *optimizer = te_optimizer_new(options, 1, &w);
-    te_plan *plan = NULL;
+    te_plan *plan = nullptr;
     if (compiled) {
         te_record(ctx);
         te_optimizer_step(optimizer, &gradient, rate);

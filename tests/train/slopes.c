@@ -30,7 +30,7 @@ static double loss_moved(function_of *function, te_tensor *in[], size_t which, t
 
 void expect_slopes(place where, function_of *function, size_t count, const te_shape shapes[]) {
     if (!supports(TE_F64)) return;
-    te_tensor *in[MOST_INPUTS] = {0}, *gradients[MOST_INPUTS] = {0};
+    te_tensor *in[MOST_INPUTS] = {}, *gradients[MOST_INPUTS] = {};
     for (size_t i = 0; i < count; i++) in[i] = noise(shapes[i], i);
     EXPECT_OK(te_grad(loss_of(function, in), count, in, gradients));
     EXPECT_OK(te_eval_many(count, gradients));

@@ -82,10 +82,10 @@ TEST(a_failed_step_fails_the_record_around_it) {
     te_assign(other, 0);
     EXPECT_FAILS(te_optimizer_step(adam, ((te_tensor *[]){F32(1, 1), F32(1)}), 0.1), TE_ERR_SHAPE, "gradient 1 is [1]");
     EXPECT_FAILS(te_commit(ctx), TE_ERR_SHAPE, "te_optimizer_step");
-    EXPECT_FAILS(te_optimizer_step(adam, NULL, 0.1), TE_ERR_ARGUMENT, "NULL");
+    EXPECT_FAILS(te_optimizer_step(adam, nullptr, 0.1), TE_ERR_ARGUMENT, "NULL");
     EXPECT_FAILS(te_optimizer_step(adam, w, F32(1, 2)), TE_ERR_SHAPE, "te_optimizer_step");
     ck_assert_int_ne(te_minimize(adam, te_sum(w[0], TE_ALL), 0.1), TE_OK);
-    EXPECT_FAILS(te_minimize(NULL, other, 0.1), TE_ERR_ARGUMENT, "te_minimize: the optimizer is NULL");
+    EXPECT_FAILS(te_minimize(nullptr, other, 0.1), TE_ERR_ARGUMENT, "te_minimize: the optimizer is NULL");
     EXPECT(w[0], 1, 2);
     EXPECT(other, 5);
     EXPECT(te_optimizer_state(adam, 0), 0);
@@ -105,8 +105,8 @@ TEST(bad_settings_and_parameters_are_refused) {
     expect_refused((te_optimizer_options){TE_ADAM, .decay = 1}, 1, &w, "decay");
     expect_refused((te_optimizer_options){TE_ADAM, .epsilon = NAN}, 1, &w, "epsilon");
     expect_refused((te_optimizer_options){TE_ADAM, .loss_scale = 1}, 1, &w, "scale_interval");
-    expect_refused(adam, 0, NULL, "no parameters");
-    expect_refused(adam, TENSORS(w, NULL), "NULL");
+    expect_refused(adam, 0, nullptr, "no parameters");
+    expect_refused(adam, TENSORS(w, nullptr), "NULL");
     expect_refused(adam, TENSORS(w, I32(1)), "parameter 1");
     expect_refused(adam, TENSORS(w, F32(2), w), "twice");
 }
@@ -171,12 +171,12 @@ TEST_EACH(a_long_run_has_flat_memory_and_compiles_nothing, 2) {
                                         TE_STAT_KERNELS_COMPILED, TE_STAT_PLANS_BUILT};
     reopen();
     classifier c = new_classifier(10, 9, 33);
-    te_plan *plan = NULL;
+    te_plan *plan = nullptr;
     if (_i) {
         record_step(&c, TE_F32);
         ck_assert_ptr_nonnull(plan = te_compile(ctx));
     }
-    int64_t early[COUNT(flat)] = {0};
+    int64_t early[COUNT(flat)] = {};
     for (int step = 1; step <= (on_cpu() ? 10000 : 300); step++) {
         if (!plan) record_step(&c, TE_F32);
         EXPECT_OK(plan ? te_run(plan) : te_commit(ctx));

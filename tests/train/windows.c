@@ -82,9 +82,9 @@ static double *spread_over_images(const setting *s, te_tensor *filters, te_tenso
 }
 
 static te_tensor *gradient_by_images(const setting *s, te_tensor *filters, te_tensor *weights) {
-    te_tensor *x = sample(IMAGE_SHAPE, 1), *gradient = NULL;
+    te_tensor *x = sample(IMAGE_SHAPE, 1), *gradient = nullptr;
     x = te_cast(x, te_dtype_of(filters));
-    te_tensor *y = te_conv2d(x, filters, NULL, s->sliding, s->groups);
+    te_tensor *y = te_conv2d(x, filters, nullptr, s->sliding, s->groups);
     EXPECT_OK(te_grad(te_sum(te_mul(y, weights), TE_ALL), 1, &x, &gradient));
     return gradient;
 }
@@ -122,10 +122,10 @@ TEST_TABLE(a_replayed_step_follows_its_filter_to_infinity_and_back, float_types)
     if (!supports(type)) return;
     te_tensor *x = stored_as(type, filled(TE_SHAPE(1, 2, 1, 5), 1)),
               *sum = stored_as(type, filled(TE_SHAPE(1, 2, 1, 5), 0));
-    te_tensor *filter = stored_as(type, filled(TE_SHAPE(1, 2, 1, 3), 1)), *gradient = NULL;
+    te_tensor *filter = stored_as(type, filled(TE_SHAPE(1, 2, 1, 3), 1)), *gradient = nullptr;
     te_tensor *middle = te_slice(te_slice(filter, 1, 0, 1), 3, 1, 2);
     EXPECT_OK(te_record(ctx));
-    EXPECT_OK(te_grad(te_sum(te_conv2d(x, filter, NULL, (te_sliding){0}, 1), TE_ALL), 1, &x, &gradient));
+    EXPECT_OK(te_grad(te_sum(te_conv2d(x, filter, nullptr, (te_sliding){}, 1), TE_ALL), 1, &x, &gradient));
     EXPECT_OK(te_assign(sum, te_add(sum, gradient)));
     te_plan *step = te_compile(ctx);
     EXPECT_OK(te_run(step));
@@ -171,7 +171,7 @@ TEST_TABLE(pooling_treats_padding_as_pytorch_does, settings) {
 }
 
 TEST(pools_do_not_overlap_by_default) {
-    EXPECT(te_max_pool2d(counting(TE_SHAPE(1, 1, 4, 7)), 2, 3, (te_sliding){0}), 9, 12, 23, 26);
+    EXPECT(te_max_pool2d(counting(TE_SHAPE(1, 1, 4, 7)), 2, 3, (te_sliding){}), 9, 12, 23, 26);
 }
 
 TEST_TABLE(im2col_gathers_and_col2im_adds, settings) {
@@ -200,12 +200,12 @@ TEST(conv2d_stores_no_columns) {
 
 TEST(windows_that_do_not_fit_are_refused) {
     te_tensor *x = sample(IMAGE_SHAPE, 1), *filters = sample(TE_SHAPE(4, 3, 3, 3), 2);
-    const te_sliding plain = {0};
-    EXPECT_ERROR(te_conv2d(x, filters, NULL, plain, 1), TE_ERR_SHAPE, "te_conv2d: the filters [4,3,3,3] do not fit");
-    EXPECT_ERROR(te_conv2d(x, filters, NULL, plain, 0), TE_ERR_ARGUMENT, "group");
+    const te_sliding plain = {};
+    EXPECT_ERROR(te_conv2d(x, filters, nullptr, plain, 1), TE_ERR_SHAPE, "te_conv2d: the filters [4,3,3,3] do not fit");
+    EXPECT_ERROR(te_conv2d(x, filters, nullptr, plain, 0), TE_ERR_ARGUMENT, "group");
     EXPECT_ERROR(te_conv2d(x, filters, F32(1), plain, 2), TE_ERR_SHAPE, "bias");
-    EXPECT_ERROR(te_conv2d(F32(1), filters, NULL, plain, 2), TE_ERR_SHAPE, "images");
-    EXPECT_ERROR(te_conv2d(x, filters, NULL, (te_sliding){.dilation = {INT64_MAX}}, 2), TE_ERR_ARGUMENT, "range");
+    EXPECT_ERROR(te_conv2d(F32(1), filters, nullptr, plain, 2), TE_ERR_SHAPE, "images");
+    EXPECT_ERROR(te_conv2d(x, filters, nullptr, (te_sliding){.dilation = {INT64_MAX}}, 2), TE_ERR_ARGUMENT, "range");
     EXPECT_ERROR(te_max_pool2d(x, HEIGHT + 1, 1, plain), TE_ERR_SHAPE, "te_max_pool2d");
     EXPECT_ERROR(te_avg_pool2d(x, 0, 1, plain), TE_ERR_ARGUMENT, "range");
     EXPECT_ERROR(te_im2col(x, 1, 1, (te_sliding){.stride = {-1}}), TE_ERR_ARGUMENT, "range");
@@ -216,16 +216,16 @@ static te_tensor *same_size(te_tensor *const in[]) {
     return te_conv2d(in[0], in[1], in[2], (te_sliding){.padding = {1, 1}}, 1);
 }
 
-static te_tensor *grouped(te_tensor *const in[]) { return te_conv2d(in[0], in[1], NULL, settings[2].sliding, 2); }
+static te_tensor *grouped(te_tensor *const in[]) { return te_conv2d(in[0], in[1], nullptr, settings[2].sliding, 2); }
 static te_tensor *max_pool(te_tensor *const in[]) { return te_max_pool2d(in[0], 3, 3, settings[3].sliding); }
-static te_tensor *avg_pool(te_tensor *const in[]) { return te_avg_pool2d(in[0], 2, 2, (te_sliding){0}); }
+static te_tensor *avg_pool(te_tensor *const in[]) { return te_avg_pool2d(in[0], 2, 2, (te_sliding){}); }
 
 static te_tensor *there_and_back(te_tensor *const in[]) {
     return te_col2im(te_square(te_im2col(in[0], 3, 2, settings[1].sliding)), IMAGE_SHAPE, 3, 2, settings[1].sliding);
 }
 
 static te_tensor *slope_of_strided(te_tensor *const in[]) {
-    te_tensor *y = te_conv2d(in[0], in[1], NULL, settings[3].sliding, 1), *gradient = NULL;
+    te_tensor *y = te_conv2d(in[0], in[1], nullptr, settings[3].sliding, 1), *gradient = nullptr;
     EXPECT_OK(te_grad(te_sum(te_square(y), TE_ALL), 1, in, &gradient));
     return gradient;
 }
@@ -245,12 +245,12 @@ TEST(window_gradients) {
 
 TEST(the_gradient_of_a_pool_leaves_a_convolution_its_whole_rows) {
     te_tensor *images = sample(TE_SHAPE(3, 2, 12, 12), 1), *filters = sample(TE_SHAPE(4, 2, 3, 3), 2), *gradient;
-    te_tensor *maps = te_conv2d(images, filters, NULL, (te_sliding){.padding = {1, 1}}, 1);
-    EXPECT_OK(te_grad(te_sum(te_max_pool2d(maps, 2, 2, (te_sliding){0}), TE_ALL), 1, &filters, &gradient));
+    te_tensor *maps = te_conv2d(images, filters, nullptr, (te_sliding){.padding = {1, 1}}, 1);
+    EXPECT_OK(te_grad(te_sum(te_max_pool2d(maps, 2, 2, (te_sliding){}), TE_ALL), 1, &filters, &gradient));
     EXPECT_CONTAINS(CAPTURE(EXPECT_OK(te_dump(gradient, out, TE_DUMP_PLAN))), "k=3x12x12");
     const double *fused = values_of(gradient);
     EXPECT_OK(te_set(ctx, TE_OPT_FUSION, 0));
-    maps = te_conv2d(images, filters, NULL, (te_sliding){.padding = {1, 1}}, 1);
-    EXPECT_OK(te_grad(te_sum(te_max_pool2d(maps, 2, 2, (te_sliding){0}), TE_ALL), 1, &filters, &gradient));
+    maps = te_conv2d(images, filters, nullptr, (te_sliding){.padding = {1, 1}}, 1);
+    EXPECT_OK(te_grad(te_sum(te_max_pool2d(maps, 2, 2, (te_sliding){}), TE_ALL), 1, &filters, &gradient));
     EXPECT_ARRAY_NEAR(gradient, 1e-5, size_of(filters), fused);
 }

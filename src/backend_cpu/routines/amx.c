@@ -3,7 +3,7 @@
 
 // The sums of one pair of left tiles and one of right tiles.
 typedef struct {
-    _Alignas(ROW_BYTES) int32_t bits[TE_TILED_LINES][TE_TILED_LINES];
+    alignas(ROW_BYTES) int32_t bits[TE_TILED_LINES][TE_TILED_LINES];
 } square;
 
 enum { SQUARE_ROW_BYTES = sizeof(square) / TE_TILED_LINES };
@@ -19,7 +19,7 @@ enum { SQUARE_ROW_BYTES = sizeof(square) / TE_TILED_LINES };
         if ((type) == U8) __asm__ volatile("tdpbuud %tmm" #right ", %tmm" #left ", %tmm" #sums);                       \
     } while (0)
 
-static void configure_tiles(void) {
+static void configure_tiles() {
     static const struct {
         uint8_t palette, reserved[15];
         uint16_t row_bytes[16];
@@ -53,7 +53,7 @@ INLINE void multiply_square(square *sums, const char *left, const char *right, i
 // Adds to a few rows of sums what one instruction would, in its order, but keeps denormals.
 enum { GRADUAL_ROWS = 8 };
 INLINE void add_gradually(__m512 sums[GRADUAL_ROWS], const char *left, const char *right) {
-    __m512 low[GRADUAL_ROWS] = {{0}}, high[GRADUAL_ROWS] = {{0}};
+    __m512 low[GRADUAL_ROWS] = {}, high[GRADUAL_ROWS] = {};
     for (ptrdiff_t word = 0; word < SIDE; word++) {
         __m512i columns = _mm512_load_si512(right + word * ROW_BYTES);
         UNROLLED for (ptrdiff_t r = 0; r < GRADUAL_ROWS; r++) {
@@ -68,7 +68,7 @@ INLINE void add_gradually(__m512 sums[GRADUAL_ROWS], const char *left, const cha
 static void multiply_square_gradually(square *sums, const char *left, const char *right, int64_t steps) {
     for (int64_t row = 0; row < TE_TILED_LINES; row += GRADUAL_ROWS) {
         for (int64_t column = 0; column < TE_TILED_LINES; column += SIDE) {
-            __m512 part[GRADUAL_ROWS] = {{0}};
+            __m512 part[GRADUAL_ROWS] = {};
             for (int64_t step = 0; step < steps; step++)
                 add_gradually(part, left + (row / SIDE * steps + step) * TILE_BYTES + row % SIDE * ROW_BYTES,
                               right + (column / SIDE * steps + step) * TILE_BYTES);

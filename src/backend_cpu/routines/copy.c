@@ -71,8 +71,9 @@ INLINE void transpose_by_halves(element *to, int64_t to_row, const element *from
         UNROLLED for (int round = 0; round < __builtin_ctz(width); round++) {                                          \
             vector zipped[width];                                                                                      \
             UNROLLED for (int i = 0; i < (width) / 2; i++) {                                                           \
-                zipped[2 * i] = SHUFFLE(rows[i], rows[i + (width) / 2], ZIP_##width(0, width));                        \
-                zipped[2 * i + 1] = SHUFFLE(rows[i], rows[i + (width) / 2], ZIP_##width((width) / 2, width));          \
+                zipped[2 * i] = __builtin_shufflevector(rows[i], rows[i + (width) / 2], ZIP_##width(0, width));        \
+                zipped[2 * i + 1] =                                                                                    \
+                    __builtin_shufflevector(rows[i], rows[i + (width) / 2], ZIP_##width((width) / 2, width));          \
             }                                                                                                          \
             UNROLLED for (int i = 0; i < (width); i++) rows[i] = zipped[i];                                            \
         }                                                                                                              \

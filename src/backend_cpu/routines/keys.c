@@ -3,7 +3,7 @@
 
 #define IS_FLOAT ((TE_ELEMENT)0.5 > 0)
 
-typedef __typeof__(__builtin_choose_expr(sizeof(TE_ELEMENT) == 4, (uint32_t)0, (uint64_t)0)) word;
+typedef typeof(__builtin_choose_expr(sizeof(TE_ELEMENT) == 4, (uint32_t)0, (uint64_t)0)) word;
 typedef word __attribute__((may_alias)) stored_word;
 
 static inline word key_of(word bits) {

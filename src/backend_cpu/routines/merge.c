@@ -1,8 +1,6 @@
 // Merges the results of blocks of a fold, for elements of TE_ELEMENT.
 #include "backend_cpu/routines/routines.h"
 
-#include <stdbool.h>
-
 typedef TE_ELEMENT element;
 
 #define IS_FLOAT ((element)0.5 > 0)

@@ -51,7 +51,7 @@ INLINE void add_step(vector sums[][VECTORS], const element *left, int64_t left_r
 
 INLINE void start_sums(const te_product *product, int64_t row, int64_t column, vector sums[][VECTORS], const int rows,
                        const int vectors) {
-    UNROLLED for (int r = 0; r < rows; r++) { UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = (vector){0}; }
+    UNROLLED for (int r = 0; r < rows; r++) { UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = (vector){}; }
     if (!product->begun) return;
     const element *begun = (const element *)product->begun + row * product->before_row + column;
     UNROLLED for (int r = 0; r < rows; r++) {
@@ -65,14 +65,14 @@ INLINE void add_runs(vector sums[][VECTORS], const te_product *product, const el
                      int64_t right_step, const int rows, const int vectors) {
     const int64_t left_row = product->left.row, left_step = product->left.column;
     vector totals[TALL][VECTORS];
-    UNROLLED for (int r = 0; r < rows; r++) { UNROLLED for (int v = 0; v < vectors; v++) totals[r][v] = (vector){0}; }
+    UNROLLED for (int r = 0; r < rows; r++) { UNROLLED for (int v = 0; v < vectors; v++) totals[r][v] = (vector){}; }
     for (int64_t depth = product->depth; depth > 0; depth -= TE_LONGEST_SUM) {
         __asm__("" : : "r"(totals) : "memory");
         for (int64_t steps = te_min64(depth, TE_LONGEST_SUM); steps > 0;
              steps--, left += left_step, right += right_step)
             add_step(sums, left, left_row, right, rows, vectors);
         UNROLLED for (int r = 0; r < rows; r++) {
-            UNROLLED for (int v = 0; v < vectors; v++) totals[r][v] += sums[r][v], sums[r][v] = (vector){0};
+            UNROLLED for (int v = 0; v < vectors; v++) totals[r][v] += sums[r][v], sums[r][v] = (vector){};
         }
     }
     UNROLLED for (int r = 0; r < rows; r++) { UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = totals[r][v]; }
@@ -177,8 +177,8 @@ typedef void listed_tile_function(const te_product *product, int64_t row, int64_
     static void listed_tile_##rows##x##vectors(const te_product *product, int64_t row, int64_t panel) {                \
         multiply_listed_tile(product, row, panel, rows, vectors);                                                      \
     }
-#define LISTED_TILE_NAME(rows, vectors) [(vectors)-1][rows] = listed_tile_##rows##x##vectors,
-#define TILE_NAME(rows, vectors) [(vectors)-1][rows] = tile_##rows##x##vectors,
+#define LISTED_TILE_NAME(rows, vectors) [(vectors) - 1][rows] = listed_tile_##rows##x##vectors,
+#define TILE_NAME(rows, vectors) [(vectors) - 1][rows] = tile_##rows##x##vectors,
 #define TILES_OF(X, vectors) X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors) X(5, vectors) X(6, vectors)
 #if TE_REGISTERS == 32
 #define TILES(X) TILES_OF(X, 1) TILES_OF(X, 2) TILES_OF(X, 3) TILES_OF(X, 4) X(7, 1) X(8, 1) X(12, 1) X(12, 2)

@@ -36,10 +36,11 @@ INLINE vector most(vector a, vector b) { return b ^ ((a ^ b) & (a > b)); }
 
 #define PARTNER(lane, k) (((lane) ^ (k)) % LANES)
 #define SIDE(lane, k) ((lane) + (PARTNER(lane, k) < (lane)) * LANES)
-#define EXCHANGED(x, k) SHUFFLE(x, x, EACH_LANE(PARTNER, k))
+#define EXCHANGED(x, k) __builtin_shufflevector(x, x, EACH_LANE(PARTNER, k))
 
 // Orders each lane and the one whose number differs in the bits of `k`.
-#define ORDER_LANES(x, k) ((x) = SHUFFLE(least(x, EXCHANGED(x, k)), most(x, EXCHANGED(x, k)), EACH_LANE(SIDE, k)))
+#define ORDER_LANES(x, k)                                                                                              \
+    ((x) = __builtin_shufflevector(least(x, EXCHANGED(x, k)), most(x, EXCHANGED(x, k)), EACH_LANE(SIDE, k)))
 
 INLINE vector sorted_lanes(vector x) {
     ORDER_LANES(x, 1);
@@ -53,8 +54,8 @@ INLINE vector sorted_lanes(vector x) {
 INLINE void merge_pair(vector *out, vector a, vector b) {
     UNROLLED for (int distance = LANES; distance > 0; distance /= 2) {
         vector low = least(a, b), high = most(a, b);
-        a = SHUFFLE(low, high, ZIP(0));
-        b = SHUFFLE(low, high, ZIP(LANES / 2));
+        a = __builtin_shufflevector(low, high, ZIP(0));
+        b = __builtin_shufflevector(low, high, ZIP(LANES / 2));
     }
     out[0] = a;
     out[1] = b;
@@ -84,7 +85,7 @@ INLINE void sort_vectors(vector *x, int64_t count) {
 // Borrows the PAIR slots after the last for padding.
 static void sort_slots(int32_t *slots, int64_t count) {
     vector *after = (vector *)(slots + count), borrowed[] = {after[0], after[1]};
-    after[0] = after[1] = (vector){0} + INT32_MAX;
+    after[0] = after[1] = (vector){} + INT32_MAX;
     sort_vectors((vector *)slots, (count + PAIR - 1) / PAIR * 2);
     after[0] = borrowed[0];
     after[1] = borrowed[1];
@@ -137,7 +138,7 @@ static void sort_tie(const uint64_t *keys, int32_t *points, int64_t count) { // 
 }
 
 static void rank_line(int64_t *order, const uint64_t *keys, int64_t count) {
-    _Alignas(TE_VECTOR_BYTES) int32_t points[TE_LONGEST_RANKED + PAIR];
+    alignas(TE_VECTOR_BYTES) int32_t points[TE_LONGEST_RANKED + PAIR];
     for (int32_t i = 0; i < count + PAIR; i += LANES) *(vector *)(points + i) = (vector){EACH_LANE(PARTNER, 0)} + i;
     if (count <= LONGEST_INSERTED)
         insert_points(keys, points, count);
@@ -157,7 +158,7 @@ static void rank_by_counting(int64_t *order, const uint64_t *keys, int64_t count
         columns[i] = column ^ INT64_MIN;
     }
     for (int64_t i = 0; i < count; i++) {
-        wide place = (wide){0} + i;
+        wide place = (wide){} + i;
         for (int64_t earlier = 0; earlier < i; earlier++) {
             wide overtakes = columns[i] < columns[earlier];
             place += overtakes;

@@ -5,7 +5,6 @@
 
 #include "base/op.h"
 
-#include <stdbool.h>
 #include <stdint.h>
 
 // As in te_copy_avx2_i32.
@@ -75,7 +74,7 @@ enum { TE_TILED_LINES = 32, TE_TILED_BYTES = 64 };
 typedef struct {
     int64_t steps;
     uint16_t least; // one less than the bits of its smallest nonzero magnitude; UINT16_MAX while it has none
-    _Alignas(TE_TILED_BYTES) char data[];
+    alignas(TE_TILED_BYTES) char data[];
 } te_tiles;
 
 // A part of an operand, in the type of the sums unless it is narrow already. It begins where tiles do.

@@ -4,14 +4,8 @@
 
 #include "backend_cpu/routines/routines.h"
 
-#define INLINE static inline __attribute__((always_inline, unused))
+#define INLINE [[gnu::always_inline, maybe_unused]] static inline
 #define UNROLLED _Pragma("GCC unroll 16")
-
-#if defined(__clang__) || __GNUC__ >= 12
-#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
-#else
-#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (__typeof__(a)){__VA_ARGS__})
-#endif
 
 // The lanes that interleave two vectors of `width` lanes, from lane `from` of each.
 #define ZIP_2(from, width) (from), (from) + (width)

@@ -24,7 +24,7 @@ void try_input(te_context *ctx, const uint8_t *data, size_t size) {
     char *subscripts = strndup((const char *)data, size);
     if (!subscripts) return;
     char *semicolon = strchr(subscripts, ';');
-    te_tensor *operands[MOST_OPERANDS] = {NULL};
+    te_tensor *operands[MOST_OPERANDS] = {};
     size_t count = semicolon ? make_operands(ctx, semicolon + 1, operands) : 0;
     if (semicolon) *semicolon = '\0';
     te_tensor *result = te_einsum(subscripts, count, operands);

@@ -17,8 +17,8 @@ static void try_file(te_context *ctx, const uint8_t *data, size_t size) {
 // An input that starts with '{' is a header of one line and data without the length, so that edits keep that right.
 void try_input(te_context *ctx, const uint8_t *data, size_t size) {
     try_file(ctx, data, size);
-    const uint8_t *newline = size > 0 && data[0] == '{' ? memchr(data, '\n', size) : NULL;
-    uint8_t *whole = newline ? malloc(sizeof(uint64_t) + size) : NULL;
+    const uint8_t *newline = size > 0 && data[0] == '{' ? memchr(data, '\n', size) : nullptr;
+    uint8_t *whole = newline ? malloc(sizeof(uint64_t) + size) : nullptr;
     if (!whole) return;
     uint64_t length = (uint64_t)(newline + 1 - data);
     memcpy(whole, &length, sizeof length);

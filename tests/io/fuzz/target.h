@@ -2,7 +2,6 @@
 #ifndef TESTS_IO_FUZZ_TARGET_H
 #define TESTS_IO_FUZZ_TARGET_H
 
-#include <stdbool.h>
 #include <tensorexpr/tensorexpr.h>
 
 void try_input(te_context *ctx, const uint8_t *data, size_t size);
