@@ -26,7 +26,8 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
 endif()
 
 add_library(te_warnings INTERFACE)
-target_compile_options(te_warnings INTERFACE -Wall -Wextra -Wconversion -Wshadow $<$<BOOL:${TE_WERROR}>:-Werror>)
+target_compile_options(te_warnings INTERFACE -Wall -Wextra -Wconversion -Wshadow $<$<BOOL:${TE_WERROR}>:-Werror>
+                                             $<$<COMPILE_LANG_AND_ID:C,Clang>:-Wno-enum-float-conversion>)
 
 include(GNUInstallDirs)
 add_subdirectory(src)

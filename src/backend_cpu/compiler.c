@@ -137,10 +137,10 @@ static te_status make_folder(char folder[MAX_FOLDER]) {
 
 static void remove_folder(const char *folder) {
     DIR *entries = opendir(folder);
-    if (entries) {
-        for (struct dirent *entry; (entry = readdir(entries));) (void)unlinkat(dirfd(entries), entry->d_name, 0);
-        closedir(entries);
-    }
+    int descriptor = entries ? dirfd(entries) : -1;
+    for (struct dirent *entry; descriptor >= 0 && (entry = readdir(entries));)
+        (void)unlinkat(descriptor, entry->d_name, 0);
+    if (entries) closedir(entries);
     (void)rmdir(folder);
 }
 

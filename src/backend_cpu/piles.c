@@ -102,7 +102,7 @@ static void plan(te_job *job) {
 // or a pile's runs would contend for the same sets of the cache.
 static void find_piles(const te_job *job, int64_t *targets, int64_t count) {
     int run_bits = te_last_bit((unsigned)(RUN_BYTES / row_bytes(job->kernel, job->row)) | 1);
-    int pile_bits = te_last_bit((unsigned)job->tasks[ADDING]);
+    int pile_bits = te_last_bit((unsigned)job->tasks[ADDING] | 1);
     for (int64_t i = 0; i < count; i++) {
         uint64_t run = (uint64_t)targets[i] >> run_bits;
         targets[i] = (int64_t)(run + (run >> pile_bits)) & (job->tasks[ADDING] - 1);

@@ -29,7 +29,7 @@ static bool has_effect(const te_instr *instr, uint8_t uses) {
 
 static void find_needs(const te_kernel *kernel, const te_sweep *sweep, te_zone *zone) {
     spread_outcomes(kernel, sweep, zone);
-    memset(zone->needs, 0, (size_t)kernel->instr_count);
+    for (int i = 0; i < kernel->instr_count; i++) zone->needs[i] = false;
     for (int i = kernel->instr_count - 1; i >= 0; i--) {
         const te_instr *instr = &kernel->instrs[i];
         uint8_t use = use_of(sweep, i);

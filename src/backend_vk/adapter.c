@@ -57,6 +57,7 @@ static void inspect(const te_vk_api *api, VkPhysicalDevice handle, te_vk_adapter
     *out = (te_vk_adapter){
         .handle = handle,
         .properties11 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES, .pNext = &out->properties12},
+        // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the driver fills it in
         .properties12 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES, .pNext = &out->properties13},
         .properties13 = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_PROPERTIES},
         .features11 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES, .pNext = &out->features12},

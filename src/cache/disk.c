@@ -180,26 +180,26 @@ static bool is_entry(const char *name) {
            strncmp(name + KEY_DIGITS, suffix, strlen(suffix)) == 0;
 }
 
-// Returns their bytes, or -1 if the list is not complete.
+// Returns their bytes, or minus an error number if the list is not complete.
 static int64_t list_entries(const te_disk *disk, entry_list *entries) {
     int descriptor = openat(disk->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *folder = descriptor < 0 ? nullptr : fdopendir(descriptor);
+    int error = folder ? 0 : errno;
     int64_t total = 0;
-    bool is_complete = folder != nullptr;
     for (const struct dirent *file = folder ? readdir(folder) : nullptr; file; file = readdir(folder)) {
         struct stat status;
         if (!is_entry(file->d_name) || fstatat(disk->folder, file->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0) continue;
         entry found = {.bytes = status.st_size,
                        .used = (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec};
         memcpy(found.name, file->d_name, strlen(file->d_name));
-        is_complete &= TE_PUSH(*entries, found);
+        if (!TE_PUSH(*entries, found)) error = ENOMEM;
         total += found.bytes;
     }
     if (folder)
         closedir(folder);
     else if (descriptor >= 0)
         close(descriptor);
-    return is_complete ? total : -1;
+    return error ? -error : total;
 }
 
 static int compare_use(const void *a, const void *b) {
@@ -222,24 +222,25 @@ void te_disk_trim(te_disk *disk, size_t bytes) {
     free(entries.items);
 }
 
-static te_status fail_to_list(const te_disk *disk) {
-    return te_fail(errno == ENOMEM ? TE_ERR_MEMORY : TE_ERR_IO, "cannot list %s: %s", disk->path, strerror(errno));
+static te_status status_of_list(const te_disk *disk, int64_t outcome) {
+    if (outcome >= 0) return TE_OK;
+    return te_fail(outcome == -ENOMEM ? TE_ERR_MEMORY : TE_ERR_IO, "cannot list %s: %s", disk->path,
+                   strerror((int)-outcome));
 }
 
 te_status te_disk_measure(const te_disk *disk, int64_t *entry_count, int64_t *bytes) {
     entry_list entries = {};
     *bytes = disk->folder < 0 ? 0 : list_entries(disk, &entries);
     *entry_count = (int64_t)entries.count;
-    te_status status = *bytes < 0 ? fail_to_list(disk) : TE_OK;
     free(entries.items);
-    return status;
+    return status_of_list(disk, *bytes);
 }
 
 te_status te_disk_clear(const te_disk *disk) {
     if (disk->folder < 0) return te_fail(TE_ERR_IO, "there is no cache (%s)", disk->problem);
     if (disk->is_read_only) return te_fail(TE_ERR_IO, "the cache %s is read-only", disk->path);
     entry_list entries = {};
-    te_status status = list_entries(disk, &entries) < 0 ? fail_to_list(disk) : TE_OK;
+    te_status status = status_of_list(disk, list_entries(disk, &entries));
     for (size_t i = 0; i < entries.count; i++)
         if (unlinkat(disk->folder, entries.items[i].name, 0) != 0 && errno != ENOENT)
             status = te_fail(TE_ERR_IO, "cannot remove %s/%s: %s", disk->path, entries.items[i].name, strerror(errno));

@@ -1,12 +1,8 @@
 #include "io/failure.h"
 
-#include <errno.h>
-#include <string.h>
 #include <tensorexpr/tensor.h>
 
 enum { LONGEST_PATH_SHOWN = TE_MESSAGE_BYTES / 2 };
-
-te_status te_fail_errno(const char *action) { return te_fail(TE_ERR_IO, "cannot %s: %s", action, strerror(errno)); }
 
 te_status te_blame_file(const char *name, const char *path, te_status status) {
     if (status != TE_OK && path) te_error_set(status, "%.*s: %s", LONGEST_PATH_SHOWN, path, te_last_error());

@@ -4,8 +4,11 @@
 
 #include "base/error.h"
 
+#include <errno.h>
+#include <string.h>
+
 // TE_ERR_IO, as "cannot <action>: <what errno says>".
-te_status te_fail_errno(const char *action);
+#define te_fail_errno(action) te_fail(TE_ERR_IO, "cannot %s: %s", action, strerror(errno))
 
 // If `status` is a failure, puts the public function and the path, unless NULL, before the message. Returns `status`.
 te_status te_blame_file(const char *name, const char *path, te_status status);

@@ -38,7 +38,7 @@ static te_term *add_term(te_planner *planner, const te_term *model, te_node_kind
 }
 
 // The model's op on inputs of its shape.
-static te_term *add_map(te_planner *planner, const te_term *model, int count, te_term *const in[]) {
+static te_term *add_map(te_planner *planner, const te_term *model, int8_t count, te_term *const in[]) {
     te_term *map = add_term(planner, model, TE_NODE_MAP);
     map->op = model->op;
     for (; map->input_count < count; map->input_count++) {

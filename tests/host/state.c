@@ -45,6 +45,7 @@ TEST(a_step_with_no_momentum_raises_no_exception_in_the_host) {
 
 TEST_CHILD(work_under_traps) {
     FILE *nowhere = fopen("/dev/null", "w");
+    EXPECT_TRUE(nowhere);
     feclearexcept(FE_ALL_EXCEPT);
     feenableexcept(FE_ALL_EXCEPT & ~FE_INEXACT);
     te_context *own = te_open(nullptr);

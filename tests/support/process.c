@@ -128,6 +128,7 @@ size_t heap_bytes() {
 char *console_output_of(void (*action)()) {
     FILE *file = temporary_file();
     int saved_output = dup(STDOUT_FILENO), saved_error = dup(STDERR_FILENO);
+    if (saved_output < 0 || saved_error < 0) fail_at(HERE, "cannot save the console");
     fflush(nullptr);
     dup2(fileno(file), STDOUT_FILENO);
     dup2(fileno(file), STDERR_FILENO);
