@@ -136,6 +136,15 @@ static void dismiss(void *argument) {
     free(gang);
 }
 
+// libgomp counts them in one buffer for all callers.
+static int count_cores() {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    int count = omp_get_num_procs();
+    pthread_mutex_unlock(&lock);
+    return count;
+}
+
 // Returns NULL if it cannot.
 static te_gang *recruit(int threads) {
     te_gang *gang = aligned_alloc(alignof(te_gang), sizeof *gang);
@@ -144,7 +153,7 @@ static te_gang *recruit(int threads) {
                       .meetings = TE_BEACON_INITIALIZER,
                       .ends = TE_BEACON_INITIALIZER,
                       .size = TE_BEACON_INITIALIZER,
-                      .patience = te_patience_for(threads > omp_get_num_procs()),
+                      .patience = te_patience_for(threads > count_cores()),
                       .asked = threads};
     if (pthread_create(&gang->host, nullptr, host_region, gang) != 0) {
         free(gang);

@@ -101,8 +101,8 @@ static void plan(te_job *job) {
 // Runs of targets go to the piles in turn, since the most frequent are often neighbours. Each round starts elsewhere,
 // or a pile's runs would contend for the same sets of the cache.
 static void find_piles(const te_job *job, int64_t *targets, int64_t count) {
-    int run_bits = te_last_bit((unsigned)(RUN_BYTES / row_bytes(job->kernel, job->row)) | 1);
-    int pile_bits = te_last_bit((unsigned)job->tasks[ADDING] | 1);
+    int run_bits = te_floor_log2((uint64_t)(RUN_BYTES / row_bytes(job->kernel, job->row)) | 1);
+    int pile_bits = te_floor_log2((uint64_t)job->tasks[ADDING]);
     for (int64_t i = 0; i < count; i++) {
         uint64_t run = (uint64_t)targets[i] >> run_bits;
         targets[i] = (int64_t)(run + (run >> pile_bits)) & (job->tasks[ADDING] - 1);

@@ -22,7 +22,7 @@ struct te_idle_block {
 // Four classes for each power of two, from 64 bytes.
 static int class_of(size_t bytes) {
     size_t last = (bytes < TE_MEMORY_ALIGNMENT ? TE_MEMORY_ALIGNMENT : bytes) - 1;
-    int shift = 61 - __builtin_clzll(last);
+    int shift = te_floor_log2(last) - 2;
     return 4 * shift + (int)(last >> shift & 3);
 }
 

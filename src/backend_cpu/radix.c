@@ -7,7 +7,7 @@
 // Digits are as wide as leaves so many items to each, in the mean. Floats crowd into a few.
 enum { ITEMS_PER_DIGIT = 4 };
 
-static int bit_length(uint64_t number) { return 64 - __builtin_clzll(number | 1); }
+static int bit_length(uint64_t number) { return te_floor_log2(number | 1) + 1; }
 
 uint64_t te_differing_bits(const uint64_t *keys, int64_t count, uint64_t key) {
     uint64_t differing = 0;

@@ -148,7 +148,7 @@ static int64_t count_segments(const te_job *job, int64_t line_blocks) {
     int64_t count = te_min64(te_block_count(job, reduced), te_divide_up(lines * length, TASK_POINTS));
     count = te_min64(count, ENOUGH_TASKS / line_blocks);
     if (lines > MOST_LINES) count = te_min64(count, te_max64(WIDE_SEGMENTS, length / WIDE_SEGMENT_ROWS));
-    return INT64_C(1) << (63 - __builtin_clzll((uint64_t)count));
+    return INT64_C(1) << te_floor_log2((uint64_t)count);
 }
 
 // Whole lines that are read where they lie have the same sums in any block. So those of brief work are cut into equal

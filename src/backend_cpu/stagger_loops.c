@@ -205,7 +205,7 @@ void te_emit_staggered(te_text *out, const te_isa *isa, const te_kernel *kernel,
         out->failed |= !renumber(each, kernel, &code->sweeps.items[pass]);
         places += each->sweep.ports.count;
     }
-    if (!out->failed) {
+    if (!out->failed && self.count > 0) {
         self.aligned = store_to_align(&stages[self.count - 1].printer);
         print_function(&self, name);
     }

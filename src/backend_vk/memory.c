@@ -25,7 +25,7 @@ struct te_vk_chunk {
 static uint64_t round_up(uint64_t bytes, uint64_t grain) { return (bytes + grain - 1) / grain * grain; }
 
 static int bin_of(uint64_t bytes) {
-    int top = 63 - __builtin_clzll(bytes);
+    int top = te_floor_log2(bytes);
     return 4 * top + (int)(bytes >> (top - 2) & 3);
 }
 

@@ -17,6 +17,8 @@ static inline int64_t te_divide_down(int64_t a, int64_t positive) { return a / p
 
 static inline int64_t te_round_up(int64_t count, int64_t size) { return te_divide_up(count, size) * size; }
 
+static inline int te_floor_log2(uint64_t positive) { return 63 - __builtin_clzll(positive); }
+
 // The least power of two that is at least `count`.
 static inline int64_t te_power_of_two(int64_t count) {
     return count <= 1 ? 1 : INT64_C(1) << (64 - __builtin_clzll((unsigned long long)count - 1));
