@@ -60,7 +60,7 @@ bool te_find_branches(const te_kernel *kernel, te_sweep *sweep) {
 }
 
 static te_phrase any_lane_inside(const te_printer *printer, int mask) {
-    if (!te_is_per_lane(printer, mask)) return te_say("u%d", mask);
+    if (!te_is_per_lane(printer, mask)) return te_say("one%d", mask);
     te_phrase lanes = te_value_name(printer, mask, 0);
     for (int copy = 1; copy < printer->copies; copy++)
         lanes = te_say("%s | %s", lanes.text, te_value_name(printer, mask, copy).text);

@@ -46,7 +46,7 @@ static te_phrase short_rounding(const te_printer *printer, te_dtype type, int fr
 // A position can be counted in lanes half as wide.
 static te_phrase short_index(const te_printer *printer, int from, int copy) {
     const te_instr *wide = &printer->kernel->instrs[from];
-    if (te_is_uniform(printer, from)) return te_say("splat_i32((int)u%d)", from);
+    if (te_is_uniform(printer, from)) return te_say("splat_i32((int)one%d)", from);
     if (wide->kind == TE_INSTR_POSITION && te_has_bit(wide->varies, printer->sweep->lane_loop) &&
         printer->sweep->uses[from] & TE_COMPUTES)
         return te_position_lanes(printer, "narrow_ramp", from, copy);

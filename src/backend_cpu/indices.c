@@ -35,7 +35,7 @@ te_phrase te_index_check(const te_printer *printer, int index, int copy) {
 te_phrase te_uniform_index_check(const te_printer *printer, int index) {
     const te_instr *instr = &printer->kernel->instrs[index];
     if (resolves_index(printer, index)) {
-        LINE("one_resolution r%d = resolve_one(u%d, u%d);", index, instr->arg[0], instr->arg[1]);
+        LINE("one_resolution r%d = resolve_one(one%d, one%d);", index, instr->arg[0], instr->arg[1]);
         return te_say("r%d.stray ? -1 : r%d.position", index, index);
     }
     if (!checks_position(printer, index)) return (te_phrase){""};

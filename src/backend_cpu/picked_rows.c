@@ -22,7 +22,7 @@ static const te_port *first_to_pick_rows(const te_printer *printer) {
 bool te_print_owner_test(const te_printer *printer) {
     EACH_PORT (port, printer->sweep) {
         if (!port->is_written || !picks_rows(printer, port) || printer->sweep->follows_list) continue;
-        LINE("if ((u%d & tile->owner_bits) == tile->owner) {", printer->kernel->instrs[port->instr].arg[1]);
+        LINE("if ((one%d & tile->owner_bits) == tile->owner) {", printer->kernel->instrs[port->instr].arg[1]);
         return true;
     }
     return false;
@@ -43,8 +43,8 @@ static bool is_paced(const te_printer *printer, const te_port *port) {
 
 static te_phrase row_at(const te_printer *printer, const te_port *port) {
     const int32_t *arg = printer->kernel->instrs[port->instr].arg;
-    if (port->is_written) return te_say("p%d + u%d * w%d", port->instr, arg[1], arg[2]);
-    return te_say(picks_rows(printer, port) ? "p%d + u%d" : "p%d", port->instr, arg[1]);
+    if (port->is_written) return te_say("p%d + one%d * w%d", port->instr, arg[1], arg[2]);
+    return te_say(picks_rows(printer, port) ? "p%d + one%d" : "p%d", port->instr, arg[1]);
 }
 
 // `levels` have the indices.

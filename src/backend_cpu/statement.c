@@ -99,9 +99,9 @@ static te_phrase recall(const te_printer *printer, int instr, int copy) {
 
 static te_phrase load_one(const te_printer *printer, int index, int copy) {
     const te_instr *load = te_instr_of(printer, index);
-    te_phrase element = te_say(load->arg[1] == TE_NO_ARG ? "*%s" : "%s[u%d]",
+    te_phrase element = te_say(load->arg[1] == TE_NO_ARG ? "*%s" : "%s[one%d]",
                                te_port_pointer(printer, 'p', index, copy).text, load->arg[1]);
-    if (load->arg[0] != TE_NO_ARG) element = te_say("u%d ? %s : 0", load->arg[0], element.text);
+    if (load->arg[0] != TE_NO_ARG) element = te_say("one%d ? %s : 0", load->arg[0], element.text);
     return te_say("splat_%s(%s)", te_cell_of((te_dtype)load->type), element.text);
 }
 
@@ -116,7 +116,7 @@ static bool reads_whole_vectors(const te_printer *printer, const te_instr *load)
 
 static te_phrase unless_guarded(const te_printer *printer, const te_instr *load, te_phrase lanes) {
     if (!is_guarded(printer, load)) return lanes;
-    return te_say("u%d ? %s : splat_%s(0)", load->arg[0], lanes.text, te_cell_of((te_dtype)load->type));
+    return te_say("one%d ? %s : splat_%s(0)", load->arg[0], lanes.text, te_cell_of((te_dtype)load->type));
 }
 
 // A load with a guard, an index or a stride.
@@ -133,7 +133,7 @@ static te_phrase load_some(const te_printer *printer, int index, int copy) {
             offsets = te_say("%s + ramp(0, %s)", offsets.text, te_lane_step(printer, index).text);
         return te_say("gather_%s(%s, %s, %s)", cell, at.text, offsets.text, on.text);
     }
-    if (offset != TE_NO_ARG) at = te_say("%s + u%d", at.text, offset);
+    if (offset != TE_NO_ARG) at = te_say("%s + one%d", at.text, offset);
     if (!te_has_bit(te_access_of(printer, index)->moves, loop))
         return te_say("load_same_%s(%s, %s)", cell, at.text, on.text);
     if (te_has_bit(te_access_of(printer, index)->unit, loop)) {
@@ -193,7 +193,7 @@ static bool realigns(const te_printer *printer, const te_instr *load) {
 
 static te_phrase load_realigned(const te_printer *printer, int index, int copy) {
     const te_instr *load = te_instr_of(printer, index);
-    te_phrase row = load->arg[1] == TE_NO_ARG ? (te_phrase){""} : te_say(" + u%d", load->arg[1]);
+    te_phrase row = load->arg[1] == TE_NO_ARG ? (te_phrase){""} : te_say(" + one%d", load->arg[1]);
     return te_say("load_realigned_%s(p%d%s + i, %d)", te_cell_of((te_dtype)load->type), index, row.text, copy);
 }
 
@@ -295,12 +295,12 @@ static void print_uniform(const te_printer *printer, int index) {
     if (!*scalar.text) scalar = te_uniform_expression(printer, index);
     if (*scalar.text) {
         te_phrase lanes = te_uniform_strays(printer, index);
-        LINE("long u%d = %s;", index, scalar.text);
-        LINE("%s v%d = %s;", name, index, *lanes.text ? lanes.text : te_say("splat_%s(u%d)", name, index).text);
+        LINE("long one%d = %s;", index, scalar.text);
+        LINE("%s v%d = %s;", name, index, *lanes.text ? lanes.text : te_say("splat_%s(one%d)", name, index).text);
         return;
     }
     te_text_line(printer->out, "%s v%d = %s;", name, index, expression(printer, index, 0).text);
-    te_text_line(printer->out, type == TE_BOOL ? "long u%d = any_lane(v%d);" : "long u%d = v%d[0];", index, index);
+    te_text_line(printer->out, type == TE_BOOL ? "long one%d = any_lane(v%d);" : "long one%d = v%d[0];", index, index);
 }
 
 // The compiler folds this into the address, where a pointer of its own would take a register.

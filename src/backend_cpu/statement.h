@@ -56,7 +56,7 @@ bool te_may_stream(const te_printer *printer, const te_port *port);
 // Whether a load asks for the memory that lies ahead<instr> elements further.
 bool te_may_prefetch(const te_printer *printer, int instr);
 
-// Whether the value is an i64 or a bool that all lanes share. The long u<instr> then holds it too.
+// Whether the value is an i64 or a bool that all lanes share. The long one<instr> then holds it too.
 bool te_is_uniform(const te_printer *printer, int instr);
 
 // Such a value in scalar arithmetic, or "" if it must be taken from a vector.

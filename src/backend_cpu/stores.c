@@ -97,10 +97,10 @@ void te_print_scatter(const te_printer *printer, int index, int copy) {
     te_phrase value = te_value_name(printer, instr->arg[0], copy);
     te_phrase target = te_value_name(printer, instr->arg[1], copy);
     if (te_picks_rows(printer->kernel, instr, printer->sweep->lane_loop)) {
-        at = te_say("%s + u%d * w%d", at.text, instr->arg[1], instr->arg[2]);
+        at = te_say("%s + one%d * w%d", at.text, instr->arg[1], instr->arg[2]);
         te_phrase old = te_say(printer->is_masked ? "load_where_%s(%s, on)" : "load_%s(%s)", cell, at.text);
         if (instr->op == TE_OP_ADD) value = te_say("%s + %s", te_from_bits(type, old).text, value.text);
-        te_text_line(printer->out, "if (u%d >= 0) {", instr->arg[1]);
+        te_text_line(printer->out, "if (one%d >= 0) {", instr->arg[1]);
         print_store_lanes(printer, type, at, value.text);
         te_text_line(printer->out, "}");
         return;

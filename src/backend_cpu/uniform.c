@@ -20,10 +20,10 @@ static te_phrase operation(const te_printer *printer, const te_instr *instr) {
     const int32_t *arg = instr->arg;
     for (int a = 0; a < TE_MAX_ARGS; a++)
         if (arg[a] != TE_NO_ARG && !te_is_uniform(printer, arg[a])) return (te_phrase){""};
-    if (instr->op == TE_OP_SELECT) return te_say("u%d ? u%d : u%d", arg[0], arg[1], arg[2]);
-    if (instr->op == TE_OP_MAXIMUM) return te_say("most(u%d, u%d)", arg[0], arg[1]);
+    if (instr->op == TE_OP_SELECT) return te_say("one%d ? one%d : one%d", arg[0], arg[1], arg[2]);
+    if (instr->op == TE_OP_MAXIMUM) return te_say("most(one%d, one%d)", arg[0], arg[1]);
     if (!is_plain_op((te_op)instr->op)) return (te_phrase){""};
-    return te_say("u%d %s u%d", arg[0], te_ops[instr->op].infix, arg[1]);
+    return te_say("one%d %s one%d", arg[0], te_ops[instr->op].infix, arg[1]);
 }
 
 te_phrase te_uniform_expression(const te_printer *printer, int index) {
@@ -36,7 +36,7 @@ te_phrase te_uniform_expression(const te_printer *printer, int index) {
     case TE_INSTR_INSIDE: return te_say("(unsigned long)p%d < w%d", index, instr->arg[0]);
     case TE_INSTR_LOAD:
         return te_is_plain_load(instr) && instr->type == TE_I64 ? te_say("*p%d", index) : (te_phrase){""};
-    case TE_INSTR_FAULT: return te_say("raised_if(tile->fault, u%d)", instr->arg[0]);
+    case TE_INSTR_FAULT: return te_say("raised_if(tile->fault, one%d)", instr->arg[0]);
     case TE_INSTR_OP: return operation(printer, instr);
     default: return (te_phrase){""};
     }

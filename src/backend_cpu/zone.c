@@ -93,7 +93,7 @@ static void print_narrowing(const te_printer *printer, int z, te_outcome outcome
             (bool)(test->varies & ~lanes) != in_each_row)
             continue;
         if (te_is_uniform(printer, i))
-            LINE("if (%su%d) %sto%d = 0;", outcome == TE_HOLDS ? "!" : "", i, prefix, z);
+            LINE("if (%sone%d) %sto%d = 0;", outcome == TE_HOLDS ? "!" : "", i, prefix, z);
         else
             LINE("keep_%s(&%sfrom%d, &%sto%d, p%d, %s, w%d);", outcome == TE_HOLDS ? "inside" : "outside", prefix, z,
                  prefix, z, i, te_lane_step(printer, i).text, test->arg[0]);

@@ -107,3 +107,15 @@ TEST_TABLE(a_realigned_result_may_have_another_of_another_width, other_widths) {
     te_tensor *alone = stored(sums_down(x));
     for (int k = 0; k < 2; k++) EXPECT(te_any(te_ne(te_cast(results[k], TE_F32), alone), TE_ALL), 0);
 }
+
+// The scalars of generated code are numbered by their instructions, and none may hide a type such as u32.
+TEST(realigned_stores_may_follow_many_shared_values) {
+    enum { STEPS = 20 };
+    te_tensor *x = stored(te_mod(large_table(TE_F32, false), 23));
+    te_tensor *shared = stored(te_full(ctx, TE_I64, TE_SHAPE(1), 5));
+    for (int step = 0; step < STEPS; step++) shared = te_sub(step, shared);
+    te_tensor *sums = running_sums(te_add(x, te_cast(shared, TE_F32)));
+    if (strstr(te_describe(ctx), "avx512")) expect_variant(sums, "realigned");
+    EXPECT_OK(te_eval(sums));
+    EXPECT(te_any(te_ne(sums, running_sums(te_add(x, 5 + STEPS / 2))), TE_ALL), 0);
+}

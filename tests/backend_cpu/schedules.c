@@ -239,7 +239,7 @@ TEST_EACH(a_part_is_skipped_only_where_no_lane_lies_in_it, 2) {
         te_tensor *expected = stored(costly_parts(x, y, _i));
         EXPECT_OK(te_set(ctx, TE_OPT_FUSION, 1));
         te_tensor *fused = costly_parts(x, y, _i);
-        EXPECT_CONTAINS(CAPTURE(EXPECT_OK(te_dump(fused, out, TE_DUMP_SOURCE))), _i ? "if (any_lane(v" : "if (u");
+        EXPECT_CONTAINS(CAPTURE(EXPECT_OK(te_dump(fused, out, TE_DUMP_SOURCE))), _i ? "if (any_lane(v" : "if (one");
         EXPECT_SAME(fused, expected);
         for (int axis = 0; axis < 2; axis++)
             EXPECT_SAME(te_min(costly_parts(x, y, _i), TE_AXES(axis)), te_min(expected, TE_AXES(axis)));
