@@ -39,7 +39,7 @@ set(TE_SLOW_TESTS
     contract.vulkan custom.vulkan exact_matmul.vulkan grad.vulkan layers.vulkan
     limits.vulkan onnx.vulkan optimizers.vulkan vulkan_folds.vulkan vulkan_variants.vulkan accuracy.vulkan
     bench_results.cpu example_activation.cpu example_gpt.cpu example_interval_pool.cpu faults.cpu faults.vulkan grad.cpu
-    onnx.cpu random_harness.cpu)
+    onnx.cpu random_harness.cpu schedules_avx2.cpu schedules_sse2.cpu)
 
 # te_test(<name> COMMAND <command>... [DEVICES cpu|vulkan...] [ENV <name=value>...] [HEAVY])
 # Adds the test <name>.<device> for each device. Any message of the validation layer fails it.

@@ -5,6 +5,7 @@ target_link_libraries(tensorexpr PRIVATE OpenMP::OpenMP_C ${CMAKE_DL_LIBS})
 target_link_options(tensorexpr PRIVATE LINKER:-z,nodelete)
 
 # te_optimized(<target> <sources> <flag>...) builds some of routines/, which rely on the optimizer in every build type.
+# A sanitizer that tracked the scopes of their sums would keep those out of registers, and compile twice as long.
 function(te_optimized target sources)
   list(TRANSFORM sources REPLACE ".+" "backend_cpu/routines/\\0.c")
   add_library(${target} OBJECT ${sources})
@@ -12,6 +13,7 @@ function(te_optimized target sources)
   target_include_directories(${target} PRIVATE .)
   target_compile_options(${target} PRIVATE -O2 -g0 -fopenmp-simd -ffp-contract=fast -fwrapv -fno-trapping-math
                                            -fno-sanitize=undefined ${ARGN}
+                                           $<$<C_COMPILER_ID:GNU>:-fno-sanitize-address-use-after-scope>
                                            $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
   target_link_libraries(${target} PRIVATE te_warnings)
   target_link_libraries(tensorexpr PRIVATE $<BUILD_LOCAL_INTERFACE:${target}>)
