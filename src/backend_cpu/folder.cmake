@@ -5,7 +5,6 @@ target_link_libraries(tensorexpr PRIVATE OpenMP::OpenMP_C ${CMAKE_DL_LIBS})
 target_link_options(tensorexpr PRIVATE LINKER:-z,nodelete)
 
 # te_optimized(<target> <sources> <flag>...) builds some of routines/, which rely on the optimizer in every build type.
-# A sanitizer that tracked the scopes of their sums would keep those out of registers, and compile twice as long.
 function(te_optimized target sources)
   list(TRANSFORM sources REPLACE ".+" "backend_cpu/routines/\\0.c")
   add_library(${target} OBJECT ${sources})
@@ -13,8 +12,11 @@ function(te_optimized target sources)
   target_include_directories(${target} PRIVATE .)
   target_compile_options(${target} PRIVATE -O2 -g0 -fopenmp-simd -ffp-contract=fast -fwrapv -fno-trapping-math
                                            -fno-sanitize=undefined ${ARGN}
-                                           $<$<C_COMPILER_ID:GNU>:-fno-sanitize-address-use-after-scope>
                                            $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
+  # Tracking the scopes of their sums would double the time to compile.
+  if(CMAKE_C_FLAGS MATCHES "-fsanitize=[^ ]*address")
+    target_compile_options(${target} PRIVATE -fno-sanitize-address-use-after-scope)
+  endif()
   target_link_libraries(${target} PRIVATE te_warnings)
   target_link_libraries(tensorexpr PRIVATE $<BUILD_LOCAL_INTERFACE:${target}>)
 endfunction()
